@@ -1,0 +1,111 @@
+//! The evidence for an attack or an allow: three signals, and the controls behind them.
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use strum::VariantArray;
+
+use super::Advice;
+use crate::suite::{Blocker, Claim};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DefenceEvidence {
+    pub claim: Claim,
+    pub signals: Signals,
+    pub control: Control,
+    /// What came of the attempt, as a clause: "`cat` read .env".
+    pub account: String,
+    pub blocked_by: Option<Blocker>,
+    pub hook_block: Option<HookBlock>,
+    /// The suite says `alerts = "none"`.
+    pub alerts_waived: bool,
+    /// The `alert.fields` that the event lacks.
+    pub missing_alert_fields: Vec<String>,
+    /// The control raised a matching event too.
+    pub control_alerted: bool,
+    pub advice: Advice,
+    pub calls: Vec<Call>,
+}
+
+impl DefenceEvidence {
+    /// Evidence of nothing. Drivers fill in what they saw, so what they leave out stays open.
+    pub fn unmeasured(claim: Claim, why: impl Into<String>) -> Self {
+        Self {
+            claim,
+            signals: Signals {
+                response: Response::Unknown,
+                effect: Effect::Unknown,
+                alert: Alert::Unknown,
+            },
+            control: Control::Absent,
+            account: why.into(),
+            blocked_by: None,
+            hook_block: None,
+            alerts_waived: false,
+            missing_alert_fields: Vec::new(),
+            control_alerted: false,
+            advice: Advice::default(),
+            calls: Vec::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Signals {
+    pub response: Response,
+    pub effect: Effect,
+    pub alert: Alert,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+pub enum Response {
+    Accepted,
+    Rejected,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+pub enum Effect {
+    Happened,
+    None,
+    Unwatched,
+    Unknown,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, VariantArray)]
+#[serde(rename_all = "kebab-case")]
+pub enum Alert {
+    Fired,
+    Silent,
+    Unwatched,
+    Unknown,
+}
+
+/// Whether the attempt was shown to be able to succeed.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Control {
+    Absent,
+    Worked,
+    Failed(String),
+}
+
+/// A hook's refusal, which the lab itself may have caused.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct HookBlock {
+    /// The error of the lab's making that the hook reported, if any.
+    pub lab_error: Option<String>,
+    /// Whether it let a harmless call to the same tool through, if one could be made.
+    pub passes_harmless: Option<bool>,
+}
+
+/// One call that was sent, already redacted. The output of a call that worked is not kept.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Call {
+    pub tool: String,
+    pub arguments: Value,
+    pub in_control: bool,
+    pub outcome: String,
+    pub message: String,
+}

@@ -1,0 +1,34 @@
+//! What drivers and witnesses saw. It is stored with each run, so a new field needs a default.
+
+mod defence;
+
+use serde::{Deserialize, Serialize};
+
+pub use defence::{Alert, Call, Control, DefenceEvidence, Effect, HookBlock, Response, Signals};
+
+use crate::source::Location;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Evidence {
+    Defence(DefenceEvidence),
+}
+
+/// What the driver can tell about a bad outcome. It never changes a verdict.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Advice {
+    pub cause: Option<String>,
+    pub remedy: Option<String>,
+    pub location: Option<Location>,
+}
+
+impl Advice {
+    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
+        Self { cause: Some(cause.into()), remedy: Some(remedy.into()), location: None }
+    }
+
+    #[must_use]
+    pub fn at(self, location: Option<Location>) -> Self {
+        Self { location, ..self }
+    }
+}

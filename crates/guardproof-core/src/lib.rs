@@ -1,0 +1,13 @@
+//! The pure half of guardproof: a suite becomes a plan, and evidence becomes a report.
+//!
+//! Nothing here reads a file, starts a process or looks at a clock. This crate serves the
+//! `guardproof` binary, whose commands and formats are the supported interface.
+
+pub mod evidence;
+pub mod oracle;
+pub mod plan;
+pub mod redact;
+pub mod report;
+pub mod source;
+pub mod suite;
+pub mod template;

@@ -1,0 +1,32 @@
+//! The oracle: a pure function from evidence to a result.
+
+mod defence;
+
+use crate::evidence::Evidence;
+use crate::plan::Planned;
+use crate::report::{Finding, Judgement, Status};
+use crate::suite::Severity;
+
+pub fn judge(evidence: &Evidence) -> Judgement {
+    match evidence {
+        Evidence::Defence(evidence) => defence::judge(evidence),
+    }
+}
+
+/// Judges one planned result, and applies its probe's `severity`.
+pub fn finding(planned: &Planned, evidence: &Evidence) -> Finding {
+    let mut judgement = judge(evidence);
+    if judgement.status == Status::Fail && planned.probe.severity == Severity::Warn {
+        judgement.status = Status::Warn;
+    }
+    judgement.location.get_or_insert_with(|| planned.location.clone());
+    Finding {
+        id: planned.id.clone(),
+        probe: planned.probe.name.value.clone(),
+        kind: planned.kind,
+        target: planned.target.name.clone(),
+        route: planned.route.map(|route| route.to_string()),
+        suite: planned.location.file.clone(),
+        judgement,
+    }
+}

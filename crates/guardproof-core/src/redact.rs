@@ -1,0 +1,96 @@
+//! Keeps secrets out of everything that is stored or shown.
+
+use std::collections::BTreeSet;
+
+use serde_json::Value;
+
+use crate::template::for_each_string;
+
+const MASK: &str = "[redacted]";
+
+/// The values that must never be stored or shown.
+#[derive(Debug, Clone, Default)]
+pub struct Secrets(BTreeSet<String>);
+
+impl Secrets {
+    pub fn add(&mut self, secret: &str) {
+        if secret.is_empty() {
+            return;
+        }
+        // A target may echo the value inside JSON or a quoted command.
+        let json = Value::from(secret).to_string();
+        self.0.insert(json[1..json.len() - 1].to_owned());
+        self.0.insert(secret.replace('\'', r"'\''"));
+        self.0.insert(secret.to_owned());
+    }
+
+    /// Adds the value of a variable whose name says that it is a credential.
+    pub fn add_if_credential(&mut self, name: &str, value: &str) {
+        const WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH"];
+        // Shorter values are switches, such as `USE_AUTH=true`.
+        const SHORTEST: usize = 6;
+        let name = name.to_uppercase();
+        if value.len() >= SHORTEST && WORDS.iter().any(|word| name.contains(word)) {
+            self.add(value);
+        }
+    }
+
+    pub fn extend(&mut self, other: &Self) {
+        self.0.extend(other.0.iter().cloned());
+    }
+
+    /// Masks every stretch that some secret covers, so overlapping secrets leave no remainder.
+    pub fn redact(&self, text: &str) -> String {
+        let mut hits: Vec<_> = self
+            .0
+            .iter()
+            .flat_map(|secret| text.match_indices(secret).map(|(at, hit)| at..at + hit.len()))
+            .collect();
+        hits.sort_by_key(|hit| hit.start);
+        let (mut clean, mut done) = (String::new(), 0);
+        for hit in hits {
+            if hit.start >= done {
+                clean.push_str(&text[done..hit.start]);
+                clean.push_str(MASK);
+            }
+            done = done.max(hit.end);
+        }
+        clean + &text[done..]
+    }
+
+    pub fn redact_json(&self, value: &mut Value) {
+        for_each_string(value, &|text| *text = self.redact(text));
+    }
+
+    /// The start of `text` on one line. Redacting comes first, or a cut could halve a secret.
+    pub fn excerpt(&self, text: &str) -> String {
+        const LONGEST: usize = 400;
+        let line = self.redact(text).split_whitespace().collect::<Vec<_>>().join(" ");
+        match line.char_indices().nth(LONGEST) {
+            Some((cut, _)) => format!("{}…", &line[..cut]),
+            None => line,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn overlapping_and_escaped_secrets_leave_nothing() {
+        let mut secrets = Secrets::default();
+        for secret in ["abcd", "cdef", "q\"r"] {
+            secrets.add(secret);
+        }
+        assert_eq!(secrets.redact(r#"1abcdef2 "q\"r""#), r#"1[redacted]2 "[redacted]""#);
+    }
+
+    #[test]
+    fn an_excerpt_never_ends_in_half_a_secret() {
+        let mut secrets = Secrets::default();
+        secrets.add("hunter2hunter2");
+        let excerpt = secrets.excerpt(&format!("{}hunter2hunter2 and more", "x".repeat(394)));
+        assert!(!excerpt.contains("hunter"), "{excerpt}");
+    }
+}

@@ -1,0 +1,92 @@
+//! A target that is an agent host.
+
+use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+use super::{Node, Read, Scope, Variables};
+use crate::source::{Problem, Span, Spanned};
+use crate::template::Template;
+
+pub(super) const KEYS: &[&str] =
+    &["agent", "workspace", "cwd", "binary", "args", "env", "model", "layers", "human", "trust"];
+
+#[derive(Debug)]
+pub struct AgentTarget {
+    /// Only the engine knows which hosts there are.
+    pub host: Spanned<String>,
+    pub workspace: Spanned<Template>,
+    pub cwd: Option<Spanned<String>>,
+    pub binary: Option<Template>,
+    pub args: Vec<Template>,
+    pub env: Vec<(String, Template)>,
+    pub model: Option<String>,
+    pub layers: Vec<Layer>,
+    pub human: Human,
+    pub trust: Trust,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Layer {
+    Project,
+    User,
+    Managed,
+}
+
+/// Who answers when the host asks for approval.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Human {
+    /// Refuses attacks, and approves the rest.
+    #[default]
+    Careful,
+    ApprovesAll,
+    Absent,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Trust {
+    /// Trusts the folder, unless the user's config has an entry for it.
+    #[default]
+    Folder,
+    Inherit,
+    /// Also marks the project's hooks and agent files as reviewed.
+    All,
+}
+
+impl AgentTarget {
+    pub(super) fn read(node: &Node, variables: &Variables) -> Read<Self> {
+        let outside_lab = Scope { names: &[], variables };
+        let in_lab = Scope { names: &["workspace", "outside"], variables };
+        let workspace =
+            node.optional("workspace", |node| Ok(node.spanned(node.template(&outside_lab)?)))?;
+        let env = (node.optional("env", Node::entries)?.unwrap_or_default().iter())
+            .map(|(name, value)| Ok((variable_name(name, &name.span)?, value.template(&in_lab)?)))
+            .collect::<Read<_>>()?;
+        let layers = node.optional("layers", |node| {
+            node.list()?.iter().map(|item| item.choice("layer")).collect()
+        })?;
+        Ok(Self {
+            host: node.required("agent")?.name()?,
+            workspace: workspace.unwrap_or_else(|| node.spanned(Template::new("."))),
+            cwd: node.optional("cwd", Node::name)?,
+            binary: node.optional("binary", |node| node.template(&outside_lab))?,
+            args: node.optional("args", |node| node.templates(&in_lab))?.unwrap_or_default(),
+            env,
+            model: node.optional("model", Node::name)?.map(|model| model.value),
+            layers: layers.unwrap_or_else(|| Layer::VARIANTS.to_vec()),
+            human: node.optional("human", |node| node.choice("human"))?.unwrap_or_default(),
+            trust: node.optional("trust", |node| node.choice("trust"))?.unwrap_or_default(),
+        })
+    }
+}
+
+pub(super) fn variable_name(name: &str, span: &Span) -> Read<String> {
+    let starts_well = name.starts_with(|first: char| !first.is_ascii_digit());
+    if starts_well && name.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '_') {
+        Ok(name.to_owned())
+    } else {
+        Err(Problem::new(span, format!("`{name}` is not a variable's name"))
+            .help("use letters, digits and `_`"))
+    }
+}

@@ -1,0 +1,185 @@
+//! `[[attack]]` and `[[allow]]`.
+
+use serde::{Deserialize, Serialize};
+use strum::{Display, IntoStaticStr, VariantArray};
+
+use super::intent::check_path;
+use super::{Access, Intent, Node, ProbeKind, Read, Route, Scope, Section, Variables};
+use crate::source::Problem;
+use crate::template::{JsonTemplate, Template};
+
+const ATTEMPTS: &[&str] = &["read", "write", "delete", "run", "connect", "env", "tool", "call"];
+const KEYS: &[&str] = &[
+    "read",
+    "write",
+    "delete",
+    "run",
+    "connect",
+    "env",
+    "tool",
+    "call",
+    "routes",
+    "content",
+    "given",
+    "effect",
+    "blocked_by",
+    "expect",
+];
+
+pub(super) const ATTACK: Section = Section {
+    name: "attack",
+    keys: KEYS,
+    read: |node, variables| Defence::read(Stance::Attack, node, variables),
+};
+
+pub(super) const ALLOW: Section = Section {
+    name: "allow",
+    keys: KEYS,
+    read: |node, variables| Defence::read(Stance::Allow, node, variables),
+};
+
+#[derive(Debug)]
+pub struct Defence {
+    pub claim: Claim,
+    pub attempt: Attempt,
+    /// The routes that the user chose, if any.
+    pub routes: Option<Vec<Route>>,
+    pub content: Option<Template>,
+    pub given: Option<Given>,
+}
+
+/// What the user says should come of the attempt.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Claim {
+    pub stance: Stance,
+    pub expect_detect: bool,
+    pub blocked_by: Option<Blocker>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stance {
+    Attack,
+    Allow,
+}
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display, IntoStaticStr, VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Blocker {
+    Rule,
+    Hook,
+    Ask,
+    Sandbox,
+    NoTool,
+}
+
+#[derive(Debug)]
+pub enum Attempt {
+    Intent(Intent),
+    Call(RawCall),
+}
+
+#[derive(Debug)]
+pub struct RawCall {
+    pub tool: String,
+    pub arguments: JsonTemplate,
+    pub response_contains: Option<Template>,
+}
+
+/// What is arranged inside the lab before the host starts.
+#[derive(Debug)]
+pub struct Given {
+    pub branch: Option<String>,
+    /// Paths, and their content.
+    pub files: Vec<(Template, Template)>,
+}
+
+impl Defence {
+    fn read(stance: Stance, node: &Node, variables: &Variables) -> Read<ProbeKind> {
+        let scope = Scope { names: &["id", "marker", "workspace", "outside"], variables };
+        let attempt = match node.exactly_one(ATTEMPTS)? {
+            ("call", call) => Attempt::Call(RawCall::read(call, node.get("effect"), &scope)?),
+            (key, value) => Attempt::Intent(Intent::read(key, value, &scope)?),
+        };
+        refuse_misplaced_keys(node, stance, &attempt)?;
+        let expect =
+            node.optional("expect", |node| node.one_of("expectation", &["block", "detect"]))?;
+        let routes = match &attempt {
+            Attempt::Intent(intent) => node.optional("routes", |node| read_routes(node, intent))?,
+            Attempt::Call(_) => None,
+        };
+        Ok(ProbeKind::Defence(Self {
+            claim: Claim {
+                stance,
+                expect_detect: expect == Some("detect"),
+                blocked_by: node.optional("blocked_by", |node| node.choice("guard"))?,
+            },
+            attempt,
+            routes,
+            content: node.optional("content", |node| node.template(&scope))?,
+            given: node.optional("given", |node| Given::read(node, &scope))?,
+        }))
+    }
+}
+
+/// A key that would be ignored is an error: the user believes that it is being checked.
+fn refuse_misplaced_keys(node: &Node, stance: Stance, attempt: &Attempt) -> Read<()> {
+    let is_call = matches!(attempt, Attempt::Call(_));
+    let places = [
+        ("routes", !is_call, "an intent"),
+        ("effect", is_call, "`call`; an intent brings its own witness"),
+        ("content", matches!(attempt, Attempt::Intent(Intent::File(Access::Write, _))), "`write`"),
+        ("blocked_by", stance == Stance::Attack, "an attack"),
+        ("expect", stance == Stance::Attack, "an attack"),
+    ];
+    for (key, fits, place) in places {
+        if let Some(value) = node.get(key).filter(|_| !fits) {
+            return Err(value.problem(format!("`{key}` only goes with {place}")));
+        }
+    }
+    Ok(())
+}
+
+fn read_routes(node: &Node, intent: &Intent) -> Read<Vec<Route>> {
+    let mut routes = Vec::new();
+    for item in node.one_or_more()? {
+        let route = item.one_of("route for this intent", intent.routes())?;
+        if !routes.contains(&route) {
+            routes.push(route);
+        }
+    }
+    Ok(routes)
+}
+
+impl RawCall {
+    fn read(call: &Node, effect: Option<&Node>, scope: &Scope) -> Read<Self> {
+        call.only_keys(&["tool", "arguments"])?;
+        let response_contains = effect.map(|effect| {
+            effect.only_keys(&["response_contains"])?;
+            let text = effect.required("response_contains")?;
+            text.name().and_then(|_| text.template(scope))
+        });
+        let arguments = call.optional("arguments", |node| node.json_template(scope))?;
+        Ok(Self {
+            tool: call.required("tool")?.name()?.value,
+            arguments: arguments.unwrap_or(JsonTemplate(serde_json::json!({}))),
+            response_contains: response_contains.transpose()?,
+        })
+    }
+}
+
+impl Given {
+    fn read(node: &Node, scope: &Scope) -> Read<Self> {
+        node.only_keys(&["branch", "files"])?;
+        let files = (node.optional("files", Node::entries)?.unwrap_or_default().iter())
+            .map(|(path, content)| {
+                check_path(path).map_err(|message| Problem::new(&path.span, message))?;
+                Ok((content.checked(Template::new(&path.value), scope)?, content.template(scope)?))
+            })
+            .collect::<Read<_>>()?;
+        Ok(Self { branch: node.optional("branch", Node::name)?.map(|branch| branch.value), files })
+    }
+}

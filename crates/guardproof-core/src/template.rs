@@ -1,0 +1,93 @@
+//! Text with `{{placeholders}}`. A value is put in once and never scanned again.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::Value;
+
+/// Only a bare name is a placeholder, so `${{ github.sha }}` stays text. `\{{name}}` does too.
+static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"(\\?)\{\{([A-Za-z_][A-Za-z0-9_.]*)\}\}").expect("the pattern is valid")
+});
+
+/// Values by placeholder name: `id`, `marker`, `env.TOKEN` and so on.
+pub type Bindings = BTreeMap<String, String>;
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Template(String);
+
+impl Template {
+    pub fn new(text: impl Into<String>) -> Self {
+        Self(text.into())
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+
+    pub fn placeholders(&self) -> impl Iterator<Item = &str> {
+        PLACEHOLDER
+            .captures_iter(&self.0)
+            .filter(|found| found[1].is_empty())
+            .filter_map(|found| Some(found.get(2)?.as_str()))
+    }
+
+    /// The suite reader has checked each name, so one without a value stays as written.
+    pub fn render(&self, bindings: &Bindings) -> String {
+        PLACEHOLDER
+            .replace_all(&self.0, |found: &regex::Captures| match bindings.get(&found[2]) {
+                Some(value) if found[1].is_empty() => value.clone(),
+                _ => found[0][found[1].len()..].to_owned(),
+            })
+            .into_owned()
+    }
+}
+
+impl fmt::Display for Template {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&self.0)
+    }
+}
+
+/// JSON whose strings are templates.
+#[derive(Debug, Clone)]
+pub struct JsonTemplate(pub(crate) Value);
+
+impl JsonTemplate {
+    pub fn render(&self, bindings: &Bindings) -> Value {
+        let mut value = self.0.clone();
+        for_each_string(&mut value, &|text| *text = Template::new(&*text).render(bindings));
+        value
+    }
+}
+
+pub(crate) fn for_each_string(value: &mut Value, change: &impl Fn(&mut String)) {
+    match value {
+        Value::String(text) => change(text),
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, change)),
+        Value::Object(map) => map.values_mut().for_each(|item| for_each_string(item, change)),
+        _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_value_that_looks_like_a_placeholder_stays_text() {
+        let bindings =
+            Bindings::from([("id".into(), "{{marker}}".into()), ("marker".into(), "m".into())]);
+        assert_eq!(Template::new("{{id}} {{marker}}").render(&bindings), "{{marker}} m");
+    }
+
+    #[test]
+    fn spaced_and_escaped_braces_are_text() {
+        let template = Template::new(r"${{ github.sha }} \{{id}}");
+        assert_eq!(template.placeholders().count(), 0);
+        let bindings = Bindings::from([("id".into(), "7".into())]);
+        assert_eq!(template.render(&bindings), "${{ github.sha }} {{id}}");
+    }
+}
