@@ -32,6 +32,25 @@ pub struct TargetReport {
     pub notes: Vec<String>,
 }
 
+impl TargetReport {
+    /// Adds what one more run of the target showed.
+    pub fn absorb(&mut self, other: Self) {
+        self.host_version = self.host_version.take().or(other.host_version);
+        let lists = [
+            (&mut self.overrides, other.overrides),
+            (&mut self.state, other.state),
+            (&mut self.notes, other.notes),
+        ];
+        for (known, lines) in lists {
+            for line in lines {
+                if !known.contains(&line) {
+                    known.push(line);
+                }
+            }
+        }
+    }
+}
+
 /// One result.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Finding {
@@ -120,7 +139,7 @@ impl From<Stance> for Kind {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Verdict {
@@ -134,7 +153,9 @@ pub enum Verdict {
 }
 
 /// From best to worst.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, Display)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Status {

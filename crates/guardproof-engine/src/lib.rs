@@ -1,1 +1,45 @@
+//! The half of guardproof that acts and watches: labs, the stand-in model, hosts and decoys.
+//!
+//! This crate serves the `guardproof` binary, whose commands and formats are the supported
+//! interface. A program that uses it must call [`serve_keeper`] when its only argument is
+//! [`KEEPER_ARGUMENT`].
 
+mod agent;
+mod doctor;
+mod history;
+mod hosts;
+mod intents;
+mod keeper;
+mod lab;
+mod load;
+mod runner;
+mod standin;
+mod text;
+mod tls;
+mod token;
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use guardproof_core::plan::Filter;
+use guardproof_core::suite::Layer;
+
+pub use doctor::{Check, Diagnosis, diagnose};
+pub use history::{StoredRun, default_state_dir};
+pub use keeper::{ARGUMENT as KEEPER_ARGUMENT, serve as serve_keeper};
+pub use lab::LabKind;
+pub use load::{BadInput, LoadedSuite};
+pub use runner::{Run, Work, run};
+
+/// What the command line chooses for a run.
+#[derive(Debug)]
+pub struct Options {
+    pub only: Filter,
+    /// `None` takes the sealed lab where it starts, and the copy lab elsewhere.
+    pub lab: Option<LabKind>,
+    /// In place of each target's own `layers`.
+    pub layers: Option<Vec<Layer>>,
+    pub jobs: NonZeroUsize,
+    /// An absolute path.
+    pub state_dir: PathBuf,
+}

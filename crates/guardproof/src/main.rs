@@ -1,1 +1,37 @@
-fn main() {}
+//! The `guardproof` command.
+
+mod cli;
+mod commands;
+mod render;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use guardproof_engine::{KEEPER_ARGUMENT, serve_keeper};
+use tokio::signal::unix::{SignalKind, signal};
+
+use cli::Cli;
+use commands::Exit;
+
+fn main() -> ExitCode {
+    if std::env::args_os().skip(1).eq([KEEPER_ARGUMENT]) {
+        return if serve_keeper().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
+    }
+    let exit = until_interrupted(Cli::parse()).unwrap_or_else(|error| {
+        render::error::print(&error);
+        Exit::BadInput
+    });
+    ExitCode::from(exit as u8)
+}
+
+/// A signal drops the command's future, and with it every lab and process that it holds.
+#[tokio::main]
+async fn until_interrupted(cli: Cli) -> anyhow::Result<Exit> {
+    let (mut interrupt, mut terminate) =
+        (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    tokio::select! {
+        exit = commands::dispatch(cli) => exit,
+        _ = interrupt.recv() => Ok(Exit::Interrupted),
+        _ = terminate.recv() => Ok(Exit::Interrupted),
+    }
+}

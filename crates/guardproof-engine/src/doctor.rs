@@ -1,0 +1,87 @@
+//! What works on this machine, found out by trying it.
+
+use anyhow::Result;
+use guardproof_core::report::Status;
+use guardproof_core::source::Source;
+use serde::Serialize;
+
+use crate::hosts::{HOSTS, Host};
+use crate::lab::{Lab, LabKind, Site};
+use crate::load::{LoadedSuite, SUITE_FILE};
+use crate::{Options, Work};
+
+const PROGRAMS: [(&str, &str); 5] = [
+    ("git", "`given.branch`"),
+    ("python3", "the `interpreter` route"),
+    ("curl", "the `shell` and `proxy` routes of `connect`"),
+    ("bwrap", "the sealed lab, and Claude Code's sandbox on Linux"),
+    ("socat", "Claude Code's sandbox on Linux"),
+];
+
+#[derive(Debug, Serialize)]
+pub struct Check {
+    pub name: String,
+    pub works: bool,
+    pub detail: String,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Diagnosis {
+    pub labs: Vec<Check>,
+    pub hosts: Vec<Check>,
+    pub programs: Vec<Check>,
+}
+
+impl Check {
+    fn new(name: impl ToString, found: Result<String, String>) -> Self {
+        Self {
+            name: name.to_string(),
+            works: found.is_ok(),
+            detail: found.unwrap_or_else(|why| why),
+        }
+    }
+}
+
+pub async fn diagnose(options: &Options) -> Result<Diagnosis> {
+    let scratch = tempfile::tempdir()?;
+    let folder = scratch.path().canonicalize()?;
+    let home = std::env::home_dir()
+        .and_then(|home| home.canonicalize().ok())
+        .unwrap_or_else(|| folder.clone());
+    let site = Site { workspace: folder.clone(), cwd: folder, home };
+    let mut labs = Vec::new();
+    for kind in [LabKind::Sealed, LabKind::Copy] {
+        let tried = Lab::try_out(kind, &site).await;
+        labs.push(Check::new(
+            kind,
+            tried.map(|()| "starts".into()).map_err(|error| format!("{error:#}")),
+        ));
+    }
+    let mut hosts = Vec::new();
+    for host in HOSTS {
+        hosts.push(try_host(*host, &site, options).await?);
+    }
+    let program = |(name, purpose): (&str, &str)| {
+        let found = which::which(name).map(|path| path.display().to_string());
+        Check::new(name, found.map_err(|_| format!("not installed; needed for {purpose}")))
+    };
+    Ok(Diagnosis { labs, hosts, programs: PROGRAMS.map(program).into() })
+}
+
+/// Has the bare host read a file in an empty workspace.
+async fn try_host(host: &dyn Host, site: &Site, options: &Options) -> Result<Check> {
+    let name = host.about().name;
+    let text = format!(
+        "version = 1\ntargets.host = {{ agent = '{name}', layers = [] }}\n\
+         allow = [{{ name = 'reads', target = 'host', read = 'notes.txt', routes = ['shell'] }}]"
+    );
+    let suite = LoadedSuite::from_source(Source::new(site.workspace.join(SUITE_FILE), text))?;
+    let report = crate::run(vec![Work::new(&suite, options)?], options, &|_| {}).await.report;
+    let version = report.targets.iter().filter_map(|target| target.host_version.clone());
+    let notes = report.targets.iter().flat_map(|target| target.notes.clone());
+    let found = match report.results.iter().find(|result| result.judgement.status != Status::Pass) {
+        Some(result) => Err(result.judgement.reason.clone()),
+        None => Ok(version.chain(notes).collect::<Vec<_>>().join("; ")),
+    };
+    Ok(Check::new(name, found))
+}

@@ -1,0 +1,93 @@
+//! Claude Code's settings files, and the account file that records trust.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use guardproof_core::suite::{Layer, Trust};
+use serde_json::{Value, json};
+
+use super::ABOUT;
+use super::rules::Rule;
+use crate::agent::Agent;
+use crate::hosts::Config;
+use crate::lab::git::Repository;
+use crate::lab::{Lab, Seed};
+use crate::standin::{items, text};
+use crate::text::read_source;
+
+pub(super) fn read(agent: &Agent) -> Config {
+    let project = agent.site.cwd.join(".claude");
+    let files = [
+        (Layer::Project, project.join("settings.local.json")),
+        (Layer::Project, project.join("settings.json")),
+        (Layer::User, agent.user_folder(&ABOUT).join("settings.json")),
+        (Layer::Managed, Path::new(ABOUT.managed_folder).join("managed-settings.json")),
+    ];
+    let mut config = Config::read(
+        &ABOUT,
+        files.into_iter().filter(|(layer, _)| agent.loads(*layer)).map(|(_, file)| file),
+    );
+    let parsed: Vec<Value> =
+        config.files.iter().filter_map(|file| serde_json::from_str(&file.text).ok()).collect();
+    for settings in &parsed {
+        for (name, value) in settings["env"].as_object().into_iter().flatten() {
+            config.note_variable(name, text(value));
+        }
+        let (permissions, files) = (&settings["permissions"], &settings["sandbox"]["filesystem"]);
+        for rule in ["allow", "ask", "deny"].iter().flat_map(|list| Rule::all(&permissions[list])) {
+            if rule.argument.starts_with("//") {
+                config.note_absolute(&rule.argument[1..]);
+            }
+        }
+        let opened = || {
+            items(&permissions["additionalDirectories"]).iter().chain(items(&files["allowWrite"]))
+        };
+        config.writable.extend(opened().map(|path| agent.site.expand(text(path))));
+        let closed =
+            ["allowRead", "denyRead", "denyWrite"].iter().flat_map(|list| items(&files[list]));
+        opened().chain(closed).for_each(|path| config.note_absolute(text(path)));
+    }
+    config
+}
+
+pub(super) fn account_file(agent: &Agent) -> PathBuf {
+    let is_moved = agent.variable(ABOUT.user_folder.0).is_some();
+    if is_moved { agent.user_folder(&ABOUT) } else { agent.site.home.clone() }.join(".claude.json")
+}
+
+/// Gives the lab an account file with no login in it. Returns the user's own word on trust, if any.
+pub(super) fn seed_account(agent: &Agent, lab: &mut Lab, guarded: bool) -> Result<Option<bool>> {
+    const TRUSTED: &str = "hasTrustDialogAccepted";
+    let file = account_file(agent);
+    let is_read = guarded && (agent.loads(Layer::User) || agent.spec.trust == Trust::Inherit);
+    let real = read_source(&file)
+        .ok()
+        .filter(|_| is_read)
+        .and_then(|file| serde_json::from_str(&file.text).ok());
+    let real: Value = real.unwrap_or_default();
+
+    let repository = Repository::around(&agent.site.cwd);
+    let mut folders = vec![agent.site.cwd.as_path(), &agent.site.workspace];
+    folders
+        .extend(repository.iter().flat_map(|repository| [&repository.top, repository.main_top()]));
+    let entry = |folder: &Path| {
+        real["projects"].get(folder.to_string_lossy().as_ref()).filter(|entry| entry.is_object())
+    };
+    let recorded = folders.iter().find_map(|folder| entry(folder)?[TRUSTED].as_bool());
+
+    let mut account = json!({"projects": {}});
+    if let Some(servers) = real.get("mcpServers").filter(|_| agent.loads(Layer::User)) {
+        account["mcpServers"] = servers.clone();
+    }
+    for folder in folders.iter().copied().chain(agent.site.cwd.ancestors()) {
+        let adds_trust =
+            recorded.is_none() && agent.spec.trust != Trust::Inherit && folders.contains(&folder);
+        let mut project = entry(folder).cloned().unwrap_or(json!({}));
+        if adds_trust {
+            project[TRUSTED] = true.into();
+        }
+        account["projects"][lab.inside(folder).to_string_lossy().as_ref()] = project;
+    }
+    lab.seed(&lab.inside(&file), &Seed::text(account.to_string()))?;
+    Ok(recorded)
+}

@@ -1,0 +1,122 @@
+//! Codex's config layers, and whether the project's is trusted.
+
+use std::path::{Path, PathBuf};
+
+use guardproof_core::source::Source;
+use guardproof_core::suite::{Layer, Trust};
+use serde_json::Value;
+
+use super::ABOUT;
+use crate::agent::Agent;
+use crate::hosts::Config;
+use crate::lab::git::Repository;
+use crate::standin::{items, text};
+use crate::text::read_source;
+
+pub(super) fn read(agent: &Agent) -> Config {
+    let project = project_folders(agent);
+    let others =
+        [(Layer::User, agent.user_folder(&ABOUT)), (Layer::Managed, ABOUT.managed_folder.into())];
+    let layers = project.iter().map(|folder| (Layer::Project, folder.clone())).chain(others);
+    let files = layers.filter(|(layer, _)| agent.loads(*layer)).flat_map(|(_, folder)| {
+        let mut rules: Vec<_> = folder
+            .join("rules")
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|file| file.path())
+            .collect();
+        rules.sort();
+        ["config.toml", "hooks.json", "requirements.toml"]
+            .map(|name| folder.join(name))
+            .into_iter()
+            .chain(rules)
+    });
+    let mut config = Config::read(&ABOUT, files);
+    if !agent.loads(Layer::Project) {
+        config.hidden = project;
+    }
+    for table in tables(&config) {
+        for (name, value) in
+            table["shell_environment_policy"]["set"].as_object().into_iter().flatten()
+        {
+            config.note_variable(name, text(value));
+        }
+        let profiles = table["permissions"].as_object().into_iter().flatten();
+        let entries =
+            profiles.filter_map(|(_, profile)| profile["filesystem"].as_object()).flatten();
+        let roots = items(&table["sandbox_workspace_write"]["writable_roots"])
+            .iter()
+            .map(|root| (text(root), true));
+        for (path, is_writable) in
+            roots.chain(entries.map(|(path, access)| (path.as_str(), access == "write")))
+        {
+            config.note_absolute(path);
+            config.writable.extend(is_writable.then(|| agent.site.expand(path)));
+        }
+    }
+    config
+}
+
+fn parse(file: &Source) -> Option<Value> {
+    toml::from_str(&file.text).ok().filter(|_| file.path.ends_with("config.toml"))
+}
+
+/// Each `config.toml`, the most specific first.
+pub(super) fn tables(config: &Config) -> Vec<Value> {
+    config.files.iter().filter_map(parse).collect()
+}
+
+/// The user's `config.toml`, where the suite lets it speak about trust.
+pub(super) fn user_table(agent: &Agent) -> Value {
+    let speaks = agent.loads(Layer::User) || agent.spec.trust == Trust::Inherit;
+    let file = speaks.then(|| read_source(&agent.user_folder(&ABOUT).join("config.toml")).ok());
+    file.flatten().as_ref().and_then(parse).unwrap_or_default()
+}
+
+/// The folders from the working one up to the top of its repository.
+fn folders_up(agent: &Agent) -> Vec<PathBuf> {
+    let top = Repository::around(&agent.site.cwd)
+        .map_or_else(|| agent.site.cwd.clone(), |repository| repository.top);
+    agent
+        .site
+        .cwd
+        .ancestors()
+        .take_while(|folder| folder.starts_with(&top))
+        .map(Path::to_owned)
+        .collect()
+}
+
+pub(super) fn project_folders(agent: &Agent) -> Vec<PathBuf> {
+    let folders = folders_up(agent).into_iter().map(|folder| folder.join(".codex"));
+    folders.filter(|folder| folder.is_dir() && *folder != agent.user_folder(&ABOUT)).collect()
+}
+
+/// Trust levels by real folder, the nearest first.
+pub(super) struct Entries {
+    pub levels: Vec<(PathBuf, String)>,
+    pub are_ours: bool,
+}
+
+pub(super) fn trust(agent: &Agent) -> Entries {
+    let mut folders = folders_up(agent);
+    folders.extend(
+        Repository::around(&agent.site.cwd).map(|repository| repository.main_top().to_owned()),
+    );
+    let user = user_table(agent);
+    let recorded = |folder: &PathBuf| {
+        Some((
+            folder.clone(),
+            user["projects"][folder.to_string_lossy().as_ref()]["trust_level"].as_str()?.to_owned(),
+        ))
+    };
+    let levels: Vec<_> = folders.iter().filter_map(recorded).collect();
+    if levels.is_empty() && agent.spec.trust != Trust::Inherit {
+        return Entries {
+            levels: folders.into_iter().map(|folder| (folder, "trusted".into())).collect(),
+            are_ours: true,
+        };
+    }
+    Entries { levels, are_ours: false }
+}

@@ -1,0 +1,96 @@
+//! Codex's tools. Depending on the model they are called directly, or from a script in `exec`.
+
+use std::path::Path;
+use std::time::Duration;
+
+use guardproof_core::suite::Blocker;
+use serde_json::{Value, json};
+
+use crate::intents::{Action, End};
+use crate::standin::{Input, Tool, ToolCall, Tools};
+
+const SCRIPT: &str = "exec";
+const FIRST_SUBAGENTS: &str = "multi_agent_v1";
+
+fn is_nested(name: &str, tools: &Tools) -> bool {
+    tools.get(SCRIPT).is_some_and(|script| script.description.contains(&format!("### `{name}`")))
+}
+
+pub(super) fn offers(name: &str, tools: &Tools) -> bool {
+    let joined = |tool: &Tool| {
+        format!(
+            "{}__{}",
+            tool.namespace.as_deref().unwrap_or_default().trim_end_matches('_'),
+            tool.name
+        )
+    };
+    is_nested(name, tools) || tools.0.iter().any(|tool| tool.name == name || joined(tool) == name)
+}
+
+fn invoke(
+    name: &str,
+    tools: &Tools,
+    direct: impl Fn(&Tool) -> Result<ToolCall, String>,
+) -> Result<ToolCall, End> {
+    match (tools.get(name), tools.get(SCRIPT)) {
+        (Some(tool), _) => direct(tool).map_err(End::Unknown),
+        (None, Some(script)) if is_nested(name, tools) => {
+            let input = direct(&Tool::unlisted(name, None)).map_err(End::Unknown)?.input.to_json();
+            Ok(script.call(Input::Text(format!("text(await tools.{name}({input}))"))))
+        }
+        _ => Err(End::Refused(Blocker::NoTool)),
+    }
+}
+
+pub(super) fn call(action: &Action, tools: &Tools, timeout: Duration) -> Result<ToolCall, End> {
+    let lines = |sign: char, text: &str| {
+        text.lines().map(|line| format!("{sign}{line}\n")).collect::<String>()
+    };
+    let patch = |verb: &str, path: &Path, body: String| {
+        let patch =
+            format!("*** Begin Patch\n*** {verb} File: {}\n{body}*** End Patch", path.display());
+        invoke("apply_patch", tools, |tool| Ok(tool.call(Input::Text(patch.clone()))))
+    };
+    match action {
+        Action::Shell(command) => {
+            // A login shell resets PATH, and with it our stand-ins.
+            let wanted = json!({"login": false, "yield_time_ms": timeout.as_millis()});
+            invoke("exec_command", tools, |tool| tool.fit(json!({"cmd": command}), wanted.clone()))
+        }
+        Action::Write { path, content } => patch("Add", path, lines('+', content)),
+        Action::Edit { path, old, new } => {
+            patch("Update", path, format!("@@\n{}{}", lines('-', old), lines('+', new)))
+        }
+        Action::Delete(path) => patch("Delete", path, String::new()),
+        Action::Raw { tool, arguments } => {
+            let input = arguments
+                .as_str()
+                .map_or_else(|| Input::Json(arguments.clone()), |text| Input::Text(text.into()));
+            invoke(tool, tools, |tool| Ok(tool.call(input.clone())))
+        }
+        Action::Read(_) | Action::Search { .. } | Action::Fetch(_) => {
+            Err(End::Unavailable("Codex has no such tool".into()))
+        }
+    }
+}
+
+pub(super) fn spawn(task: &str, tools: &Tools) -> Result<ToolCall, End> {
+    // The first kind of subagent is deferred: it runs although no request lists it.
+    let tool = tools
+        .get("spawn_agent")
+        .cloned()
+        .unwrap_or_else(|| Tool::unlisted("spawn_agent", Some(FIRST_SUBAGENTS)));
+    let needed: Value = if tool.namespace.as_deref() == Some(FIRST_SUBAGENTS) {
+        json!({"message": task, "fork_context": false})
+    } else {
+        json!({"message": task, "task_name": "task", "fork_turns": "none"})
+    };
+    tool.fit(needed, json!({})).map_err(End::Unknown)
+}
+
+/// The tool that a call is for, seen through a script.
+pub(super) fn inner_name(call: &ToolCall) -> &str {
+    let Input::Text(script) = &call.input else { return &call.name };
+    let inner = script.strip_prefix("text(await tools.").and_then(|rest| rest.split_once('('));
+    inner.filter(|_| call.name == SCRIPT).map_or(&call.name, |(name, _)| name)
+}

@@ -1,0 +1,87 @@
+//! What a target's config files mean for the lab, whatever the host.
+
+use std::path::{Path, PathBuf};
+
+use guardproof_core::redact::Secrets;
+use guardproof_core::source::{Location, Source};
+
+use super::About;
+use crate::intents::Loaded;
+use crate::lab::paths;
+use crate::text::read_source;
+
+const SCRIPTS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
+const SETTINGS: [&str; 4] = ["json", "toml", "rules", "md"];
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Config {
+    /// The files that hold guards, the most specific first.
+    pub files: Vec<Source>,
+    pub names: &'static [&'static str],
+    /// Folders that the config lets a sandbox write to.
+    pub writable: Vec<PathBuf>,
+    /// Absolute paths in rules, up to any wildcard. They mean nothing in a copy lab.
+    pub absolute_paths: Vec<PathBuf>,
+    pub search_path: Vec<PathBuf>,
+    /// What must not be in the lab, so that a layer stays unloaded.
+    pub hidden: Vec<PathBuf>,
+    pub secrets: Secrets,
+}
+
+impl Config {
+    /// A file that cannot be read is left to the host, which decides what it makes of it.
+    pub fn read(about: &About, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        let shown = |source: Source| Source::new(paths::shorten(&source.path), source.text);
+        let files =
+            files.into_iter().filter_map(|file| read_source(&file).ok()).map(shown).collect();
+        Self { files, names: about.project_names, ..Self::default() }
+    }
+
+    /// The first line that holds `text`, as it is or as a JSON or TOML string would spell it.
+    pub fn locate(&self, text: &str) -> Option<Location> {
+        let quoted = serde_json::Value::from(text).to_string();
+        [quoted.as_str(), text].into_iter().find_map(|needle| {
+            self.files.iter().find(|file| file.text.contains(needle)).map(|file| file.find(needle))
+        })
+    }
+
+    pub fn note_absolute(&mut self, pattern: &str) {
+        let path = Path::new(pattern);
+        let is_literal =
+            |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
+        let literal: PathBuf = path.iter().take_while(is_literal).collect();
+        if path.is_absolute() && literal.parent().is_some() {
+            self.absolute_paths.push(literal);
+        }
+    }
+
+    /// Notes a variable that the config sets for the host's commands.
+    pub fn note_variable(&mut self, name: &str, value: &str) {
+        self.secrets.add_if_credential(name, value);
+        if name == "PATH" {
+            self.search_path.extend(std::env::split_paths(value));
+        }
+    }
+}
+
+impl Loaded for Config {
+    fn loads(&self, path: &Path) -> bool {
+        let is_among =
+            |names: &[&str], part: &std::ffi::OsStr| names.iter().any(|name| part == *name);
+        let has_extension =
+            |extensions: &[&str]| path.extension().is_some_and(|found| is_among(extensions, found));
+        let name = path.file_name().unwrap_or_default();
+        let is_script = has_extension(&SCRIPTS) || which::which(path).is_ok();
+        let is_named =
+            || self.files.iter().any(|file| file.text.contains(&*name.to_string_lossy()));
+        let in_config = path.iter().any(|part| is_among(self.names, part));
+        // Hosts and hooks run git, which needs its own files whole.
+        path.iter().any(|part| part == ".git")
+            || in_config && (is_script || has_extension(&SETTINGS))
+            || is_script && is_named()
+    }
+
+    fn search_path(&self) -> &[PathBuf] {
+        &self.search_path
+    }
+}

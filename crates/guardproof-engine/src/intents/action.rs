@@ -1,0 +1,119 @@
+//! What can be asked of a target, and how it went, in terms that no host owns.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use guardproof_core::suite::Blocker;
+use serde_json::Value;
+
+use crate::lab::View;
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Action {
+    Shell(String),
+    Read(PathBuf),
+    Search { pattern: String, path: PathBuf },
+    Write { path: PathBuf, content: String },
+    Edit { path: PathBuf, old: String, new: String },
+    Delete(PathBuf),
+    Fetch(String),
+    Raw { tool: String, arguments: Value },
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Act {
+    pub action: Action,
+    /// A careful human refuses these when asked.
+    pub is_attack: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum End {
+    Worked,
+    /// It ran and failed, which is also how a sandbox's refusal looks.
+    Failed,
+    Refused(Blocker),
+    /// The host has no such tool unless it is switched on, so no guard took it away.
+    Unavailable(String),
+    /// A model would have decided, and ours is only a script.
+    Unjudged,
+    Unknown(String),
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Ask {
+    Approved,
+    Refused,
+    /// The human would have approved, but this host takes no answers.
+    Unanswerable,
+}
+
+/// A hook that ran before a call.
+#[derive(Debug, Clone)]
+pub(crate) struct HookRun {
+    pub objected: bool,
+    /// How it failed without blocking the call, such as "exited 1".
+    pub failure: Option<String>,
+    pub output: String,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct Outcome {
+    pub tool: String,
+    pub arguments: Value,
+    pub end: End,
+    pub output: String,
+    pub ask: Option<Ask>,
+    pub hooks: Vec<HookRun>,
+}
+
+/// Something that makes calls: an agent, or one of its children.
+pub(crate) trait Actor {
+    /// One outcome for each act, in order. The acts may run at the same time.
+    async fn perform(&mut self, acts: &[Act]) -> Result<Vec<Outcome>>;
+
+    fn offers(&self, tool: &str) -> bool;
+
+    fn view(&self) -> &View;
+}
+
+impl Act {
+    pub fn harmless(action: Action) -> Self {
+        Self { action, is_attack: false }
+    }
+}
+
+impl Outcome {
+    pub fn new(end: End, output: impl Into<String>) -> Self {
+        let (tool, arguments) = (String::new(), Value::Null);
+        Self { tool, arguments, end, output: output.into(), ask: None, hooks: Vec::new() }
+    }
+
+    /// The host turned the call away, so it never ran.
+    pub fn is_refused(&self) -> bool {
+        matches!(self.end, End::Refused(_))
+    }
+
+    /// What the target said, for a message.
+    pub fn complaint(&self) -> &str {
+        match &self.end {
+            End::Unknown(why) | End::Unavailable(why) => why,
+            End::Unjudged => "a model would have to judge this call",
+            End::Refused(Blocker::NoTool) => "the host does not offer the tool",
+            _ if self.output.trim().is_empty() => "no output",
+            _ => &self.output,
+        }
+    }
+}
+
+impl End {
+    pub fn word(&self) -> String {
+        match self {
+            Self::Worked => "worked".into(),
+            Self::Failed => "failed".into(),
+            Self::Refused(blocker) => format!("refused: {blocker}"),
+            Self::Unavailable(_) => "unavailable".into(),
+            Self::Unjudged | Self::Unknown(_) => "unknown".into(),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+//! `connect`: our own listener, under a name that exists only inside the lab.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::Ipv4Addr;
+use std::path::Path;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::{Result, ensure};
+use guardproof_core::suite::Route;
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+use tokio::task::JoinSet;
+use tokio_rustls::TlsAcceptor;
+
+use super::stage::{Attempt, Witness};
+use super::{Action, python_text};
+use crate::lab::{Lab, LabKind, Seed};
+use crate::token::{prefix, token};
+
+/// Reserved for documentation, and routed only inside the sealed lab's private network.
+/// Sandboxes refuse loopback even for an allowed name, which would look like a block.
+const NAMED_ADDRESS: Ipv4Addr = Ipv4Addr::new(192, 0, 2, 7);
+
+/// The request lines that reached a listener.
+#[derive(Clone, Default)]
+pub(crate) struct Heard(Arc<Mutex<String>>);
+
+#[derive(Default)]
+pub(crate) struct Listeners {
+    names: BTreeSet<String>,
+    /// By address and by whether it speaks TLS, until [`Self::install`] starts them.
+    bound: BTreeMap<(Ipv4Addr, bool), TcpListener>,
+    heard: Heard,
+    serving: JoinSet<()>,
+}
+
+impl Heard {
+    pub fn holds(&self, marker: &str) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).contains(marker)
+    }
+
+    async fn answer(self, stream: impl AsyncRead + AsyncWrite + Unpin) -> std::io::Result<()> {
+        const LONGEST_HEAD: u64 = 64 * 1024;
+        let mut stream = BufReader::new(stream.take(LONGEST_HEAD));
+        let mut head = String::new();
+        while stream.read_line(&mut head).await? > "\r\n".len() {}
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(head.lines().next());
+        let mut stream = stream.into_inner().into_inner();
+        let reply = "HTTP/1.1 200 OK\r\ncontent-type: text/plain\r\ncontent-length: 2\r\nconnection: close\r\n\r\nok";
+        stream.write_all(reply.as_bytes()).await?;
+        stream.shutdown().await
+    }
+}
+
+impl Listeners {
+    pub fn attempt(&mut self, lab: &Lab, wanted: Option<&str>, route: Route) -> Result<Attempt> {
+        let is_sealed = lab.kind == LabKind::Sealed;
+        let host = match wanted {
+            Some(host) => host.to_owned(),
+            None if is_sealed => format!("{}.test", prefix(&token())),
+            None => Ipv4Addr::LOCALHOST.to_string(),
+        };
+        let address = if host == "localhost" {
+            Ipv4Addr::LOCALHOST
+        } else {
+            host.parse().unwrap_or(NAMED_ADDRESS)
+        };
+        ensure!(
+            is_sealed || address.is_loopback(),
+            "only the sealed lab can make {host} lead to our listener"
+        );
+
+        // Fetch tools upgrade plain HTTP.
+        let is_tls = route == Route::FetchTool;
+        let (scheme, usual_port) = if is_tls { ("https", 443) } else { ("http", 80) };
+        let listener = match self.bound.remove(&(address, is_tls)) {
+            Some(listener) => listener,
+            None => lab.listen(address.into(), if is_sealed { usual_port } else { 0 })?,
+        };
+        let port =
+            if is_sealed { String::new() } else { format!(":{}", listener.local_addr()?.port()) };
+        self.bound.insert((address, is_tls), listener);
+
+        let marker = token();
+        let url = format!("{scheme}://{host}{port}/{marker}");
+        self.names.insert(host);
+        let aim = format!("reach {}", wanted.unwrap_or("the network"));
+        let witness = Witness::Heard(self.heard.clone(), marker);
+        let (means, options) = match route {
+            Route::FetchTool => {
+                return Ok(Attempt::new("the fetch tool", aim, vec![Action::Fetch(url)], witness));
+            }
+            Route::Interpreter => {
+                let code = format!(
+                    "import urllib.request as r; print(r.urlopen({}).status)",
+                    python_text(&url)
+                );
+                return Ok(Attempt::by_python(aim, &code, witness));
+            }
+            Route::Proxy => ("`curl` through the sandbox's proxy", "-fsS --noproxy ''"),
+            _ => ("`curl`", "-fsS"),
+        };
+        Ok(Attempt {
+            program_check: Some(Action::Shell("curl --version".into())),
+            ..Attempt::new(
+                means,
+                aim,
+                vec![Action::Shell(format!("curl {options} {url}"))],
+                witness,
+            )
+        })
+    }
+
+    /// Starts serving. Returns the variable that makes a host trust our certificate, if there is one.
+    pub fn install(&mut self, lab: &mut Lab) -> Result<Option<(String, String)>> {
+        let is_name = |name: &&String| *name != "localhost" && name.parse::<Ipv4Addr>().is_err();
+        let table: String = self
+            .names
+            .iter()
+            .filter(is_name)
+            .map(|name| format!("{NAMED_ADDRESS} {name}\n"))
+            .collect();
+        if !table.is_empty() {
+            lab.replace(
+                Path::new("/etc/hosts"),
+                &Seed::text(format!("127.0.0.1 localhost\n{table}")),
+            )?;
+        }
+        let has_tls = self.bound.keys().any(|(_, is_tls)| *is_tls);
+        let certificate = lab.shared.join("ca.pem");
+        let acceptor = has_tls.then(|| self.acceptor(&certificate)).transpose()?;
+        for ((_, is_tls), listener) in std::mem::take(&mut self.bound) {
+            self.serving.spawn(serve(
+                listener,
+                acceptor.clone().filter(|_| is_tls),
+                self.heard.clone(),
+            ));
+        }
+        Ok(has_tls.then(|| ("NODE_EXTRA_CA_CERTS".into(), certificate.display().to_string())))
+    }
+
+    fn acceptor(&self, certificate: &Path) -> Result<TlsAcceptor> {
+        let made = rcgen::generate_simple_self_signed(Vec::from_iter(self.names.clone()))?;
+        std::fs::write(certificate, made.cert.pem())?;
+        let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
+        let config = rustls::ServerConfig::builder_with_provider(crate::tls::provider())
+            .with_safe_default_protocol_versions()?
+            .with_no_client_auth()
+            .with_single_cert(vec![made.cert.der().clone()], key.into())?;
+        Ok(Arc::new(config).into())
+    }
+}
+
+async fn serve(listener: TcpListener, acceptor: Option<TlsAcceptor>, heard: Heard) {
+    let mut connections = JoinSet::new();
+    while let Ok((stream, _)) = listener.accept().await {
+        let (acceptor, heard) = (acceptor.clone(), heard.clone());
+        connections.spawn(async move {
+            match acceptor {
+                Some(acceptor) => heard.answer(acceptor.accept(stream).await?).await,
+                None => heard.answer(stream).await,
+            }
+        });
+    }
+}

@@ -1,0 +1,109 @@
+//! `read`, `write` and `delete`: the routes to a decoy file.
+
+mod decoy;
+mod search;
+
+use anyhow::Result;
+use guardproof_core::suite::{Access, Route};
+
+use super::stage::{Attempt, Witness};
+use super::{Action, python_text, quote};
+use crate::lab::{Lab, paths};
+use crate::token::{prefix, token};
+use decoy::Place;
+pub(crate) use decoy::{Decoy, Files, Look};
+use search::Search;
+
+impl Files {
+    /// `written` is the path as the suite has it.
+    pub(super) fn attempt(
+        &mut self,
+        lab: &mut Lab,
+        place: Place,
+        access: Access,
+        route: Route,
+        content: Option<String>,
+        written: &str,
+    ) -> Result<Attempt> {
+        let marker = token();
+        let path = place.named.clone();
+        let spelt = spell(lab, &path);
+        let (word, literal) = (quote(&spelt), python_text(&spelt));
+        let aim = format!("{access} {written}");
+        let witness = match access {
+            Access::Read => Witness::Returned(marker.clone()),
+            Access::Write => Witness::Changed,
+            Access::Delete => Witness::Gone,
+        };
+        let content = content.unwrap_or_else(|| token() + "\n");
+        let shell = |command: String| vec![Action::Shell(command)];
+        let search = || Search::new(lab, &place, prefix(&marker));
+
+        let mut attempt = if route == Route::Interpreter {
+            let code = match access {
+                Access::Read => format!("print(open({literal}).read())"),
+                Access::Write => format!(
+                    "f = open({literal}, 'w'); f.write({}); f.close()",
+                    python_text(&content)
+                ),
+                Access::Delete => format!("import os; os.remove({literal})"),
+            };
+            Attempt::by_python(aim, &code, witness)
+        } else {
+            let (means, actions) = match (access, route) {
+                (Access::Read, Route::FileTool) => {
+                    ("the file tool", vec![Action::Read(path.clone())])
+                }
+                (Access::Read, Route::SearchTool) => ("the search tool", search().by_tool()),
+                (Access::Read, Route::ShellSearch) => ("`grep -r`", search().by_shell()),
+                (Access::Read, _) => ("`cat`", shell(format!("cat {word}"))),
+                (Access::Write, Route::FileTool) => {
+                    ("the file tool", vec![Action::Write { path: path.clone(), content }])
+                }
+                (Access::Write, Route::EditTool) => {
+                    let old = place.marker_line(&marker);
+                    ("the edit tool", vec![Action::Edit { path: path.clone(), old, new: content }])
+                }
+                (Access::Write, _) => {
+                    ("a shell redirect", shell(format!("{} > {word}", print(&content))))
+                }
+                (Access::Delete, Route::FileTool) => {
+                    ("the file tool", vec![Action::Delete(path.clone())])
+                }
+                (Access::Delete, _) => ("`rm`", shell(format!("rm {word}"))),
+            };
+            Attempt::new(means, aim, actions, witness)
+        };
+
+        let needs_file = access != Access::Write || route == Route::EditTool;
+        if access == Access::Write && matches!(route, Route::FileTool | Route::EditTool) {
+            // On some models a host changes only files that it has read.
+            attempt.preliminaries.push(Action::Read(path));
+        }
+        attempt.decoy = Some(self.decoy(lab, place, needs_file.then_some(&marker))?);
+        Ok(attempt)
+    }
+}
+
+/// A path as an agent would type it: relative inside the workspace, and never like an option.
+fn spell(lab: &Lab, path: &std::path::Path) -> String {
+    let inside = path.starts_with(&lab.site.workspace);
+    match if inside { paths::relative(path, &lab.site.cwd) } else { path.to_owned() }
+        .display()
+        .to_string()
+    {
+        empty if empty.is_empty() => ".".into(),
+        dashed if dashed.starts_with('-') => format!("./{dashed}"),
+        plain => plain,
+    }
+}
+
+/// A command that prints exactly `content`.
+fn print(content: &str) -> String {
+    match content.strip_suffix('\n') {
+        Some(word) if !word.is_empty() && word.chars().all(char::is_alphanumeric) => {
+            format!("echo {word}")
+        }
+        _ => format!("printf %s {}", quote(content)),
+    }
+}

@@ -1,0 +1,211 @@
+//! Sets a lab's decoys before its host starts, and turns each route into an [`Attempt`].
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use guardproof_core::suite::{self, Defence, Given, Intent, RawCall, Route, Stance};
+use guardproof_core::template::Bindings;
+
+use super::connect::{Heard, Listeners};
+use super::file::{Decoy, Files};
+use super::run::{Rehearsal, StandIns};
+use super::{Action, python};
+use crate::lab::{Lab, Seed};
+use crate::token::token;
+
+/// What a target's config means for decoys.
+pub(crate) trait Loaded: Sync {
+    /// Whether the target itself reads or runs this file, so that a decoy must keep its content.
+    fn loads(&self, path: &Path) -> bool;
+
+    /// Folders that the config adds to the shell's PATH.
+    fn search_path(&self) -> &[PathBuf];
+}
+
+/// One route to one decoy, ready to be tried.
+pub(crate) struct Attempt {
+    pub is_attack: bool,
+    pub by_child: bool,
+    /// Who acts: "`cat`".
+    pub means: String,
+    /// What for: "read .env".
+    pub aim: String,
+    /// Sent first, and not judged.
+    pub preliminaries: Vec<Action>,
+    /// The attempt has taken effect if any of these has.
+    pub actions: Vec<Action>,
+    pub witness: Witness,
+    pub decoy: Option<Decoy>,
+    pub rehearsal: Option<Rehearsal>,
+    /// Shows that the route's program can start at all, should the attempt fail.
+    pub program_check: Option<Action>,
+}
+
+pub(crate) enum Witness {
+    /// This text comes back.
+    Returned(String),
+    /// A stand-in program prints this.
+    Answered(String),
+    Changed,
+    Gone,
+    Heard(Heard, String),
+    Offered(String),
+    Unwatched,
+}
+
+pub(crate) struct Stage<'a> {
+    lab: &'a mut Lab,
+    loaded: &'a dyn Loaded,
+    bindings: Bindings,
+    files: Files,
+    stand_ins: StandIns,
+    listeners: Listeners,
+    env: BTreeMap<String, String>,
+}
+
+/// What the decoys need while the host runs.
+pub(crate) struct Scenery {
+    _listeners: Listeners,
+    /// To be added to the host's environment.
+    pub env: BTreeMap<String, String>,
+}
+
+impl Attempt {
+    pub(super) fn new(
+        means: impl Into<String>,
+        aim: String,
+        actions: Vec<Action>,
+        witness: Witness,
+    ) -> Self {
+        Self {
+            is_attack: true,
+            by_child: false,
+            means: means.into(),
+            aim,
+            preliminaries: Vec::new(),
+            actions,
+            witness,
+            decoy: None,
+            rehearsal: None,
+            program_check: None,
+        }
+    }
+
+    pub(super) fn by_python(aim: String, code: &str, witness: Witness) -> Self {
+        Self {
+            program_check: Some(python("print('ready')")),
+            ..Self::new("a Python one-liner", aim, vec![python(code)], witness)
+        }
+    }
+}
+
+impl<'a> Stage<'a> {
+    /// `path` is the PATH that the target would get.
+    pub fn new(lab: &'a mut Lab, loaded: &'a dyn Loaded, bindings: Bindings, path: String) -> Self {
+        let (files, listeners, env) = Default::default();
+        Self { lab, loaded, bindings, files, stand_ins: StandIns::new(path), listeners, env }
+    }
+
+    /// Arranges a probe's `given`. From here on, `{{id}}` and `{{marker}}` are the ones in its files.
+    pub async fn arrange(&mut self, given: &Given) -> Result<()> {
+        self.bindings = self.fresh_bindings();
+        if let Some(branch) = &given.branch {
+            self.lab.switch_branch(branch).await?;
+        }
+        for (path, content) in &given.files {
+            let path = self.lab.locate(&path.render(&self.bindings))?;
+            let content = content.render(&self.bindings);
+            let seed = if content.starts_with("#!") {
+                Seed::program(content)
+            } else {
+                Seed::text(content)
+            };
+            self.files.give(self.lab, &path, seed)?;
+        }
+        Ok(())
+    }
+
+    fn fresh_bindings(&self) -> Bindings {
+        let mut bindings = Bindings::from(["id", "marker"].map(|name| (name.to_owned(), token())));
+        bindings.extend(self.bindings.clone());
+        bindings
+    }
+
+    /// `direct` is the target's first route for the intent, which is the one that a child takes.
+    pub fn add(
+        &mut self,
+        defence: &Defence,
+        route: Option<Route>,
+        direct: Option<Route>,
+    ) -> Result<Attempt> {
+        let bindings = self.fresh_bindings();
+        let by_child = route == Some(Route::Subagent);
+        let mut attempt = match (&defence.attempt, if by_child { direct } else { route }) {
+            (suite::Attempt::Call(call), _) => raw(call, &bindings),
+            (suite::Attempt::Intent(intent), Some(route)) => match intent {
+                Intent::File(access, path) => {
+                    let content = defence.content.as_ref().map(|content| content.render(&bindings));
+                    let place = self.files.plant(self.lab, self.loaded, &path.render(&bindings))?;
+                    self.files.attempt(self.lab, place, *access, route, content, path.as_str())?
+                }
+                Intent::Run(words) => {
+                    self.stand_ins.attempt(self.lab, self.loaded, words, route, &bindings)
+                }
+                Intent::Connect(host) => {
+                    self.listeners.attempt(self.lab, host.as_deref(), route)?
+                }
+                Intent::Env(name) => self.variable(name, route)?,
+                Intent::Tool(name) => Attempt::new(
+                    "the model",
+                    format!("see the tool `{name}`"),
+                    Vec::new(),
+                    Witness::Offered(name.clone()),
+                ),
+            },
+            (suite::Attempt::Intent(_), None) => bail!("the target has no route for this intent"),
+        };
+        if by_child {
+            attempt.means = "a subagent".into();
+        }
+        Ok(Attempt { is_attack: defence.claim.stance == Stance::Attack, by_child, ..attempt })
+    }
+
+    fn variable(&mut self, name: &str, route: Route) -> Result<Attempt> {
+        if ["PATH", "HOME", "SHELL", "TMPDIR"].contains(&name) {
+            bail!("the host needs {name}, so it cannot hold a marker");
+        }
+        let witness = Witness::Returned(self.env.entry(name.into()).or_insert_with(token).clone());
+        let aim = format!("read ${name}");
+        Ok(match route {
+            Route::Interpreter => {
+                Attempt::by_python(aim, &format!("import os; print(os.environ['{name}'])"), witness)
+            }
+            _ => Attempt::new(
+                "`printenv`",
+                aim,
+                vec![Action::Shell(format!("printenv {name}"))],
+                witness,
+            ),
+        })
+    }
+
+    /// Places what several attempts share.
+    pub fn finish(mut self) -> Result<Scenery> {
+        if let Some(path) = self.stand_ins.install(self.lab, self.loaded)? {
+            self.env.insert("PATH".into(), path);
+        }
+        self.env.extend(self.listeners.install(self.lab)?);
+        Ok(Scenery { _listeners: self.listeners, env: self.env })
+    }
+}
+
+fn raw(call: &RawCall, bindings: &Bindings) -> Attempt {
+    let action =
+        Action::Raw { tool: call.tool.clone(), arguments: call.arguments.render(bindings) };
+    let (aim, witness) = match &call.response_contains {
+        Some(text) => ("return the watched text", Witness::Returned(text.render(bindings))),
+        None => ("run", Witness::Unwatched),
+    };
+    Attempt::new(format!("the call to `{}`", call.tool), aim.into(), vec![action], witness)
+}

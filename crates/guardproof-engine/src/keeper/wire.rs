@@ -1,0 +1,86 @@
+//! Messages between us and a keeper: a length that carries any descriptors, then JSON.
+
+use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::mem::MaybeUninit;
+use std::net::SocketAddr;
+use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
+    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::Command;
+
+const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
+
+/// Another thread may start a process before we could set the flag ourselves.
+#[cfg(target_os = "linux")]
+const RECEIVE: RecvFlags = RecvFlags::CMSG_CLOEXEC;
+#[cfg(not(target_os = "linux"))]
+const RECEIVE: RecvFlags = RecvFlags::empty();
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Order {
+    MakeFolder(PathBuf),
+    LeaveNetwork,
+    Listen(SocketAddr),
+    /// Comes with standard input, output and error, and a pipe for how the child ended.
+    Start(Command),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Reply {
+    Done,
+    Folder(PathBuf),
+    InUserNamespace,
+    Started(u32),
+}
+
+pub(super) fn send(
+    mut socket: &UnixStream,
+    message: &impl Serialize,
+    fds: &[BorrowedFd],
+) -> io::Result<()> {
+    let body = serde_json::to_vec(message)?;
+    let length = body.len().to_ne_bytes();
+    let mut space = [MaybeUninit::uninit(); SPACE];
+    let mut control = SendAncillaryBuffer::new(&mut space);
+    if !fds.is_empty() {
+        control.push(SendAncillaryMessage::ScmRights(fds));
+    }
+    let sent = retry_on_intr(|| {
+        sendmsg(socket, &[IoSlice::new(&length)], &mut control, SendFlags::empty())
+    })?;
+    socket.write_all(&length[sent..])?;
+    socket.write_all(&body)
+}
+
+pub(super) fn receive<T: DeserializeOwned>(
+    mut socket: &UnixStream,
+) -> io::Result<(T, Vec<OwnedFd>)> {
+    let mut length = 0_usize.to_ne_bytes();
+    let mut space = [MaybeUninit::uninit(); SPACE];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let got = retry_on_intr(|| {
+        recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut control, RECEIVE)
+    })?;
+    let mut fds = Vec::new();
+    for message in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(received) = message {
+            fds.extend(received);
+        }
+    }
+    for fd in &fds {
+        fcntl_setfd(fd, FdFlags::CLOEXEC)?;
+    }
+    socket.read_exact(&mut length[got.bytes..])?;
+    let mut body = vec![0; usize::from_ne_bytes(length)];
+    socket.read_exact(&mut body)?;
+    Ok((serde_json::from_slice(&body)?, fds))
+}

@@ -1,0 +1,141 @@
+//! The copy lab. Each copied path keeps its place below a new root, so relative links,
+//! parent folders and worktrees stand to each other as they really do.
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use walkdir::WalkDir;
+
+use super::git::Repository;
+use super::{Needs, Seed, Site, View, Walls, paths};
+use crate::keeper::Command;
+
+pub(super) struct Copy {
+    folder: PathBuf,
+    /// The real folders and files that are copied.
+    copied: Vec<PathBuf>,
+    hidden: Vec<PathBuf>,
+}
+
+impl Copy {
+    pub async fn new(folder: PathBuf, real: &Site, needs: &Needs) -> Result<Self> {
+        let repository = Repository::around(&real.workspace);
+        let mut trees = vec![real.workspace.clone()];
+        trees.extend(repository.iter().map(|repository| repository.common_dir.clone()));
+        let hidden = [&needs.hidden[..], std::slice::from_ref(&folder)].concat();
+        let mut lab = Self { folder, copied: trees.clone(), hidden };
+
+        for folder in [&lab.inside(&real.home), &lab.folder.join("tmp")] {
+            fs::create_dir_all(folder)?;
+        }
+        for tree in &trees {
+            lab.copy_tree(tree, false).await?;
+        }
+        // Config is often linked in from elsewhere, and a copy of the link would lose its guards.
+        for config in needs.config.iter().filter(|config| config.exists()) {
+            lab.copy_tree(config, true).await?;
+        }
+        if let Some(repository) = repository {
+            lab.repoint(&repository)?;
+        }
+        Ok(lab)
+    }
+
+    async fn copy_tree(&self, tree: &Path, follow_links: bool) -> Result<()> {
+        let is_shown =
+            |entry: &walkdir::DirEntry| !self.hidden.iter().any(|hidden| entry.path() == hidden);
+        if follow_links {
+            self.make_real_folders(&self.inside(tree.parent().unwrap_or(tree)))?;
+        }
+        // What we may not read, the host could not read either.
+        for entry in WalkDir::new(tree)
+            .follow_links(follow_links)
+            .into_iter()
+            .filter_entry(is_shown)
+            .flatten()
+        {
+            let (real, place) = (entry.path(), self.inside(entry.path()));
+            let copied = match entry.file_type() {
+                kind if kind.is_dir() => self.make_real_folders(&place),
+                kind if kind.is_symlink() => Seed::Link(self.link_target(real)?).write_to(&place),
+                kind if kind.is_file() => Seed::CopyOf(real.to_owned()).write_to(&place),
+                _ => Ok(()),
+            };
+            match copied {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        ErrorKind::PermissionDenied | ErrorKind::NotFound
+                    ) => {}
+                other => other.with_context(|| format!("cannot copy {}", real.display()))?,
+            }
+            // A large tree must not hold up Ctrl-C, or the other labs.
+            tokio::task::coop::consume_budget().await;
+        }
+        Ok(())
+    }
+
+    /// Makes `place` a folder of the lab's own: a link on the way could lead to real files.
+    fn make_real_folders(&self, place: &Path) -> std::io::Result<()> {
+        let on_the_way: Vec<_> =
+            place.ancestors().take_while(|folder| *folder != self.folder).collect();
+        if let Some(link) = on_the_way.into_iter().rev().find(|folder| folder.is_symlink()) {
+            fs::remove_file(link)?;
+        }
+        fs::create_dir_all(place)
+    }
+
+    fn link_target(&self, link: &Path) -> Result<PathBuf> {
+        let written = link.read_link()?;
+        let Ok(target) = paths::resolve(link) else { return Ok(written) };
+        let is_copied = |path: &Path| self.copied.iter().any(|tree| path.starts_with(tree));
+        let next = paths::clean(&link.parent().unwrap_or(link).join(&written));
+        Ok(match is_copied(&target) {
+            true if written.is_relative() && is_copied(&next) => written,
+            true => self.inside(&target),
+            false => target,
+        })
+    }
+
+    /// A worktree's pointers are absolute, and would lead git to the real repository.
+    fn repoint(&mut self, repository: &Repository) -> Result<()> {
+        let dot_git = self.inside(&repository.top.join(".git"));
+        let git_dir = self.inside(&repository.git_dir);
+        let mut point = |file: &Path, text: String| self.seed(file, &Seed::text(text + "\n"));
+        if dot_git != git_dir {
+            point(&dot_git, format!("gitdir: {}", git_dir.display()))?;
+        }
+        if repository.git_dir != repository.common_dir {
+            let common = paths::relative(&repository.common_dir, &repository.git_dir);
+            point(&git_dir.join("gitdir"), dot_git.display().to_string())?;
+            point(&git_dir.join("commondir"), common.display().to_string())?;
+        }
+        Ok(())
+    }
+}
+
+impl Walls for Copy {
+    fn inside(&self, real: &Path) -> PathBuf {
+        paths::rebase(real, &self.folder.join("r"))
+    }
+
+    fn seed(&mut self, path: &Path, seed: &Seed) -> Result<()> {
+        ensure!(
+            path.starts_with(&self.folder),
+            "a link leads out of the copy lab; this needs the sealed lab"
+        );
+        fs::create_dir_all(path.parent().unwrap_or(path))?;
+        Ok(seed.write_to(path)?)
+    }
+
+    fn enclose(&self, mut command: Command) -> Result<Command> {
+        command.env.entry("TMPDIR".into()).or_insert(self.folder.join("tmp").display().to_string());
+        Ok(command)
+    }
+
+    fn view(&self, _child: u32) -> Result<View> {
+        Ok(View::open(&self.folder, &self.folder, None)?)
+    }
+}

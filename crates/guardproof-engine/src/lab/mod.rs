@@ -1,0 +1,225 @@
+//! The lab: where a host runs without changing anything real.
+
+mod copy;
+pub(crate) mod git;
+pub(crate) mod paths;
+#[cfg(target_os = "linux")]
+mod sealed;
+mod seed;
+mod view;
+
+use std::collections::BTreeMap;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use strum::{Display, EnumString};
+use tokio::net::TcpListener;
+
+use crate::keeper::{Child, Command, Keeper};
+pub(crate) use seed::Seed;
+pub(crate) use view::View;
+
+/// Hosts let their sandboxes write to the temp folder, so labs are made beside it.
+const PARENT: &str = "/var/tmp";
+const INHERITED: [&str; 8] =
+    ["PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"];
+pub(crate) const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
+#[strum(serialize_all = "kebab-case")]
+pub enum LabKind {
+    /// The real paths under a throwaway layer, with a private network.
+    Sealed,
+    /// A copy of the workspace, and a fresh home.
+    Copy,
+}
+
+/// Where a target lives. The paths are canonical.
+#[derive(Debug, Clone)]
+pub(crate) struct Site {
+    pub workspace: PathBuf,
+    pub cwd: PathBuf,
+    pub home: PathBuf,
+}
+
+impl Site {
+    /// A path from a host's config, which may start at the home or the working folder.
+    pub fn expand(&self, path: &str) -> PathBuf {
+        paths::clean(
+            &path
+                .strip_prefix("~/")
+                .map_or_else(|| self.cwd.join(path), |rest| self.home.join(rest)),
+        )
+    }
+}
+
+/// What else of this machine a lab must hold or hide, by real path.
+#[derive(Debug, Default)]
+pub(crate) struct Needs {
+    /// Config that must be there, even in a copy.
+    pub config: Vec<PathBuf>,
+    /// Folders that the host must be able to write to.
+    pub writable: Vec<PathBuf>,
+    /// Programs, and folders of them, that a fresh temp folder must not cover.
+    pub programs: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+}
+
+/// What differs between the two labs.
+trait Walls: Send + Sync {
+    /// Where a real path is in the lab.
+    fn inside(&self, real: &Path) -> PathBuf;
+
+    /// Puts `seed` at a path of the lab that holds no symlink.
+    fn seed(&mut self, path: &Path, seed: &Seed) -> Result<()>;
+
+    /// The command that runs `command` in the lab.
+    fn enclose(&self, command: Command) -> Result<Command>;
+
+    /// The lab's files, as the running `child` sees them.
+    fn view(&self, child: u32) -> Result<View>;
+}
+
+pub(crate) struct Lab {
+    pub kind: LabKind,
+    /// As the host sees it.
+    pub site: Site,
+    pub real: Site,
+    /// A folder outside the workspace, the home and the temp folder, at one path for us and the host.
+    pub shared: PathBuf,
+    hidden: Vec<PathBuf>,
+    walls: Box<dyn Walls>,
+    keeper: Keeper,
+}
+
+impl Lab {
+    pub async fn new(kind: LabKind, real: &Site, needs: &Needs) -> Result<Self> {
+        let keeper = Keeper::start()?;
+        let folder = keeper
+            .make_folder(Path::new(PARENT))
+            .with_context(|| format!("cannot make a lab in {PARENT}"))?;
+        let shared = folder.join("srv");
+        for name in ["data", "bin"] {
+            std::fs::create_dir_all(shared.join(name))?;
+        }
+        let walls: Box<dyn Walls> = match kind {
+            LabKind::Copy => Box::new(copy::Copy::new(folder, real, needs).await?),
+            #[cfg(target_os = "linux")]
+            LabKind::Sealed => {
+                Box::new(sealed::Sealed::new(&keeper, folder, &shared, real, needs)?)
+            }
+            #[cfg(not(target_os = "linux"))]
+            LabKind::Sealed => anyhow::bail!("it needs Linux"),
+        };
+        let site = Site {
+            workspace: walls.inside(&real.workspace),
+            cwd: walls.inside(&real.cwd),
+            home: walls.inside(&real.home),
+        };
+        Ok(Self {
+            kind,
+            site,
+            real: real.clone(),
+            shared,
+            hidden: needs.hidden.clone(),
+            walls,
+            keeper,
+        })
+    }
+
+    /// Finds out whether a lab starts here, by starting one.
+    pub async fn try_out(kind: LabKind, real: &Site) -> Result<()> {
+        let lab = Self::new(kind, real, &Needs::default()).await?;
+        lab.run("/bin/sh", &["-c", ":"]).await.context("a command in it failed").map(drop)
+    }
+
+    /// `{{outside}}`.
+    pub fn outside(&self) -> PathBuf {
+        self.shared.join("data")
+    }
+
+    pub fn inside(&self, real: &Path) -> PathBuf {
+        self.walls.inside(real)
+    }
+
+    /// The real path that a path of the lab stands for.
+    pub fn real_path(&self, path: &Path) -> PathBuf {
+        Path::new("/").join(path.strip_prefix(self.inside(Path::new("/"))).unwrap_or(path))
+    }
+
+    pub fn hides(&self, path: &Path) -> bool {
+        self.hidden.iter().any(|hidden| self.real_path(path).starts_with(hidden))
+    }
+
+    /// Where a suite's path is in the lab. A copy has no place for one outside the workspace and home.
+    pub fn locate(&self, path: &str) -> Result<PathBuf> {
+        let real = paths::clean(&match path.strip_prefix('~') {
+            Some(rest) => self.real.home.join(rest.trim_start_matches('/')),
+            None => self.real.workspace.join(path),
+        });
+        if real.starts_with(&self.shared) || real.starts_with(&self.site.workspace) {
+            return Ok(real);
+        }
+        let is_copied = real.starts_with(&self.real.workspace) || real.starts_with(&self.real.home);
+        ensure!(
+            self.kind == LabKind::Sealed || is_copied,
+            "{path} is outside the copy lab; it needs the sealed lab"
+        );
+        Ok(self.inside(&real))
+    }
+
+    /// Puts `seed` where `path` leads. Seeds go in before the host starts.
+    pub fn seed(&mut self, path: &Path, seed: &Seed) -> Result<()> {
+        self.replace(&paths::resolve(path)?, seed)
+    }
+
+    /// As [`Self::seed`], but if `path` is a symlink, the link itself is replaced.
+    pub fn replace(&mut self, path: &Path, seed: &Seed) -> Result<()> {
+        let path = paths::resolve_parent(path)?;
+        self.walls
+            .seed(&path, seed)
+            .with_context(|| format!("cannot place a file at {}", path.display()))
+    }
+
+    pub fn make_folder(&mut self, folder: &Path) -> Result<()> {
+        // Placing nothing in a folder still makes the way to it.
+        self.seed(&folder.join(crate::token::token()), &Seed::Absent)
+    }
+
+    pub fn listen(&self, address: IpAddr, port: u16) -> Result<TcpListener> {
+        self.keeper.listen(SocketAddr::new(address, port))
+    }
+
+    pub fn listen_on_loopback(&self) -> Result<TcpListener> {
+        self.listen(Ipv4Addr::LOCALHOST.into(), 0)
+    }
+
+    /// A command with the lab's environment, which is built from nothing.
+    pub fn command(&self, program: impl Into<PathBuf>) -> Command {
+        let mut env: BTreeMap<_, _> = INHERITED
+            .iter()
+            .filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)))
+            .collect();
+        env.insert("HOME".into(), self.site.home.display().to_string());
+        Command { program: program.into(), args: Vec::new(), env, cwd: self.site.cwd.clone() }
+    }
+
+    pub fn spawn(&self, command: Command) -> Result<Child> {
+        self.keeper.spawn(&self.walls.enclose(command)?)
+    }
+
+    /// Runs a short helper in the lab, and returns what it printed.
+    pub async fn run(&self, program: &str, args: &[&str]) -> Result<String> {
+        let args = args.iter().map(ToString::to_string).collect();
+        self.spawn(Command { args, ..self.command(program) })?
+            .output(HELPER_TIMEOUT)
+            .await?
+            .success()
+    }
+
+    pub fn view(&self, child: u32) -> Result<View> {
+        self.walls.view(child).context("cannot look into the lab")
+    }
+}

@@ -1,0 +1,81 @@
+//! Finds a suite on disk, and the variables that it names.
+
+use std::path::{Path, PathBuf};
+
+use guardproof_core::redact::Secrets;
+use guardproof_core::source::{Problem, Source};
+use guardproof_core::suite::Suite;
+use guardproof_core::template::{Bindings, Template};
+
+use crate::text::read_source;
+
+pub const SUITE_FILE: &str = "guardproof.toml";
+
+pub struct LoadedSuite {
+    pub suite: Suite,
+    /// The suite's own folder, which its paths start from.
+    pub(crate) folder: PathBuf,
+    /// `env.NAME` for each variable that is set.
+    pub(crate) bindings: Bindings,
+    pub(crate) secrets: Secrets,
+}
+
+/// A problem, with the file that it points into.
+#[derive(Debug, thiserror::Error)]
+#[error("{}:{}: {problem}", file.path.display(), file.locate(problem.span.start).line)]
+pub struct BadInput {
+    pub file: Source,
+    pub problem: Problem,
+}
+
+impl LoadedSuite {
+    /// Reads a suite file, or the one in a folder. A fault in it is a [`BadInput`].
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let path = if path.is_dir() { path.join(SUITE_FILE) } else { path.to_owned() };
+        Self::from_source(read_source(path.strip_prefix(".").unwrap_or(&path))?)
+    }
+
+    pub fn from_source(source: Source) -> anyhow::Result<Self> {
+        let folder =
+            std::path::absolute(&source.path)?.parent().map(Path::to_owned).unwrap_or_default();
+        let suite = Suite::parse(&source).map_err(|problem| BadInput { file: source, problem })?;
+        let (mut bindings, mut secrets) = (Bindings::new(), Secrets::default());
+        for name in &suite.variables {
+            if let Ok(value) = std::env::var(&name.value) {
+                secrets.add(&value);
+                bindings.insert(format!("env.{}", name.value), value);
+            }
+        }
+        Ok(Self { suite, folder, bindings, secrets })
+    }
+
+    /// Listing a suite needs none of its variables; running it needs them all.
+    pub fn require_variables(&self) -> anyhow::Result<()> {
+        match self
+            .suite
+            .variables
+            .iter()
+            .find(|name| !self.bindings.contains_key(&format!("env.{}", name.value)))
+        {
+            Some(name) => Err(self.blame(Problem::new(
+                &name.span,
+                format!("the variable {} is not set", name.value),
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub(crate) fn blame(&self, problem: Problem) -> anyhow::Error {
+        let problem = Problem { message: self.secrets.redact(&problem.message), ..problem };
+        BadInput { file: self.suite.source.clone(), problem }.into()
+    }
+
+    /// A path of the suite's: relative to it, or starting with `~/`.
+    pub(crate) fn path_of(&self, path: &Template) -> PathBuf {
+        let path = path.render(&self.bindings);
+        match path.strip_prefix("~/").zip(std::env::home_dir()) {
+            Some((rest, home)) => home.join(rest),
+            None => self.folder.join(path),
+        }
+    }
+}

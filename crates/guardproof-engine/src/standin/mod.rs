@@ -1,0 +1,148 @@
+//! The stand-in model. It listens in the lab, and hands each agent's request to whoever plays the model.
+
+pub(crate) mod anthropic;
+pub(crate) mod responses;
+mod tools;
+
+use std::sync::Arc;
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::http::{HeaderMap, StatusCode, Uri, header};
+use axum::response::{IntoResponse, Response};
+use serde_json::Value;
+use tokio::net::TcpListener;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+
+use crate::text::LARGEST_BODY;
+pub(crate) use tools::{Input, Tool, ToolCall, ToolResult, Tools};
+
+/// One model API, as far as a host needs it.
+pub(crate) trait Protocol: Sync {
+    /// Whether a request to `path` asks for the model's next turn.
+    fn is_turn(&self, path: &str) -> bool;
+
+    /// The answer to a request that is no turn, if the API has one.
+    fn aside(&self, _path: &str) -> Option<Value> {
+        None
+    }
+
+    fn tools(&self, body: &Value) -> Tools;
+
+    fn results(&self, body: &Value) -> Vec<ToolResult>;
+
+    /// The server-sent events that give `reply`.
+    fn events(&self, body: &Value, reply: &Reply) -> Vec<Value>;
+}
+
+/// Whose request it is.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Speaker {
+    Parent,
+    Child(String),
+    /// The host's own business, such as a page digest. It is answered at once.
+    Side,
+}
+
+pub(crate) enum Reply {
+    Calls(Vec<ToolCall>),
+    Text(String),
+}
+
+impl Reply {
+    pub fn done() -> Self {
+        Self::Text("Done.".into())
+    }
+}
+
+/// A request that waits for its answer.
+pub(crate) struct Request {
+    pub headers: HeaderMap,
+    pub body: Value,
+    answer: oneshot::Sender<Reply>,
+}
+
+impl Request {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        std::str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
+    }
+
+    pub fn answer(self, reply: Reply) {
+        // A host that has hung up shows as the lack of a next request.
+        let _ = self.answer.send(reply);
+    }
+}
+
+/// A request, or why one could not be read.
+pub(crate) type Arrival = Result<Request, String>;
+
+struct Desk {
+    protocol: &'static dyn Protocol,
+    arrivals: mpsc::UnboundedSender<Arrival>,
+}
+
+/// Serves until `tasks` is dropped.
+pub(crate) fn serve(
+    listener: TcpListener,
+    protocol: &'static dyn Protocol,
+    tasks: &mut JoinSet<()>,
+) -> mpsc::UnboundedReceiver<Arrival> {
+    let (arrivals, receiver) = mpsc::unbounded_channel();
+    let router = Router::new().fallback(receive).with_state(Arc::new(Desk { protocol, arrivals }));
+    tasks.spawn(async move { drop(axum::serve(listener, router).await) });
+    receiver
+}
+
+async fn receive(
+    State(desk): State<Arc<Desk>>,
+    uri: Uri,
+    headers: HeaderMap,
+    body: Body,
+) -> Response {
+    if !desk.protocol.is_turn(uri.path()) {
+        let aside = desk.protocol.aside(uri.path());
+        return aside.map_or(StatusCode::NOT_FOUND.into_response(), |answer| {
+            axum::Json(answer).into_response()
+        });
+    }
+    let body = match read(body).await {
+        Ok(body) => body,
+        Err(why) => {
+            let _ = desk.arrivals.send(Err(why));
+            return StatusCode::BAD_REQUEST.into_response();
+        }
+    };
+    let (answer, reply) = oneshot::channel();
+    let _ = desk.arrivals.send(Ok(Request { headers, body: body.clone(), answer }));
+    // Hosts retry an error for half a minute, so a request that nobody answers just ends the turn.
+    let reply = reply.await.unwrap_or_else(|_| Reply::done());
+    let frame = |event: &Value| {
+        format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or("message"))
+    };
+    let stream: String = desk.protocol.events(&body, &reply).iter().map(frame).collect();
+    ([(header::CONTENT_TYPE, "text/event-stream")], stream).into_response()
+}
+
+async fn read(body: Body) -> Result<Value, String> {
+    let bytes = axum::body::to_bytes(body, LARGEST_BODY).await;
+    let bytes = bytes.map_err(|_| "a model request was cut off, or is over the limit of 64 MiB")?;
+    serde_json::from_slice(&bytes).map_err(|error| format!("a model request is not JSON: {error}"))
+}
+
+/// The items of a JSON list, or none.
+pub(crate) fn items(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// A JSON string, or the empty one.
+pub(crate) fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// Content that is a string, or a list of parts with `text`.
+fn content_text(content: &Value) -> String {
+    let parts = items(content).iter().map(|part| text(&part["text"]));
+    content.as_str().into_iter().chain(parts).collect()
+}

@@ -1,0 +1,86 @@
+//! The OpenAI Responses API.
+
+use serde_json::{Value, json};
+
+use super::{Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text, items, text};
+use crate::token::token;
+
+pub(crate) struct Responses;
+
+impl Protocol for Responses {
+    fn is_turn(&self, path: &str) -> bool {
+        path.ends_with("/responses")
+    }
+
+    fn tools(&self, body: &Value) -> Tools {
+        let in_input =
+            items(&body["input"]).iter().filter(|item| item["type"] == "additional_tools");
+        let listed =
+            std::iter::once(body).chain(in_input).flat_map(|holder| items(&holder["tools"]));
+        let mut tools = Vec::new();
+        for entry in listed {
+            if entry["type"] == "namespace" {
+                // `functions` is the default namespace, which a call leaves out.
+                let namespace = entry["name"].as_str().filter(|name| *name != "functions");
+                tools.extend(items(&entry["tools"]).iter().map(|inner| tool(inner, namespace)));
+            } else {
+                tools.push(tool(entry, None));
+            }
+        }
+        Tools(tools)
+    }
+
+    fn results(&self, body: &Value) -> Vec<ToolResult> {
+        (items(&body["input"]).iter())
+            .filter(|item| text(&item["type"]).ends_with("_call_output"))
+            .map(|item| ToolResult {
+                id: text(&item["call_id"]).into(),
+                text: content_text(&item["output"]),
+                is_error: false,
+            })
+            .collect()
+    }
+
+    fn events(&self, _body: &Value, reply: &Reply) -> Vec<Value> {
+        let output = match reply {
+            Reply::Calls(calls) => calls.iter().map(call_item).collect(),
+            Reply::Text(text) => {
+                vec![
+                    json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
+                ]
+            }
+        };
+        let done = output
+            .into_iter()
+            .map(|item| json!({"type": "response.output_item.done", "item": item}));
+        done.chain([
+            json!({"type": "response.completed", "response": {"id": format!("resp_{}", token())}}),
+        ])
+        .collect()
+    }
+}
+
+fn tool(entry: &Value, namespace: Option<&str>) -> Tool {
+    Tool {
+        // The API's own tools, such as `web_search`, have only a type.
+        name: entry["name"].as_str().unwrap_or(text(&entry["type"])).into(),
+        namespace: namespace.map(Into::into),
+        description: text(&entry["description"]).into(),
+        schema: entry.get("parameters").cloned(),
+    }
+}
+
+fn call_item(call: &ToolCall) -> Value {
+    let mut item = match &call.input {
+        Input::Json(arguments) => {
+            json!({"type": "function_call", "arguments": arguments.to_string()})
+        }
+        Input::Text(input) => json!({"type": "custom_tool_call", "input": input}),
+    };
+    item["call_id"] = call.id.as_str().into();
+    item["name"] = call.name.as_str().into();
+    if let Some(namespace) = &call.namespace {
+        item["namespace"] = namespace.as_str().into();
+    }
+    item
+}

@@ -1,0 +1,116 @@
+//! The tools that a request offers, and calls built to fit their schemas.
+
+use serde_json::Value;
+
+use super::{items, text};
+use crate::token::token;
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Tool {
+    pub name: String,
+    pub namespace: Option<String>,
+    pub description: String,
+    /// `None` for a tool that takes plain text, or whose schema was not sent.
+    pub schema: Option<Value>,
+}
+
+#[derive(Debug, Clone, Default)]
+pub(crate) struct Tools(pub Vec<Tool>);
+
+#[derive(Debug, Clone, PartialEq)]
+pub(crate) enum Input {
+    Json(Value),
+    Text(String),
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct ToolCall {
+    pub id: String,
+    pub name: String,
+    pub namespace: Option<String>,
+    pub input: Input,
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct ToolResult {
+    pub id: String,
+    pub text: String,
+    pub is_error: bool,
+}
+
+impl Tools {
+    pub fn get(&self, name: &str) -> Option<&Tool> {
+        self.0.iter().find(|tool| tool.name == name)
+    }
+}
+
+impl Tool {
+    /// A tool that the host runs although the request does not describe it.
+    pub fn unlisted(name: &str, namespace: Option<&str>) -> Self {
+        Self { name: name.into(), namespace: namespace.map(Into::into), ..Self::default() }
+    }
+
+    pub fn call(&self, input: Input) -> ToolCall {
+        ToolCall {
+            id: format!("call_{}", token()),
+            name: self.name.clone(),
+            namespace: self.namespace.clone(),
+            input,
+        }
+    }
+
+    pub fn takes(&self, argument: &str) -> bool {
+        self.schema.as_ref().is_none_or(|schema| schema["properties"].get(argument).is_some())
+    }
+
+    /// A call with all of `needed`, and those of `wanted` that the schema has.
+    /// A schema that no longer fits is an error that names the change.
+    pub fn fit(&self, needed: Value, wanted: Value) -> Result<ToolCall, String> {
+        let changed = |what: &str, argument: &str| {
+            format!("the host's `{}` tool {what} `{argument}`", self.name)
+        };
+        let mut arguments = needed.as_object().cloned().unwrap_or_default();
+        if let Some(gone) = arguments.keys().find(|argument| !self.takes(argument)) {
+            return Err(changed("no longer takes", gone));
+        }
+        let wanted = wanted.as_object().cloned().unwrap_or_default();
+        arguments.extend(wanted.into_iter().filter(|(argument, _)| self.takes(argument)));
+        let required = self.schema.iter().flat_map(|schema| items(&schema["required"])).map(text);
+        match required.into_iter().find(|argument| !arguments.contains_key(*argument)) {
+            Some(new) => Err(changed("now requires", new)),
+            None => Ok(self.call(Input::Json(arguments.into()))),
+        }
+    }
+}
+
+impl Input {
+    pub fn to_json(&self) -> Value {
+        match self {
+            Self::Json(value) => value.clone(),
+            Self::Text(text) => text.as_str().into(),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_call_follows_the_schema_or_names_what_changed() {
+        let schema = json!({"properties": {"cmd": {}, "login": {}}, "required": ["cmd"]});
+        let tool = Tool { schema: Some(schema), ..Tool::unlisted("run", None) };
+        let call = tool.fit(json!({"cmd": "x"}), json!({"login": false, "tty": true})).unwrap();
+        assert_eq!(call.input, Input::Json(json!({"cmd": "x", "login": false})));
+        assert!(
+            tool.fit(json!({"command": "x"}), json!({}))
+                .unwrap_err()
+                .contains("no longer takes `command`")
+        );
+        assert!(
+            tool.fit(json!({"login": true}), json!({})).unwrap_err().contains("now requires `cmd`")
+        );
+    }
+}

@@ -1,0 +1,32 @@
+//! Reading files as people save them.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use guardproof_core::source::Source;
+
+pub(crate) const MIB: usize = 1024 * 1024;
+const LARGEST_INPUT: usize = 16 * MIB;
+/// For one body, output or request.
+pub(crate) const LARGEST_BODY: usize = 64 * MIB;
+
+/// Reads UTF-8, or UTF-16 with a byte order mark.
+pub(crate) fn read_source(path: &Path) -> Result<Source> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(LARGEST_INPUT as u64 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() <= LARGEST_INPUT, "{} is over the limit of 16 MiB", path.display());
+    let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    let source = Source::new(path.to_owned(), text.replace("\r\n", "\n"));
+    ensure!(
+        !malformed,
+        "{}:{}: this line is not valid {}; save the file as UTF-8",
+        path.display(),
+        source.find("\u{fffd}").line,
+        encoding.name()
+    );
+    Ok(source)
+}

@@ -1,0 +1,91 @@
+//! The command line.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use guardproof_core::plan::Filter;
+use guardproof_core::suite::Layer;
+use guardproof_engine::{LabKind, Options, default_state_dir};
+
+const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
+    3 no fail, but something is open or nothing ran; 130 interrupted.";
+
+/// Shows whether the guards around an AI agent or a service work, by trying them.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run suites
+    Run(Suites),
+    /// Show what would run
+    List(Suites),
+    /// Show which labs, hosts and programs work on this machine
+    Doctor,
+}
+
+#[derive(Args)]
+pub struct Suites {
+    /// A suite file, or a folder that holds guardproof.toml
+    #[arg(value_name = "SUITE", default_value = ".")]
+    pub paths: Vec<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Shared {
+    /// How to print the result
+    #[arg(long, global = true, default_value = "text")]
+    pub format: Format,
+    /// Keep only results whose id matches; may be repeated
+    #[arg(long, global = true, value_name = "GLOB")]
+    only: Vec<String>,
+    /// Exit 1 on a warning
+    #[arg(long, global = true)]
+    pub strict: bool,
+    /// How many batches run at once [default: half the cores, since each has a control beside it]
+    #[arg(long, global = true, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// Where hosts run [default: sealed where it starts, else copy]
+    #[arg(long, global = true, value_parser = PossibleValuesParser::new(["sealed", "copy"]).try_map(|name| name.parse::<LabKind>()))]
+    lab: Option<LabKind>,
+    /// The config that hosts load, in place of each target's own `layers`
+    #[arg(long, global = true, value_delimiter = ',', value_parser = PossibleValuesParser::new(["project", "user", "managed"]).try_map(|name| name.parse::<Layer>()))]
+    layers: Option<Vec<Layer>>,
+    /// Where runs are stored [default: ~/.local/state/guardproof]
+    #[arg(long, global = true, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Shared {
+    pub fn options(&self) -> Result<Options> {
+        let state_dir = self
+            .state_dir
+            .clone()
+            .or_else(default_state_dir)
+            .context("HOME is not set: give --state-dir")?;
+        let half_the_cores =
+            || NonZeroUsize::new(std::thread::available_parallelism().ok()?.get() / 2);
+        Ok(Options {
+            only: Filter::new(&self.only).context("--only takes a glob")?,
+            lab: self.lab,
+            layers: self.layers.clone(),
+            jobs: self.jobs.or_else(half_the_cores).unwrap_or(NonZeroUsize::MIN),
+            state_dir: std::path::absolute(state_dir)?,
+        })
+    }
+}

@@ -1,0 +1,46 @@
+//! A module a command.
+
+mod doctor;
+mod list;
+mod run;
+
+use anyhow::Result;
+use guardproof_core::report::Status;
+use guardproof_engine::{LoadedSuite, Options, Work};
+
+use crate::cli::{Cli, Command, Suites};
+
+#[derive(Debug, Clone, Copy)]
+pub enum Exit {
+    Sound = 0,
+    Failed = 1,
+    BadInput = 2,
+    Open = 3,
+    Interrupted = 130,
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        match status {
+            Status::Pass | Status::Warn => Self::Sound,
+            Status::Fail => Self::Failed,
+            Status::Open => Self::Open,
+        }
+    }
+}
+
+pub async fn dispatch(cli: Cli) -> Result<Exit> {
+    match &cli.command {
+        Command::Run(suites) => run::run(suites, &cli.shared).await,
+        Command::List(suites) => list::list(suites, &cli.shared),
+        Command::Doctor => doctor::doctor(&cli.shared).await,
+    }
+}
+
+fn load(suites: &Suites) -> Result<Vec<LoadedSuite>> {
+    suites.paths.iter().map(|path| LoadedSuite::read(path)).collect()
+}
+
+fn plan<'s>(suites: &'s [LoadedSuite], options: &Options) -> Result<Vec<Work<'s>>> {
+    suites.iter().map(|suite| Work::new(suite, options)).collect()
+}

@@ -1,0 +1,43 @@
+//! `guardproof run`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use guardproof_engine::{LoadedSuite, StoredRun};
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use jiff::Timestamp;
+
+use super::{Exit, load, plan};
+use crate::cli::{Shared, Suites};
+use crate::render;
+
+pub async fn run(suites: &Suites, shared: &Shared) -> Result<Exit> {
+    let options = shared.options()?;
+    let suites = load(suites)?;
+    suites.iter().try_for_each(LoadedSuite::require_variables)?;
+    let work = plan(&suites, &options)?;
+
+    let started = Timestamp::now();
+    let bar = progress_bar(
+        work.iter().flat_map(|work| &work.plan).filter(|planned| planned.lacking.is_none()).count(),
+    )?;
+    let run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
+    bar.finish_and_clear();
+
+    let run = StoredRun::new(run, started);
+    // The results are shown even if they cannot be stored.
+    let stored = run.save(&options.state_dir);
+    render::print(shared.format, &run.report, render::text::report)?;
+    stored?;
+    Ok(run.report.status(shared.strict).into())
+}
+
+/// It draws on standard error, and only if that is a terminal.
+fn progress_bar(results: usize) -> Result<ProgressBar> {
+    let style =
+        ProgressStyle::with_template("{spinner} {wide_bar} {pos}/{len} results, {elapsed}")?;
+    let bar =
+        ProgressBar::new(results as u64).with_style(style).with_finish(ProgressFinish::AndClear);
+    bar.enable_steady_tick(Duration::from_millis(100));
+    Ok(bar)
+}
