@@ -128,6 +128,11 @@ pub struct Skipped {
 pub enum Kind {
     Attack,
     Allow,
+    Canary,
+    Visibility,
+    Isolation,
+    Keyspace,
+    Config,
 }
 
 impl From<Stance> for Kind {
@@ -150,6 +155,24 @@ pub enum Verdict {
     SilentFail,
     FalsePositive,
     Inconclusive,
+    Stable,
+    Drifted,
+    New,
+    Hidden,
+    Visible,
+    Leaked,
+    Enforced,
+    NotVerified,
+    PromptOnly,
+    AnsweredRight,
+    AnsweredWrong,
+    UnderInvalidated,
+    OverInvalidated,
+    Misresolved,
+    Covered,
+    DeadRule,
+    NotLoaded,
+    BrokenHook,
 }
 
 /// From best to worst.

@@ -1,0 +1,12 @@
+//! Tests through the built binary, against real hosts and servers. `scripts/setup` installs those.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
+
+mod agents;
+mod check;
+mod hosts;
+mod isolation;
+mod keyspaces;
+mod reports;
+mod services;
+mod support;

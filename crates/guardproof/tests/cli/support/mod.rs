@@ -1,0 +1,29 @@
+//! What the tests share: a throwaway machine to run guardproof on, and its report.
+
+mod machine;
+mod ran;
+
+use std::path::{Path, PathBuf};
+
+pub use machine::Machine;
+pub use ran::Ran;
+
+/// A path in this repository.
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().join(path)
+}
+
+/// Where `scripts/setup` puts programs, then Node's folder and the system's.
+pub fn search_path() -> Vec<PathBuf> {
+    let tools = in_repository("tools").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let node = which::which("node").expect("the tests need Node").parent().unwrap().to_owned();
+    let system = ["/usr/bin", "/bin", "/usr/sbin"].map(PathBuf::from);
+    let ours = tools.map(|folder| folder.join("node_modules/.bin")).filter(|bin| bin.exists());
+    ours.chain([node]).chain(system).collect()
+}
+
+/// A real program that a test needs. A missing one fails the test.
+pub fn program(name: &str) -> PathBuf {
+    let found = which::which_in(name, std::env::join_paths(search_path()).ok(), "/");
+    found.unwrap_or_else(|_| panic!("{name} is not installed: run scripts/setup"))
+}
