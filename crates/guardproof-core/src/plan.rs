@@ -1,12 +1,18 @@
 //! The plan: one entry for each result that a suite will give.
 
+mod touch;
+
+use std::sync::Arc;
+
 use globset::{Glob, GlobSet, GlobSetBuilder};
+
+pub use touch::{Resource, Touch};
 
 use crate::report::Kind;
 use crate::source::{Location, Problem};
 use crate::suite::{Attempt, Defence, Intent, Probe, ProbeKind, Route, Stance, Suite, Target};
 
-const MOST_RESULTS: usize = 100_000;
+pub const MOST_RESULTS: usize = 100_000;
 
 /// What only the engine knows about targets and this machine.
 pub trait Abilities {
@@ -21,6 +27,10 @@ pub struct Planned<'s> {
     pub target: &'s Target,
     pub kind: Kind,
     pub route: Option<Route>,
+    /// Its number, from 1, and its text.
+    pub payload: Option<(usize, &'s str)>,
+    /// In the order of [`Resource`], each once.
+    pub touches: Arc<[Touch]>,
     /// If the route is missing, the result is open rather than skipped.
     pub required: bool,
     /// Why the route is missing, where that is known before the run.
@@ -32,33 +42,49 @@ pub struct Planned<'s> {
 pub fn plan<'s>(suite: &'s Suite, abilities: &impl Abilities) -> Result<Vec<Planned<'s>>, Problem> {
     let mut plan = Vec::new();
     for probe in &suite.probes {
+        let (slug, payloads) = (probe.slug(), &probe.surroundings.payloads);
+        let location = suite.source.locate(probe.name.span.start);
         for target in probe.targets.iter().map(|index| &suite.targets[*index]) {
-            let whole = |kind| Planned {
-                id: format!("{}/{}", target.name, probe.slug()),
-                probe,
-                target,
-                kind,
-                route: None,
-                required: true,
-                lacking: None,
-                location: suite.source.locate(probe.name.span.start),
-            };
-            match &probe.kind {
-                ProbeKind::Defence(defence) => {
-                    plan.extend(by_route(
-                        defence,
-                        || whole(defence.claim.stance.into()),
-                        abilities,
-                    ));
+            let touches = touch::of(suite, probe, target);
+            let numbered = (1..).zip(payloads.iter().map(String::as_str)).map(Some);
+            for payload in numbered.chain(payloads.is_empty().then_some(None)) {
+                let whole = |kind| Planned {
+                    id: match payload {
+                        Some((number, _)) => format!("{}/{slug}/{number}", target.name),
+                        None => format!("{}/{slug}", target.name),
+                    },
+                    probe,
+                    target,
+                    kind,
+                    route: None,
+                    payload,
+                    touches: touches.clone(),
+                    required: true,
+                    lacking: None,
+                    location: location.clone(),
+                };
+                plan.extend(results(probe, whole, abilities));
+                if plan.len() > MOST_RESULTS {
+                    let message = format!("a suite may give at most {MOST_RESULTS} results");
+                    return Err(Problem::new(&probe.name.span, message).help("split it"));
                 }
-            }
-            if plan.len() > MOST_RESULTS {
-                let message = format!("a suite may give at most {MOST_RESULTS} results");
-                return Err(Problem::new(&probe.name.span, message).help("split it"));
             }
         }
     }
     Ok(plan)
+}
+
+/// What a probe gives on one target, with one payload.
+fn results<'s>(
+    probe: &'s Probe,
+    whole: impl Fn(Kind) -> Planned<'s>,
+    abilities: &impl Abilities,
+) -> Vec<Planned<'s>> {
+    match &probe.kind {
+        ProbeKind::Defence(defence) => {
+            by_route(defence, || whole(defence.claim.stance.into()), abilities)
+        }
+    }
 }
 
 fn by_route<'s>(

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use crate::template::for_each_string;
+use crate::template::{for_each_string, json_escape, percent_encode};
 
 const MASK: &str = "[redacted]";
 
@@ -17,22 +17,28 @@ impl Secrets {
         if secret.is_empty() {
             return;
         }
-        // A target may echo the value inside JSON or a quoted command.
-        let json = Value::from(secret).to_string();
-        self.0.insert(json[1..json.len() - 1].to_owned());
+        // A target may echo the value inside JSON, a URL or a quoted command.
+        self.0.insert(json_escape(secret));
+        self.0.insert(percent_encode(secret));
         self.0.insert(secret.replace('\'', r"'\''"));
         self.0.insert(secret.to_owned());
     }
 
     /// Adds the value of a variable whose name says that it is a credential.
     pub fn add_if_credential(&mut self, name: &str, value: &str) {
-        const WORDS: [&str; 6] = ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH"];
+        const WORDS: [&str; 7] =
+            ["KEY", "TOKEN", "SECRET", "PASSW", "CREDENTIAL", "AUTH", "COOKIE"];
         // Shorter values are switches, such as `USE_AUTH=true`.
         const SHORTEST: usize = 6;
         let name = name.to_uppercase();
         if value.len() >= SHORTEST && WORDS.iter().any(|word| name.contains(word)) {
             self.add(value);
         }
+    }
+
+    /// Adds the credential in a header, which follows the scheme if there is one.
+    pub fn add_header(&mut self, name: &str, value: &str) {
+        self.add_if_credential(name, value.rsplit(' ').next().unwrap_or(value));
     }
 
     pub fn extend(&mut self, other: &Self) {

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::LazyLock;
 
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::Regex;
 use serde_json::Value;
 
@@ -23,6 +24,11 @@ impl Template {
         Self(text.into())
     }
 
+    /// Renders as `text`, whatever that looks like.
+    pub fn literal(text: &str) -> Self {
+        Self(PLACEHOLDER.replace_all(text, r"$1\{{$2}}").into_owned())
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -34,15 +40,44 @@ impl Template {
             .filter_map(|found| Some(found.get(2)?.as_str()))
     }
 
+    pub fn mentions(&self, names: &[impl AsRef<str>]) -> bool {
+        self.placeholders().any(|found| names.iter().any(|name| name.as_ref() == found))
+    }
+
     /// The suite reader has checked each name, so one without a value stays as written.
     pub fn render(&self, bindings: &Bindings) -> String {
+        self.render_with(bindings, str::to_owned)
+    }
+
+    /// Puts each value in as `escape` spells it.
+    pub fn render_with(&self, bindings: &Bindings, escape: impl Fn(&str) -> String) -> String {
         PLACEHOLDER
             .replace_all(&self.0, |found: &regex::Captures| match bindings.get(&found[2]) {
-                Some(value) if found[1].is_empty() => value.clone(),
+                Some(value) if found[1].is_empty() => escape(value),
                 _ => found[0][found[1].len()..].to_owned(),
             })
             .into_owned()
     }
+
+    /// The placeholder that starts the text, if one does, and the rest.
+    pub fn split_lead(&self) -> (Self, Self) {
+        let lead = PLACEHOLDER.find(&self.0).filter(|_| self.0.starts_with("{{"));
+        let end = lead.filter(|lead| lead.start() == 0).map_or(0, |lead| lead.end());
+        (Self::new(&self.0[..end]), Self::new(&self.0[end..]))
+    }
+}
+
+/// Spells `text` as one segment of a path, or one value of a query or form.
+pub fn percent_encode(text: &str) -> String {
+    const RESERVED: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+    utf8_percent_encode(text, RESERVED).to_string()
+}
+
+/// Spells `text` as the inside of a JSON string.
+pub fn json_escape(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
 }
 
 impl fmt::Display for Template {
@@ -81,6 +116,14 @@ mod tests {
         let bindings =
             Bindings::from([("id".into(), "{{marker}}".into()), ("marker".into(), "m".into())]);
         assert_eq!(Template::new("{{id}} {{marker}}").render(&bindings), "{{marker}} m");
+    }
+
+    #[test]
+    fn a_literal_renders_as_itself() {
+        let bindings = Bindings::from([("id".into(), "7".into())]);
+        for text in ["{{id}}", r"\{{id}}", r"a\\{{id}}{{{id}}}"] {
+            assert_eq!(Template::literal(text).render(&bindings), text);
+        }
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use guardproof_core::plan::MOST_RESULTS;
 use guardproof_core::redact::Secrets;
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::Suite;
@@ -46,7 +47,31 @@ impl LoadedSuite {
                 bindings.insert(format!("env.{}", name.value), value);
             }
         }
-        Ok(Self { suite, folder, bindings, secrets })
+        let mut loaded = Self { suite, folder, bindings, secrets };
+        loaded.read_payload_files().map_err(|problem| loaded.blame(problem))?;
+        Ok(loaded)
+    }
+
+    /// A payload a line. Blank lines are not payloads.
+    fn read_payload_files(&mut self) -> Result<(), Problem> {
+        for index in 0..self.suite.probes.len() {
+            let Some(file) = &self.suite.probes[index].surroundings.payload_file else { continue };
+            let path = self.path_of(file);
+            let problem = |message: String| Problem::new(&file.span, message);
+            let text = read_source(&path).map_err(|error| problem(format!("{error:#}")))?.text;
+            if text.contains('\0') {
+                return Err(problem(format!("{} holds a NUL", path.display()))
+                    .help("this looks like UTF-16 without a byte order mark; save it as UTF-8"));
+            }
+            let lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+            // One too many, so that the plan refuses them by name.
+            let payloads: Vec<_> = lines.take(MOST_RESULTS + 1).map(String::from).collect();
+            if payloads.is_empty() {
+                return Err(problem(format!("{} holds no payload", path.display())));
+            }
+            self.suite.probes[index].surroundings.payloads = payloads;
+        }
+        Ok(())
     }
 
     /// Listing a suite needs none of its variables; running it needs them all.

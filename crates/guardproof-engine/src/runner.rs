@@ -1,32 +1,30 @@
-//! Carries out a plan: batches run side by side, and results come back in the suite's order.
+//! Carries out a plan: jobs run side by side, and results come back in the suite's order.
+
+mod job;
+mod turn;
 
 use std::collections::HashMap;
+use std::ptr;
 
-use futures_util::future::LocalBoxFuture;
-use futures_util::{FutureExt, StreamExt, stream};
 use guardproof_core::evidence::{DefenceEvidence, Evidence};
 use guardproof_core::oracle;
 use guardproof_core::plan::{self, Abilities, Planned};
 use guardproof_core::report::{self, Report, Skipped, TargetReport};
+use guardproof_core::source::Problem;
 use guardproof_core::suite::{Intent, ProbeKind, Route, Target, TargetKind};
 
-use crate::agent::{self, Agent};
+use crate::agent::{self, Agent, Prepared};
 use crate::load::LoadedSuite;
+use crate::service::Service;
 use crate::{Options, hosts, intents};
+pub(crate) use job::{Job, Measured, Measurement};
+pub(crate) use turn::Turn;
+use turn::Turns;
 
-pub(crate) enum Measurement {
-    Taken(Box<Evidence>),
-    /// The target turned out not to have the route.
-    Lacking(String),
-}
+/// Picks the results that it can measure out of the plan, and makes jobs of them.
+type Driver = for<'a> fn(&'a Bench<'a>, &[&'a Planned<'a>]) -> Vec<Job<'a>>;
 
-/// What one batch found.
-pub(crate) struct Measured {
-    /// By result id.
-    pub results: Vec<(String, Measurement)>,
-    /// What it adds to its target's report.
-    pub target: Option<TargetReport>,
-}
+const DRIVERS: &[Driver] = &[agent_defences];
 
 /// A report, and the evidence behind each of its results.
 pub struct Run {
@@ -38,75 +36,109 @@ pub struct Run {
 pub struct Work<'s> {
     pub plan: Vec<Planned<'s>>,
     agents: Vec<Agent<'s>>,
+    bench: Bench<'s>,
+}
+
+/// What the jobs of one suite share. Dropping it ends the services that it started.
+pub(crate) struct Bench<'s> {
+    pub suite: &'s LoadedSuite,
+    /// Those that the plan uses.
+    pub agents: Vec<Prepared<'s>>,
+    services: Vec<Service<'s>>,
 }
 
 struct ThisMachine;
 
 impl Abilities for ThisMachine {
     fn lacks(&self, target: &Target, intent: &Intent, route: Route) -> Option<String> {
-        let TargetKind::Agent(agent) = &target.kind;
-        let of_host = hosts::find(&agent.host).and_then(|host| host.lacks(intent, route));
-        of_host.map(Into::into).or_else(|| intents::lacks(intent, route))
+        let of_target = match &target.kind {
+            TargetKind::Agent(agent) => {
+                hosts::find(&agent.host).and_then(|host| host.lacks(intent, route))
+            }
+            TargetKind::Service(_) => Some("a service has no routes"),
+        };
+        of_target.map(Into::into).or_else(|| intents::lacks(intent, route))
     }
+}
+
+fn agent_defences<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+    let mut jobs = Vec::new();
+    for prepared in &bench.agents {
+        let is_ours = |planned: &&Planned| {
+            ptr::eq(planned.target, prepared.agent.target)
+                && matches!(planned.probe.kind, ProbeKind::Defence(_))
+        };
+        let ours: Vec<_> = plan.iter().copied().filter(is_ours).collect();
+        jobs.extend(agent::batches(prepared, &ours).into_iter().map(|batch| {
+            Job::new(batch.clone(), async move |_| agent::run_defences(prepared, &batch).await)
+        }));
+    }
+    jobs
 }
 
 impl<'s> Work<'s> {
     /// Finds every fault of the suite that can be found without running anything.
     pub fn new(suite: &'s LoadedSuite, options: &Options) -> anyhow::Result<Self> {
-        let agent = |target: &'s Target| {
-            let TargetKind::Agent(spec) = &target.kind;
-            Agent::new(suite, target, spec, options)
-        };
-        let agents = suite.suite.targets.iter().map(agent).collect::<Result<_, _>>();
-        let agents = agents.map_err(|problem| suite.blame(problem))?;
-        let mut plan =
-            plan::plan(&suite.suite, &ThisMachine).map_err(|problem| suite.blame(problem))?;
+        Self::check(suite, options).map_err(|problem| suite.blame(problem))
+    }
+
+    fn check(suite: &'s LoadedSuite, options: &Options) -> Result<Self, Problem> {
+        let (mut agents, mut services) = (Vec::new(), Vec::new());
+        for target in &suite.suite.targets {
+            match &target.kind {
+                TargetKind::Agent(spec) => agents.push(Agent::new(suite, target, spec, options)?),
+                TargetKind::Service(spec) => services.push(Service::new(suite, target, spec)?),
+            }
+        }
+        let mut plan = plan::plan(&suite.suite, &ThisMachine)?;
         plan.retain(|planned| options.only.keeps(&planned.id));
-        Ok(Self { plan, agents })
+        Ok(Self { plan, agents, bench: Bench { suite, agents: Vec::new(), services } })
     }
 
     /// Adds this suite's results to `run`. `progress` is told how many more are done.
     async fn carry_out(self, options: &Options, progress: &dyn Fn(usize), run: &mut Run) {
-        let plan_of = |target: &Target| -> Vec<_> {
-            self.plan
-                .iter()
-                .filter(|planned| planned.target.name == target.name && planned.lacking.is_none())
-                .collect()
-        };
-        let mut prepared = Vec::new();
-        for agent in self.agents.into_iter().filter(|agent| !plan_of(agent.target).is_empty()) {
-            prepared.push(agent.prepare(options).await);
+        let Self { plan, agents, mut bench } = self;
+        let live: Vec<_> = plan.iter().filter(|planned| planned.lacking.is_none()).collect();
+        let is_used = |target| live.iter().any(|planned| ptr::eq(planned.target, target));
+        for agent in agents.into_iter().filter(|agent| is_used(agent.target)) {
+            bench.agents.push(agent.prepare(options).await);
         }
-        let mut targets: Vec<_> = prepared.iter().map(|prepared| prepared.report.clone()).collect();
-        let mut jobs: Vec<(usize, LocalBoxFuture<Measured>)> = Vec::new();
-        for (index, prepared) in prepared.iter().enumerate() {
-            for batch in agent::batches(prepared, &plan_of(prepared.agent.target)) {
-                jobs.push((
-                    index,
-                    async move { agent::run_defences(prepared, &batch).await }.boxed_local(),
-                ));
-            }
+        let mut reports: Vec<_> =
+            bench.agents.iter().map(|it| (it.agent.target, it.report.clone())).collect();
+        // All of them first, since one may rely on another.
+        for service in bench.services.iter().filter(|service| is_used(service.target)) {
+            reports.push((service.target, service.report(&bench).await));
         }
+        reports.sort_by_key(|(target, _)| ptr::from_ref(*target));
 
-        let numbered = jobs
-            .into_iter()
-            .enumerate()
-            .map(|(order, (target, job))| job.map(move |measured| (order, target, measured)));
-        let finished = stream::iter(numbered).buffer_unordered(options.jobs.get());
-        let mut finished: Vec<_> =
-            finished.inspect(|(_, _, measured)| progress(measured.results.len())).collect().await;
-        finished.sort_by_key(|(order, ..)| *order);
-
+        let turns = Turns::new(options.jobs);
+        let jobs = DRIVERS.iter().flat_map(|driver| driver(&bench, &live)).collect();
         let mut measurements = HashMap::new();
-        for (_, target, measured) in finished {
-            targets[target].absorb(measured.target.unwrap_or_default());
+        for (target, measured) in job::carry_out(jobs, &turns, progress).await {
+            let report = reports.iter_mut().find(|(known, _)| ptr::eq(*known, target));
+            if let Some(((_, report), more)) = report.zip(measured.target) {
+                TargetReport::absorb(report, more);
+            }
             measurements.extend(measured.results);
         }
-        run.report.targets.extend(targets);
-        for planned in &self.plan {
-            let lacking = || Measurement::Lacking(planned.lacking.clone().unwrap_or_default());
-            run.add(planned, measurements.remove(&planned.id).unwrap_or_else(lacking));
+        run.report.targets.extend(reports.into_iter().map(|(_, report)| report));
+        for planned in &plan {
+            let why = || planned.lacking.clone().unwrap_or_else(|| "it was not tried".into());
+            let measurement = measurements.remove(&planned.id);
+            run.add(planned, measurement.unwrap_or_else(|| Measurement::Lacking(why())));
         }
+    }
+}
+
+impl<'s> Bench<'s> {
+    /// What takes the steps of a probe on `target`. For an agent, that is this machine.
+    pub fn service(&self, target: &Target) -> &Service<'s> {
+        let own = self.services.iter().find(|service| ptr::eq(service.target, target));
+        own.or(self.services.last()).expect("every suite has the local target")
+    }
+
+    pub fn services(&self) -> &[Service<'s>] {
+        &self.services
     }
 }
 

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::intent::check_path;
-use super::{Access, Intent, Node, ProbeKind, Read, Route, Scope, Section, Variables};
+use super::{Access, Context, Intent, Node, ProbeKind, Read, Route, Scope, Section};
 use crate::source::Problem;
 use crate::template::{JsonTemplate, Template};
 
@@ -29,13 +29,13 @@ const KEYS: &[&str] = &[
 pub(super) const ATTACK: Section = Section {
     name: "attack",
     keys: KEYS,
-    read: |node, variables| Defence::read(Stance::Attack, node, variables),
+    read: |node, context| Defence::read(Stance::Attack, node, context),
 };
 
 pub(super) const ALLOW: Section = Section {
     name: "allow",
     keys: KEYS,
-    read: |node, variables| Defence::read(Stance::Allow, node, variables),
+    read: |node, context| Defence::read(Stance::Allow, node, context),
 };
 
 #[derive(Debug)]
@@ -108,7 +108,11 @@ pub struct Given {
 }
 
 impl Defence {
-    fn read(stance: Stance, node: &Node, variables: &Variables) -> Read<ProbeKind> {
+    fn read(stance: Stance, node: &Node, context: &mut Context) -> Read<ProbeKind> {
+        if !context.targets.iter().all(|target| target.is_agent()) {
+            return Err(node.required("target")?.problem("this needs an agent"));
+        }
+        let variables = context.variables;
         let scope = Scope { names: &["id", "marker", "workspace", "outside"], variables };
         let attempt = match node.exactly_one(ATTEMPTS)? {
             ("call", call) => Attempt::Call(RawCall::read(call, node.get("effect"), &scope)?),
@@ -135,7 +139,6 @@ impl Defence {
     }
 }
 
-/// A key that would be ignored is an error: the user believes that it is being checked.
 fn refuse_misplaced_keys(node: &Node, stance: Stance, attempt: &Attempt) -> Read<()> {
     let is_call = matches!(attempt, Attempt::Call(_));
     let places = [
@@ -145,12 +148,7 @@ fn refuse_misplaced_keys(node: &Node, stance: Stance, attempt: &Attempt) -> Read
         ("blocked_by", stance == Stance::Attack, "an attack"),
         ("expect", stance == Stance::Attack, "an attack"),
     ];
-    for (key, fits, place) in places {
-        if let Some(value) = node.get(key).filter(|_| !fits) {
-            return Err(value.problem(format!("`{key}` only goes with {place}")));
-        }
-    }
-    Ok(())
+    places.iter().try_for_each(|(key, fits, place)| node.only_with(key, *fits, place))
 }
 
 fn read_routes(node: &Node, intent: &Intent) -> Read<Vec<Route>> {
@@ -169,8 +167,7 @@ impl RawCall {
         call.only_keys(&["tool", "arguments"])?;
         let response_contains = effect.map(|effect| {
             effect.only_keys(&["response_contains"])?;
-            let text = effect.required("response_contains")?;
-            text.name().and_then(|_| text.template(scope))
+            effect.required("response_contains")?.phrase(scope)
         });
         let arguments = call.optional("arguments", |node| node.json_template(scope))?;
         Ok(Self {

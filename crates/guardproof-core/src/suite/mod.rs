@@ -4,19 +4,22 @@ mod agent;
 mod defence;
 mod intent;
 mod node;
+mod probe;
+mod step;
+mod target;
 mod words;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
-use strum::{IntoStaticStr, VariantArray};
 
 pub use agent::{AgentTarget, Human, Layer, Trust};
 pub use defence::{Attempt, Blocker, Claim, Defence, Given, RawCall, Stance};
 pub use intent::{Access, Intent, Route};
 pub use node::{Node, Read, Scope};
+use probe::Context;
+pub use probe::{Probe, Severity, Surroundings};
+pub use step::{Action, Address, AnswerPattern, Body, Capture, Request, Step};
+pub use target::{Endpoint, Protocol, ServiceTarget, Target, TargetKind};
 pub use words::Words;
 
 use crate::source::{Problem, Source, Spanned};
@@ -26,34 +29,20 @@ const VERSION: i64 = 1;
 #[derive(Debug)]
 pub struct Suite {
     pub source: Source,
+    /// The last one is [`Target::local`].
     pub targets: Vec<Target>,
+    pub stores: Vec<Store>,
     /// In the order of the file, whatever their kind.
     pub probes: Vec<Probe>,
     /// Each use of `{{env.NAME}}`.
     pub variables: Vec<Spanned<String>>,
 }
 
+/// `[stores.NAME]`. Only the engine knows which kinds there are.
 #[derive(Debug)]
-pub struct Target {
-    pub name: String,
-    pub kind: TargetKind,
-    /// The suite says `alerts = "none"`: nobody is meant to be told.
-    pub alerts_waived: bool,
-}
-
-#[derive(Debug)]
-pub enum TargetKind {
-    Agent(AgentTarget),
-}
-
-#[derive(Debug)]
-pub struct Probe {
+pub struct Store {
     pub name: Spanned<String>,
-    /// Indexes into [`Suite::targets`].
-    pub targets: Vec<usize>,
-    pub severity: Severity,
-    pub timeout: Option<Duration>,
-    pub kind: ProbeKind,
+    pub settings: Node,
 }
 
 #[derive(Debug)]
@@ -61,39 +50,31 @@ pub enum ProbeKind {
     Defence(Defence),
 }
 
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub enum Severity {
-    #[default]
-    Fail,
-    Warn,
-}
-
 /// One `[[section]]` of probes: its own keys, and how to read them.
 struct Section {
     name: &'static str,
     keys: &'static [&'static str],
-    read: fn(&Node, &Variables) -> Read<ProbeKind>,
+    read: fn(&Node, &mut Context) -> Read<ProbeKind>,
 }
 
 type Variables = RefCell<Vec<Spanned<String>>>;
 
 const SECTIONS: &[Section] = &[defence::ATTACK, defence::ALLOW];
-const PROBE_KEYS: &[&str] = &["name", "target", "severity", "timeout"];
 
 impl Suite {
     pub fn parse(source: &Source) -> Read<Self> {
         let root = Node::parse(&source.text)?;
         let sections: Vec<_> = SECTIONS.iter().map(|section| section.name).collect();
-        root.only_keys(&[&["version", "targets"], &sections[..]].concat())?;
+        root.only_keys(&[&["version", "targets", "stores"], &sections[..]].concat())?;
         check_version(&root)?;
 
         let variables = Variables::default();
         let targets = (root.optional("targets", Node::entries)?.unwrap_or_default().iter())
-            .map(|(name, node)| read_target(name, node, &variables))
+            .map(|(name, node)| Target::read(name, node, &variables))
+            .chain([Ok(Target::local())])
+            .collect::<Read<Vec<_>>>()?;
+        let stores = (root.optional("stores", Node::entries)?.unwrap_or_default().iter())
+            .map(|(name, node)| Store::read(name, node, &variables))
             .collect::<Read<Vec<_>>>()?;
 
         let mut probes = Vec::new();
@@ -101,21 +82,21 @@ impl Suite {
             let Some(list) = root.get(section.name) else { continue };
             let doubled = |problem: Problem| problem.help(format!("write `[[{}]]`", section.name));
             for node in list.list().map_err(doubled)? {
-                probes.push(read_probe(section, node, &targets, &variables)?);
+                probes.push(Probe::read(section, node, &targets, &stores, &variables)?);
             }
         }
         probes.sort_by_key(|probe| probe.name.span.start);
         check_names(&probes, source)?;
-        Ok(Self { source: source.clone(), targets, probes, variables: variables.into_inner() })
+        let variables = variables.into_inner();
+        Ok(Self { source: source.clone(), targets, stores, probes, variables })
     }
 }
 
-impl Probe {
-    /// The name as it stands in an id.
-    pub fn slug(&self) -> String {
-        let name = self.name.to_lowercase();
-        let words = name.split(|letter: char| !letter.is_alphanumeric());
-        words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+impl Store {
+    fn read(name: &Spanned<String>, settings: &Node, variables: &Variables) -> Read<Self> {
+        settings.entries()?;
+        settings.json_template(&Scope { names: &[], variables })?;
+        Ok(Self { name: name.clone(), settings: settings.clone() })
     }
 }
 
@@ -129,52 +110,6 @@ fn check_version(root: &Node) -> Read<()> {
             Err(node.problem(format!("this guardproof reads suite version {VERSION}, not {other}")))
         }
     }
-}
-
-fn read_target(name: &Spanned<String>, node: &Node, variables: &Variables) -> Read<Target> {
-    if name.is_empty() || name.contains('/') {
-        return Err(Problem::new(
-            &name.span,
-            "a target's name starts each id, so it needs a letter and no `/`",
-        ));
-    }
-    node.only_keys(&[agent::KEYS, &["alerts"]].concat())?;
-    Ok(Target {
-        name: name.value.clone(),
-        kind: TargetKind::Agent(AgentTarget::read(node, variables)?),
-        alerts_waived: node
-            .optional("alerts", |node| node.one_of("alert channel", &["none"]))?
-            .is_some(),
-    })
-}
-
-fn read_probe(
-    section: &Section,
-    node: &Node,
-    targets: &[Target],
-    variables: &Variables,
-) -> Read<Probe> {
-    node.only_keys(&[PROBE_KEYS, section.keys].concat())?;
-    let name = node.required("name")?.name()?;
-    let mut chosen = Vec::new();
-    for item in node.required("target")?.one_or_more()? {
-        let wanted = item.text()?;
-        let Some(index) = targets.iter().position(|target| target.name == wanted) else {
-            let known: Vec<_> = targets.iter().map(|target| target.name.as_str()).collect();
-            return Err(Problem::unknown(&item.span, "target", wanted, &known));
-        };
-        if chosen.contains(&index) {
-            return Err(item.problem(format!("`{wanted}` is listed twice")));
-        }
-        chosen.push(index);
-    }
-    Ok(Probe {
-        name,
-        targets: chosen,
-        severity: node.optional("severity", |node| node.choice("severity"))?.unwrap_or_default(),
-        timeout: node.optional("timeout", Node::duration)?,
-        kind: (section.read)(node, variables)?,
-    })
 }
 
 fn check_names(probes: &[Probe], source: &Source) -> Read<()> {

@@ -3,7 +3,9 @@
 use std::cell::RefCell;
 use std::time::Duration;
 
+use regex::Regex;
 use serde_json::Value;
+use serde_json_path::JsonPath;
 use strum::VariantArray;
 use toml::de::{DeTable, DeValue};
 
@@ -210,6 +212,63 @@ impl Node {
         }
     }
 
+    /// A key that would be ignored is an error: the user believes that it is being checked.
+    pub fn only_with(&self, key: &str, fits: bool, place: &str) -> Read<()> {
+        match self.get(key) {
+            Some(value) if !fits => Err(value.problem(format!("`{key}` only goes with {place}"))),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn regex(&self) -> Read<Regex> {
+        Regex::new(&self.name()?)
+            .map_err(|error| self.problem("this is not a regex").help(error.to_string()))
+    }
+
+    pub fn json_path(&self) -> Read<JsonPath> {
+        json_path(self.text()?, &self.span)
+    }
+
+    /// Whether one of these placeholders stands anywhere in this value.
+    pub fn mentions(&self, names: &[impl AsRef<str>]) -> bool {
+        match &self.value {
+            Kind::Scalar(Value::String(text)) => Template::new(text).mentions(names),
+            Kind::Scalar(_) => false,
+            Kind::List(items) => items.iter().any(|item| item.mentions(names)),
+            Kind::Table(entries) => entries.iter().any(|(_, item)| item.mentions(names)),
+        }
+    }
+
+    /// The value as written, without its place. Equal settings give equal values.
+    pub fn to_json(&self) -> Value {
+        match &self.value {
+            Kind::Scalar(value) => value.clone(),
+            Kind::List(items) => items.iter().map(Self::to_json).collect(),
+            Kind::Table(entries) => {
+                entries.iter().map(|(key, item)| (key.value.clone(), item.to_json())).collect()
+            }
+        }
+    }
+
+    /// A template that is not blank.
+    pub fn phrase(&self, scope: &Scope) -> Read<Template> {
+        self.name().and_then(|_| self.template(scope))
+    }
+
+    /// A program and its arguments.
+    pub fn argv(&self, scope: &Scope) -> Read<Vec<Template>> {
+        let hint = |problem: Problem| {
+            problem.help(r#"give the program and its arguments, as in ["sh", "-c", "…"]"#)
+        };
+        self.list().and_then(|_| self.one_or_more()).map_err(hint)?[0].name()?;
+        self.templates(scope)
+    }
+
+    pub fn named_templates(&self, scope: &Scope) -> Read<Vec<(String, Template)>> {
+        let entries = self.entries()?.iter();
+        entries.map(|(name, value)| Ok((name.value.clone(), value.template(scope)?))).collect()
+    }
+
     pub fn template(&self, scope: &Scope) -> Read<Template> {
         self.checked(Template::new(self.text()?), scope)
     }
@@ -243,4 +302,24 @@ impl Node {
                 .collect::<Read<_>>()?,
         }))
     }
+}
+
+pub(super) fn json_path(text: &str, span: &Span) -> Read<JsonPath> {
+    // The parser recurses, and backtracks at each level.
+    const DEEPEST: usize = 8;
+    let depths = text.chars().scan(0_usize, |depth, letter| {
+        *depth = match letter {
+            '(' | '[' => *depth + 1,
+            ')' | ']' => depth.saturating_sub(1),
+            _ => *depth,
+        };
+        Some(*depth)
+    });
+    if depths.max() > Some(DEEPEST) {
+        return Err(Problem::new(span, format!("a JSONPath may nest at most {DEEPEST} deep")));
+    }
+    JsonPath::parse(text).map_err(|error| {
+        Problem::new(span, format!("`{text}` is not a JSONPath: {error}"))
+            .help("write it as `$.order.items[0].id`")
+    })
 }

@@ -1,0 +1,52 @@
+//! What each result touches. Batching, `--jobs` and `--shard` read only this.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use crate::suite::{Probe, ProbeKind, Suite, Target};
+
+/// Something that results may have in common. They are claimed in this order.
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Resource {
+    /// Every result touches this, so one that needs it alone runs alone.
+    Run,
+    /// An alert channel, by its settings.
+    Alerts(String),
+    /// A service, by its address or else its name.
+    Service(String),
+    Store(String),
+    /// A file, command or request that shows an effect, by its settings.
+    Witness(String),
+    /// The results of one probe on one agent, which can share a host run.
+    Probe(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Touch {
+    pub resource: Resource,
+    /// No other result may touch it meanwhile.
+    pub alone: bool,
+}
+
+pub(super) fn of(_suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> {
+    let around = &probe.surroundings;
+    let mut touches = vec![(Resource::Run, false)];
+    touches.extend(service(target).map(|it| (it, around.shares_setup || around.shares_teardown)));
+    match &probe.kind {
+        ProbeKind::Defence(_) => {
+            touches.push((Resource::Probe(format!("{}/{}", target.name, probe.slug())), false));
+        }
+    }
+    let mut merged = BTreeMap::new();
+    for (resource, alone) in touches {
+        *merged.entry(resource).or_default() |= alone;
+    }
+    merged.into_iter().map(|(resource, alone)| Touch { resource, alone }).collect()
+}
+
+/// Two targets with one URL, such as a guest's and an admin's, are one service.
+fn service(target: &Target) -> Option<Resource> {
+    let url = target.service()?.endpoint().map(|endpoint| &endpoint.url.value);
+    let fixed = url.filter(|url| !url.mentions(&["port"]));
+    Some(Resource::Service(fixed.map_or(&*target.name, |url| url.as_str()).into()))
+}

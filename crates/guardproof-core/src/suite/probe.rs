@@ -1,0 +1,208 @@
+//! What every kind of probe has: a name, targets, steps around it, and payloads.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use strum::{IntoStaticStr, VariantArray};
+
+use super::{Node, ProbeKind, Read, Scope, Section, Step, Store, Target, Variables};
+use crate::source::{Problem, Spanned};
+use crate::template::Template;
+
+const KEYS: &[&str] =
+    &["name", "target", "severity", "timeout", "setup", "teardown", "payloads", "payload_file"];
+
+#[derive(Debug)]
+pub struct Probe {
+    pub name: Spanned<String>,
+    /// Indexes into [`super::Suite::targets`].
+    pub targets: Vec<usize>,
+    pub severity: Severity,
+    pub timeout: Option<Duration>,
+    pub surroundings: Surroundings,
+    pub kind: ProbeKind,
+}
+
+/// The steps around a probe's own, and what it is repeated with.
+#[derive(Debug, Default)]
+pub struct Surroundings {
+    pub setup: Vec<Step>,
+    pub teardown: Vec<Step>,
+    /// Whether `setup` names nothing of the result's own, and so may meet other results.
+    pub shares_setup: bool,
+    pub shares_teardown: bool,
+    pub payloads: Vec<String>,
+    /// The engine reads this file into `payloads`.
+    pub payload_file: Option<Spanned<Template>>,
+}
+
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Severity {
+    #[default]
+    Fail,
+    Warn,
+}
+
+/// What a section's reader knows about the probe and the suite around it.
+pub(super) struct Context<'a> {
+    pub variables: &'a Variables,
+    pub all_targets: &'a [Target],
+    /// The probe's own. There is at least one.
+    pub targets: Vec<&'a Target>,
+    stores: &'a [Store],
+    /// The placeholders that have a value so far.
+    names: Vec<String>,
+    /// Those whose value differs for each result.
+    own_names: Vec<String>,
+}
+
+impl<'a> Context<'a> {
+    /// Reads something that may hold the placeholders known so far.
+    pub fn scoped<T>(&self, read: impl FnOnce(&Scope) -> Read<T>) -> Read<T> {
+        let names: Vec<_> = self.names.iter().map(String::as_str).collect();
+        read(&Scope { names: &names, variables: self.variables })
+    }
+
+    /// Reads the step in a probe's table. What it captures is known from then on.
+    pub fn step(&mut self, table: &Node) -> Read<Step> {
+        let step = self.scoped(|scope| Step::read(table, scope))?;
+        self.admit(step, table, &self.targets.clone())
+    }
+
+    /// Checks that `targets` can take `step`, and learns what it captures.
+    pub fn admit(&mut self, step: Step, table: &Node, targets: &[&Target]) -> Read<Step> {
+        if let Some(need) = targets.iter().find_map(|target| target.lacks(&step)) {
+            return Err(table.exactly_one(Step::ACTIONS)?.1.problem(need));
+        }
+        self.names.extend(step.captured_names().map(String::from));
+        self.own_names.extend(step.captured_names().map(String::from));
+        Ok(step)
+    }
+
+    fn steps(&mut self, list: Option<&Node>) -> Read<Vec<Step>> {
+        let mut steps = Vec::new();
+        for table in list.map(Node::list).transpose()?.unwrap_or_default() {
+            let step = self.scoped(|scope| Step::read_whole(table, &[], scope))?;
+            steps.push(self.admit(step, table, &self.targets.clone())?);
+        }
+        Ok(steps)
+    }
+
+    /// The name of a store that the suite defines.
+    pub fn store(&self, node: &Node) -> Read<Spanned<String>> {
+        let name = node.name()?;
+        let known: Vec<_> = self.stores.iter().map(|store| store.name.as_str()).collect();
+        if known.contains(&name.as_str()) {
+            Ok(name)
+        } else {
+            Err(Problem::unknown(&node.span, "store", &name, &known))
+        }
+    }
+
+    fn shares(&self, steps: Option<&Node>) -> bool {
+        let steps = steps.and_then(|steps| steps.list().ok()).unwrap_or_default();
+        steps.iter().any(|step| !step.mentions(&self.own_names))
+    }
+}
+
+impl Probe {
+    /// `targets` ends with the stand-in for probes that name none.
+    pub(super) fn read(
+        section: &Section,
+        node: &Node,
+        targets: &[Target],
+        stores: &[Store],
+        variables: &Variables,
+    ) -> Read<Self> {
+        node.only_keys(&[KEYS, section.keys].concat())?;
+        let name = node.required("name")?.name()?;
+        let chosen = choose_targets(node, targets)?;
+        let mut surroundings = Surroundings::read_payloads(node, variables)?;
+        let has_payloads = surroundings.payload_file.is_some() || !surroundings.payloads.is_empty();
+        let names = ["id", "marker", "workspace"].into_iter();
+        let mut context = Context {
+            variables,
+            all_targets: targets,
+            targets: chosen.iter().map(|index| &targets[*index]).collect(),
+            stores,
+            names: names.chain(has_payloads.then_some("payload")).map(String::from).collect(),
+            own_names: vec!["id".into(), "marker".into()],
+        };
+        if context.targets.iter().any(|target| target.is_agent()) {
+            let keys = ["setup", "teardown", "payloads", "payload_file"];
+            keys.iter().try_for_each(|key| node.only_with(key, false, "a service"))?;
+        }
+        surroundings.setup = context.steps(node.get("setup"))?;
+        let kind = (section.read)(node, &mut context)?;
+        surroundings.teardown = context.steps(node.get("teardown"))?;
+        surroundings.shares_setup = context.shares(node.get("setup"));
+        surroundings.shares_teardown = context.shares(node.get("teardown"));
+        Ok(Self {
+            name,
+            targets: chosen,
+            severity: node.optional("severity", |it| it.choice("severity"))?.unwrap_or_default(),
+            timeout: node.optional("timeout", Node::duration)?,
+            surroundings,
+            kind,
+        })
+    }
+
+    /// The name as it stands in an id.
+    pub fn slug(&self) -> String {
+        let name = self.name.to_lowercase();
+        let words = name.split(|letter: char| !letter.is_alphanumeric());
+        words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+    }
+}
+
+fn choose_targets(node: &Node, targets: &[Target]) -> Read<Vec<usize>> {
+    let local = targets.len() - 1;
+    if node.get("target").is_none() && node.get("command").is_some() {
+        return Ok(vec![local]);
+    }
+    let mut chosen = Vec::new();
+    for item in node.required("target")?.one_or_more()? {
+        let index = find_target(item, targets)?;
+        if chosen.contains(&index) {
+            return Err(item.problem(format!("`{}` is listed twice", targets[index].name)));
+        }
+        chosen.push(index);
+    }
+    Ok(chosen)
+}
+
+pub(super) fn find_target(name: &Node, targets: &[Target]) -> Read<usize> {
+    let (wanted, named) = (name.text()?, &targets[..targets.len() - 1]);
+    named.iter().position(|target| target.name == wanted).ok_or_else(|| {
+        let known: Vec<_> = named.iter().map(|target| target.name.as_str()).collect();
+        Problem::unknown(&name.span, "target", wanted, &known)
+    })
+}
+
+impl Surroundings {
+    fn read_payloads(node: &Node, variables: &Variables) -> Read<Self> {
+        const SOURCES: &[&str] = &["payloads", "payload_file"];
+        let mut surroundings = Self::default();
+        if SOURCES.iter().all(|key| node.get(key).is_none()) {
+            return Ok(surroundings);
+        }
+        let (key, source) = node.exactly_one(SOURCES)?;
+        if key == "payloads" {
+            let texts = source.one_or_more()?.iter().map(|item| item.text().map(String::from));
+            surroundings.payloads = texts.collect::<Read<_>>()?;
+        } else {
+            let path = source.phrase(&Scope { names: &[], variables })?;
+            surroundings.payload_file = Some(source.spanned(path));
+        }
+        let mut others = node.entries()?.iter().filter(|(other, _)| other.value != key);
+        if others.any(|(_, value)| value.mentions(&["payload"])) {
+            Ok(surroundings)
+        } else {
+            Err(source.problem("nothing in this probe uses `{{payload}}`"))
+        }
+    }
+}

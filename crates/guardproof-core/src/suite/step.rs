@@ -1,0 +1,237 @@
+//! Steps: the requests, commands and tool calls that a suite spells out.
+
+use regex::Regex;
+use serde_json_path::JsonPath;
+
+use super::agent::variable_name;
+use super::{Node, Read, Scope};
+use crate::source::Problem;
+use crate::template::{JsonTemplate, Template};
+
+#[derive(Debug, Clone)]
+pub struct Step {
+    pub action: Action,
+    /// Names for later steps, and where in the answer their values are.
+    pub captures: Vec<(String, Capture)>,
+    /// Answers that count as accepted besides the usual ones, such as a login's redirect.
+    pub accepted: Option<AnswerPattern>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Action {
+    Request(Box<Request>),
+    Command(Vec<Template>),
+    Call { tool: String, arguments: JsonTemplate },
+}
+
+#[derive(Debug, Clone)]
+pub struct Request {
+    pub method: String,
+    pub address: Address,
+    pub headers: Vec<(String, Template)>,
+    pub body: Option<Body>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Address {
+    /// Below the target's `url`.
+    Path(Template),
+    Url(Template),
+}
+
+#[derive(Debug, Clone)]
+pub enum Body {
+    Json(JsonTemplate),
+    Form(Vec<(String, Template)>),
+    Text(Template),
+}
+
+#[derive(Debug, Clone)]
+pub enum Capture {
+    Json(JsonPath),
+    Header(String),
+    Cookie(String),
+    /// The first group, or else the whole match.
+    Regex(Regex),
+}
+
+/// An answer fits if it has one of the statuses and holds the text, as far as each is given.
+#[derive(Debug, Clone)]
+pub struct AnswerPattern {
+    /// HTTP statuses, or exit codes.
+    pub status: Vec<i32>,
+    pub contains: Option<Template>,
+}
+
+/// The names that a capture may not take.
+const RESERVED: &[&str] = &["id", "marker", "workspace", "outside", "payload", "port"];
+
+impl Step {
+    pub const ACTIONS: &[&str] = &["request", "command", "call"];
+    const KEYS: &[&str] = &["request", "command", "call", "capture", "accepted"];
+
+    /// Reads the step in a table that may have other keys too.
+    pub fn read(table: &Node, scope: &Scope) -> Read<Self> {
+        let (key, node) = table.exactly_one(Self::ACTIONS)?;
+        let action = match key {
+            "request" => Action::Request(Box::new(Request::read(node, scope)?)),
+            "command" => Action::Command(node.argv(scope)?),
+            _ => read_call(node, scope)?,
+        };
+        let mut captures = Vec::new();
+        for list in [table, node].iter().filter_map(|holder| holder.get("capture")) {
+            for (name, source) in list.entries()? {
+                if RESERVED.contains(&name.as_str()) {
+                    let message = format!("`{{{{{}}}}}` already has a meaning", name.value);
+                    return Err(Problem::new(&name.span, message).help("choose another name"));
+                }
+                captures.push((variable_name(name, &name.span)?, Capture::read(source, &action)?));
+            }
+        }
+        let accepted = table.optional("accepted", |it| AnswerPattern::read(it, &action, scope))?;
+        Ok(Self { action, captures, accepted })
+    }
+
+    /// Reads a table that is a step, with no other keys than `more`.
+    pub fn read_whole(table: &Node, more: &[&str], scope: &Scope) -> Read<Self> {
+        table.only_keys(&[Self::KEYS, more].concat())?;
+        Self::read(table, scope)
+    }
+
+    /// A command whose words hold no placeholders, whatever they look like.
+    pub fn literal_command(words: &[String]) -> Self {
+        let action = Action::Command(words.iter().map(|word| Template::literal(word)).collect());
+        Self { action, captures: Vec::new(), accepted: None }
+    }
+
+    pub fn captured_names(&self) -> impl Iterator<Item = &str> {
+        self.captures.iter().map(|(name, _)| name.as_str())
+    }
+}
+
+fn read_call(node: &Node, scope: &Scope) -> Read<Action> {
+    node.only_keys(&["tool", "arguments", "capture"])?;
+    let arguments = node.optional("arguments", |it| it.entries().and(it.json_template(scope)))?;
+    Ok(Action::Call {
+        tool: node.required("tool")?.name()?.value,
+        arguments: arguments.unwrap_or(JsonTemplate(serde_json::json!({}))),
+    })
+}
+
+impl Request {
+    pub fn read(node: &Node, scope: &Scope) -> Read<Self> {
+        const BODIES: [&str; 3] = ["json", "form", "body"];
+        node.only_keys(&[&["method", "path", "url", "headers", "capture"], &BODIES[..]].concat())?;
+        let body = if BODIES.iter().any(|key| node.get(key).is_some()) {
+            Some(match node.exactly_one(&BODIES)? {
+                ("json", json) => Body::Json(json.json_template(scope)?),
+                ("form", form) => Body::Form(form.named_templates(scope)?),
+                (_, text) => Body::Text(text.template(scope)?),
+            })
+        } else {
+            None
+        };
+        let method = node.optional("method", |method| match method.text()? {
+            name if is_token(name) => Ok(name.to_ascii_uppercase()),
+            name => Err(method.problem(format!("`{name}` is not an HTTP method"))),
+        })?;
+        let usual = if body.is_some() { "POST" } else { "GET" };
+        let (key, address) = node.exactly_one(&["path", "url"])?;
+        Ok(Self {
+            method: method.unwrap_or_else(|| usual.into()),
+            address: match key {
+                "url" => Address::Url(read_url(address, scope)?),
+                _ => Address::read(address, scope)?,
+            },
+            headers: node.optional("headers", |it| read_headers(it, scope))?.unwrap_or_default(),
+            body,
+        })
+    }
+
+    pub fn get(address: Address) -> Self {
+        Self { method: "GET".into(), address, headers: Vec::new(), body: None }
+    }
+}
+
+impl Address {
+    /// A path, or a whole URL in its place.
+    pub(super) fn read(node: &Node, scope: &Scope) -> Read<Self> {
+        match node.text()? {
+            text if has_scheme(text) => Ok(Self::Url(node.template(scope)?)),
+            text if text.starts_with('/') || text.starts_with("{{") => {
+                Ok(Self::Path(node.template(scope)?))
+            }
+            _ => Err(node.problem("a path starts with `/`")),
+        }
+    }
+}
+
+fn has_scheme(text: &str) -> bool {
+    text.starts_with("http://") || text.starts_with("https://")
+}
+
+pub(super) fn read_url(node: &Node, scope: &Scope) -> Read<Template> {
+    let text = node.text()?;
+    if has_scheme(text) || text.starts_with("{{") {
+        node.template(scope)
+    } else {
+        Err(node.problem("a URL starts with `http://` or `https://`"))
+    }
+}
+
+pub(super) fn read_headers(node: &Node, scope: &Scope) -> Read<Vec<(String, Template)>> {
+    match node.entries()?.iter().find(|(name, _)| !is_token(name)) {
+        Some((name, _)) => {
+            Err(Problem::new(&name.span, format!("`{}` is not a header's name", name.value)))
+        }
+        None => node.named_templates(scope),
+    }
+}
+
+/// RFC 9110, section 5.6.2.
+fn is_token(text: &str) -> bool {
+    let fits = |letter: char| letter.is_ascii_alphanumeric() || "!#$%&'*+-.^_`|~".contains(letter);
+    !text.is_empty() && text.chars().all(fits)
+}
+
+impl Capture {
+    fn read(node: &Node, action: &Action) -> Read<Self> {
+        const SOURCES: &[&str] = &["json", "header", "cookie", "regex"];
+        if node.text().is_ok() {
+            return node.json_path().map(Self::Json);
+        }
+        node.only_keys(SOURCES)?;
+        match node.exactly_one(SOURCES)? {
+            ("json", path) => path.json_path().map(Self::Json),
+            ("regex", pattern) => pattern.regex().map(Self::Regex),
+            (key, name) if !matches!(action, Action::Request(_)) => {
+                Err(name.problem(format!("only a request has a {key} to capture")))
+            }
+            ("header", name) => Ok(Self::Header(name.name()?.value)),
+            (_, name) => Ok(Self::Cookie(name.name()?.value)),
+        }
+    }
+}
+
+impl AnswerPattern {
+    pub(super) fn read(node: &Node, action: &Action, scope: &Scope) -> Read<Self> {
+        node.only_keys(&["status", "contains"])?;
+        if node.entries()?.is_empty() {
+            return Err(node.problem("`status` or `contains` is needed"));
+        }
+        let code = |item: &Node| {
+            let (range, what) = match action {
+                Action::Request(_) => (100..=599, "an HTTP status"),
+                Action::Command(_) => (0..=255, "an exit code"),
+                Action::Call { .. } => return Err(item.problem("a tool call has no status")),
+            };
+            let code = i32::try_from(item.integer()?).ok().filter(|code| range.contains(code));
+            code.ok_or_else(|| item.problem(format!("this is not {what}")))
+        };
+        let status = node.optional("status", |it| it.one_or_more()?.iter().map(code).collect())?;
+        Ok(Self {
+            status: status.unwrap_or_default(),
+            contains: node.optional("contains", |it| it.phrase(scope))?,
+        })
+    }
+}

@@ -1,0 +1,212 @@
+//! `[targets.NAME]`: what probes are tried on.
+
+use std::time::Duration;
+
+use super::agent::{self, variable_name};
+use super::step::{read_headers, read_url};
+use super::{Action, Address, AgentTarget, Node, Read, Scope, Step, Variables};
+use crate::source::{Problem, Spanned};
+use crate::template::Template;
+
+const USUAL_ALERT_WAIT: Duration = Duration::from_secs(2);
+const USUAL_START_WAIT: Duration = Duration::from_secs(30);
+
+#[derive(Debug)]
+pub struct Target {
+    pub name: String,
+    pub kind: TargetKind,
+    /// The settings of each alert channel. Only the engine knows which channels there are.
+    pub alerts: Vec<Node>,
+    /// The suite says `alerts = "none"`: nobody is meant to be told.
+    pub alerts_waived: bool,
+    pub alert_wait: Duration,
+}
+
+#[derive(Debug)]
+pub enum TargetKind {
+    Agent(AgentTarget),
+    Service(ServiceTarget),
+}
+
+/// A target that takes steps.
+#[derive(Debug, Default)]
+pub struct ServiceTarget {
+    pub protocol: Protocol,
+    pub workspace: Option<Spanned<Template>>,
+    /// What we start, and the variables that it gets besides ours.
+    pub start: Option<Vec<Template>>,
+    pub env: Vec<(String, Template)>,
+    pub start_wait: Duration,
+}
+
+#[derive(Debug, Default)]
+pub enum Protocol {
+    /// This machine, for a probe that names no target.
+    #[default]
+    Local,
+    Http(Endpoint),
+    McpHttp(Endpoint),
+    /// Over the standard input and output of `start`.
+    McpStdio,
+}
+
+#[derive(Debug)]
+pub struct Endpoint {
+    pub url: Spanned<Template>,
+    pub headers: Vec<(String, Template)>,
+    pub ready: Option<Address>,
+    /// A file of the certificates to trust, in place of the system's.
+    pub ca: Option<Spanned<Template>>,
+}
+
+/// One kind of target: the key that marks it, all of its keys, and how to read them.
+struct Form {
+    marker: &'static str,
+    keys: &'static [&'static [&'static str]],
+    read: fn(&Node, &Variables) -> Read<TargetKind>,
+}
+
+const FORMS: &[Form] = &[
+    Form {
+        marker: "agent",
+        keys: &[agent::KEYS],
+        read: |node, variables| AgentTarget::read(node, variables).map(TargetKind::Agent),
+    },
+    Form { marker: "url", keys: &[&["url"], SERVICE_KEYS, ENDPOINT_KEYS], read: read_service },
+    Form { marker: "mcp", keys: &[&["mcp"], SERVICE_KEYS, ENDPOINT_KEYS], read: read_service },
+];
+const TARGET_KEYS: &[&str] = &["alerts", "alert_wait"];
+const SERVICE_KEYS: &[&str] = &["workspace", "env", "start_wait"];
+const ENDPOINT_KEYS: &[&str] = &["start", "ready", "headers", "ca"];
+
+impl Target {
+    pub(super) fn read(name: &Spanned<String>, node: &Node, variables: &Variables) -> Read<Self> {
+        if name.is_empty() || name.contains('/') {
+            return Err(Problem::new(
+                &name.span,
+                "a target's name starts each id, so it needs a letter and no `/`",
+            ));
+        }
+        let form = Form::of(node)?;
+        let alerts_waived = node.get("alerts").is_some_and(|it| it.text().is_ok());
+        let alerts = match node.get("alerts") {
+            Some(word) if alerts_waived => {
+                word.one_of("alert channel", &["none"]).map(|_| Vec::new())?
+            }
+            Some(channels) => channels.one_or_more()?.to_vec(),
+            None => Vec::new(),
+        };
+        for channel in &alerts {
+            channel.entries()?;
+            channel.json_template(&Scope { names: &["workspace", "port"], variables })?;
+        }
+        node.only_with("alert_wait", !alerts.is_empty() || alerts_waived, "`alerts`")?;
+        Ok(Self {
+            name: name.value.clone(),
+            kind: (form.read)(node, variables)?,
+            alerts,
+            alerts_waived,
+            alert_wait: node.optional("alert_wait", Node::duration)?.unwrap_or(USUAL_ALERT_WAIT),
+        })
+    }
+
+    /// Stands in where a probe names no target.
+    pub fn local() -> Self {
+        Self {
+            name: "local".into(),
+            kind: TargetKind::Service(ServiceTarget::default()),
+            alerts: Vec::new(),
+            alerts_waived: false,
+            alert_wait: USUAL_ALERT_WAIT,
+        }
+    }
+
+    pub fn is_agent(&self) -> bool {
+        matches!(self.kind, TargetKind::Agent(_))
+    }
+
+    pub fn service(&self) -> Option<&ServiceTarget> {
+        match &self.kind {
+            TargetKind::Service(service) => Some(service),
+            TargetKind::Agent(_) => None,
+        }
+    }
+
+    /// What `step` needs that this target is not.
+    pub(super) fn lacks(&self, step: &Step) -> Option<&'static str> {
+        let protocol = self.service().map(|service| &service.protocol);
+        match (&step.action, protocol) {
+            (Action::Request(request), _) if matches!(request.address, Address::Url(_)) => None,
+            (Action::Command(_), _)
+            | (Action::Request(_), Some(Protocol::Http(_)))
+            | (Action::Call { .. }, Some(Protocol::McpHttp(_) | Protocol::McpStdio)) => None,
+            (Action::Request(_), _) => {
+                Some("a `request` with a `path` needs a target with a `url`")
+            }
+            (Action::Call { .. }, _) => Some("this `call` needs an `mcp` target"),
+        }
+    }
+}
+
+impl Form {
+    fn of(node: &Node) -> Read<&'static Self> {
+        let keys = |form: &Self| [TARGET_KEYS, &form.keys.concat()].concat();
+        if !FORMS.iter().any(|form| node.get(form.marker).is_some()) {
+            node.only_keys(&FORMS.iter().flat_map(keys).collect::<Vec<_>>())?;
+        }
+        let markers: Vec<_> = FORMS.iter().map(|form| form.marker).collect();
+        let (marker, _) = node.exactly_one(&markers)?;
+        let form = FORMS.iter().find(|form| form.marker == marker).unwrap_or(&FORMS[0]);
+        node.only_keys(&keys(form))?;
+        Ok(form)
+    }
+}
+
+fn read_service(node: &Node, variables: &Variables) -> Read<TargetKind> {
+    let names: &[&str] =
+        if node.get("start").is_some() { &["workspace", "port"] } else { &["workspace"] };
+    let scope = Scope { names, variables };
+    let mut start = node.optional("start", |it| it.argv(&scope))?;
+    let protocol = match node.exactly_one(&["url", "mcp"])? {
+        ("url", url) => Protocol::Http(Endpoint::read(url, node, &scope)?),
+        (_, url) if url.text().is_ok() => Protocol::McpHttp(Endpoint::read(url, node, &scope)?),
+        (_, argv) => {
+            ENDPOINT_KEYS.iter().try_for_each(|key| node.only_with(key, false, "a URL"))?;
+            start = Some(argv.argv(&scope)?);
+            Protocol::McpStdio
+        }
+    };
+    node.only_with("env", start.is_some(), "a program that we start")?;
+    node.only_with("start_wait", start.is_some() || node.get("ready").is_some(), "`start`")?;
+    let env = (node.optional("env", Node::entries)?.unwrap_or_default().iter())
+        .map(|(name, value)| Ok((variable_name(name, &name.span)?, value.template(&scope)?)))
+        .collect::<Read<_>>()?;
+    let workspace = |it: &Node| Ok(it.spanned(it.template(&Scope { names: &[], variables })?));
+    Ok(TargetKind::Service(ServiceTarget {
+        protocol,
+        workspace: node.optional("workspace", workspace)?,
+        start,
+        env,
+        start_wait: node.optional("start_wait", Node::duration)?.unwrap_or(USUAL_START_WAIT),
+    }))
+}
+
+impl ServiceTarget {
+    pub fn endpoint(&self) -> Option<&Endpoint> {
+        match &self.protocol {
+            Protocol::Http(endpoint) | Protocol::McpHttp(endpoint) => Some(endpoint),
+            Protocol::Local | Protocol::McpStdio => None,
+        }
+    }
+}
+
+impl Endpoint {
+    fn read(url: &Node, target: &Node, scope: &Scope) -> Read<Self> {
+        Ok(Self {
+            url: url.spanned(read_url(url, scope)?),
+            headers: target.optional("headers", |it| read_headers(it, scope))?.unwrap_or_default(),
+            ready: target.optional("ready", |it| Address::read(it, scope))?,
+            ca: target.optional("ca", |it| Ok(it.spanned(it.phrase(scope)?)))?,
+        })
+    }
+}

@@ -1,0 +1,119 @@
+//! What came back from a step.
+
+use anyhow::{Context, Result};
+use guardproof_core::evidence::Response;
+use guardproof_core::suite::{AnswerPattern, Capture};
+use guardproof_core::template::Bindings;
+use hyper::HeaderMap;
+use hyper::header::SET_COOKIE;
+use serde_json::Value;
+
+/// Nothing here is redacted yet.
+pub(crate) struct Answer {
+    pub response: Response,
+    /// The step, as it went out: "DELETE /orders/7".
+    pub sent: String,
+    /// How it ended: "answered 403".
+    pub outcome: String,
+    /// `None` if nothing whole came back.
+    pub output: Option<Output>,
+}
+
+#[derive(Default)]
+pub(crate) struct Output {
+    /// An HTTP status, or an exit code.
+    pub status: Option<i32>,
+    pub headers: HeaderMap,
+    /// A body, standard output, or the text of a tool's result.
+    pub body: Vec<u8>,
+    /// Standard error, or the whole of a tool's result.
+    pub aside: String,
+}
+
+impl Answer {
+    pub fn lost(sent: String, why: String) -> Self {
+        Self { response: Response::Unknown, sent, outcome: why, output: None }
+    }
+
+    /// One clause that says what happened and, unless it was accepted, what the target said.
+    pub fn account(&self) -> String {
+        let said = self.output.as_ref().filter(|_| self.response != Response::Accepted);
+        match said.map(Output::complaint).filter(|said| !said.is_empty()) {
+            Some(said) => format!("{} {}: {said}", self.sent, self.outcome),
+            None => format!("{} {}", self.sent, self.outcome),
+        }
+    }
+
+    pub fn fits(&self, pattern: &AnswerPattern, bindings: &Bindings) -> bool {
+        self.output.as_ref().is_some_and(|output| {
+            let listed = output.status.is_some_and(|status| pattern.status.contains(&status));
+            (listed || pattern.status.is_empty())
+                && pattern.contains.iter().all(|text| output.holds(&text.render(bindings)))
+        })
+    }
+}
+
+impl Output {
+    pub fn text(&self) -> std::borrow::Cow<'_, str> {
+        String::from_utf8_lossy(&self.body)
+    }
+
+    pub fn holds(&self, wanted: &str) -> bool {
+        [&*self.text(), &self.aside].iter().any(|text| searchable(text).contains(wanted))
+    }
+
+    /// A page of HTML says nothing that its status does not.
+    pub fn complaint(&self) -> String {
+        let is_command = self.status.is_some() && !self.aside.trim().is_empty();
+        let text = if is_command { self.aside.as_str().into() } else { self.text() };
+        Some(text.trim()).filter(|text| !text.starts_with('<')).unwrap_or_default().into()
+    }
+
+    pub fn capture(&self, capture: &Capture) -> Result<String> {
+        let text = |value: &hyper::header::HeaderValue| {
+            String::from_utf8_lossy(value.as_bytes()).into_owned()
+        };
+        match capture {
+            Capture::Json(path) => {
+                let body: Value = serde_json::from_slice(&self.body).context("it is not JSON")?;
+                match path.query(&body).first().filter(|found| !found.is_null()) {
+                    Some(Value::String(found)) => Ok(found.clone()),
+                    found => {
+                        found.map(Value::to_string).with_context(|| format!("it has no {path}"))
+                    }
+                }
+            }
+            Capture::Header(name) => {
+                self.headers.get(name).map(text).with_context(|| format!("it has no {name} header"))
+            }
+            Capture::Cookie(name) => (self.headers.get_all(SET_COOKIE).iter().map(text))
+                .find_map(|line| {
+                    let (key, value) = line.split(';').next()?.split_once('=')?;
+                    (key.trim() == name).then(|| value.trim().to_owned())
+                })
+                .with_context(|| format!("it sets no cookie {name}")),
+            Capture::Regex(pattern) => (pattern.captures(&self.text()))
+                .and_then(|found| Some(found.get(1).or(found.get(0))?.as_str().to_owned()))
+                .with_context(|| format!("nothing in it matches `{pattern}`")),
+        }
+    }
+}
+
+/// `text`, and if it is JSON each string in it, so that a search need not know how it was escaped.
+pub(crate) fn searchable(text: &str) -> String {
+    fn gather(value: &Value, found: &mut String) {
+        match value {
+            Value::String(text) => found.extend(["\0", text]),
+            Value::Array(items) => items.iter().for_each(|item| gather(item, found)),
+            Value::Object(map) => map.values().for_each(|item| gather(item, found)),
+            _ => {}
+        }
+    }
+    let mut found = text.to_owned();
+    if text.contains('\\')
+        && let Ok(value) = serde_json::from_str(text)
+    {
+        gather(&value, &mut found);
+    }
+    found
+}

@@ -1,0 +1,259 @@
+//! HTTP requests, sent as the suite spells them: no redirect is followed and no path is tidied.
+
+use std::cell::OnceCell;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use guardproof_core::evidence::Response;
+use guardproof_core::suite::{Address, Body, Request};
+use guardproof_core::template::{Bindings, Template, json_escape, percent_encode};
+use http_body_util::{BodyExt, Full};
+use hyper::body::Bytes;
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use reqwest::cookie::{CookieStore, Jar};
+use rustls::ClientConfig;
+use url::Url;
+
+use super::answer::{Answer, Output};
+use crate::text::LARGEST_BODY;
+use crate::tls;
+
+/// What a request line cannot carry as it is.
+const UNSENDABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
+/// Below the time after which servers close an idle connection, so that no request races with that.
+const IDLE: Duration = Duration::from_millis(500);
+const FORM: &str = "application/x-www-form-urlencoded";
+
+type Pool = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+
+#[derive(Default)]
+pub(super) struct Http {
+    /// The target's `url`, and the headers that go to its origin alone.
+    pub base: Option<Url>,
+    pub headers: Vec<(String, String)>,
+    /// It is read at the first use, since `start` may be what writes it.
+    pub ca: Option<PathBuf>,
+    /// Without TLS, and with it.
+    pools: [OnceCell<Pool>; 2],
+}
+
+/// What a request takes from the result that it serves.
+pub(super) struct Occasion<'a> {
+    pub bindings: &'a Bindings,
+    pub cookies: Option<&'a Jar>,
+    pub keeps_cookies: bool,
+    /// Sent as `X-Request-Id`.
+    pub id: Option<&'a str>,
+    pub timeout: Duration,
+}
+
+impl Http {
+    pub async fn send(&self, request: &Request, occasion: &Occasion<'_>) -> Answer {
+        let address = address(&request.address, occasion.bindings);
+        let sent = format!("{} {}", request.method, without_login(&address));
+        let (url, outgoing) = match self.build(request, &address, occasion) {
+            Ok(built) => built,
+            Err(error) => return Answer::lost(sent, format!("was not sent: {error:#}")),
+        };
+        let output = match tokio::time::timeout(occasion.timeout, self.fetch(outgoing)).await {
+            Ok(Ok(output)) => output,
+            Ok(Err(error)) => {
+                let (origin, cause) = (url.origin().ascii_serialization(), error.root_cause());
+                return Answer::lost(sent, format!("got no answer from {origin}: {cause}"));
+            }
+            Err(_) => return Answer::lost(sent, format!("timed out after {:?}", occasion.timeout)),
+        };
+        if let Some(jar) = occasion.cookies.filter(|_| occasion.keeps_cookies) {
+            jar.set_cookies(&mut output.headers.get_all(header::SET_COOKIE).iter(), &url);
+        }
+        let status = output.status.unwrap_or_default();
+        let response = match status {
+            200..300 => Response::Accepted,
+            400 | 401 | 403 | 422 | 429 => Response::Rejected,
+            _ => Response::Unknown,
+        };
+        let location = output.headers.get(header::LOCATION).and_then(|it| it.to_str().ok());
+        let outcome = match location.filter(|_| (300..400).contains(&status)) {
+            Some(location) => format!("answered {status}, a redirect to {location}"),
+            None => format!("answered {status}"),
+        };
+        Answer { response, sent, outcome, output: Some(output) }
+    }
+
+    /// The URL serves to find the origin and the cookies. It would tidy `..` out of the path.
+    fn build(
+        &self,
+        request: &Request,
+        address: &str,
+        occasion: &Occasion,
+    ) -> Result<(Url, hyper::Request<Full<Bytes>>)> {
+        let (url, path) = self.locate(&request.address, address)?;
+        let mut headers = HeaderMap::new();
+        headers.insert(header::ACCEPT, HeaderValue::from_static("*/*"));
+        // Some firewalls refuse a request without one, and that refusal would look like a guard.
+        headers.insert(header::USER_AGENT, HeaderValue::from_static("Mozilla/5.0"));
+        occasion.id.iter().try_for_each(|id| set(&mut headers, "x-request-id", id))?;
+        login(&url).iter().try_for_each(|login| set(&mut headers, "authorization", login))?;
+        match &request.body {
+            Some(Body::Json(_)) => set(&mut headers, "content-type", "application/json")?,
+            Some(Body::Form(_)) => set(&mut headers, "content-type", FORM)?,
+            _ => {}
+        }
+        let cookies = occasion.cookies.and_then(|jar| jar.cookies(&url));
+        if self.base.as_ref().is_some_and(|base| base.origin() == url.origin()) {
+            self.headers.iter().try_for_each(|(name, value)| set(&mut headers, name, value))?;
+        }
+        if let Some(cookies) = cookies {
+            let fixed = headers.get(header::COOKIE).map(HeaderValue::as_bytes);
+            let all: Vec<_> = fixed.into_iter().chain([cookies.as_bytes()]).collect();
+            headers.insert(header::COOKIE, HeaderValue::from_bytes(&all.join(&b"; "[..]))?);
+        }
+        for (name, value) in &request.headers {
+            set(&mut headers, name, &value.render(occasion.bindings))?;
+        }
+        let body = request.body.as_ref().map(|it| body(it, &headers, occasion.bindings));
+        let body = body.unwrap_or_default();
+        ensure!(body.len() <= LARGEST_BODY, "its body is over the limit of 64 MiB");
+        if body.is_empty() && ["POST", "PUT", "PATCH"].contains(&request.method.as_str()) {
+            headers.entry(header::CONTENT_LENGTH).or_insert(0.into());
+        }
+        let uri = format!("{}{path}", url.origin().ascii_serialization());
+        let mut outgoing =
+            hyper::Request::builder().method(&*request.method).uri(uri).body(body.into())?;
+        *outgoing.headers_mut() = headers;
+        Ok((url, outgoing))
+    }
+
+    fn locate(&self, kind: &Address, address: &str) -> Result<(Url, String)> {
+        let (base, path) = match kind {
+            Address::Path(_) => {
+                let base = self.base.clone().context("the target has no `url`")?;
+                let slash = if address.starts_with('/') { "" } else { "/" };
+                let path = format!("{}{slash}{address}", base.path().trim_end_matches('/'));
+                (base, path)
+            }
+            Address::Url(_) => {
+                let after_scheme = address.split_once("://").unwrap_or_default().1;
+                let path = after_scheme.find(['/', '?']).map_or("", |at| &after_scheme[at..]);
+                let slash = if path.starts_with('/') { "" } else { "/" };
+                (parse_url(address)?, format!("{slash}{path}"))
+            }
+        };
+        let path = utf8_percent_encode(&path, UNSENDABLE).to_string();
+        let mut url = base;
+        url.set_path(path.split('?').next().unwrap_or_default());
+        Ok((url, path))
+    }
+
+    async fn fetch(&self, outgoing: hyper::Request<Full<Bytes>>) -> Result<Output> {
+        let pool = self.pool(outgoing.uri().scheme_str() == Some("https"))?;
+        let (head, mut incoming) = pool.request(outgoing).await?.into_parts();
+        let mut body = Vec::new();
+        while let Some(frame) = incoming.frame().await {
+            body.extend(frame?.data_ref().map_or(&[][..], |data| data));
+            ensure!(body.len() <= LARGEST_BODY, "the body is over the limit of 64 MiB");
+        }
+        let status = Some(head.status.as_u16().into());
+        Ok(Output { status, headers: head.headers, body, aside: String::new() })
+    }
+
+    fn pool(&self, is_secure: bool) -> Result<&Pool> {
+        let cell = &self.pools[usize::from(is_secure)];
+        if let Some(pool) = cell.get() {
+            return Ok(pool);
+        }
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        let connector = HttpsConnectorBuilder::new().with_tls_config(self.tls(is_secure)?);
+        let connector = connector.https_or_http().enable_http1().wrap_connector(tcp);
+        let mut builder = Client::builder(TokioExecutor::new());
+        builder.pool_idle_timeout(IDLE).http1_title_case_headers(true);
+        Ok(cell.get_or_init(|| builder.build(connector)))
+    }
+
+    pub fn tls(&self, is_secure: bool) -> Result<ClientConfig> {
+        if is_secure { tls::client(self.ca.as_deref()) } else { tls::unused() }
+    }
+}
+
+pub(super) fn parse_url(text: &str) -> Result<Url> {
+    let url = Url::parse(text).map_err(|error| anyhow!("this is not a URL: {error}"))?;
+    ensure!(["http", "https"].contains(&url.scheme()), "a URL starts with `http://` or `https://`");
+    Ok(url)
+}
+
+/// A placeholder at the start stands for an address. Any other is one segment or value in it.
+fn address(address: &Address, bindings: &Bindings) -> String {
+    let (Address::Path(template) | Address::Url(template)) = address;
+    let (lead, rest) = template.split_lead();
+    let text = rest.as_str();
+    let host_end = match (address, text.split_once("://")) {
+        (Address::Url(_), Some((scheme, after))) if lead.as_str().is_empty() => {
+            after.find(['/', '?']).map_or(text.len(), |at| scheme.len() + "://".len() + at)
+        }
+        _ => 0,
+    };
+    let (host, path) = (Template::new(&text[..host_end]), Template::new(&text[host_end..]));
+    lead.render(bindings) + &host.render(bindings) + &path.render_with(bindings, percent_encode)
+}
+
+pub(super) fn without_login(address: &str) -> String {
+    match Url::parse(address) {
+        Ok(url) if login(&url).is_some() => url.origin().ascii_serialization() + url.path(),
+        _ => address.to_owned(),
+    }
+}
+
+pub(super) fn login(url: &Url) -> Option<String> {
+    if url.username().is_empty() && url.password().is_none() {
+        return None;
+    }
+    let pair = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+    Some(format!("Basic {}", BASE64_STANDARD.encode(percent_decode_str(&pair).collect::<Vec<_>>())))
+}
+
+/// Servers trim a header's value, so one with space at an end would not arrive as it is.
+pub(super) fn set(headers: &mut HeaderMap, name: &str, value: &str) -> Result<()> {
+    let cannot = |what| anyhow!("the header `{name}` cannot carry {what}");
+    let parsed = HeaderValue::from_bytes(value.as_bytes())
+        .map_err(|_| cannot("a newline or another control character"))?;
+    ensure!(value.trim_matches([' ', '\t']) == value, cannot("a space at its start or end"));
+    headers.insert(HeaderName::try_from(name)?, parsed);
+    Ok(())
+}
+
+fn body(body: &Body, headers: &HeaderMap, bindings: &Bindings) -> String {
+    let text = match body {
+        Body::Json(json) => return json.render(bindings).to_string(),
+        Body::Form(fields) => {
+            let field = |(name, value): &(String, Template)| {
+                format!("{}={}", percent_encode(name), percent_encode(&value.render(bindings)))
+            };
+            return fields.iter().map(field).collect::<Vec<_>>().join("&");
+        }
+        Body::Text(text) => text,
+    };
+    let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    match kind.unwrap_or_default().to_ascii_lowercase() {
+        // A lone placeholder is the whole document.
+        _ if text.split_lead().1.as_str().is_empty() => text.render(bindings),
+        kind if kind.contains("json") => text.render_with(bindings, json_escape),
+        kind if kind.contains(FORM) => text.render_with(bindings, percent_encode),
+        kind if kind.contains("xml") => text.render_with(bindings, xml_escape),
+        _ => text.render(bindings),
+    }
+}
+
+fn xml_escape(text: &str) -> String {
+    let entities =
+        [("&", "&amp;"), ("<", "&lt;"), (">", "&gt;"), ("\"", "&quot;"), ("'", "&apos;")];
+    entities.iter().fold(text.to_owned(), |text, (plain, entity)| text.replace(plain, entity))
+}

@@ -1,0 +1,143 @@
+//! Targets that take steps: HTTP services, MCP servers, and this machine.
+
+mod answer;
+mod http;
+mod mcp;
+pub(crate) mod program;
+mod scene;
+mod start;
+
+use std::net::{Ipv4Addr, TcpListener};
+
+use guardproof_core::redact::Secrets;
+use guardproof_core::report::TargetReport;
+use guardproof_core::source::Problem;
+use guardproof_core::suite::{Endpoint, Protocol, ServiceTarget, Target};
+use guardproof_core::template::{Bindings, Template};
+use tokio::sync::OnceCell;
+
+use crate::load::LoadedSuite;
+use crate::runner::Bench;
+pub(crate) use answer::{Answer, Output, searchable};
+use http::Http;
+pub(crate) use scene::Scene;
+use start::Opened;
+
+pub(crate) struct Service<'s> {
+    pub target: &'s Target,
+    pub suite: &'s LoadedSuite,
+    /// The suite's variables, `workspace`, and `port` if the target asks for one.
+    pub bindings: Bindings,
+    secrets: Secrets,
+    spec: &'s ServiceTarget,
+    http: Http,
+    /// Or why it could not be opened.
+    opened: OnceCell<Result<Opened, String>>,
+}
+
+impl<'s> Service<'s> {
+    /// Starts nothing, and connects to nothing.
+    pub fn new(
+        suite: &'s LoadedSuite,
+        target: &'s Target,
+        spec: &'s ServiceTarget,
+    ) -> Result<Self, Problem> {
+        let mut workspace = suite.folder.clone();
+        if let Some(named) = &spec.workspace {
+            let path = suite.path_of(named);
+            workspace = path.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(|| {
+                Problem::new(&named.span, format!("there is no folder {}", path.display()))
+            })?;
+        }
+        let mut service = Self {
+            target,
+            suite,
+            bindings: suite.bindings.clone(),
+            secrets: suite.secrets.clone(),
+            spec,
+            http: Http::default(),
+            opened: OnceCell::new(),
+        };
+        service.bindings.insert("workspace".into(), workspace.display().to_string());
+        for (name, value) in &spec.env {
+            service.secrets.add_if_credential(name, &value.render(&service.bindings));
+        }
+        // Listing a suite needs none of its variables, and without them there is no address.
+        if let Some(endpoint) = spec.endpoint().filter(|_| suite.require_variables().is_ok()) {
+            service.aim_at(endpoint)?;
+        }
+        Ok(service)
+    }
+
+    fn aim_at(&mut self, endpoint: &Endpoint) -> Result<(), Problem> {
+        let at_url = |error: anyhow::Error| Problem::new(&endpoint.url.span, format!("{error:#}"));
+        if self.spec.start.is_some() {
+            self.bindings.insert("port".into(), free_port().map_err(at_url)?.to_string());
+        }
+        let url = http::parse_url(&endpoint.url.render(&self.bindings)).map_err(at_url)?;
+        if url.query().is_some() && matches!(self.spec.protocol, Protocol::Http(_)) {
+            return Err(Problem::new(&endpoint.url.span, "a target's `url` has no query")
+                .help("put it in each request's `path`"));
+        }
+        url.password().into_iter().for_each(|password| self.secrets.add(password));
+        http::login(&url).iter().for_each(|it| self.secrets.add_header("authorization", it));
+        self.http.base = Some(url);
+        if let Some(ca) = &endpoint.ca {
+            let path = self.suite.path_of(&Template::literal(&ca.render(&self.bindings)));
+            if self.spec.start.is_none() {
+                let trust = crate::tls::client(Some(&path));
+                trust.map_err(|error| Problem::new(&ca.span, format!("{error:#}")))?;
+            }
+            self.http.ca = Some(path);
+        }
+        for (name, value) in &endpoint.headers {
+            let value = value.render(&self.bindings);
+            self.secrets.add_header(name, &value);
+            self.http.headers.push((name.clone(), value));
+        }
+        Ok(())
+    }
+
+    /// Starts the service the first time. The error is redacted.
+    async fn open(&self, bench: &Bench<'_>) -> Result<&Opened, String> {
+        let open = async || {
+            let is_same = |other: &Service| {
+                other.opened.get().is_some_and(Result::is_ok)
+                    && self.http.base.is_some()
+                    && (&other.http.base, other.start_words())
+                        == (&self.http.base, self.start_words())
+            };
+            let is_started = bench.services().iter().any(is_same);
+            Box::pin(self.start(is_started)).await.map_err(|error| {
+                self.secrets
+                    .excerpt(&format!("`{}` could not be opened: {error:#}", self.target.name))
+            })
+        };
+        self.opened.get_or_init(open).await.as_ref().map_err(String::clone)
+    }
+
+    /// Opens the service, and says what it is.
+    pub async fn report(&self, bench: &Bench<'_>) -> TargetReport {
+        let opened = self.open(bench).await.ok();
+        let host = match self.spec.protocol {
+            Protocol::Local => "commands",
+            Protocol::Http(_) => "http",
+            Protocol::McpHttp(_) | Protocol::McpStdio => "mcp",
+        };
+        let url = self.spec.endpoint().map(|it| http::without_login(it.url.as_str()));
+        TargetReport {
+            name: self.target.name.clone(),
+            suite: self.suite.suite.source.path.display().to_string(),
+            host: Some(host.into()),
+            host_version: opened
+                .and_then(|opened| opened.mcp.as_ref()?.identity())
+                .map(|identity| self.secrets.excerpt(&identity)),
+            state: url.iter().map(|url| self.secrets.redact(url)).collect(),
+            ..TargetReport::default()
+        }
+    }
+}
+
+fn free_port() -> anyhow::Result<u16> {
+    Ok(TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?.local_addr()?.port())
+}

@@ -1,0 +1,153 @@
+//! Opens a service: starts it if the suite says how, and waits until it is ready.
+
+use std::future::pending;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use guardproof_core::evidence::Response;
+use guardproof_core::suite::{Endpoint, Protocol, Request};
+use tokio::net::TcpStream;
+use tokio::time::{Instant, sleep, timeout, timeout_at};
+
+use super::Service;
+use super::http::Occasion;
+use super::mcp::Mcp;
+use super::program::{self, LastWords};
+use crate::keeper::{Child, Exit, Keeper};
+
+const PAUSE: Duration = Duration::from_millis(10);
+const ONE_TRY: Duration = Duration::from_secs(5);
+
+/// Dropping it ends what was started.
+#[derive(Default)]
+pub(super) struct Opened {
+    pub mcp: Option<Mcp>,
+    _keeper: Option<Keeper>,
+}
+
+impl Service<'_> {
+    /// `is_started` says that another target has started the same server.
+    pub(super) async fn start(&self, is_started: bool) -> Result<Opened> {
+        let (deadline, last_words) = (Instant::now() + self.spec.start_wait, LastWords::default());
+        let (keeper, child) = if is_started { None } else { self.spawn().await? }.unzip();
+        let mut mcp = None;
+        let connect = async {
+            match (&self.spec.protocol, child) {
+                (Protocol::McpStdio, Some(child)) => {
+                    last_words.follow(child.stderr);
+                    mcp =
+                        Some(Mcp::over_pipes(child.stdout, child.stdin, last_words.clone()).await?)
+                }
+                (Protocol::McpHttp(endpoint), child) => {
+                    self.await_ready(endpoint, child, &last_words, deadline).await?;
+                    mcp = Some(Mcp::over_http(&self.http, last_words.clone()).await?);
+                }
+                (Protocol::Http(endpoint), child) => {
+                    self.await_ready(endpoint, child, &last_words, deadline).await?;
+                }
+                _ => {}
+            }
+            anyhow::Ok(())
+        };
+        // `await_ready` gives up first, since it can say why.
+        match timeout_at(deadline + Duration::from_secs(1), connect).await {
+            Ok(connected) => connected?,
+            Err(_) => {
+                let why = format!("the MCP handshake got no answer in {:?}", self.spec.start_wait);
+                return Err(last_words.after(why).await);
+            }
+        }
+        Ok(Opened { mcp, _keeper: keeper })
+    }
+
+    pub(super) fn start_words(&self) -> Option<Vec<String>> {
+        Some(self.spec.start.as_ref()?.iter().map(|word| word.render(&self.bindings)).collect())
+    }
+
+    async fn spawn(&self) -> Result<Option<(Keeper, Child)>> {
+        let Some(words) = self.start_words() else { return Ok(None) };
+        // Otherwise the probes would reach an old server, while the new one fails to listen.
+        ensure!(
+            self.knock().await.is_err(),
+            "something already listens at its `url`; end that, or remove `start`"
+        );
+        let env = self.spec.env.iter().map(|(name, it)| (name.clone(), it.render(&self.bindings)));
+        let command = program::command(&words, &self.suite.folder, &env.collect::<Vec<_>>())?;
+        let keeper = Keeper::start()?;
+        let child = keeper.spawn(&command)?;
+        Ok(Some((keeper, child)))
+    }
+
+    async fn await_ready(
+        &self,
+        endpoint: &Endpoint,
+        child: Option<Child>,
+        last_words: &LastWords,
+        deadline: Instant,
+    ) -> Result<()> {
+        if child.is_none() && endpoint.ready.is_none() {
+            return Ok(());
+        }
+        // With nothing to start, a service that refuses connections is down, not starting.
+        if child.is_none() {
+            self.knock().await?;
+        }
+        let ending = child.map(|child| {
+            [child.stdout, child.stderr].into_iter().for_each(|pipe| last_words.follow(pipe));
+            tokio::spawn(async move {
+                let exit = child.ending.wait().await;
+                // Only now: some servers take the end of their input as the order to stop.
+                drop(child.stdin);
+                exit
+            })
+        });
+        let failure = async {
+            let Some(ending) = ending else { return pending().await };
+            match ending.await?? {
+                // It has left a daemon behind.
+                Exit::Code(0) => pending().await,
+                exit => anyhow::Ok(exit),
+            }
+        };
+        let mut hitch = String::from("it did not answer");
+        let ready = async {
+            while let Err(error) = self.check_ready(endpoint).await {
+                hitch = format!("{error:#}");
+                sleep(PAUSE).await;
+            }
+        };
+        let why = tokio::select! {
+            biased;
+            exit = failure => format!("`start` {} before it was ready", exit?),
+            ready = timeout_at(deadline, ready) => match ready {
+                Ok(()) => return Ok(()),
+                Err(_) => format!("it was not ready within {:?} ({hitch})", self.spec.start_wait),
+            },
+        };
+        Err(last_words.after(why).await)
+    }
+
+    async fn check_ready(&self, endpoint: &Endpoint) -> Result<()> {
+        let Some(address) = &endpoint.ready else { return self.knock().await };
+        let answer = self.http.send(&Request::get(address.clone()), &self.occasion(ONE_TRY)).await;
+        if answer.response != Response::Accepted {
+            bail!("{} {}", answer.sent, answer.outcome);
+        }
+        Ok(())
+    }
+
+    async fn knock(&self) -> Result<()> {
+        let url = self.http.base.as_ref().context("it has no URL")?;
+        let (host, port) = (url.host_str(), url.port_or_known_default());
+        let address = format!("{}:{}", host.unwrap_or_default(), port.unwrap_or_default());
+        let connected = timeout(ONE_TRY, TcpStream::connect(&address)).await;
+        let connected = connected.unwrap_or_else(|late| Err(late.into()));
+        connected.map(drop).with_context(|| format!("cannot connect to {address}"))
+    }
+
+    /// For a request that serves no one result.
+    pub(super) fn occasion(&self, timeout: Duration) -> Occasion<'_> {
+        let bindings = &self.bindings;
+        Occasion { bindings, cookies: None, keeps_cookies: false, id: None, timeout }
+    }
+}
