@@ -13,6 +13,8 @@ mod keeper;
 mod lab;
 mod load;
 mod runner;
+#[allow(dead_code, unused_imports, reason = "the probes that take steps come next")]
+mod service;
 mod standin;
 mod text;
 mod tls;

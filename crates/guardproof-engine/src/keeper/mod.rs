@@ -115,6 +115,14 @@ impl Keeper {
         Ok(tokio::net::TcpListener::from_std(listener)?)
     }
 
+    /// Whether something that it started still runs. Only Linux can tell.
+    pub fn is_busy(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        return !children_of(self.process.id()).is_empty();
+        #[cfg(not(target_os = "linux"))]
+        true
+    }
+
     pub fn spawn(&self, command: &Command) -> Result<Child> {
         let pipe =
             || std::io::pipe().map(|(read, write)| (OwnedFd::from(read), OwnedFd::from(write)));
