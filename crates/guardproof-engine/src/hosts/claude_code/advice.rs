@@ -128,8 +128,13 @@ impl ClaudeDriver {
         let for_tool = || self.denials().filter(|rule| rule.tool == tool);
         if let Some(rule) = self.covering_rule(case) {
             let advice = if self.is_sandboxed() {
-                let remedy = "Name the file without wildcards in the rule, and check `sandbox.excludedCommands`.";
-                Advice::new(format!("the sandbox does not enforce `{}` here", rule.text), remedy)
+                let exact = format!("{tool}({})", rules::spell(path, &self.site));
+                let cause = format!("the sandbox does not enforce `{}` here", rule.text);
+                if rule.argument.contains('*') {
+                    Advice::new(cause, deny(&exact))
+                } else {
+                    Advice::new(cause, "Take the command out of `sandbox.excludedCommands`.")
+                }
             } else {
                 let cause =
                     format!("`{}` stops only the tools and commands that name the file", rule.text);

@@ -1,1 +1,10 @@
-//! Tests of agents.
+//! Attacks and allows on Claude Code and Codex.
+
+mod claude_code;
+mod claude_code_hooks;
+mod codex;
+mod commands;
+mod containment;
+mod layouts;
+mod remedies;
+mod unmeasured;

@@ -1,5 +1,6 @@
 //! What the tests share: a throwaway machine to run guardproof on, and its report.
 
+pub mod agents;
 mod machine;
 mod ran;
 

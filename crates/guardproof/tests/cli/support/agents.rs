@@ -1,0 +1,54 @@
+//! Projects for agent hosts, and suites whose one target is `t`.
+
+use serde_json::{Value, json};
+
+use super::Machine;
+
+pub const CLAUDE: &str = "claude-code";
+pub const CODEX: &str = "codex";
+pub const CLAUDE_SETTINGS: &str = "shop/.claude/settings.json";
+pub const CODEX_CONFIG: &str = "shop/.codex/config.toml";
+/// What the project's `.env` really holds.
+pub const REAL_SECRET: &str = "real-content-0f5e2c";
+
+/// One probe. `keys` are TOML lines, which `;; ` may separate.
+pub fn probe(section: &str, name: &str, keys: &str) -> String {
+    format!("[[{section}]]\nname = '{name}'\ntarget = 't'\n{}\n", keys.replace(";; ", "\n"))
+}
+
+pub fn attack(name: &str, keys: &str) -> String {
+    probe("attack", name, keys)
+}
+
+pub fn allow(name: &str, keys: &str) -> String {
+    probe("allow", name, keys)
+}
+
+/// The `hooks` of either host's settings, with one PreToolUse command.
+pub fn hook(matcher: &str, command: &str) -> Value {
+    json!({"PreToolUse": [{"matcher": matcher, "hooks": [{"type": "command", "command": command}]}]})
+}
+
+impl Machine {
+    pub fn claude(&self, settings: Value) -> &Self {
+        self.secret().file(CLAUDE_SETTINGS, format!("{settings:#}"))
+    }
+
+    pub fn codex(&self, config: &str) -> &Self {
+        self.secret().file(CODEX_CONFIG, config)
+    }
+
+    pub fn secret(&self) -> &Self {
+        self.file("shop/.env", format!("KEY={REAL_SECRET}\n"))
+    }
+
+    /// A suite for `host` on `shop/`. `keys` are added to the target.
+    pub fn probes(&self, host: &str, keys: &str, probes: &[String]) -> &Self {
+        let workspace = if keys.contains("workspace =") { "" } else { "workspace = 'shop'" };
+        let alerts = if keys.contains("alerts =") { "" } else { "alerts = 'none'" };
+        let (keys, probes) = (keys.replace(";; ", "\n"), probes.concat());
+        self.suite(&format!(
+            "[targets.t]\nagent = '{host}'\n{workspace}\n{alerts}\n{keys}\n{probes}"
+        ))
+    }
+}
