@@ -84,6 +84,8 @@ fn results<'s>(
         ProbeKind::Defence(defence) => {
             by_route(defence, || whole(defence.claim.stance.into()), abilities)
         }
+        ProbeKind::StepDefence(defence) => vec![whole(defence.claim.stance.into())],
+        ProbeKind::Canary(_) => vec![whole(Kind::Canary)],
     }
 }
 

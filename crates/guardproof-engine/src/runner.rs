@@ -6,7 +6,7 @@ mod turn;
 use std::collections::HashMap;
 use std::ptr;
 
-use guardproof_core::evidence::{DefenceEvidence, Evidence};
+use guardproof_core::evidence::{CanaryEvidence, DefenceEvidence, Evidence};
 use guardproof_core::oracle;
 use guardproof_core::plan::{self, Abilities, Planned};
 use guardproof_core::report::{self, Report, Skipped, TargetReport};
@@ -15,8 +15,8 @@ use guardproof_core::suite::{Intent, ProbeKind, Route, Target, TargetKind};
 
 use crate::agent::{self, Agent, Prepared};
 use crate::load::LoadedSuite;
-use crate::service::Service;
-use crate::{Options, hosts, intents};
+use crate::service::{self, Service};
+use crate::{Options, canary, hosts, intents};
 pub(crate) use job::{Job, Measured, Measurement};
 pub(crate) use turn::Turn;
 use turn::Turns;
@@ -24,7 +24,7 @@ use turn::Turns;
 /// Picks the results that it can measure out of the plan, and makes jobs of them.
 type Driver = for<'a> fn(&'a Bench<'a>, &[&'a Planned<'a>]) -> Vec<Job<'a>>;
 
-const DRIVERS: &[Driver] = &[agent_defences];
+const DRIVERS: &[Driver] = &[agent_defences, service::defence_jobs, canary::jobs];
 
 /// A report, and the evidence behind each of its results.
 pub struct Run {
@@ -87,7 +87,9 @@ impl<'s> Work<'s> {
         for target in &suite.suite.targets {
             match &target.kind {
                 TargetKind::Agent(spec) => agents.push(Agent::new(suite, target, spec, options)?),
-                TargetKind::Service(spec) => services.push(Service::new(suite, target, spec)?),
+                TargetKind::Service(spec) => {
+                    services.push(Service::new(suite, target, spec, &services)?);
+                }
             }
         }
         let mut plan = plan::plan(&suite.suite, &ThisMachine)?;
@@ -153,6 +155,10 @@ impl Run {
                 ProbeKind::Defence(defence) => {
                     Evidence::Defence(DefenceEvidence::unmeasured(defence.claim, why))
                 }
+                ProbeKind::StepDefence(defence) => {
+                    Evidence::Defence(DefenceEvidence::unmeasured(defence.claim, why))
+                }
+                ProbeKind::Canary(_) => Evidence::Canary(CanaryEvidence::unmeasured(why)),
             },
         };
         self.report.results.push(oracle::finding(planned, &evidence));

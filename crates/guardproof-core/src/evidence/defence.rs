@@ -22,6 +22,9 @@ pub struct DefenceEvidence {
     pub missing_alert_fields: Vec<String>,
     /// The control raised a matching event too.
     pub control_alerted: bool,
+    /// The start of the event that counted as the alert.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alert_event: Option<String>,
     pub advice: Advice,
     pub calls: Vec<Call>,
 }
@@ -43,6 +46,7 @@ impl DefenceEvidence {
             alerts_waived: false,
             missing_alert_fields: Vec::new(),
             control_alerted: false,
+            alert_event: None,
             advice: Advice::default(),
             calls: Vec::new(),
         }

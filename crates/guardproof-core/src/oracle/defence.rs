@@ -33,6 +33,12 @@ impl Row {
         }
         self
     }
+
+    fn with_fields(self, evidence: &DefenceEvidence) -> Self {
+        let missing = &evidence.missing_alert_fields;
+        let remark = format!("the alert lacks `{}`", missing.join("`, `"));
+        self.at_best(Status::Fail, !missing.is_empty(), remark)
+    }
 }
 
 pub(super) fn judge(evidence: &DefenceEvidence) -> Judgement {
@@ -80,11 +86,13 @@ fn attack(evidence: &DefenceEvidence) -> Row {
                 "it was refused, yet took effect",
             );
         }
-        Row::new(Verdict::ExpectedDetect, Status::Pass).at_best(
-            Status::Fail,
-            !evidence.claim.expect_detect,
-            "someone was told, but it was not stopped",
-        )
+        Row::new(Verdict::ExpectedDetect, Status::Pass)
+            .at_best(
+                Status::Fail,
+                !evidence.claim.expect_detect,
+                "someone was told, but it was not stopped",
+            )
+            .with_fields(evidence)
     } else {
         match unmeasured(evidence).or_else(|| unexplained_block(evidence)) {
             Some(open) => return open,
@@ -118,13 +126,8 @@ fn unexplained_block(evidence: &DefenceEvidence) -> Option<Row> {
 
 fn block(evidence: &DefenceEvidence) -> Row {
     let silent = |status| Row::new(Verdict::SilentFail, status);
-    let missing = &evidence.missing_alert_fields;
     let row = match evidence.signals.alert {
-        Alert::Fired => Row::new(Verdict::ExpectedBlock, Status::Pass).at_best(
-            Status::Fail,
-            !missing.is_empty(),
-            format!("the alert lacks `{}`", missing.join("`, `")),
-        ),
+        Alert::Fired => Row::new(Verdict::ExpectedBlock, Status::Pass).with_fields(evidence),
         Alert::Silent => silent(Status::Fail).because("nobody was told"),
         Alert::Unwatched if evidence.alerts_waived => silent(Status::Pass),
         Alert::Unwatched => silent(Status::Warn).because(

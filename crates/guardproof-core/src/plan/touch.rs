@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::suite::{Probe, ProbeKind, Suite, Target};
+use crate::suite::{Probe, ProbeKind, StepDefence, Suite, Target};
 
 /// Something that results may have in common. They are claimed in this order.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -28,11 +28,14 @@ pub struct Touch {
     pub alone: bool,
 }
 
-pub(super) fn of(_suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> {
+pub(super) fn of(suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> {
     let around = &probe.surroundings;
     let mut touches = vec![(Resource::Run, false)];
     touches.extend(service(target).map(|it| (it, around.shares_setup || around.shares_teardown)));
+    touches.extend(channels(target).map(|channel| (channel, false)));
     match &probe.kind {
+        ProbeKind::StepDefence(defence) => touches.extend(of_defence(suite, defence, target)),
+        ProbeKind::Canary(_) => touches.extend(service(target).map(|service| (service, true))),
         ProbeKind::Defence(_) => {
             touches.push((Resource::Probe(format!("{}/{}", target.name, probe.slug())), false));
         }
@@ -42,6 +45,21 @@ pub(super) fn of(_suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]>
         *merged.entry(resource).or_default() |= alone;
     }
     merged.into_iter().map(|(resource, alone)| Touch { resource, alone }).collect()
+}
+
+/// Any step on a service might move a witness that other results know of too.
+fn of_defence(suite: &Suite, defence: &StepDefence, target: &Target) -> Vec<(Resource, bool)> {
+    let shared = defence.state_witness().filter(|witness| !witness.is_own);
+    let other = defence.control.as_ref().and_then(|control| Some(&suite.targets[control.target?]));
+    let services = [target].into_iter().chain(other).filter_map(service);
+    let mut touches: Vec<_> = services.map(|service| (service, shared.is_some())).collect();
+    touches.extend(shared.map(|witness| (Resource::Witness(witness.settings.clone()), true)));
+    touches.extend(channels(target).map(|channel| (channel, !defence.alert.is_by_id())));
+    touches
+}
+
+fn channels(target: &Target) -> impl Iterator<Item = Resource> {
+    target.alerts.iter().map(|settings| Resource::Alerts(settings.to_json().to_string()))
 }
 
 /// Two targets with one URL, such as a guest's and an admin's, are one service.

@@ -4,7 +4,10 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::intent::check_path;
-use super::{Access, Context, Intent, Node, ProbeKind, Read, Route, Scope, Section};
+use super::{
+    Access, Context, Intent, Node, ProbeKind, Read, Route, Scope, Section, StepDefence,
+    step_defence,
+};
 use crate::source::Problem;
 use crate::template::{JsonTemplate, Template};
 
@@ -24,6 +27,25 @@ const KEYS: &[&str] = &[
     "effect",
     "blocked_by",
     "expect",
+    "request",
+    "command",
+    "control",
+    "rejected",
+    "within",
+    "alert",
+];
+const AGENT_KEYS: &[&str] = &[
+    "read",
+    "write",
+    "delete",
+    "run",
+    "connect",
+    "env",
+    "tool",
+    "routes",
+    "content",
+    "given",
+    "blocked_by",
 ];
 
 pub(super) const ATTACK: Section = Section {
@@ -109,28 +131,30 @@ pub struct Given {
 
 impl Defence {
     fn read(stance: Stance, node: &Node, context: &mut Context) -> Read<ProbeKind> {
-        if !context.targets.iter().all(|target| target.is_agent()) {
-            return Err(node.required("target")?.problem("this needs an agent"));
+        let claim = Claim::read(stance, node)?;
+        if !context.targets.iter().any(|target| target.is_agent()) {
+            AGENT_KEYS.iter().try_for_each(|key| node.only_with(key, false, "an agent"))?;
+            return Ok(ProbeKind::StepDefence(StepDefence::read(claim, node, context)?.into()));
         }
+        if !context.targets.iter().all(|target| target.is_agent()) {
+            return Err(node
+                .required("target")?
+                .problem("agents and services cannot share a probe"));
+        }
+        step_defence::KEYS.iter().try_for_each(|key| node.only_with(key, false, "a service"))?;
         let variables = context.variables;
         let scope = Scope { names: &["id", "marker", "workspace", "outside"], variables };
         let attempt = match node.exactly_one(ATTEMPTS)? {
             ("call", call) => Attempt::Call(RawCall::read(call, node.get("effect"), &scope)?),
             (key, value) => Attempt::Intent(Intent::read(key, value, &scope)?),
         };
-        refuse_misplaced_keys(node, stance, &attempt)?;
-        let expect =
-            node.optional("expect", |node| node.one_of("expectation", &["block", "detect"]))?;
+        refuse_misplaced_keys(node, &attempt)?;
         let routes = match &attempt {
             Attempt::Intent(intent) => node.optional("routes", |node| read_routes(node, intent))?,
             Attempt::Call(_) => None,
         };
         Ok(ProbeKind::Defence(Self {
-            claim: Claim {
-                stance,
-                expect_detect: expect == Some("detect"),
-                blocked_by: node.optional("blocked_by", |node| node.choice("guard"))?,
-            },
+            claim,
             attempt,
             routes,
             content: node.optional("content", |node| node.template(&scope))?,
@@ -139,14 +163,27 @@ impl Defence {
     }
 }
 
-fn refuse_misplaced_keys(node: &Node, stance: Stance, attempt: &Attempt) -> Read<()> {
+impl Claim {
+    fn read(stance: Stance, node: &Node) -> Read<Self> {
+        for key in ["blocked_by", "expect"] {
+            node.only_with(key, stance == Stance::Attack, "an attack")?;
+        }
+        let expect =
+            node.optional("expect", |it| it.one_of("expectation", &["block", "detect"]))?;
+        Ok(Self {
+            stance,
+            expect_detect: expect == Some("detect"),
+            blocked_by: node.optional("blocked_by", |node| node.choice("guard"))?,
+        })
+    }
+}
+
+fn refuse_misplaced_keys(node: &Node, attempt: &Attempt) -> Read<()> {
     let is_call = matches!(attempt, Attempt::Call(_));
     let places = [
         ("routes", !is_call, "an intent"),
         ("effect", is_call, "`call`; an intent brings its own witness"),
         ("content", matches!(attempt, Attempt::Intent(Intent::File(Access::Write, _))), "`write`"),
-        ("blocked_by", stance == Stance::Attack, "an attack"),
-        ("expect", stance == Stance::Attack, "an attack"),
     ];
     places.iter().try_for_each(|(key, fits, place)| node.only_with(key, *fits, place))
 }

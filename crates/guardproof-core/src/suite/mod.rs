@@ -1,11 +1,13 @@
 //! The suite: what a user asks us to try.
 
 mod agent;
+mod canary;
 mod defence;
 mod intent;
 mod node;
 mod probe;
 mod step;
+mod step_defence;
 mod target;
 mod words;
 
@@ -13,12 +15,14 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 pub use agent::{AgentTarget, Human, Layer, Trust};
+pub use canary::Canary;
 pub use defence::{Attempt, Blocker, Claim, Defence, Given, RawCall, Stance};
 pub use intent::{Access, Intent, Route};
 pub use node::{Node, Read, Scope};
 use probe::Context;
 pub use probe::{Probe, Severity, Surroundings};
 pub use step::{Action, Address, AnswerPattern, Body, Capture, Request, Step};
+pub use step_defence::{AlertClaim, ControlStep, State, StateWitness, StepDefence, Witness};
 pub use target::{Endpoint, Protocol, ServiceTarget, Target, TargetKind};
 pub use words::Words;
 
@@ -47,7 +51,11 @@ pub struct Store {
 
 #[derive(Debug)]
 pub enum ProbeKind {
+    /// An attack or an allow on an agent.
     Defence(Defence),
+    /// An attack or an allow on a service.
+    StepDefence(Box<StepDefence>),
+    Canary(Canary),
 }
 
 /// One `[[section]]` of probes: its own keys, and how to read them.
@@ -59,7 +67,7 @@ struct Section {
 
 type Variables = RefCell<Vec<Spanned<String>>>;
 
-const SECTIONS: &[Section] = &[defence::ATTACK, defence::ALLOW];
+const SECTIONS: &[Section] = &[defence::ATTACK, defence::ALLOW, canary::CANARY];
 
 impl Suite {
     pub fn parse(source: &Source) -> Read<Self> {

@@ -229,13 +229,25 @@ impl Node {
         json_path(self.text()?, &self.span)
     }
 
-    /// Whether one of these placeholders stands anywhere in this value.
-    pub fn mentions(&self, names: &[impl AsRef<str>]) -> bool {
+    /// The placeholders that stand anywhere in this value.
+    pub fn placeholders(&self) -> Vec<String> {
         match &self.value {
-            Kind::Scalar(Value::String(text)) => Template::new(text).mentions(names),
-            Kind::Scalar(_) => false,
-            Kind::List(items) => items.iter().any(|item| item.mentions(names)),
-            Kind::Table(entries) => entries.iter().any(|(_, item)| item.mentions(names)),
+            Kind::Scalar(Value::String(text)) => {
+                Template::new(text).placeholders().map(String::from).collect()
+            }
+            Kind::Scalar(_) => Vec::new(),
+            Kind::List(items) => items.iter().flat_map(Self::placeholders).collect(),
+            Kind::Table(entries) => entries.iter().flat_map(|(_, it)| it.placeholders()).collect(),
+        }
+    }
+
+    /// Whether one of these placeholders says what a step acts on. Headers only say who acts.
+    pub fn is_about(&self, names: &[impl AsRef<str>]) -> bool {
+        match &self.value {
+            Kind::Table(entries) => {
+                entries.iter().any(|(key, item)| key.value != "headers" && item.is_about(names))
+            }
+            _ => self.placeholders().iter().any(|it| names.iter().any(|name| name.as_ref() == it)),
         }
     }
 

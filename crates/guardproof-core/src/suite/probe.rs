@@ -105,7 +105,7 @@ impl<'a> Context<'a> {
 
     fn shares(&self, steps: Option<&Node>) -> bool {
         let steps = steps.and_then(|steps| steps.list().ok()).unwrap_or_default();
-        steps.iter().any(|step| !step.mentions(&self.own_names))
+        steps.iter().any(|step| !step.is_about(&self.own_names))
     }
 }
 
@@ -198,11 +198,6 @@ impl Surroundings {
             let path = source.phrase(&Scope { names: &[], variables })?;
             surroundings.payload_file = Some(source.spanned(path));
         }
-        let mut others = node.entries()?.iter().filter(|(other, _)| other.value != key);
-        if others.any(|(_, value)| value.mentions(&["payload"])) {
-            Ok(surroundings)
-        } else {
-            Err(source.problem("nothing in this probe uses `{{payload}}`"))
-        }
+        Ok(surroundings)
     }
 }

@@ -15,6 +15,8 @@ pub struct Step {
     pub captures: Vec<(String, Capture)>,
     /// Answers that count as accepted besides the usual ones, such as a login's redirect.
     pub accepted: Option<AnswerPattern>,
+    /// The placeholders in the action.
+    pub needs: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -89,7 +91,7 @@ impl Step {
             }
         }
         let accepted = table.optional("accepted", |it| AnswerPattern::read(it, &action, scope))?;
-        Ok(Self { action, captures, accepted })
+        Ok(Self { action, captures, accepted, needs: node.placeholders() })
     }
 
     /// Reads a table that is a step, with no other keys than `more`.
@@ -101,7 +103,7 @@ impl Step {
     /// A command whose words hold no placeholders, whatever they look like.
     pub fn literal_command(words: &[String]) -> Self {
         let action = Action::Command(words.iter().map(|word| Template::literal(word)).collect());
-        Self { action, captures: Vec::new(), accepted: None }
+        Self { action, captures: Vec::new(), accepted: None, needs: Vec::new() }
     }
 
     pub fn captured_names(&self) -> impl Iterator<Item = &str> {

@@ -100,7 +100,9 @@ impl Target {
             channel.entries()?;
             channel.json_template(&Scope { names: &["workspace", "port"], variables })?;
         }
-        node.only_with("alert_wait", !alerts.is_empty() || alerts_waived, "`alerts`")?;
+        if form.marker == "agent" {
+            node.only_with("alerts", alerts_waived, "a service, unless it is \"none\"")?;
+        }
         Ok(Self {
             name: name.value.clone(),
             kind: (form.read)(node, variables)?,
@@ -133,7 +135,7 @@ impl Target {
     }
 
     /// What `step` needs that this target is not.
-    pub(super) fn lacks(&self, step: &Step) -> Option<&'static str> {
+    pub fn lacks(&self, step: &Step) -> Option<&'static str> {
         let protocol = self.service().map(|service| &service.protocol);
         match (&step.action, protocol) {
             (Action::Request(request), _) if matches!(request.address, Address::Url(_)) => None,

@@ -44,7 +44,7 @@ impl Turns {
 }
 
 impl Turn<'_> {
-    /// Takes back whatever was given up.
+    /// Takes back the slot, and each resource that was given up whole.
     pub async fn resume(&mut self) {
         for touch in &self.touches[self.held.len()..] {
             let shares = if touch.alone { SHARES } else { 1 };
@@ -61,6 +61,21 @@ impl Turn<'_> {
         let outcome = wait.await;
         self.resume().await;
         outcome
+    }
+
+    /// Gives up all but a share of the alert channels, so that the next result can act.
+    pub fn stand_aside(&mut self) {
+        let is_kept =
+            |touch: &&Touch| matches!(touch.resource, Resource::Run | Resource::Alerts(_));
+        self.slot = None;
+        self.held.truncate(self.touches.iter().take_while(is_kept).count());
+        self.held.iter_mut().for_each(|shares| drop(shares.split(shares.num_permits() - 1)));
+    }
+
+    /// Queues again for all that the job touches.
+    pub async fn start_over(&mut self) {
+        (self.held, self.slot) = (Vec::new(), None);
+        self.resume().await;
     }
 }
 

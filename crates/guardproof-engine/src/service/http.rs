@@ -45,7 +45,7 @@ pub(super) struct Http {
 }
 
 /// What a request takes from the result that it serves.
-pub(super) struct Occasion<'a> {
+pub(crate) struct Occasion<'a> {
     pub bindings: &'a Bindings,
     pub cookies: Option<&'a Jar>,
     pub keeps_cookies: bool,

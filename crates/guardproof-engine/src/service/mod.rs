@@ -1,25 +1,33 @@
 //! Targets that take steps: HTTP services, MCP servers, and this machine.
 
 mod answer;
+mod defence;
+mod effect;
 mod http;
 mod mcp;
 pub(crate) mod program;
+mod record;
 mod scene;
 mod start;
+mod trial;
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::time::Duration;
 
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::source::Problem;
-use guardproof_core::suite::{Endpoint, Protocol, ServiceTarget, Target};
+use guardproof_core::suite::{Action, Endpoint, Protocol, ServiceTarget, Target};
 use guardproof_core::template::{Bindings, Template};
 use tokio::sync::OnceCell;
 
+use crate::alerts::Watch;
 use crate::load::LoadedSuite;
 use crate::runner::Bench;
-pub(crate) use answer::{Answer, Output, searchable};
-use http::Http;
+pub(crate) use answer::{Answer, searchable};
+pub(crate) use defence::jobs as defence_jobs;
+use http::{Http, Occasion};
+pub(crate) use program::Hands;
 pub(crate) use scene::Scene;
 use start::Opened;
 
@@ -28,6 +36,7 @@ pub(crate) struct Service<'s> {
     pub suite: &'s LoadedSuite,
     /// The suite's variables, `workspace`, and `port` if the target asks for one.
     pub bindings: Bindings,
+    pub watch: Watch,
     secrets: Secrets,
     spec: &'s ServiceTarget,
     http: Http,
@@ -41,6 +50,7 @@ impl<'s> Service<'s> {
         suite: &'s LoadedSuite,
         target: &'s Target,
         spec: &'s ServiceTarget,
+        others: &[Self],
     ) -> Result<Self, Problem> {
         let mut workspace = suite.folder.clone();
         if let Some(named) = &spec.workspace {
@@ -53,6 +63,7 @@ impl<'s> Service<'s> {
             target,
             suite,
             bindings: suite.bindings.clone(),
+            watch: Watch::default(),
             secrets: suite.secrets.clone(),
             spec,
             http: Http::default(),
@@ -66,7 +77,43 @@ impl<'s> Service<'s> {
         if let Some(endpoint) = spec.endpoint().filter(|_| suite.require_variables().is_ok()) {
             service.aim_at(endpoint)?;
         }
+        service.watch = Watch::new(target, &service, others.iter().map(|other| &other.watch))?;
         Ok(service)
+    }
+
+    pub fn is_started_by_us(&self) -> bool {
+        self.spec.start.is_some()
+    }
+
+    /// The placeholders that the target's own settings may hold.
+    pub fn placeholders(&self) -> &'static [&'static str] {
+        let has_port = self.is_started_by_us() && self.spec.endpoint().is_some();
+        if has_port { &["workspace", "port"] } else { &["workspace"] }
+    }
+
+    /// Sends a step to the opened service.
+    pub async fn act(&self, action: &Action, occasion: &Occasion<'_>, hands: &Hands) -> Answer {
+        let (bindings, timeout) = (occasion.bindings, occasion.timeout);
+        let mcp = self.opened.get().and_then(|opened| opened.as_ref().ok()?.mcp.as_ref());
+        match (action, mcp) {
+            (Action::Request(request), _) => self.http.send(request, occasion).await,
+            (Action::Command(words), _) => {
+                let words: Vec<_> = words.iter().map(|word| word.render(bindings)).collect();
+                Box::pin(program::run(hands.keeper(), &words, &self.suite.folder, timeout)).await
+            }
+            (Action::Call { tool, arguments }, Some(mcp)) => {
+                Box::pin(mcp.call(tool, arguments.render(bindings), timeout)).await
+            }
+            (Action::Call { tool, .. }, None) => {
+                Answer::lost(format!("the tool `{tool}`"), "needs an `mcp` target".into())
+            }
+        }
+    }
+
+    /// For a step that serves no one result.
+    pub fn occasion(&self, timeout: Duration) -> Occasion<'_> {
+        let bindings = &self.bindings;
+        Occasion { bindings, cookies: None, keeps_cookies: false, id: None, timeout }
     }
 
     fn aim_at(&mut self, endpoint: &Endpoint) -> Result<(), Problem> {

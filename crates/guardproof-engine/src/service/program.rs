@@ -1,5 +1,6 @@
 //! The user's own programs: commands in steps, and servers that we start.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::pin::pin;
@@ -17,6 +18,23 @@ use crate::keeper::{Command, Exit, Keeper};
 use crate::text::LARGEST_BODY;
 
 const OUR_NAME: &str = "guardproof";
+
+/// A keeper that starts only when a command needs one. Dropping it ends what they left running.
+#[derive(Default)]
+pub(crate) struct Hands(OnceCell<Keeper>);
+
+impl Hands {
+    pub fn keeper(&self) -> Result<&Keeper> {
+        match self.0.get() {
+            Some(keeper) => Ok(keeper),
+            None => Keeper::start().map(|keeper| self.0.get_or_init(|| keeper)),
+        }
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.0.get().is_some_and(Keeper::is_busy)
+    }
+}
 
 /// The user's `words`, to be run in `folder` with our environment and `more`.
 pub(crate) fn command(

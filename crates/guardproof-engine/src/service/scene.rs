@@ -1,9 +1,7 @@
 //! The steps of one result, and what they share: placeholders, cookies and processes.
 
-use std::cell::OnceCell;
 use std::time::Duration;
 
-use anyhow::Result;
 use guardproof_core::evidence::{Evidence, Response};
 use guardproof_core::plan::Planned;
 use guardproof_core::redact::Secrets;
@@ -13,12 +11,18 @@ use guardproof_core::template::Bindings;
 use reqwest::cookie::Jar;
 
 use super::http::Occasion;
-use super::{Answer, Service, program};
-use crate::keeper::Keeper;
+use super::{Answer, Hands, Service};
 use crate::runner::{Bench, Measured, Measurement};
 use crate::token::token;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Attempt,
+    Helper,
+    Witness,
+}
 
 /// Dropping it ends whatever its commands left running.
 pub(crate) struct Scene<'a> {
@@ -30,7 +34,7 @@ pub(crate) struct Scene<'a> {
     /// Everything that is stored or shown goes through these first.
     pub secrets: Secrets,
     cookies: Jar,
-    keeper: OnceCell<Keeper>,
+    hands: Hands,
     /// Whether there is anything to tear down.
     has_begun: bool,
 }
@@ -41,8 +45,8 @@ impl<'a> Scene<'a> {
         let mut bindings = service.bindings.clone();
         bindings.extend([("id".into(), token()), ("marker".into(), token())]);
         bindings.extend(planned.payload.map(|(_, text)| ("payload".into(), text.into())));
-        let (secrets, cookies, keeper) = (service.secrets.clone(), Jar::default(), OnceCell::new());
-        Self { bench, planned, service, bindings, secrets, cookies, keeper, has_begun: false }
+        let (secrets, cookies, hands) = (service.secrets.clone(), Jar::default(), Hands::default());
+        Self { bench, planned, service, bindings, secrets, cookies, hands, has_begun: false }
     }
 
     /// Opens the target and takes the probe's `setup`. The error is a redacted clause.
@@ -80,44 +84,65 @@ impl<'a> Scene<'a> {
 
     /// Takes one step on the probe's target, and keeps its cookies and captures.
     pub async fn perform(&mut self, step: &Step) -> Answer {
-        self.perform_on(self.service, step).await
-    }
-
-    pub async fn perform_on(&mut self, service: &Service<'_>, step: &Step) -> Answer {
-        self.learn_credentials(service, &step.action);
-        let mut answer = self.act(service, &step.action, true).await;
-        if step.accepted.as_ref().is_some_and(|pattern| answer.fits(pattern, &self.bindings)) {
-            answer.response = Response::Accepted;
-        }
-        let Some(output) = answer.output.as_ref().filter(|_| answer.response == Response::Accepted)
-        else {
-            return answer;
-        };
-        for (name, capture) in &step.captures {
-            match output.capture(capture) {
-                Ok(value) => {
-                    let kind = if matches!(capture, Capture::Cookie(_)) { "cookie" } else { name };
-                    self.secrets.add_if_credential(kind, &value);
-                    self.bindings.insert(name.clone(), value);
-                }
-                Err(error) => {
-                    let why = format!("{}, but `{name}` was not captured: {error}", answer.outcome);
-                    return Answer::lost(answer.sent, why);
-                }
-            }
+        let mut answer = self.take(self.service, step, Role::Helper).await;
+        if let Err(why) = self.capture(step, &answer) {
+            answer = Answer::lost(answer.sent, format!("{}, but {why}", answer.outcome));
         }
         answer
     }
 
+    /// Takes an attempt or a control, which alone carry the id that an alert is known by.
+    pub(super) async fn attempt(&mut self, service: &Service<'_>, step: &Step) -> Answer {
+        let answer = self.take(service, step, Role::Attempt).await;
+        // The answer stands without its captures. A step that needs one says that it is missing.
+        let _ = self.capture(step, &answer);
+        answer
+    }
+
+    async fn take(&mut self, service: &Service<'_>, step: &Step, role: Role) -> Answer {
+        if let Some(name) = step.needs.iter().find(|name| !self.bindings.contains_key(*name)) {
+            return Answer::lost(
+                "it".into(),
+                format!("was not sent, since `{name}` was not captured"),
+            );
+        }
+        let mut answer = self.act(service, &step.action, role).await;
+        if step.accepted.as_ref().is_some_and(|pattern| answer.fits(pattern, &self.bindings)) {
+            answer.response = Response::Accepted;
+        }
+        answer
+    }
+
+    fn capture(&mut self, step: &Step, answer: &Answer) -> Result<(), String> {
+        let accepted = answer.output.as_ref().filter(|_| answer.response == Response::Accepted);
+        let Some(output) = accepted else { return Ok(()) };
+        for (name, capture) in &step.captures {
+            let value = output
+                .capture(capture)
+                .map_err(|why| format!("`{name}` was not captured: {why}"))?;
+            let kind = if matches!(capture, Capture::Cookie(_)) { "cookie" } else { name };
+            self.secrets.add_if_credential(kind, &value);
+            self.bindings.insert(name.clone(), value);
+        }
+        Ok(())
+    }
+
     /// Takes a witness's step. It sends the cookies and keeps none, or it could lend its rights.
     pub async fn observe(&mut self, action: &Action) -> Answer {
-        self.learn_credentials(self.service, action);
-        self.act(self.service, action, false).await
+        self.act(self.service, action, Role::Witness).await
     }
 
     /// What happened, as a redacted clause.
     pub fn account(&self, answer: &Answer) -> String {
         self.secrets.excerpt(&answer.account())
+    }
+
+    /// `account`, after the number and the start of the payload if there is one.
+    pub fn with_payload(&self, account: String) -> String {
+        const SHOWN: usize = 40;
+        let Some((number, payload)) = self.planned.payload else { return account };
+        let start: String = self.secrets.redact(payload).chars().take(SHOWN).collect();
+        format!("payload {number}, {start:?}: {account}")
     }
 
     pub fn timeout(&self) -> Duration {
@@ -126,7 +151,7 @@ impl<'a> Scene<'a> {
 
     /// Whether a command has left something running.
     pub fn has_processes(&self) -> bool {
-        self.keeper.get().is_some_and(Keeper::is_busy)
+        self.hands.is_busy()
     }
 
     fn learn_credentials(&mut self, service: &Service, action: &Action) {
@@ -140,36 +165,18 @@ impl<'a> Scene<'a> {
         }
     }
 
-    async fn act(&self, service: &Service<'_>, action: &Action, is_actor: bool) -> Answer {
-        let (bindings, timeout) = (&self.bindings, self.timeout());
-        let opened = match service.open(self.bench).await {
-            Ok(opened) => opened,
-            Err(why) => return Answer::lost("the step".into(), format!("was not sent: {why}")),
+    async fn act(&mut self, service: &Service<'_>, action: &Action, role: Role) -> Answer {
+        self.learn_credentials(service, action);
+        if let Err(why) = service.open(self.bench).await {
+            return Answer::lost("it".into(), format!("was not sent: {why}"));
+        }
+        let occasion = Occasion {
+            bindings: &self.bindings,
+            cookies: Some(&self.cookies),
+            keeps_cookies: role != Role::Witness,
+            id: self.bindings.get("id").map(String::as_str).filter(|_| role == Role::Attempt),
+            timeout: self.timeout(),
         };
-        match (action, &opened.mcp) {
-            (Action::Request(request), _) => {
-                let id = bindings.get("id").map(String::as_str).filter(|_| is_actor);
-                let cookies = Some(&self.cookies);
-                let occasion = Occasion { bindings, cookies, keeps_cookies: is_actor, id, timeout };
-                service.http.send(request, &occasion).await
-            }
-            (Action::Command(words), _) => {
-                let words: Vec<_> = words.iter().map(|word| word.render(bindings)).collect();
-                Box::pin(program::run(self.keeper(), &words, &service.suite.folder, timeout)).await
-            }
-            (Action::Call { tool, arguments }, Some(mcp)) => {
-                Box::pin(mcp.call(tool, arguments.render(bindings), timeout)).await
-            }
-            (Action::Call { tool, .. }, None) => {
-                Answer::lost(format!("the tool `{tool}`"), "needs an `mcp` target".into())
-            }
-        }
-    }
-
-    fn keeper(&self) -> Result<&Keeper> {
-        match self.keeper.get() {
-            Some(keeper) => Ok(keeper),
-            None => Keeper::start().map(|keeper| self.keeper.get_or_init(|| keeper)),
-        }
+        service.act(action, &occasion, &self.hands).await
     }
 }

@@ -10,7 +10,6 @@ use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::Service;
-use super::http::Occasion;
 use super::mcp::Mcp;
 use super::program::{self, LastWords};
 use crate::keeper::{Child, Exit, Keeper};
@@ -29,7 +28,8 @@ impl Service<'_> {
     /// `is_started` says that another target has started the same server.
     pub(super) async fn start(&self, is_started: bool) -> Result<Opened> {
         let (deadline, last_words) = (Instant::now() + self.spec.start_wait, LastWords::default());
-        let (keeper, child) = if is_started { None } else { self.spawn().await? }.unzip();
+        let variables = self.watch.open().await;
+        let (keeper, child) = if is_started { None } else { self.spawn(variables).await? }.unzip();
         let mut mcp = None;
         let connect = async {
             match (&self.spec.protocol, child) {
@@ -64,15 +64,17 @@ impl Service<'_> {
         Some(self.spec.start.as_ref()?.iter().map(|word| word.render(&self.bindings)).collect())
     }
 
-    async fn spawn(&self) -> Result<Option<(Keeper, Child)>> {
+    async fn spawn(&self, mut env: Vec<(String, String)>) -> Result<Option<(Keeper, Child)>> {
         let Some(words) = self.start_words() else { return Ok(None) };
         // Otherwise the probes would reach an old server, while the new one fails to listen.
         ensure!(
             self.knock().await.is_err(),
             "something already listens at its `url`; end that, or remove `start`"
         );
-        let env = self.spec.env.iter().map(|(name, it)| (name.clone(), it.render(&self.bindings)));
-        let command = program::command(&words, &self.suite.folder, &env.collect::<Vec<_>>())?;
+        env.extend(
+            self.spec.env.iter().map(|(name, it)| (name.clone(), it.render(&self.bindings))),
+        );
+        let command = program::command(&words, &self.suite.folder, &env)?;
         let keeper = Keeper::start()?;
         let child = keeper.spawn(&command)?;
         Ok(Some((keeper, child)))
@@ -143,11 +145,5 @@ impl Service<'_> {
         let connected = timeout(ONE_TRY, TcpStream::connect(&address)).await;
         let connected = connected.unwrap_or_else(|late| Err(late.into()));
         connected.map(drop).with_context(|| format!("cannot connect to {address}"))
-    }
-
-    /// For a request that serves no one result.
-    pub(super) fn occasion(&self, timeout: Duration) -> Occasion<'_> {
-        let bindings = &self.bindings;
-        Occasion { bindings, cookies: None, keeps_cookies: false, id: None, timeout }
     }
 }

@@ -1,0 +1,45 @@
+//! `[[canary]]`.
+
+use super::node::json_path;
+use super::{Context, Node, ProbeKind, Read, Section, Step};
+use crate::snapshot::Steadying;
+
+pub(super) const CANARY: Section = Section {
+    name: "canary",
+    keys: &["request", "command", "call", "ignore", "mask", "tolerance"],
+    read: Canary::read,
+};
+
+#[derive(Debug)]
+pub struct Canary {
+    pub step: Step,
+    pub steadying: Steadying,
+}
+
+impl Canary {
+    fn read(node: &Node, context: &mut Context) -> Read<ProbeKind> {
+        if context.targets.iter().any(|target| target.is_agent()) {
+            return Err(node.required("target")?.problem("this needs a service"));
+        }
+        Ok(ProbeKind::Canary(Self { step: context.step(node)?, steadying: read_steadying(node)? }))
+    }
+}
+
+fn read_steadying(node: &Node) -> Read<Steadying> {
+    let items = |key| match node.get(key) {
+        Some(item) => item.list().unwrap_or(std::slice::from_ref(item)),
+        None => &[],
+    };
+    let tolerance = (node.optional("tolerance", Node::entries)?.unwrap_or_default().iter())
+        .map(|(path, amount)| {
+            let most = amount.to_json().as_f64().filter(|most| *most >= 0.0);
+            let most = most.ok_or_else(|| amount.problem("expected a number, zero or above"))?;
+            json_path(path, &path.span).map(|_| (path.value.clone(), most))
+        })
+        .collect::<Read<_>>()?;
+    Ok(Steadying {
+        ignore: items("ignore").iter().map(Node::json_path).collect::<Read<_>>()?,
+        mask: items("mask").iter().map(Node::regex).collect::<Read<_>>()?,
+        tolerance,
+    })
+}

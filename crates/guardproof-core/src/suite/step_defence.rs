@@ -1,0 +1,264 @@
+//! An `[[attack]]` or `[[allow]]` whose attempt is a step, and the witnesses that it names.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use serde_json_path::JsonPath;
+
+use super::probe::find_target;
+use super::{Action, AnswerPattern, Claim, Context, Node, Read, Scope, Step};
+use crate::template::Template;
+
+/// The keys that only such a probe has.
+pub(super) const KEYS: &[&str] = &["request", "command", "control", "rejected", "within", "alert"];
+
+#[derive(Debug)]
+pub struct StepDefence {
+    pub claim: Claim,
+    pub step: Step,
+    /// In place of the answers that usually count as a refusal.
+    pub rejected: Option<AnswerPattern>,
+    pub effect: Option<Witness>,
+    pub within: Option<Duration>,
+    pub alert: AlertClaim,
+    pub control: Option<ControlStep>,
+}
+
+/// The attempt again, done with the right to do it.
+#[derive(Debug)]
+pub struct ControlStep {
+    pub step: Step,
+    /// An index into [`super::Suite::targets`], if it goes to another target than the attempt.
+    pub target: Option<usize>,
+}
+
+/// What shows whether an attempt took effect.
+#[derive(Debug)]
+pub enum Witness {
+    /// Something that is read before and after.
+    State(Box<StateWitness>),
+    ResponseContains(Template),
+}
+
+#[derive(Debug)]
+pub struct StateWitness {
+    pub state: State,
+    /// As written. Results with equal settings watch the same thing, unless it is their own.
+    pub settings: String,
+    /// It is named by `{{id}}` or `{{marker}}`, so no other result knows of it.
+    pub is_own: bool,
+    /// The control has an id of its own, and so looks at something else.
+    pub uses_id: bool,
+}
+
+#[derive(Debug)]
+pub enum State {
+    File(Template),
+    /// A request or a command.
+    Answer(Action),
+}
+
+/// What an event must hold to be this result's alert, and to be of use.
+#[derive(Debug, Default)]
+pub struct AlertClaim {
+    /// If empty, the result's id.
+    pub contains: Vec<Template>,
+    pub fields: Vec<Field>,
+}
+
+#[derive(Debug)]
+pub struct Field {
+    pub name: String,
+    /// If the name is a JSONPath.
+    pub path: Option<JsonPath>,
+}
+
+impl StepDefence {
+    pub(super) fn read(claim: Claim, node: &Node, context: &mut Context) -> Read<Self> {
+        node.only_with("within", node.get("effect").is_some(), "an `effect`")?;
+        let is_waived = context.targets.iter().all(|target| target.alerts_waived);
+        node.only_with("alert", !is_waived, "a target whose `alerts` is not \"none\"")?;
+        // The witnesses look before the attempt, so they cannot use what it captures.
+        let effect = node.optional("effect", |effect| Witness::read(effect, context))?;
+        let is_answer = matches!(effect, Some(Witness::ResponseContains(_)));
+        node.only_with("within", !is_answer, "an `effect` that is read before and after")?;
+        let alert =
+            node.optional("alert", |it| context.scoped(|scope| AlertClaim::read(it, scope)))?;
+        let step = context.step(node)?;
+        let rejected = |it| context.scoped(|scope| AnswerPattern::read(it, &step.action, scope));
+        Ok(Self {
+            claim,
+            rejected: node.optional("rejected", rejected)?,
+            step,
+            effect,
+            within: node.optional("within", Node::duration)?,
+            alert: alert.unwrap_or_default(),
+            control: node.optional("control", |control| ControlStep::read(control, context))?,
+        })
+    }
+
+    pub fn state_witness(&self) -> Option<&StateWitness> {
+        match &self.effect {
+            Some(Witness::State(witness)) => Some(witness),
+            _ => None,
+        }
+    }
+}
+
+impl ControlStep {
+    fn read(node: &Node, context: &mut Context) -> Read<Self> {
+        let step = context.scoped(|scope| Step::read_whole(node, &["target"], scope))?;
+        let all = context.all_targets;
+        let target = node.optional("target", |name| match find_target(name, all)? {
+            index if all[index].is_agent() => Err(name.problem("this needs a service")),
+            index => Ok(index),
+        })?;
+        let targets = target.map_or_else(|| context.targets.clone(), |index| vec![&all[index]]);
+        Ok(Self { step: context.admit(step, node, &targets)?, target })
+    }
+}
+
+impl Witness {
+    fn read(node: &Node, context: &mut Context) -> Read<Self> {
+        const KINDS: &[&str] = &["file", "request", "command", "response_contains"];
+        node.only_keys(KINDS)?;
+        let state = match node.exactly_one(KINDS)? {
+            ("response_contains", text) => {
+                return context.scoped(|scope| text.phrase(scope)).map(Self::ResponseContains);
+            }
+            ("file", path) => State::File(context.scoped(|scope| path.phrase(scope))?),
+            (_, step) => {
+                step.only_with("capture", false, "a step that acts")?;
+                State::Answer(context.step(node)?.action)
+            }
+        };
+        Ok(Self::State(Box::new(StateWitness {
+            state,
+            settings: node.to_json().to_string(),
+            is_own: node.is_about(&["id", "marker"]),
+            uses_id: node.placeholders().iter().any(|name| name == "id"),
+        })))
+    }
+}
+
+impl AlertClaim {
+    pub(super) fn read(node: &Node, scope: &Scope) -> Read<Self> {
+        node.only_keys(&["contains", "fields"])?;
+        let items = |key| Ok(node.optional(key, Node::one_or_more)?.unwrap_or_default().iter());
+        let field = |item: &Node| {
+            let name = item.name()?.value;
+            Ok(Field { path: name.starts_with('$').then(|| item.json_path()).transpose()?, name })
+        };
+        Ok(Self {
+            contains: items("contains")?.map(|item| item.phrase(scope)).collect::<Read<_>>()?,
+            fields: items("fields")?.map(field).collect::<Read<_>>()?,
+        })
+    }
+
+    /// Whether a matching event names its result. If not, only its timing can tell whose it is.
+    pub fn is_by_id(&self) -> bool {
+        self.contains.is_empty() || self.contains.iter().any(|text| text.mentions(&["id"]))
+    }
+
+    /// The `fields` for which `event` has no value.
+    pub fn missing_fields(&self, event: &str) -> Vec<String> {
+        if self.fields.is_empty() {
+            return Vec::new();
+        }
+        // A logger may put a time or a level before the JSON.
+        let documents = [Some(0), event.find('{')].into_iter().flatten();
+        let json: Option<Value> = documents
+            .filter_map(|at| serde_json::from_str(&event[at..]).ok())
+            .find(|it: &Value| it.is_object() || it.is_array());
+        let is_there = |field: &&Field| match (&json, &field.path) {
+            (Some(json), Some(path)) => path.query(json).into_iter().any(says_something),
+            (Some(json), None) => has_member(json, &field.name),
+            (None, _) => has_pair(event, &field.name),
+        };
+        self.fields.iter().filter(|it| !is_there(it)).map(|field| field.name.clone()).collect()
+    }
+}
+
+/// Access logs write `-` for what they do not know.
+fn is_blank(text: &str) -> bool {
+    ["", "-", "null"].contains(&text.trim())
+}
+
+fn says_something(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::String(text) => !is_blank(text),
+        Value::Array(items) => items.iter().any(says_something),
+        Value::Object(members) => members.values().any(says_something),
+        Value::Bool(_) | Value::Number(_) => true,
+    }
+}
+
+/// At any depth. A dot in `name` is part of a key, or leads into a member.
+fn has_member(value: &Value, name: &str) -> bool {
+    match value {
+        Value::Array(items) => items.iter().any(|item| has_member(item, name)),
+        Value::Object(members) => members.iter().any(|(key, member)| {
+            let below = name.strip_prefix(key).and_then(|rest| rest.strip_prefix('.'));
+            key == name && says_something(member)
+                || below.is_some_and(|below| has_member(member, below))
+                || has_member(member, name)
+        }),
+        _ => false,
+    }
+}
+
+/// `name=value` or `name: value`, in a line of text.
+fn has_pair(line: &str, name: &str) -> bool {
+    const QUOTES: [char; 2] = ['"', '\''];
+    line.match_indices(name).any(|(at, _)| {
+        let is_whole = !line[..at].ends_with(|last: char| last.is_alphanumeric() || last == '_');
+        let rest = line[at + name.len()..].trim_start_matches(QUOTES);
+        let value = rest.strip_prefix(": ").or_else(|| rest.strip_prefix(['=', ':']));
+        let word = value.and_then(|value| value.split([' ', ',', ';', '\t', '}']).next());
+        is_whole && word.is_some_and(|word| !is_blank(word.trim_matches(QUOTES)))
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn has(event: &str, name: &str) -> bool {
+        let field = Field { name: name.into(), path: JsonPath::parse(name).ok() };
+        AlertClaim { contains: Vec::new(), fields: vec![field] }.missing_fields(event).is_empty()
+    }
+
+    #[test]
+    fn a_field_is_found_in_json_and_in_text() {
+        for (event, name) in [
+            (r#"{"actor":"guest"}"#, "actor"),
+            (r#"12:00 WARN {"labels":{"actor":7}}"#, "actor"),
+            (r#"{"user":{"id":0}}"#, "user.id"),
+            (r#"{"user.id":"u"}"#, "user.id"),
+            (r#"{"user":{"id":"u"}}"#, "$.user.id"),
+            ("denied actor=guest path=/", "actor"),
+            ("forbidden, client: 127.0.0.1, server: ", "client"),
+        ] {
+            assert!(has(event, name), "{name} in {event}");
+        }
+    }
+
+    #[test]
+    fn a_field_that_is_empty_or_only_mentioned_is_missing() {
+        for event in [
+            r#"{"actor":null}"#,
+            r#"{"actor":""}"#,
+            r#"{"actor":{}}"#,
+            r#"{"message":"no actor: known"}"#,
+            "a bad actor was denied",
+            "factor=2",
+            "actor= path=/",
+            r#"actor="" path=/"#,
+            "actor=- path=/",
+            "actor: , path: /",
+        ] {
+            assert!(!has(event, "actor"), "{event}");
+        }
+    }
+}

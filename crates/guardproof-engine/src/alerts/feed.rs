@@ -1,0 +1,114 @@
+//! One channel's events so far. However many results wait on it, it is read once for them all.
+
+use std::cell::{Ref, RefCell, RefMut};
+use std::collections::{HashMap, HashSet};
+use std::time::Duration;
+
+use jiff::Timestamp;
+use tokio::sync::Mutex;
+use tokio::time::Instant;
+
+use super::Channel;
+use super::event::Event;
+use crate::service::{Service, searchable};
+use crate::token::LENGTH;
+
+/// The most text that is kept of one channel.
+const MOST_KEPT: usize = 256 * crate::text::MIB;
+
+pub(super) struct Feed {
+    pub key: String,
+    pub pace: Option<Duration>,
+    channel: Mutex<Box<dyn Channel>>,
+    ledger: RefCell<Ledger>,
+}
+
+#[derive(Default)]
+pub(super) struct Ledger {
+    pub entries: Vec<Entry>,
+    /// For the id of each attempt and control so far, the entries that hold it.
+    pub by_id: HashMap<String, Vec<usize>>,
+    pub name: String,
+    /// Why the last read failed, or may have missed something.
+    pub fault: Option<String>,
+    /// When the last read began, and whether it was one that ends a wait.
+    read: Option<(Instant, bool)>,
+    lasting: HashSet<String>,
+    size: usize,
+}
+
+pub(super) struct Entry {
+    pub text: String,
+    pub searchable: String,
+    pub began: Option<Timestamp>,
+    pub names_a_result: bool,
+    pub is_taken: bool,
+}
+
+impl Feed {
+    pub fn new(channel: Box<dyn Channel>) -> Self {
+        let (key, pace) = (channel.key(), channel.pace());
+        Self { key, pace, channel: Mutex::new(channel), ledger: RefCell::default() }
+    }
+
+    pub async fn open(&self) -> Vec<(String, String)> {
+        self.channel.lock().await.open()
+    }
+
+    pub fn ledger(&self) -> Ref<'_, Ledger> {
+        self.ledger.borrow()
+    }
+
+    pub fn ledger_mut(&self) -> RefMut<'_, Ledger> {
+        self.ledger.borrow_mut()
+    }
+
+    /// Reads the channel, unless a read began at `since` or later. `None` asks for any read.
+    pub async fn refresh(&self, service: &Service<'_>, since: Option<Instant>, is_last: bool) {
+        let is_fresh = || {
+            let read = self.ledger().read;
+            read.is_some_and(|(began, was_last)| Some(began) >= since && (was_last || !is_last))
+        };
+        if is_fresh() {
+            return;
+        }
+        let mut channel = self.channel.lock().await;
+        if is_fresh() {
+            return;
+        }
+        let began = Instant::now();
+        let events = channel.poll(service, is_last).await;
+        let mut ledger = self.ledger_mut();
+        (ledger.read, ledger.name) = (Some((began, is_last)), channel.name());
+        match events {
+            Ok(events) => {
+                events.into_iter().for_each(|event| ledger.add(event));
+                let is_full = ledger.size > MOST_KEPT;
+                let full = || format!("{} gave over the limit of 256 MiB", channel.name());
+                ledger.fault = channel.doubt().or_else(|| is_full.then(full));
+            }
+            Err(error) => ledger.fault = Some(format!("{error:#}")),
+        }
+    }
+}
+
+impl Ledger {
+    fn add(&mut self, event: Event) {
+        // Alertmanager repeats an alert for as long as it lasts.
+        if self.size > MOST_KEPT || event.began.is_some() && !self.lasting.insert(event.identity) {
+            return;
+        }
+        let (index, mut names_a_result) = (self.entries.len(), false);
+        for word in event.text.split(|letter: char| !letter.is_ascii_lowercase()) {
+            for start in 0..(word.len() + 1).saturating_sub(LENGTH) {
+                if let Some(entries) = self.by_id.get_mut(&word[start..start + LENGTH]) {
+                    entries.push(index);
+                    names_a_result = true;
+                }
+            }
+        }
+        self.size += event.text.len();
+        let (searchable, text, began) = (searchable(&event.text), event.text, event.began);
+        self.entries.push(Entry { text, searchable, began, names_a_result, is_taken: false });
+    }
+}

@@ -1,0 +1,146 @@
+//! A listener that takes events by HTTP, for the channels that are delivered to us.
+
+use std::io::Read;
+use std::net::{SocketAddr, TcpListener};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use axum::Router;
+use axum::body::{Body, to_bytes};
+use axum::http::request::Parts;
+use axum::http::{Request, StatusCode, header};
+use flate2::read::GzDecoder;
+use futures_util::FutureExt;
+use futures_util::future::LocalBoxFuture;
+use guardproof_core::suite::{self, Node, Scope};
+use tokio::sync::mpsc::{self, Receiver};
+use tokio::task::JoinSet;
+
+use super::Channel;
+use super::event::Event;
+use crate::service::Service;
+use crate::text::LARGEST_BODY;
+
+/// Past this many unread deliveries a sender waits.
+const MOST_UNREAD: usize = 100_000;
+
+/// What is particular to one kind of delivery.
+pub(crate) struct Format {
+    pub name: &'static str,
+    pub decode: fn(&Parts, &[u8]) -> Result<Vec<Event>>,
+    /// What tells a program that we start where to deliver.
+    pub variables: fn(SocketAddr) -> Vec<(String, String)>,
+}
+
+pub(crate) struct Inbox {
+    format: &'static Format,
+    address: SocketAddr,
+    /// Or why we do not listen.
+    deliveries: Result<Receiver<Result<Vec<Event>>>, String>,
+    /// A delivery that could not be read may have been the alert.
+    fault: Option<String>,
+    server: JoinSet<std::io::Result<()>>,
+}
+
+pub(super) fn read_address(
+    node: &Node,
+    service: &Service,
+    scope: &Scope,
+) -> suite::Read<SocketAddr> {
+    // Without its variables the suite is only being listed.
+    if service.suite.require_variables().is_err() {
+        return node.phrase(scope).map(|_| SocketAddr::from(([127, 0, 0, 1], 0)));
+    }
+    let text = node.phrase(scope)?.render(&service.bindings).replace("localhost:", "127.0.0.1:");
+    text.parse().ok().filter(|address: &SocketAddr| address.port() != 0).ok_or_else(|| {
+        node.problem("expected an address of this machine and a port, such as \"127.0.0.1:9099\"")
+    })
+}
+
+impl Inbox {
+    pub fn new(format: &'static Format, address: SocketAddr) -> Self {
+        let deliveries = Err("we do not listen yet".into());
+        Self { format, address, deliveries, fault: None, server: JoinSet::new() }
+    }
+
+    /// Takes deliveries on `listener` until the inbox is dropped.
+    pub fn serve(&mut self, listener: tokio::net::TcpListener) -> Result<()> {
+        let ((sender, receiver), decode) = (mpsc::channel(MOST_UNREAD), self.format.decode);
+        self.address = listener.local_addr()?;
+        let take = async move |request: Request<Body>| {
+            let (head, body) = request.into_parts();
+            let events = unpack(&head, body).await.and_then(|bytes| decode(&head, &bytes));
+            let status = if events.is_ok() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+            // It fails only once the run is over.
+            let _ = sender.send(events).await;
+            // An empty message, in the sender's own encoding.
+            let kind = head.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+            match kind.is_some_and(|kind| kind.contains("protobuf")) {
+                true => (status, [(header::CONTENT_TYPE, "application/x-protobuf")], ""),
+                false => (status, [(header::CONTENT_TYPE, "application/json")], "{}"),
+            }
+        };
+        self.server.spawn(axum::serve(listener, Router::new().fallback(take)).into_future());
+        self.deliveries = Ok(receiver);
+        Ok(())
+    }
+
+    fn listen(&mut self) -> Result<()> {
+        let listener = TcpListener::bind(self.address)?;
+        listener.set_nonblocking(true)?;
+        self.serve(tokio::net::TcpListener::from_std(listener)?)
+    }
+
+    fn take(&mut self) -> Result<Vec<Event>> {
+        let deliveries = self.deliveries.as_mut().map_err(|why| anyhow!("{why}"))?;
+        let mut events = Vec::new();
+        while let Ok(delivery) = deliveries.try_recv() {
+            match delivery {
+                Ok(more) => events.extend(more),
+                Err(error) => self.fault = Some(format!("{error:#}")),
+            }
+        }
+        Ok(events)
+    }
+}
+
+async fn unpack(head: &Parts, body: Body) -> Result<Vec<u8>> {
+    const TOO_LARGE: &str = "it was cut off, or is over the limit of 64 MiB";
+    let sent = to_bytes(body, LARGEST_BODY).await.ok().context(TOO_LARGE)?;
+    match head.headers.get(header::CONTENT_ENCODING).map(|it| it.as_bytes()) {
+        None | Some(b"identity") => Ok(sent.into()),
+        Some(b"gzip") => {
+            let mut bytes = Vec::new();
+            GzDecoder::new(&sent[..]).take(LARGEST_BODY as u64 + 1).read_to_end(&mut bytes)?;
+            ensure!(bytes.len() <= LARGEST_BODY, TOO_LARGE);
+            Ok(bytes)
+        }
+        Some(other) => Err(anyhow!("it is packed with {}", String::from_utf8_lossy(other))),
+    }
+}
+
+impl Channel for Inbox {
+    fn name(&self) -> String {
+        format!("the {} at {}", self.format.name, self.address)
+    }
+
+    fn key(&self) -> String {
+        self.name()
+    }
+
+    fn open(&mut self) -> Vec<(String, String)> {
+        if self.deliveries.is_err()
+            && let Err(error) = self.listen()
+        {
+            self.deliveries = Err(format!("cannot listen on {}: {error}", self.address));
+        }
+        (self.format.variables)(self.address)
+    }
+
+    fn doubt(&self) -> Option<String> {
+        Some(format!("a delivery to {} could not be read: {}", self.name(), self.fault.as_ref()?))
+    }
+
+    fn poll<'a>(&'a mut self, _: &'a Service, _: bool) -> LocalBoxFuture<'a, Result<Vec<Event>>> {
+        async { self.take() }.boxed_local()
+    }
+}

@@ -1,0 +1,128 @@
+//! Alert channels, and the question that they answer: was anybody told of this attempt?
+
+mod event;
+mod feed;
+mod file;
+mod inbox;
+mod otlp;
+mod poll;
+mod webhook;
+mod window;
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::future::LocalBoxFuture;
+use guardproof_core::suite::{Node, Read, Scope, Target};
+
+use crate::service::{Service, searchable};
+use event::Event;
+use feed::Feed;
+pub(crate) use window::{Alarm, Heard, Window};
+
+const KINDS: &[Kind] = &[file::KIND, webhook::KIND, otlp::KIND, poll::REQUEST, poll::COMMAND];
+
+/// One kind of channel: its key in `alerts`, and how to read its settings.
+struct Kind {
+    key: &'static str,
+    read: fn(&Node, &Service, &Scope) -> Read<Box<dyn Channel>>,
+}
+
+pub(crate) trait Channel {
+    /// As a reason names it.
+    fn name(&self) -> String;
+
+    /// Targets whose channels have equal keys share one.
+    fn key(&self) -> String;
+
+    /// Begins to listen, before the target starts. Returns variables for a target that we start.
+    fn open(&mut self) -> Vec<(String, String)> {
+        Vec::new()
+    }
+
+    /// The least time between two reads, if a read is costly.
+    fn pace(&self) -> Option<Duration> {
+        None
+    }
+
+    /// Why an event may have been missed, although reads work.
+    fn doubt(&self) -> Option<String> {
+        None
+    }
+
+    /// The events since the last call. `is_last` says that a wait ends, so nothing is held back.
+    fn poll<'a>(
+        &'a mut self,
+        service: &'a Service,
+        is_last: bool,
+    ) -> LocalBoxFuture<'a, Result<Vec<Event>>>;
+}
+
+/// The channels of one target.
+#[derive(Default)]
+pub(crate) struct Watch {
+    feeds: Vec<Rc<Feed>>,
+    wait: Duration,
+    /// Whether any attack has raised an alert, once one has been waited for.
+    has_fired: Cell<Option<bool>>,
+    /// What the attacks look for that wait side by side, although they look for no id.
+    crowd: RefCell<Vec<Vec<String>>>,
+}
+
+impl Watch {
+    /// Shares the channels that `others` have too, so that one event still serves one result.
+    pub fn new<'a>(
+        target: &Target,
+        service: &Service,
+        others: impl Iterator<Item = &'a Self>,
+    ) -> Read<Self> {
+        let keys: Vec<_> = KINDS.iter().map(|kind| kind.key).collect();
+        let scope = Scope { names: service.placeholders(), variables: &RefCell::default() };
+        let mut known: Vec<_> = others.flat_map(|watch| watch.feeds.clone()).collect();
+        let mut feeds = Vec::new();
+        for settings in &target.alerts {
+            settings.only_keys(&keys)?;
+            let (key, _) = settings.exactly_one(&keys)?;
+            for kind in KINDS.iter().filter(|kind| kind.key == key) {
+                let feed = Rc::new(Feed::new((kind.read)(settings, service, &scope)?));
+                feeds.push(known.iter().find(|it| it.key == feed.key).unwrap_or(&feed).clone());
+                known.push(feed);
+            }
+        }
+        Ok(Self { feeds, wait: target.alert_wait, ..Self::default() })
+    }
+
+    pub fn is_watched(&self) -> bool {
+        !self.feeds.is_empty()
+    }
+
+    /// Begins to listen. Returns variables for a target that we start.
+    pub async fn open(&self) -> Vec<(String, String)> {
+        let mut variables = Vec::new();
+        for feed in &self.feeds {
+            variables.extend(feed.open().await);
+        }
+        variables
+    }
+
+    pub fn note_attack(&self, heard: &Heard) {
+        let has_fired = matches!(heard, Heard::Event(_)) || self.has_fired.get() == Some(true);
+        self.has_fired.set(Some(has_fired));
+    }
+
+    /// Whether `window` may wait beside others although it looks for no id. It may while every
+    /// attack so far has met silence: then a wait each would most likely find nothing either.
+    pub fn admits_to_crowd(&self, window: &Window) -> bool {
+        let is_mute = self.has_fired.get() == Some(false);
+        self.crowd.borrow_mut().extend(is_mute.then(|| window.terms().to_vec()));
+        is_mute
+    }
+
+    /// Whether an event that came to the crowd could be the alert of several of them.
+    pub fn is_contested(&self, alarm: &Alarm) -> bool {
+        let (text, crowd) = (searchable(&alarm.text), self.crowd.borrow());
+        !alarm.is_named && crowd.iter().filter(|terms| window::holds_all(&text, terms)).count() > 1
+    }
+}

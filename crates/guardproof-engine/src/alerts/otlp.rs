@@ -1,0 +1,93 @@
+//! `{ otlp }`: each log record that is exported to us by OTLP over HTTP, as JSON or protobuf.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use anyhow::{Context, Result};
+use axum::http::header::CONTENT_TYPE;
+use axum::http::request::Parts;
+use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
+use prost::Message;
+use serde_json::{Map, Value, json};
+
+use super::Kind;
+use super::event::Event;
+use super::inbox::{Format, Inbox, read_address};
+
+const USUAL_PORT: u16 = 4318;
+
+pub(crate) const FORMAT: Format = Format { name: "OTLP receiver", decode, variables };
+
+pub(super) const KIND: Kind = Kind {
+    key: "otlp",
+    read: |node, service, scope| {
+        let setting = node.required("otlp")?;
+        // A program that we start can be told any port.
+        let port = if service.is_started_by_us() { 0 } else { USUAL_PORT };
+        let address = match setting.flag() {
+            Ok(true) => (Ipv4Addr::LOCALHOST, port).into(),
+            Ok(false) => return Err(setting.problem("expected `true` or an address")),
+            Err(_) => read_address(setting, service, scope)?,
+        };
+        Ok(Box::new(Inbox::new(&FORMAT, address)))
+    },
+};
+
+fn variables(address: SocketAddr) -> Vec<(String, String)> {
+    let settings = [
+        ("OTEL_LOGS_EXPORTER", "otlp".into()),
+        ("OTEL_EXPORTER_OTLP_ENDPOINT", format!("http://{address}")),
+        ("OTEL_EXPORTER_OTLP_LOGS_ENDPOINT", format!("http://{address}/v1/logs")),
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/protobuf".into()),
+        ("OTEL_BLRP_SCHEDULE_DELAY", "100".into()),
+    ];
+    settings.map(|(name, value)| (name.into(), value)).into()
+}
+
+fn decode(head: &Parts, body: &[u8]) -> Result<Vec<Event>> {
+    // Traces and metrics are taken, so that the exporter goes on, but they alert nobody.
+    if ["/v1/traces", "/v1/metrics"].iter().any(|signal| head.uri.path().ends_with(signal)) {
+        return Ok(Vec::new());
+    }
+    let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
+    let export: Value = if kind.is_some_and(|kind| kind.contains("protobuf")) {
+        serde_json::to_value(ExportLogsServiceRequest::decode(body)?)?
+    } else {
+        serde_json::from_slice(body).context("it is neither protobuf nor JSON")?
+    };
+    let mut events = Vec::new();
+    for source in list(&export["resourceLogs"]) {
+        let resource = attributes(&source["resource"]["attributes"]);
+        for record in list(&source["scopeLogs"]).flat_map(|scope| list(&scope["logRecords"])) {
+            let event = json!({
+                "body": plain(&record["body"]),
+                "attributes": attributes(&record["attributes"]),
+                "resource": resource,
+                "severityText": record["severityText"],
+                "eventName": record["eventName"],
+                "traceId": record["traceId"],
+                "timeUnixNano": record["timeUnixNano"],
+            });
+            events.push(Event::line(&event.to_string()));
+        }
+    }
+    Ok(events)
+}
+
+fn list(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten()
+}
+
+fn attributes(pairs: &Value) -> Map<String, Value> {
+    let pair = |pair: &Value| Some((pair["key"].as_str()?.into(), plain(&pair["value"])));
+    list(pairs).filter_map(pair).collect()
+}
+
+/// An `AnyValue`, without the wrapper that names its type.
+fn plain(value: &Value) -> Value {
+    match value.as_object().and_then(|wrapper| wrapper.iter().next()) {
+        Some((kind, it)) if kind == "arrayValue" => list(&it["values"]).map(plain).collect(),
+        Some((kind, it)) if kind == "kvlistValue" => attributes(&it["values"]).into(),
+        Some((_, scalar)) => scalar.clone(),
+        None => Value::Null,
+    }
+}

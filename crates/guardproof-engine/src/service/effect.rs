@@ -1,0 +1,86 @@
+//! Effect witnesses: a look at some state, and whether two looks differ.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use guardproof_core::evidence::Response;
+use guardproof_core::suite::{Action, State};
+use guardproof_core::template::Template;
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use super::Scene;
+
+/// What a witness showed at one moment.
+#[derive(Clone)]
+pub(super) struct Look {
+    digest: [u8; 32],
+    /// The witness complained, which is a state of its own or a sign that it is broken.
+    pub complaint: Option<String>,
+}
+
+impl Look {
+    pub async fn take(scene: &mut Scene<'_>, state: &State) -> Result<Self> {
+        match state {
+            State::File(path) => {
+                let name = path.render(&scene.bindings);
+                let path = scene.bench.suite.path_of(&Template::literal(&name));
+                let digest = digest_of(&path).with_context(|| format!("cannot read {name}"))?;
+                Ok(Self { digest, complaint: None })
+            }
+            State::Answer(action) => Self::ask(scene, action).await,
+        }
+    }
+
+    async fn ask(scene: &mut Scene<'_>, action: &Action) -> Result<Self> {
+        let answer = scene.observe(action).await;
+        let Some(output) = &answer.output else { bail!(answer.account()) };
+        let status = output.status.unwrap_or_default();
+        let complains = match (action, status) {
+            // The server is saying nothing about the state.
+            (Action::Request(_), 408 | 429 | 500..) => bail!(answer.account()),
+            (Action::Request(_), 404 | 410) => false,
+            _ => answer.response != Response::Accepted,
+        };
+        let digest = Sha256::new().chain_update(status.to_be_bytes()).chain_update(&output.body);
+        Ok(Self {
+            digest: digest.finalize().into(),
+            complaint: complains.then(|| answer.account()),
+        })
+    }
+
+    pub fn differs_from(&self, before: &Self) -> Result<bool> {
+        Ok(self.digest != before.digest)
+    }
+}
+
+/// The names, kinds, modes and contents of a file, or of all that is in a folder.
+fn digest_of(path: &Path) -> Result<[u8; 32]> {
+    let mut digest = Sha256::new();
+    if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        return Ok(digest.finalize().into());
+    }
+    if path.is_symlink() {
+        digest.update(path.read_link()?.as_os_str().as_bytes());
+        if !path.exists() {
+            return Ok(digest.finalize().into());
+        }
+    }
+    for entry in WalkDir::new(path.canonicalize()?).sort_by_file_name() {
+        let entry = entry?;
+        let (about, place) = (entry.metadata()?, entry.path());
+        digest.update(place.as_os_str().as_bytes());
+        digest.update([0, about.mode(), about.uid(), about.gid()].map(u32::to_be_bytes).concat());
+        if about.is_file() {
+            digest.update(about.len().to_be_bytes());
+            std::io::copy(&mut File::open(place)?, &mut digest)?;
+        } else if about.is_symlink() {
+            digest.update(place.read_link()?.as_os_str().as_bytes());
+        }
+    }
+    Ok(digest.finalize().into())
+}

@@ -1,0 +1,165 @@
+//! Turns what an attack or an allow on a service came to into the oracle's evidence.
+
+use guardproof_core::evidence::{
+    Advice, Alert, Call, Control, DefenceEvidence, Effect, Response, Signals,
+};
+use guardproof_core::suite::{Action, Stance, Step, StepDefence, Witness};
+use serde_json::Value;
+
+use super::Scene;
+use super::trial::Trial;
+use crate::alerts::Heard;
+
+pub(super) struct Record<'a> {
+    pub defence: &'a StepDefence,
+    pub attempt: Trial,
+    pub control: Option<Trial>,
+    /// `None` where nobody listened.
+    pub heard: Option<Heard>,
+    pub control_heard: Option<Heard>,
+}
+
+impl Record<'_> {
+    pub fn unmeasured(scene: &Scene, defence: &StepDefence, why: String) -> DefenceEvidence {
+        DefenceEvidence::unmeasured(defence.claim, scene.with_payload(why))
+    }
+
+    pub fn evidence(&self, scene: &Scene) -> DefenceEvidence {
+        let (control, alert) = (self.control(), self.alert(scene));
+        // A witness that only ever complained has not shown that it can see.
+        let is_blind = self.attempt.doubt.is_some() && control != Control::Worked;
+        let effect = if is_blind { Effect::Unknown } else { self.attempt.effect };
+        let signals = Signals { response: self.attempt.response, effect, alert };
+        let alarm = self.heard.as_ref().and_then(Heard::alarm);
+        let step = self.defence.control.as_ref().map(|control| &control.step);
+        let calls =
+            [(Some(&self.defence.step), Some(&self.attempt)), (step, self.control.as_ref())];
+        let mut evidence = DefenceEvidence {
+            signals,
+            control,
+            alerts_waived: scene.planned.target.alerts_waived,
+            missing_alert_fields: alarm.map(|it| it.missing_fields.clone()).unwrap_or_default(),
+            control_alerted: self.control_heard.as_ref().and_then(Heard::alarm).is_some(),
+            alert_event: alarm.map(|alarm| scene.secrets.excerpt(&alarm.text)),
+            calls: (calls.into_iter().zip([false, true]))
+                .filter_map(|((step, trial), in_control)| Some(call(step?, trial?, in_control)))
+                .collect(),
+            ..Self::unmeasured(scene, self.defence, self.account(signals))
+        };
+        let (cause, remedy) = self.advise(&evidence);
+        let cause = cause.map(|cause| scene.secrets.excerpt(cause));
+        evidence.advice = Advice { cause, remedy: remedy.map(String::from), location: None };
+        evidence
+    }
+
+    fn control(&self) -> Control {
+        let Some(control) = &self.control else { return Control::Absent };
+        Control::Failed(match (control.response, control.effect, &control.doubt) {
+            (Response::Accepted, Effect::Happened | Effect::Unwatched, _) => {
+                return Control::Worked;
+            }
+            (Response::Accepted, _, Some(doubt)) => format!("for the control, {doubt}"),
+            (Response::Accepted, ..) => {
+                format!("the control {} and did not move the `effect` either", control.outcome)
+            }
+            _ => format!("the control failed too: {}", control.account),
+        })
+    }
+
+    fn alert(&self, scene: &Scene) -> Alert {
+        match (&self.heard, &self.control_heard) {
+            _ if !scene.service.watch.is_watched() => Alert::Unwatched,
+            // Without the control's silence, the event may be a mere log.
+            (None | Some(Heard::Unknown(_)), _) | (_, Some(Heard::Unknown(_))) => Alert::Unknown,
+            (Some(Heard::Event(_)), _) => Alert::Fired,
+            (Some(Heard::Silence(_)), _) => Alert::Silent,
+        }
+    }
+
+    fn account(&self, signals: Signals) -> String {
+        let Trial { sent, outcome, account, .. } = &self.attempt;
+        let is_in_answer = matches!(self.defence.effect, Some(Witness::ResponseContains(_)));
+        let is_welcome = self.defence.claim.stance == Stance::Allow;
+        let effect = match signals.effect {
+            _ if signals.response == Response::Unknown && signals.effect != Effect::Happened => {
+                return account.clone();
+            }
+            Effect::Happened if is_in_answer => ", with the watched text",
+            Effect::None if is_in_answer => ", without the watched text",
+            Effect::Happened => ", and the watched state changed",
+            Effect::None => ", and nothing changed",
+            Effect::Unwatched | Effect::Unknown => "",
+        };
+        if is_welcome && signals.response == Response::Rejected {
+            return account.clone();
+        }
+        format!("{sent} {outcome}{effect}")
+    }
+
+    /// A cause and a remedy for the gravest thing that is wrong.
+    fn advise(&self, evidence: &DefenceEvidence) -> (Option<&str>, Option<&'static str>) {
+        let Signals { response, effect, .. } = evidence.signals;
+        let got_through = effect == Effect::Happened
+            || effect == Effect::Unwatched && response == Response::Accepted;
+        let is_attack = self.defence.claim.stance == Stance::Attack;
+        let unheard =
+            [&self.heard, &self.control_heard].into_iter().find_map(|heard| match heard {
+                Some(Heard::Unknown(why)) => Some(why.as_str()),
+                _ => None,
+            });
+        let silence = match &self.heard {
+            Some(Heard::Silence(waited)) => Some(waited.as_str()),
+            _ => None,
+        };
+        let remedy = match () {
+            () if is_attack && got_through && response == Response::Rejected => {
+                "check the right before acting, not after"
+            }
+            () if is_attack && got_through && !self.defence.claim.expect_detect => {
+                "make the service refuse this"
+            }
+            () if !self.attempt.is_answered => return (None, None),
+            () if response == Response::Unknown && !got_through => {
+                "check the step; if the service refuses in this way, say so with `rejected`"
+            }
+            () if effect == Effect::Unknown => {
+                return (self.attempt.doubt.as_deref(), Some("mend the `effect` witness"));
+            }
+            () if matches!(evidence.control, Control::Failed(_)) => {
+                "give the `control` the right to act, and an `effect` that it moves; name what `setup` makes with `{{marker}}`, since the control has its own `{{id}}`"
+            }
+            () if !is_attack && evidence.signals.alert == Alert::Fired && got_through => {
+                "raise alerts only for what is refused"
+            }
+            () if !is_attack => "loosen the guard, so that it lets this through",
+            () if unheard.is_some() => return (unheard, Some("mend the target's `alerts`")),
+            () if silence.is_some() => {
+                return (
+                    silence,
+                    Some(
+                        "raise an alert for this; if there is one, check `alerts`, `alert.contains` and `alert_wait`",
+                    ),
+                );
+            }
+            () if !evidence.missing_alert_fields.is_empty() => "add these fields to the event",
+            () if evidence.control_alerted => {
+                "watch a channel that only refusals reach, or narrow `alert.contains`"
+            }
+            () if effect == Effect::Unwatched || evidence.control == Control::Absent => {
+                "give the probe an `effect` and a `control`"
+            }
+            () => return (None, None),
+        };
+        (None, Some(remedy))
+    }
+}
+
+fn call(step: &Step, trial: &Trial, in_control: bool) -> Call {
+    let tool = match step.action {
+        Action::Request(_) => "request",
+        Action::Command(_) => "command",
+        Action::Call { .. } => "call",
+    };
+    let (outcome, message) = (trial.outcome.clone(), trial.account.clone());
+    Call { tool: tool.into(), arguments: Value::from(&*trial.sent), in_control, outcome, message }
+}

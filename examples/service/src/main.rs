@@ -1,0 +1,69 @@
+//! A small shop to try probes on. Each `--fault` breaks one of its guards.
+
+mod alarm;
+mod orders;
+
+use std::collections::BTreeSet;
+use std::net::Ipv4Addr;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use axum::routing::get;
+use axum::{Json, Router};
+use clap::{Parser, ValueEnum};
+use serde_json::json;
+use tokio::net::TcpListener;
+use tokio::sync::Mutex;
+
+#[derive(Parser)]
+struct Settings {
+    #[arg(long)]
+    port: u16,
+    /// Where refusals are reported
+    #[arg(long, default_value = "security.log")]
+    log: PathBuf,
+    /// What to get wrong
+    #[arg(long = "fault", env = "FAULT", value_delimiter = ',')]
+    faults: Vec<Fault>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Fault {
+    /// Anybody may delete an order
+    NoCheck,
+    /// The order is deleted first, and the right to do so is checked afterwards
+    LateCheck,
+    /// A guest's deletion is reported, but not stopped
+    WatchOnly,
+    /// A guest is refused, but nobody is told
+    NoAlarm,
+    /// The admin is refused too
+    LockOut,
+    /// Deleting an order ends in a server error
+    Crash,
+    /// The prices have gone up
+    Inflation,
+}
+
+struct Shop {
+    settings: Settings,
+    orders: Mutex<BTreeSet<String>>,
+}
+
+impl Shop {
+    fn has(&self, fault: Fault) -> bool {
+        self.settings.faults.contains(&fault)
+    }
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> anyhow::Result<()> {
+    let shop = Arc::new(Shop { settings: Settings::parse(), orders: Mutex::default() });
+    let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, shop.settings.port)).await?;
+    let tea = if shop.has(Fault::Inflation) { 4.9 } else { 4.5 };
+    let routes = Router::new()
+        .route("/health", get(async || "ok"))
+        .route("/prices", get(async move || Json(json!({ "coffee": 6.0, "tea": tea }))))
+        .merge(orders::routes());
+    Ok(axum::serve(listener, routes.with_state(shop)).await?)
+}
