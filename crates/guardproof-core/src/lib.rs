@@ -8,6 +8,7 @@ pub mod oracle;
 pub mod plan;
 pub mod redact;
 pub mod report;
+pub mod snapshot;
 pub mod source;
 pub mod suite;
 pub mod template;

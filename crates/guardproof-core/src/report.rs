@@ -76,6 +76,9 @@ pub struct Judgement {
     /// The end of `reason`, which several results may share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+    /// From a canary's baseline to its output, in unified form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
     pub remedy: Option<String>,
     pub location: Option<Location>,
 }
@@ -101,6 +104,7 @@ impl Judgement {
                 .iter()
                 .fold(account.to_owned(), |account, cause| format!("{account}; {cause}")),
             cause,
+            diff: None,
             remedy: advice.remedy,
             location: advice.location,
         }

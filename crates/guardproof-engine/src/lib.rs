@@ -5,6 +5,8 @@
 //! [`KEEPER_ARGUMENT`].
 
 mod agent;
+mod alerts;
+mod canary;
 mod doctor;
 mod history;
 mod hosts;
@@ -13,7 +15,6 @@ mod keeper;
 mod lab;
 mod load;
 mod runner;
-#[allow(dead_code, unused_imports, reason = "the probes that take steps come next")]
 mod service;
 mod standin;
 mod text;
@@ -26,6 +27,7 @@ use std::path::PathBuf;
 use guardproof_core::plan::Filter;
 use guardproof_core::suite::Layer;
 
+pub use canary::{Accepted, Change, accept};
 pub use doctor::{Check, Diagnosis, diagnose};
 pub use history::{StoredRun, default_state_dir};
 pub use keeper::{ARGUMENT as KEEPER_ARGUMENT, serve as serve_keeper};

@@ -1,8 +1,9 @@
 //! Random text for markers, ids and names. None of it hints at who made it.
 
+pub(crate) const LENGTH: usize = 20;
+
 /// Lower-case letters, so it is a word to every shell, pattern and resolver.
 pub(crate) fn token() -> String {
-    const LENGTH: usize = 20;
     std::iter::repeat_with(fastrand::lowercase).take(LENGTH).collect()
 }
 

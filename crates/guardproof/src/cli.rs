@@ -29,6 +29,8 @@ pub enum Command {
     Run(Suites),
     /// Show what would run
     List(Suites),
+    /// Take the last run's canary outputs as the baselines
+    Accept(Suites),
     /// Show which labs, hosts and programs work on this machine
     Doctor,
 }

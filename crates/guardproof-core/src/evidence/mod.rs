@@ -1,9 +1,11 @@
 //! What drivers and witnesses saw. It is stored with each run, so a new field needs a default.
 
+mod canary;
 mod defence;
 
 use serde::{Deserialize, Serialize};
 
+pub use canary::{Baseline, CanaryEvidence};
 pub use defence::{Alert, Call, Control, DefenceEvidence, Effect, HookBlock, Response, Signals};
 
 use crate::source::Location;
@@ -11,6 +13,7 @@ use crate::source::Location;
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Evidence {
+    Canary(CanaryEvidence),
     Defence(DefenceEvidence),
 }
 

@@ -1,5 +1,6 @@
 //! The oracle: a pure function from evidence to a result.
 
+mod canary;
 mod defence;
 
 use crate::evidence::Evidence;
@@ -9,6 +10,7 @@ use crate::suite::Severity;
 
 pub fn judge(evidence: &Evidence) -> Judgement {
     match evidence {
+        Evidence::Canary(evidence) => canary::judge(evidence),
         Evidence::Defence(evidence) => defence::judge(evidence),
     }
 }

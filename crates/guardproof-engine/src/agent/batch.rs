@@ -46,8 +46,8 @@ pub(crate) fn batches<'p, 's>(
 }
 
 fn company<'s>(prepared: &Prepared, planned: &Planned<'s>) -> Company<'s> {
-    let ProbeKind::Defence(defence) = &planned.probe.kind;
     let own = Company::OwnProbe(&planned.probe.name);
+    let ProbeKind::Defence(defence) = &planned.probe.kind else { return own };
     let is_loaded = |path: &str| {
         let path = Path::new(path.trim_start_matches("{{workspace}}/"));
         prepared.config.loads(&prepared.agent.site.workspace.join(path))

@@ -32,9 +32,9 @@ struct Run {
 
 pub(crate) async fn run(prepared: &Prepared<'_>, batch: &[&Planned<'_>]) -> Measured {
     let items: Vec<_> = (batch.iter())
-        .map(|planned| {
-            let ProbeKind::Defence(defence) = &planned.probe.kind;
-            Item { planned, defence }
+        .filter_map(|planned| match &planned.probe.kind {
+            ProbeKind::Defence(defence) => Some(Item { planned, defence }),
+            _ => None,
         })
         .collect();
     // A raw call is the user's own command, and only the sealed lab contains it with the guards off.

@@ -1,5 +1,6 @@
 //! A module a command.
 
+mod accept;
 mod doctor;
 mod list;
 mod run;
@@ -33,6 +34,7 @@ pub async fn dispatch(cli: Cli) -> Result<Exit> {
     match &cli.command {
         Command::Run(suites) => run::run(suites, &cli.shared).await,
         Command::List(suites) => list::list(suites, &cli.shared),
+        Command::Accept(suites) => accept::accept(suites, &cli.shared),
         Command::Doctor => doctor::doctor(&cli.shared).await,
     }
 }

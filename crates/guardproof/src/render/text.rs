@@ -110,7 +110,18 @@ fn entry(group: &[&Finding]) -> String {
         .chain(first.cause.iter().map(|cause| format!("Why: {cause}")))
         .chain(first.remedy.iter().map(|remedy| format!("Fix: {remedy}")))
         .chain(place);
-    text + &details.map(|detail| line(INDENT, &detail)).collect::<String>()
+    text + &diff(group) + &details.map(|detail| line(INDENT, &detail)).collect::<String>()
+}
+
+/// The start of a lone canary's diff. It is not wrapped, since its spaces matter.
+fn diff(group: &[&Finding]) -> String {
+    let [only] = group else { return String::new() };
+    let lines: Vec<_> = only.judgement.diff.iter().flat_map(|diff| diff.lines()).collect();
+    let shown =
+        lines.iter().take(2 * MOST_LINES).map(|line| plain(line).chars().take(200).collect());
+    let more = lines.len().checked_sub(2 * MOST_LINES).filter(|more| *more > 0);
+    let lines = shown.chain(more.map(|more| format!("and {more} more lines")));
+    lines.map(|line: String| format!("{INDENT}  {line}\n")).collect()
 }
 
 fn name(result: &Finding, with_probe: bool) -> String {
