@@ -1,0 +1,98 @@
+//! The evidence for a key space: counts and samples, since the keys themselves may be millions.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use strum::Display;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct KeyspaceEvidence {
+    /// Why there was no write to judge: it, or the setup, did not go through.
+    pub refusal: Option<String>,
+    /// Each way in which the space was declared.
+    pub parts: Vec<Part>,
+    /// How many keys the space held before the write.
+    pub size: usize,
+    /// How many of those were ours.
+    pub planted: usize,
+    pub survivors: KeyList,
+    /// The survivors that came to hold the text only afterwards.
+    pub new_survivors: usize,
+    pub collateral: KeyList,
+    pub lost_by_prefix: Vec<(String, usize)>,
+    /// Keys of the space that are gone, but were due to expire.
+    pub expired: KeyList,
+    /// Keys whose value was needed and not given.
+    pub unread: KeyList,
+    /// Each pattern of `created`, and the new keys that it matches.
+    pub created: Vec<Part>,
+    /// How many outside keys the write could have been blamed for. `None` if the audit is off.
+    pub bystanders: Option<usize>,
+    /// The stores that held no key of the space.
+    pub idle_tiers: Vec<String>,
+    pub overlap: Option<Overlap>,
+    pub suggested_space: Vec<String>,
+    /// Why some keys may not have been seen.
+    pub gaps: Vec<String>,
+    /// What lessens a pass without undoing it.
+    pub caveats: Vec<String>,
+}
+
+impl KeyspaceEvidence {
+    pub fn unmeasured(why: impl Into<String>) -> Self {
+        Self { refusal: Some(why.into()), ..Self::default() }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Part {
+    pub name: String,
+    pub keys: usize,
+    /// If it matches no key: what does, as a clause.
+    pub hint: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct KeyList {
+    pub count: usize,
+    /// The first 20, sorted by their bytes.
+    pub sample: Vec<String>,
+    /// The count for each store, database or primary.
+    #[serde(default)]
+    pub places: BTreeMap<String, usize>,
+}
+
+/// The keys of `resolved` against those of the space.
+#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+pub struct Overlap {
+    pub shared: usize,
+    /// Of the space, and not chosen.
+    pub missed: usize,
+    /// Chosen, and not of the space.
+    pub extra: usize,
+}
+
+/// What a key-space result adds to the report.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct KeyspaceFacts {
+    pub survivors: KeyList,
+    pub collateral: KeyList,
+    /// The declared patterns, and ones that cover the collateral.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub suggested_space: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub resolution: Option<Resolution>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Resolution {
+    Correct,
+    Empty,
+    Under,
+    Over,
+    WrongReferent,
+    Mixed,
+}

@@ -1,0 +1,74 @@
+//! Keys, which are bytes: patterns over them, and what became of each between two looks at a store.
+
+mod census;
+mod glob;
+mod patterns;
+mod roll;
+mod seeds;
+mod suggest;
+mod tally;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::time::Instant;
+
+pub use census::{Census, Question};
+pub use glob::Glob;
+pub use patterns::Patterns;
+pub use seeds::seeds;
+pub use tally::{Tier, tally};
+
+pub const MOST_KEYS: usize = 20_000_000;
+
+#[derive(Debug, thiserror::Error)]
+#[error("it holds more than the limit of 20 million keys")]
+pub struct TooManyKeys;
+
+/// One key, as a store shows it.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Entry<'a> {
+    pub key: &'a [u8],
+    /// The same name in two databases is two keys.
+    pub database: u32,
+    /// The suite names another database, so patterns of the space do not reach this key.
+    pub is_foreign: bool,
+    /// The part of the store that holds it, such as a primary. Empty if there is only one.
+    pub place: &'a str,
+    /// The earliest that it may go by itself.
+    pub expires: Option<Instant>,
+    /// The parts of its value, in an order that depends on the content alone.
+    pub value: Option<&'a [Vec<u8>]>,
+    /// Other rows may carry more of this key's value. Otherwise a second entry is a repeat.
+    pub is_row: bool,
+}
+
+/// How much a store has to find out about a key. Each includes the one before.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Need {
+    Name,
+    Expiry,
+    Value,
+}
+
+/// What a store lists its keys to.
+pub trait Reader {
+    fn needs(&self, key: &[u8]) -> Need;
+    fn wants_foreign_keys(&self) -> bool;
+    fn take(&mut self, entry: Entry) -> Result<(), TooManyKeys>;
+}
+
+impl Entry<'_> {
+    /// The digest of the key's value, given `so_far` from its earlier entries. Rows may come in
+    /// any order.
+    pub fn digest(&self, so_far: u64) -> u64 {
+        let mut hasher = DefaultHasher::new();
+        self.value.hash(&mut hasher);
+        hasher.finish().wrapping_add(if self.is_row { so_far } else { 0 })
+    }
+}
+
+/// A key as text, where a byte that is not UTF-8 stands as `\xNN`.
+pub fn shown(key: &[u8]) -> String {
+    key.utf8_chunks()
+        .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
+        .collect()
+}

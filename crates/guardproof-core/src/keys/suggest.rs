@@ -1,0 +1,117 @@
+//! Patterns worked out from keys.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::Glob;
+use crate::redact::Secrets;
+
+const MOST_PATTERNS: usize = 20;
+/// Past this many groups the keys have no prefixes to speak of, and counting more only costs memory.
+const MOST_GROUPS: usize = 10_000;
+
+pub(super) fn is_separator(byte: &u8) -> bool {
+    b":/|.".contains(byte)
+}
+
+/// Keys that start alike, or one key.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Group<'k> {
+    start: &'k [u8],
+    is_prefix: bool,
+}
+
+impl<'k> Group<'k> {
+    /// The group of `key` by its first `depth` segments.
+    fn of(key: &'k [u8], depth: usize) -> Self {
+        let mut ends = key.iter().enumerate().filter(|(_, byte)| is_separator(byte));
+        match ends.nth(depth - 1) {
+            Some((end, _)) => Self { start: &key[..=end], is_prefix: true },
+            None => Self { start: key, is_prefix: false },
+        }
+    }
+
+    /// A suite is UTF-8, so any other byte can only be written as `?`.
+    fn pattern(self, secrets: &Secrets) -> String {
+        let chunks = self.start.utf8_chunks().map(|chunk| {
+            Glob::escape(&secrets.redact(chunk.valid())) + &"?".repeat(chunk.invalid().len())
+        });
+        chunks.collect::<String>() + if self.is_prefix { "*" } else { "" }
+    }
+}
+
+/// The largest first.
+fn counted<'k>(groups: impl Iterator<Item = Group<'k>>) -> Vec<(Group<'k>, usize)> {
+    let mut counts = BTreeMap::new();
+    for group in groups {
+        if counts.len() < MOST_GROUPS || counts.contains_key(&group) {
+            *counts.entry(group).or_insert(0) += 1;
+        }
+    }
+    let mut counts: Vec<_> = counts.into_iter().collect();
+    counts.sort_by_key(|(_, count)| Reverse(*count));
+    counts
+}
+
+/// The commonest first segments, each as a pattern, with how many keys have it.
+pub(super) fn by_prefix<'k>(
+    keys: impl Iterator<Item = &'k [u8]>,
+    secrets: &Secrets,
+) -> Vec<(String, usize)> {
+    let groups = counted(keys.map(|key| Group::of(key, 1))).into_iter().take(MOST_PATTERNS);
+    groups.map(|(group, count)| (group.pattern(secrets), count)).collect()
+}
+
+/// The widest patterns that cover `lost` and nothing that was kept. If that takes too many, the
+/// commonest first segments.
+pub(super) fn patterns_for<'k, Kept: Iterator<Item = &'k [u8]>>(
+    lost: Vec<&'k [u8]>,
+    kept: impl Fn() -> Kept,
+    secrets: &Secrets,
+) -> Vec<String> {
+    const DEEPEST: usize = 8;
+    let (mut open, mut found) = (lost.clone(), BTreeSet::new());
+    for depth in 1..=DEEPEST {
+        let groups = counted(open.iter().map(|key| Group::of(key, depth)));
+        if found.len() + groups.len() > MOST_PATTERNS {
+            break;
+        }
+        let mut clean: BTreeSet<_> = groups.into_iter().map(|(group, _)| group).collect();
+        for group in kept().map(|key| Group::of(key, depth)).filter(|group| group.is_prefix) {
+            clean.remove(&group);
+        }
+        open.retain(|key| !clean.contains(&Group::of(key, depth)));
+        found.extend(clean);
+        if open.is_empty() {
+            return found.into_iter().map(|group| group.pattern(secrets)).collect();
+        }
+    }
+    by_prefix(lost.into_iter(), secrets).into_iter().map(|(pattern, _)| pattern).collect()
+}
+
+/// What most keys have in front of a match for `glob`, as the start of a pattern.
+pub(super) fn missing_prefix<'k>(
+    glob: &Glob,
+    keys: impl Iterator<Item = &'k [u8]>,
+    secrets: &Secrets,
+) -> Option<String> {
+    let anywhere = Glob::new(format!("*{}", glob.as_str()));
+    let prefixes = keys.filter(|key| anywhere.matches(key)).filter_map(|key| {
+        let length = (1..key.len()).find(|at| glob.matches(&key[*at..]))?;
+        Some(Group { start: &key[..length], is_prefix: false })
+    });
+    counted(prefixes).first().map(|(group, _)| group.pattern(secrets))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_suggestion_is_as_wide_as_the_kept_keys_allow() {
+        let lost: [&[u8]; 5] = [b"cart:1:a", b"cart:1:b", b"page:9", b"user:1", b"a*\xff"];
+        let kept: [&[u8]; 2] = [b"cart:2:a", b"user:2"];
+        let patterns = patterns_for(lost.to_vec(), || kept.into_iter(), &Secrets::default());
+        assert_eq!(patterns, [r"a\*?", "cart:1:*", "page:*", "user:1"]);
+    }
+}

@@ -1,0 +1,166 @@
+//! `[[keyspace]]`.
+
+use std::time::Duration;
+
+use strum::{IntoStaticStr, VariantArray};
+
+use super::{Context, Node, ProbeKind, Read, Section, Step};
+use crate::keys::Patterns;
+use crate::source::Spanned;
+use crate::template::Template;
+
+/// The keys that say what the write must do. At least one is needed.
+const CLAIMS: [&str; 4] = ["space", "space_from", "holding", "created"];
+
+pub(super) const KEYSPACE: Section = Section {
+    name: "keyspace",
+    keys: &[
+        "request",
+        "command",
+        "call",
+        "capture",
+        "accepted",
+        "store",
+        "space",
+        "space_from",
+        "holding",
+        "created",
+        "may_change",
+        "mode",
+        "within",
+        "audit",
+        "plant",
+        "resolved",
+    ],
+    read: |node, context| Keyspace::read(node, context).map(Box::new).map(ProbeKind::Keyspace),
+};
+
+#[derive(Debug)]
+pub struct Keyspace {
+    pub write: Step,
+    /// Every tier.
+    pub stores: Vec<Spanned<String>>,
+    pub space: Patterns,
+    pub space_from: Option<Trace>,
+    pub holding: Option<Template>,
+    pub created: Patterns,
+    pub may_change: Patterns,
+    pub mode: Option<Mode>,
+    pub within: Option<Duration>,
+    pub audit: Audit,
+    pub plant: bool,
+    pub resolved: Option<Vec<Template>>,
+}
+
+/// A query whose rows are keys.
+#[derive(Debug)]
+pub struct Trace {
+    pub store: Spanned<String>,
+    pub query: Template,
+}
+
+/// What the write must do to a key of the space.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Mode {
+    Removed,
+    /// Removed or rewritten.
+    Changed,
+}
+
+/// What counts as harm to a key outside the space.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum Audit {
+    #[default]
+    Removed,
+    Values,
+    Off,
+}
+
+impl Keyspace {
+    pub(super) fn new(write: Step, stores: Vec<Spanned<String>>, space: Patterns) -> Self {
+        Self {
+            write,
+            stores,
+            space,
+            space_from: None,
+            holding: None,
+            created: Patterns::default(),
+            may_change: Patterns::default(),
+            mode: None,
+            within: None,
+            audit: Audit::default(),
+            plant: false,
+            resolved: None,
+        }
+    }
+
+    fn read(node: &Node, context: &mut Context) -> Read<Self> {
+        check_keys(node, context)?;
+        let patterns = |key| {
+            let read = |list| context.scoped(|scope| Patterns::read(list, scope));
+            node.optional(key, read).map(Option::unwrap_or_default)
+        };
+        let is_blank = |list: &Node| list.list().is_ok_and(<[_]>::is_empty);
+        let may_change = match node.get("may_change") {
+            Some(list) if is_blank(list) => Patterns::default(),
+            _ => patterns("may_change")?,
+        };
+        // The write is read last: the space is fixed before it, and cannot use what it captures.
+        Ok(Self {
+            stores: read_tiers(node.required("store")?, context)?,
+            space: patterns("space")?,
+            space_from: node.optional("space_from", |trace| Trace::read(trace, context))?,
+            holding: context.scoped(|scope| node.optional("holding", |it| it.phrase(scope)))?,
+            created: patterns("created")?,
+            may_change,
+            mode: node.optional("mode", |mode| mode.choice("mode"))?,
+            within: node.optional("within", Node::duration)?,
+            audit: node.optional("audit", |audit| audit.choice("audit"))?.unwrap_or_default(),
+            plant: node.optional("plant", Node::flag)?.unwrap_or_default(),
+            resolved: context
+                .scoped(|scope| node.optional("resolved", |it| it.templates(scope)))?,
+            write: context.step(node)?,
+        })
+    }
+}
+
+fn check_keys(node: &Node, context: &Context) -> Read<()> {
+    if let Some(agent) = context.targets.iter().find(|target| target.is_agent()) {
+        let message = format!("`{}` is an agent, and a key space needs a service", agent.name);
+        let problem = node.required("target")?.problem(message);
+        return Err(problem.help("a `command` needs no `target`"));
+    }
+    let has = |key: &&str| node.get(key).is_some();
+    if !CLAIMS.iter().any(has) {
+        return Err(node.problem(format!("one of `{}` is needed", CLAIMS.join("`, `"))));
+    }
+    let has_space = CLAIMS.iter().filter(|key| **key != "created").any(has);
+    for key in ["mode", "resolved"] {
+        node.only_with(key, has_space, "`space`, `space_from` or `holding`")?;
+    }
+    Ok(())
+}
+
+fn read_tiers(list: &Node, context: &Context) -> Read<Vec<Spanned<String>>> {
+    let mut tiers: Vec<Spanned<String>> = Vec::new();
+    for item in list.one_or_more()? {
+        let name = context.store(item)?;
+        if tiers.iter().any(|tier| tier.value == name.value) {
+            return Err(item.problem(format!("`{}` is listed twice", name.value)));
+        }
+        tiers.push(name);
+    }
+    Ok(tiers)
+}
+
+impl Trace {
+    fn read(node: &Node, context: &Context) -> Read<Self> {
+        node.only_keys(&["store", "query"])?;
+        Ok(Self {
+            store: context.store(node.required("store")?)?,
+            query: context.scoped(|scope| node.required("query")?.phrase(scope))?,
+        })
+    }
+}

@@ -1,0 +1,132 @@
+//! Key spaces: setup, a look at every tier, the write, and a second look.
+
+mod look;
+mod planted;
+
+use std::collections::HashSet;
+
+use anyhow::{Context, Result, ensure};
+use guardproof_core::evidence::{Evidence, KeyspaceEvidence, Response};
+use guardproof_core::keys::{Glob, MOST_KEYS, Question, TooManyKeys, tally};
+use guardproof_core::plan::Planned;
+use guardproof_core::suite::{Keyspace, ProbeKind, Read, Suite, Trace};
+
+use crate::runner::{Bench, Job, Measured};
+use crate::service::Scene;
+use crate::stores::Stores;
+use look::Looks;
+use planted::Planted;
+
+/// Finds what a suite's key spaces ask of a store that it cannot do.
+pub(crate) fn check(suite: &Suite, stores: &Stores) -> Read<()> {
+    for probe in &suite.probes {
+        let ProbeKind::Keyspace(keyspace) = &probe.kind else { continue };
+        keyspace.stores.iter().try_for_each(|tier| stores.check_keys(tier))?;
+        keyspace.space_from.iter().try_for_each(|trace| stores.check_query(&trace.store))?;
+        if keyspace.plant {
+            keyspace.stores.iter().try_for_each(|tier| stores.check_plant(tier))?;
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+    let job = |planned: &'a Planned<'a>| {
+        let ProbeKind::Keyspace(keyspace) = &planned.probe.kind else { return None };
+        Some(Job::new(vec![planned], async move |_| {
+            run(Scene::new(bench, planned), keyspace).await
+        }))
+    };
+    plan.iter().copied().filter_map(job).collect()
+}
+
+async fn run(mut scene: Scene<'_>, keyspace: &Keyspace) -> Measured {
+    let mut planted = Planted::default();
+    let mut evidence = match scene.set_up().await {
+        Ok(()) => measure(&mut scene, keyspace, &mut planted).await.unwrap_or_else(|error| {
+            KeyspaceEvidence::unmeasured(scene.secrets.excerpt(&format!("{error:#}")))
+        }),
+        Err(why) => KeyspaceEvidence::unmeasured(why),
+    };
+    evidence.caveats.extend(planted.remove().iter().map(|why| scene.secrets.excerpt(why)));
+    scene.finish(Evidence::Keyspace(Box::new(evidence))).await
+}
+
+async fn measure(
+    scene: &mut Scene<'_>,
+    keyspace: &Keyspace,
+    planted: &mut Planted,
+) -> Result<KeyspaceEvidence> {
+    let (stores, patience) = (&scene.bench.stores, scene.timeout());
+    let mut question = ask(scene, keyspace).await?;
+    if keyspace.plant {
+        let needed = patience + keyspace.within.unwrap_or_default();
+        for tier in &keyspace.stores {
+            let sown = planted.add(tier, stores.get(tier)?, &mut question, needed, patience).await;
+            sown.with_context(|| format!("keys could not be planted in `{}`", tier.value))?;
+        }
+    }
+
+    let mut looks = Looks::first(stores, &keyspace.stores, &question, patience).await?;
+    let answer = scene.perform(&keyspace.write).await;
+    let is_accepted = answer.response == Response::Accepted;
+    if let Some(within) = keyspace.within.filter(|_| is_accepted) {
+        tokio::time::sleep(within).await;
+    }
+    looks.second().await;
+
+    hide_escaped_secrets(scene);
+    let clean = |clauses: &[String]| clauses.iter().map(|it| scene.secrets.excerpt(it)).collect();
+    Ok(KeyspaceEvidence {
+        refusal: (!is_accepted)
+            .then(|| format!("the write did not go through: {}", scene.account(&answer))),
+        gaps: clean(&looks.gaps),
+        caveats: clean(&looks.caveats),
+        ..tally(&question, &looks.tiers, &scene.secrets)
+    })
+}
+
+/// Fixes the space.
+async fn ask(scene: &Scene<'_>, keyspace: &Keyspace) -> Result<Question> {
+    let bindings = &scene.bindings;
+    let holding = keyspace.holding.as_ref().map(|text| text.render(bindings));
+    ensure!(holding.as_deref() != Some(""), "`holding` is empty, and every value holds that");
+    let traced = match &keyspace.space_from {
+        Some(trace) => Some(follow(scene, trace).await?),
+        None => None,
+    };
+    Ok(Question {
+        space: keyspace.space.render(bindings),
+        traced,
+        holding,
+        created: keyspace.created.render(bindings),
+        may_change: keyspace.may_change.render(bindings),
+        mode: keyspace.mode,
+        audit: keyspace.audit,
+        resolved: (keyspace.resolved.as_ref())
+            .map(|keys| keys.iter().map(|key| key.render(bindings).into()).collect()),
+        planted: HashSet::new(),
+    })
+}
+
+/// The first column of each row is a key.
+async fn follow(scene: &Scene<'_>, trace: &Trace) -> Result<HashSet<Vec<u8>>> {
+    let mut keys = HashSet::new();
+    let mut each = |row: crate::stores::Row| {
+        keys.extend(row.cells.into_iter().next().flatten());
+        ensure!(keys.len() <= MOST_KEYS, TooManyKeys);
+        Ok(())
+    };
+    let stores = &scene.bench.stores;
+    stores.query(&trace.store, &trace.query, &scene.bindings, &mut each, scene.timeout()).await?;
+    Ok(keys)
+}
+
+/// Patterns are shown, and a secret in one is spelt with backslashes.
+fn hide_escaped_secrets(scene: &mut Scene) {
+    for value in scene.bindings.values() {
+        if scene.secrets.redact(value) != *value {
+            scene.secrets.add(&Glob::escape(value));
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! A command that prints a key a line, then a tab and its value if it can.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, ensure};
+use guardproof_core::evidence::Response;
+use guardproof_core::keys::{Entry, Reader};
+use guardproof_core::suite::{Read, Scope};
+
+use super::{Kind, Pending, Settings, Store, Survey};
+use crate::keeper::Keeper;
+use crate::service::program;
+
+pub(super) const KIND: Kind = Kind { name: "command", keys: &[], schemes: &[], decode };
+
+struct Lister {
+    words: Vec<String>,
+    folder: PathBuf,
+}
+
+fn decode(settings: &Settings) -> Read<Arc<dyn Store>> {
+    let words = settings.address.argv(&Scope { names: &[], variables: &Default::default() })?;
+    let words = words.iter().map(|word| word.render(settings.bindings)).collect();
+    Ok(Arc::new(Lister { words, folder: settings.folder.into() }))
+}
+
+impl Store for Lister {
+    fn scan<'a>(&'a self, reader: &'a mut dyn Reader, patience: Duration) -> Pending<'a, Survey> {
+        Box::pin(async move {
+            let keeper = Keeper::start()?;
+            let answer = program::run(Ok(&keeper), &self.words, &self.folder, patience).await;
+            ensure!(answer.response == Response::Accepted, "{}", answer.account());
+            let printed = answer.output.context("it gave no output")?.body;
+            let printed = printed.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&printed);
+            for line in printed.split(|byte| *byte == b'\n') {
+                let line = line.strip_suffix(b"\r").unwrap_or(line);
+                let mut fields = line.splitn(2, |byte| *byte == b'\t');
+                let Some(key) = fields.next().filter(|_| !line.is_empty()) else { continue };
+                let value = fields.next().map(|value| [value.to_vec()]);
+                let value = value.as_ref().map(|parts| parts.as_slice());
+                reader.take(Entry { key, value, is_row: true, ..Entry::default() })?;
+            }
+            Ok(Survey::default())
+        })
+    }
+}

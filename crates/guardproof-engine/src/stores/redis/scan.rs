@@ -1,0 +1,137 @@
+//! Lists one database with `SCAN`, and checks that the list is whole.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, bail};
+use guardproof_core::keys::{Entry, Need, Reader};
+use redis::{Value, cmd, pipe};
+use tokio::sync::mpsc;
+
+use super::link::{Info, Link, decode};
+use super::values;
+
+/// Keys in one answer: about 10 ms of the server's time.
+const PAGE: usize = 10_000;
+const ATTEMPTS: usize = 3;
+
+/// The database that `link` has selected.
+pub(super) struct Scan<'a> {
+    pub link: &'a Link,
+    /// What the entries of all of its keys share.
+    pub shared: Entry<'a>,
+}
+
+impl Scan<'_> {
+    /// `info` is from just before.
+    pub async fn run(&self, info: Option<&Info>, reader: &mut dyn Reader) -> Result<()> {
+        // Asking each key's time to live doubles the server's work, so not where none has one.
+        let is_timeless = |info: &Info| info.has_no_expiry(self.link.database);
+        if let Some(before) = info.filter(|info| is_timeless(info)) {
+            self.whole(false, reader).await?;
+            let expired = before.get("expired_keys");
+            let after = self.link.info().await?;
+            if after
+                .is_some_and(|after| is_timeless(&after) && after.get("expired_keys") == expired)
+            {
+                return Ok(());
+            }
+        }
+        self.whole(true, reader).await
+    }
+
+    /// A proxy may list fewer keys than there are. So may a busy server, but by a small number
+    /// that differs each time.
+    async fn whole(&self, may_expire: bool, reader: &mut dyn Reader) -> Result<()> {
+        let (mut shortfalls, mut size) = (Vec::new(), 0);
+        for _ in 0..ATTEMPTS {
+            let before: usize = self.link.ask(&cmd("DBSIZE")).await?;
+            let listed = self.pass(may_expire, reader).await?;
+            size = before.min(self.link.ask(&cmd("DBSIZE")).await?);
+            if listed >= size {
+                return Ok(());
+            }
+            shortfalls.push(size - listed);
+        }
+        let least = shortfalls.iter().copied().min().unwrap_or(0);
+        if shortfalls.iter().all(|shortfall| *shortfall == least) || least > size / 100 {
+            bail!("`SCAN` leaves out {least} of the {size} keys that `DBSIZE` counts");
+        }
+        Ok(())
+    }
+
+    async fn pass(&self, may_expire: bool, reader: &mut dyn Reader) -> Result<usize> {
+        let (sender, mut pages) = mpsc::channel(1);
+        // The server works on the next page while we take in this one.
+        let fetcher = tokio::spawn(fetch(self.link.clone(), sender));
+        let mut listed = 0;
+        while let Some(page) = pages.recv().await {
+            listed += page.len();
+            self.take(&page, may_expire, reader).await?;
+        }
+        fetcher.await??;
+        Ok(listed)
+    }
+
+    async fn take(
+        &self,
+        page: &[Vec<u8>],
+        may_expire: bool,
+        reader: &mut dyn Reader,
+    ) -> Result<()> {
+        let (mut timed, mut valued) = (Vec::new(), Vec::new());
+        for key in page {
+            match reader.needs(key) {
+                Need::Value => valued.push(key.as_slice()),
+                Need::Expiry if may_expire => timed.push(key.as_slice()),
+                _ => reader.take(Entry { key, ..self.shared })?,
+            }
+        }
+        for entry in self.entries(&timed, may_expire).await? {
+            reader.take(entry)?;
+        }
+        for batch in valued.chunks(values::BATCH) {
+            let entries = self.entries(batch, may_expire).await?;
+            let keys: Vec<_> = entries.iter().map(|entry| entry.key).collect();
+            for (entry, value) in entries.into_iter().zip(values::read(self.link, &keys).await?) {
+                if let values::Held::Value(parts) = &value {
+                    reader.take(Entry { value: parts.as_deref(), ..entry })?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// With their expiry, and without the keys that have gone since they were listed.
+    async fn entries<'k>(&'k self, keys: &[&'k [u8]], may_expire: bool) -> Result<Vec<Entry<'k>>> {
+        const GONE: i64 = -2;
+        let entries = keys.iter().map(|key| Entry { key, ..self.shared });
+        if !may_expire {
+            return Ok(entries.collect());
+        }
+        let (mut commands, asked) = (pipe(), Instant::now());
+        for key in keys {
+            commands.cmd("PTTL").arg(key);
+        }
+        let lives: Vec<i64> = self.link.ask_all(&commands).await?;
+        let end = |life: i64| asked.checked_add(Duration::from_millis(life.try_into().ok()?));
+        let living = entries.zip(lives).filter(|(_, life)| *life != GONE);
+        Ok(living.map(|(entry, life)| Entry { expires: end(life), ..entry }).collect())
+    }
+}
+
+/// Ends early if nobody takes the pages any more.
+async fn fetch(link: Link, pages: mpsc::Sender<Vec<Vec<u8>>>) -> Result<()> {
+    let mut cursor = String::from("0");
+    loop {
+        let (next, keys): (String, Vec<Value>) =
+            link.ask(cmd("SCAN").arg(&cursor).arg("COUNT").arg(PAGE)).await?;
+        let keys = keys.into_iter().map(decode).collect::<Result<_>>()?;
+        if pages.send(keys).await.is_err() || next == "0" {
+            return Ok(());
+        }
+        if next == cursor {
+            bail!("the cursor of `SCAN` does not advance");
+        }
+        cursor = next;
+    }
+}

@@ -1,0 +1,82 @@
+//! Reads a value of any type as a list of parts.
+
+use anyhow::{Result, ensure};
+use redis::{Value, pipe};
+
+use super::link::{Link, decode};
+use crate::text::LARGEST_BODY;
+
+/// Values in one round trip.
+pub(super) const BATCH: usize = 256;
+
+struct Type {
+    name: &'static str,
+    command: &'static str,
+    /// What follows the key.
+    arguments: &'static [&'static str],
+    /// If the server's order means nothing: how many parts make one member.
+    unordered: Option<usize>,
+}
+
+const TYPES: &[Type] = &[
+    Type { name: "string", command: "GET", arguments: &[], unordered: None },
+    Type { name: "list", command: "LRANGE", arguments: &["0", "-1"], unordered: None },
+    Type { name: "set", command: "SMEMBERS", arguments: &[], unordered: Some(1) },
+    Type { name: "hash", command: "HGETALL", arguments: &[], unordered: Some(2) },
+    Type {
+        name: "zset",
+        command: "ZRANGE",
+        arguments: &["0", "-1", "WITHSCORES"],
+        unordered: None,
+    },
+    Type { name: "stream", command: "XRANGE", arguments: &["-", "+"], unordered: None },
+    Type { name: "ReJSON-RL", command: "JSON.GET", arguments: &[], unordered: None },
+];
+
+pub(super) enum Held {
+    /// The key has gone since it was listed.
+    Nothing,
+    /// `None` for a module's type that we cannot read.
+    Value(Option<Vec<Vec<u8>>>),
+}
+
+pub(super) async fn read(link: &Link, keys: &[&[u8]]) -> Result<Vec<Held>> {
+    let (mut questions, mut reads) = (pipe(), pipe());
+    for key in keys {
+        questions.cmd("TYPE").arg(key);
+    }
+    let names: Vec<String> = link.ask_all(&questions).await?;
+    let type_of = |name: &str| TYPES.iter().find(|kind| kind.name == name);
+    for (key, kind) in keys.iter().zip(&names).filter_map(|(key, name)| Some((key, type_of(name)?)))
+    {
+        reads.cmd(kind.command).arg(key).arg(kind.arguments);
+    }
+    let mut replies = link.replies(&reads).await?.into_iter();
+    let held = |name: &String| match type_of(name).map(|kind| (kind, replies.next())) {
+        None if name == "none" => Ok(Held::Nothing),
+        None => Ok(Held::Value(None)),
+        Some((_, None | Some(Value::Nil))) => Ok(Held::Nothing),
+        Some((kind, Some(reply))) => kind.parts(reply).map(Some).map(Held::Value),
+    };
+    names.iter().map(held).collect()
+}
+
+impl Type {
+    fn parts(&self, reply: Value) -> Result<Vec<Vec<u8>>> {
+        let mut parts = Vec::new();
+        flatten(reply, &mut parts)?;
+        let size: usize = parts.iter().map(Vec::len).sum();
+        ensure!(size <= LARGEST_BODY, "a value is over the limit of 64 MiB");
+        let Some(width) = self.unordered else { return Ok(parts) };
+        let mut members: Vec<_> = parts.chunks(width).collect();
+        members.sort_unstable();
+        Ok(members.concat())
+    }
+}
+
+fn flatten(reply: Value, parts: &mut Vec<Vec<u8>>) -> Result<()> {
+    match reply {
+        Value::Array(items) => items.into_iter().try_for_each(|item| flatten(item, parts)),
+        part => decode(part).map(|part| parts.push(part)),
+    }
+}

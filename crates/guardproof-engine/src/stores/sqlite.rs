@@ -1,0 +1,90 @@
+//! SQLite, opened read-only.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use rusqlite::types::ValueRef;
+use rusqlite::{Connection, InterruptHandle, OpenFlags};
+use tokio::sync::mpsc;
+
+use super::sql::{self, Cell, Row, Sql};
+use super::{Kind, Pending, patiently};
+
+pub(super) const KIND: Kind = Kind {
+    name: "sqlite",
+    keys: &["keys"],
+    schemes: &[("sqlite://", ""), ("sqlite:", "")],
+    decode: |settings| sql::store(Sqlite(settings.path(settings.address)?), settings),
+};
+
+const ROWS_IN_FLIGHT: usize = 256;
+
+struct Sqlite(PathBuf);
+
+/// Stops the query when nobody waits for it any more, as after Ctrl-C.
+struct Leash(InterruptHandle);
+
+impl Drop for Leash {
+    fn drop(&mut self) {
+        self.0.interrupt();
+    }
+}
+
+impl Sql for Sqlite {
+    fn rows<'a>(
+        &'a self,
+        query: &'a str,
+        each: &'a mut dyn FnMut(Row) -> Result<()>,
+        patience: Duration,
+    ) -> Pending<'a, ()> {
+        Box::pin(async move {
+            ensure!(self.0.is_file(), "there is no file {}", self.0.display());
+            let connection =
+                Connection::open_with_flags(&self.0, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+            connection.busy_timeout(patience)?;
+            let _leash = Leash(connection.get_interrupt_handle());
+            let (sender, mut receiver) = mpsc::channel(ROWS_IN_FLIGHT);
+            let query = query.to_owned();
+            // Not one of the runtime's threads, which it would wait for as it shuts down.
+            std::thread::spawn(move || {
+                let end = send_rows(&connection, &query, &sender).map(|()| None);
+                sender.blocking_send(end).is_ok()
+            });
+            let mut next = async || receiver.recv().await.context("the query broke off")?;
+            while let Some(row) = patiently(patience, next()).await? {
+                each(row)?;
+            }
+            Ok(())
+        })
+    }
+}
+
+fn send_rows(
+    connection: &Connection,
+    query: &str,
+    sender: &mpsc::Sender<Result<Option<Row>>>,
+) -> Result<()> {
+    // The error's source only repeats it, with a number.
+    let flat = |error: rusqlite::Error| anyhow::anyhow!("{error}");
+    let mut statement = connection.prepare(query).map_err(flat)?;
+    let columns: Arc<[String]> = statement.column_names().map(String::from).collect();
+    ensure!(statement.readonly() && !columns.is_empty(), "the query must only read, and give rows");
+    let mut rows = statement.query([]).map_err(flat)?;
+    while let Some(row) = rows.next().map_err(flat)? {
+        let cells = (0..columns.len()).map(|column| row.get_ref(column).map(cell));
+        let row = Row { columns: columns.clone(), cells: cells.collect::<Result<_, _>>()? };
+        sender.blocking_send(Ok(Some(row))).ok().context("nobody reads the rows")?;
+    }
+    Ok(())
+}
+
+fn cell(value: ValueRef) -> Cell {
+    match value {
+        ValueRef::Null => None,
+        ValueRef::Integer(number) => Some(number.to_string().into()),
+        ValueRef::Real(number) => Some(number.to_string().into()),
+        ValueRef::Text(bytes) | ValueRef::Blob(bytes) => Some(bytes.into()),
+    }
+}
