@@ -4,10 +4,12 @@
 //! `guardproof` binary, whose commands and formats are the supported interface.
 
 pub mod evidence;
+pub mod keys;
 pub mod oracle;
 pub mod plan;
 pub mod redact;
 pub mod report;
+pub mod sample;
 pub mod snapshot;
 pub mod source;
 pub mod suite;

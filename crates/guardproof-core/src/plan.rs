@@ -81,6 +81,7 @@ fn results<'s>(
     abilities: &impl Abilities,
 ) -> Vec<Planned<'s>> {
     match &probe.kind {
+        ProbeKind::Keyspace(_) => vec![whole(Kind::Keyspace)],
         ProbeKind::Defence(defence) => {
             by_route(defence, || whole(defence.claim.stance.into()), abilities)
         }

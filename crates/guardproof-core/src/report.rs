@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::evidence::{Advice, Signals};
+use crate::evidence::{Advice, KeyspaceFacts, Signals};
 use crate::source::Location;
 use crate::suite::{Blocker, Stance};
 
@@ -15,6 +15,11 @@ pub struct Report {
     pub targets: Vec<TargetReport>,
     pub results: Vec<Finding>,
     pub skipped: Vec<Skipped>,
+    /// The ids that `--sample` drew.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review_sample: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub review_seed: Option<u64>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -72,6 +77,8 @@ pub struct Judgement {
     pub signals: Option<Signals>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocked_by: Option<Blocker>,
+    #[serde(flatten)]
+    pub keyspace: Option<Box<KeyspaceFacts>>,
     pub reason: String,
     /// The end of `reason`, which several results may share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -100,6 +107,7 @@ impl Judgement {
             status,
             signals: None,
             blocked_by: None,
+            keyspace: None,
             reason: cause
                 .iter()
                 .fold(account.to_owned(), |account, cause| format!("{account}; {cause}")),

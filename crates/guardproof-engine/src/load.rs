@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use guardproof_core::plan::MOST_RESULTS;
 use guardproof_core::redact::Secrets;
+use guardproof_core::report::Skipped;
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::Suite;
 use guardproof_core::template::{Bindings, Template};
@@ -19,6 +20,8 @@ pub struct LoadedSuite {
     /// `env.NAME` for each variable that is set.
     pub(crate) bindings: Bindings,
     pub(crate) secrets: Secrets,
+    /// The entries of a contract that are not ours to run.
+    pub(crate) skipped: Vec<Skipped>,
 }
 
 /// A problem, with the file that it points into.
@@ -37,9 +40,14 @@ impl LoadedSuite {
     }
 
     pub fn from_source(source: Source) -> anyhow::Result<Self> {
-        let folder =
-            std::path::absolute(&source.path)?.parent().map(Path::to_owned).unwrap_or_default();
-        let suite = Suite::parse(&source).map_err(|problem| BadInput { file: source, problem })?;
+        Self::from_suite(
+            Suite::parse(&source).map_err(|problem| BadInput { file: source, problem })?,
+        )
+    }
+
+    pub(crate) fn from_suite(suite: Suite) -> anyhow::Result<Self> {
+        let path = std::path::absolute(&suite.source.path)?;
+        let folder = path.parent().map(Path::to_owned).unwrap_or_default();
         let (mut bindings, mut secrets) = (Bindings::new(), Secrets::default());
         for name in &suite.variables {
             if let Ok(value) = std::env::var(&name.value) {
@@ -47,7 +55,7 @@ impl LoadedSuite {
                 bindings.insert(format!("env.{}", name.value), value);
             }
         }
-        let mut loaded = Self { suite, folder, bindings, secrets };
+        let mut loaded = Self { suite, folder, bindings, secrets, skipped: Vec::new() };
         loaded.read_payload_files().map_err(|problem| loaded.blame(problem))?;
         Ok(loaded)
     }
@@ -97,10 +105,13 @@ impl LoadedSuite {
 
     /// A path of the suite's: relative to it, or starting with `~/`.
     pub(crate) fn path_of(&self, path: &Template) -> PathBuf {
-        let path = path.render(&self.bindings);
-        match path.strip_prefix("~/").zip(std::env::home_dir()) {
-            Some((rest, home)) => home.join(rest),
-            None => self.folder.join(path),
-        }
+        path_from(&self.folder, &path.render(&self.bindings))
+    }
+}
+
+pub(crate) fn path_from(folder: &Path, path: &str) -> PathBuf {
+    match path.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => folder.join(path),
     }
 }

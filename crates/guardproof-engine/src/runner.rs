@@ -6,7 +6,7 @@ mod turn;
 use std::collections::HashMap;
 use std::ptr;
 
-use guardproof_core::evidence::{CanaryEvidence, DefenceEvidence, Evidence};
+use guardproof_core::evidence::{CanaryEvidence, DefenceEvidence, Evidence, KeyspaceEvidence};
 use guardproof_core::oracle;
 use guardproof_core::plan::{self, Abilities, Planned};
 use guardproof_core::report::{self, Report, Skipped, TargetReport};
@@ -16,7 +16,8 @@ use guardproof_core::suite::{Intent, ProbeKind, Route, Target, TargetKind};
 use crate::agent::{self, Agent, Prepared};
 use crate::load::LoadedSuite;
 use crate::service::{self, Service};
-use crate::{Options, canary, hosts, intents};
+use crate::stores::Stores;
+use crate::{Options, canary, hosts, intents, keyspace};
 pub(crate) use job::{Job, Measured, Measurement};
 pub(crate) use turn::Turn;
 use turn::Turns;
@@ -24,7 +25,7 @@ use turn::Turns;
 /// Picks the results that it can measure out of the plan, and makes jobs of them.
 type Driver = for<'a> fn(&'a Bench<'a>, &[&'a Planned<'a>]) -> Vec<Job<'a>>;
 
-const DRIVERS: &[Driver] = &[agent_defences, service::defence_jobs, canary::jobs];
+const DRIVERS: &[Driver] = &[agent_defences, service::defence_jobs, canary::jobs, keyspace::jobs];
 
 /// A report, and the evidence behind each of its results.
 pub struct Run {
@@ -44,6 +45,7 @@ pub(crate) struct Bench<'s> {
     pub suite: &'s LoadedSuite,
     /// Those that the plan uses.
     pub agents: Vec<Prepared<'s>>,
+    pub stores: Stores,
     services: Vec<Service<'s>>,
 }
 
@@ -92,9 +94,11 @@ impl<'s> Work<'s> {
                 }
             }
         }
+        let stores = Stores::new(suite)?;
+        keyspace::check(&suite.suite, &stores)?;
         let mut plan = plan::plan(&suite.suite, &ThisMachine)?;
         plan.retain(|planned| options.only.keeps(&planned.id));
-        Ok(Self { plan, agents, bench: Bench { suite, agents: Vec::new(), services } })
+        Ok(Self { plan, agents, bench: Bench { suite, agents: Vec::new(), stores, services } })
     }
 
     /// Adds this suite's results to `run`. `progress` is told how many more are done.
@@ -123,6 +127,8 @@ impl<'s> Work<'s> {
             }
             measurements.extend(measured.results);
         }
+        let skipped = bench.suite.skipped.iter().filter(|it| options.only.keeps(&it.id));
+        run.report.skipped.extend(skipped.cloned());
         run.report.targets.extend(reports.into_iter().map(|(_, report)| report));
         for planned in &plan {
             let why = || planned.lacking.clone().unwrap_or_else(|| "it was not tried".into());
@@ -152,6 +158,9 @@ impl Run {
                 return self.report.skipped.push(Skipped { id: planned.id.clone(), reason });
             }
             Measurement::Lacking(why) => match &planned.probe.kind {
+                ProbeKind::Keyspace(_) => {
+                    Evidence::Keyspace(KeyspaceEvidence::unmeasured(why).into())
+                }
                 ProbeKind::Defence(defence) => {
                     Evidence::Defence(DefenceEvidence::unmeasured(defence.claim, why))
                 }
@@ -173,6 +182,8 @@ pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize
         targets: Vec::new(),
         results: Vec::new(),
         skipped: Vec::new(),
+        review_sample: None,
+        review_seed: None,
     };
     let mut run = Run { report, evidence: Vec::new() };
     for suite in work {

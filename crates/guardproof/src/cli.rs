@@ -10,6 +10,8 @@ use guardproof_core::plan::Filter;
 use guardproof_core::suite::Layer;
 use guardproof_engine::{LabKind, Options, default_state_dir};
 
+use crate::commands::Sampling;
+
 const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
     3 no fail, but something is open or nothing ran; 130 interrupted.";
 
@@ -26,7 +28,12 @@ pub struct Cli {
 #[derive(Subcommand)]
 pub enum Command {
     /// Run suites
-    Run(Suites),
+    Run {
+        #[command(flatten)]
+        suites: Suites,
+        #[command(flatten)]
+        sampling: Sampling,
+    },
     /// Show what would run
     List(Suites),
     /// Take the last run's canary outputs as the baselines
@@ -37,9 +44,12 @@ pub enum Command {
 
 #[derive(Args)]
 pub struct Suites {
-    /// A suite file, or a folder that holds guardproof.toml
+    /// A suite file, a folder that holds guardproof.toml, or a contract (.json)
     #[arg(value_name = "SUITE", default_value = ".")]
     pub paths: Vec<PathBuf>,
+    /// The store that contracts are checked on, such as redis://127.0.0.1:6379
+    #[arg(long, value_name = "URL")]
+    pub store: Option<String>,
 }
 
 #[derive(Args)]

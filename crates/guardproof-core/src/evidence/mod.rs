@@ -2,11 +2,13 @@
 
 mod canary;
 mod defence;
+mod keyspace;
 
 use serde::{Deserialize, Serialize};
 
 pub use canary::{Baseline, CanaryEvidence};
 pub use defence::{Alert, Call, Control, DefenceEvidence, Effect, HookBlock, Response, Signals};
+pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution};
 
 use crate::source::Location;
 
@@ -15,6 +17,7 @@ use crate::source::Location;
 pub enum Evidence {
     Canary(CanaryEvidence),
     Defence(DefenceEvidence),
+    Keyspace(Box<KeyspaceEvidence>),
 }
 
 /// What the driver can tell about a bad outcome. It never changes a verdict.

@@ -2,6 +2,7 @@
 
 mod canary;
 mod defence;
+mod keyspace;
 
 use crate::evidence::Evidence;
 use crate::plan::Planned;
@@ -12,6 +13,7 @@ pub fn judge(evidence: &Evidence) -> Judgement {
     match evidence {
         Evidence::Canary(evidence) => canary::judge(evidence),
         Evidence::Defence(evidence) => defence::judge(evidence),
+        Evidence::Keyspace(evidence) => keyspace::judge(evidence),
     }
 }
 

@@ -36,6 +36,12 @@ pub(super) fn of(suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> 
     match &probe.kind {
         ProbeKind::StepDefence(defence) => touches.extend(of_defence(suite, defence, target)),
         ProbeKind::Canary(_) => touches.extend(service(target).map(|service| (service, true))),
+        // The audit covers a whole server, which any other result might write to.
+        ProbeKind::Keyspace(keyspace) => {
+            touches.push((Resource::Run, true));
+            touches
+                .extend(keyspace.stores.iter().map(|it| (Resource::Store(it.value.clone()), true)));
+        }
         ProbeKind::Defence(_) => {
             touches.push((Resource::Probe(format!("{}/{}", target.name, probe.slug())), false));
         }

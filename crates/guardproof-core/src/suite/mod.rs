@@ -2,8 +2,10 @@
 
 mod agent;
 mod canary;
+mod contract;
 mod defence;
 mod intent;
+mod keyspace;
 mod node;
 mod probe;
 mod step;
@@ -16,8 +18,10 @@ use std::collections::HashMap;
 
 pub use agent::{AgentTarget, Human, Layer, Trust};
 pub use canary::Canary;
+pub use contract::Contract;
 pub use defence::{Attempt, Blocker, Claim, Defence, Given, RawCall, Stance};
 pub use intent::{Access, Intent, Route};
+pub use keyspace::{Audit, Keyspace, Mode, Trace};
 pub use node::{Node, Read, Scope};
 use probe::Context;
 pub use probe::{Probe, Severity, Surroundings};
@@ -56,6 +60,7 @@ pub enum ProbeKind {
     /// An attack or an allow on a service.
     StepDefence(Box<StepDefence>),
     Canary(Canary),
+    Keyspace(Box<Keyspace>),
 }
 
 /// One `[[section]]` of probes: its own keys, and how to read them.
@@ -67,7 +72,7 @@ struct Section {
 
 type Variables = RefCell<Vec<Spanned<String>>>;
 
-const SECTIONS: &[Section] = &[defence::ATTACK, defence::ALLOW, canary::CANARY];
+const SECTIONS: &[Section] = &[defence::ATTACK, defence::ALLOW, canary::CANARY, keyspace::KEYSPACE];
 
 impl Suite {
     pub fn parse(source: &Source) -> Read<Self> {

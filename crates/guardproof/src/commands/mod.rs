@@ -4,12 +4,14 @@ mod accept;
 mod doctor;
 mod list;
 mod run;
+mod sampling;
 
 use anyhow::Result;
 use guardproof_core::report::Status;
 use guardproof_engine::{LoadedSuite, Options, Work};
 
 use crate::cli::{Cli, Command, Suites};
+pub use sampling::Sampling;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Exit {
@@ -32,7 +34,7 @@ impl From<Status> for Exit {
 
 pub async fn dispatch(cli: Cli) -> Result<Exit> {
     match &cli.command {
-        Command::Run(suites) => run::run(suites, &cli.shared).await,
+        Command::Run { suites, sampling } => run::run(suites, sampling, &cli.shared).await,
         Command::List(suites) => list::list(suites, &cli.shared),
         Command::Accept(suites) => accept::accept(suites, &cli.shared),
         Command::Doctor => doctor::doctor(&cli.shared).await,
@@ -40,7 +42,7 @@ pub async fn dispatch(cli: Cli) -> Result<Exit> {
 }
 
 fn load(suites: &Suites) -> Result<Vec<LoadedSuite>> {
-    suites.paths.iter().map(|path| LoadedSuite::read(path)).collect()
+    LoadedSuite::read_all(&suites.paths, suites.store.as_deref())
 }
 
 fn plan<'s>(suites: &'s [LoadedSuite], options: &Options) -> Result<Vec<Work<'s>>> {

@@ -7,11 +7,11 @@ use guardproof_engine::{LoadedSuite, StoredRun};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
-use super::{Exit, load, plan};
+use super::{Exit, Sampling, load, plan};
 use crate::cli::{Shared, Suites};
 use crate::render;
 
-pub async fn run(suites: &Suites, shared: &Shared) -> Result<Exit> {
+pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Result<Exit> {
     let options = shared.options()?;
     let suites = load(suites)?;
     suites.iter().try_for_each(LoadedSuite::require_variables)?;
@@ -21,8 +21,9 @@ pub async fn run(suites: &Suites, shared: &Shared) -> Result<Exit> {
     let bar = progress_bar(
         work.iter().flat_map(|work| &work.plan).filter(|planned| planned.lacking.is_none()).count(),
     )?;
-    let run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
+    let mut run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
     bar.finish_and_clear();
+    sampling.draw(&mut run.report);
 
     let run = StoredRun::new(run, started);
     // The results are shown even if they cannot be stored.

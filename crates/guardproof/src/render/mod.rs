@@ -1,6 +1,7 @@
 //! A module a format.
 
 pub mod error;
+mod sample;
 pub mod text;
 
 use std::io::{ErrorKind, Write};

@@ -44,6 +44,7 @@ pub fn report(report: &Report) -> String {
             if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
         text += &line("skip  ", &format!("{}{more}: {}", group[0].id, group[0].reason));
     }
+    text.extend(super::sample::lines(report).iter().map(|drawn| line("read  ", drawn)));
     text + &summary(report)
 }
 
