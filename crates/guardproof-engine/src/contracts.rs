@@ -9,7 +9,7 @@ use crate::load::{BadInput, LoadedSuite};
 use crate::stores::settings_from_url;
 use crate::text::read_source;
 
-fn is_contract(path: &Path) -> bool {
+pub(crate) fn is_contract(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
         && !path.is_dir()
 }
