@@ -14,3 +14,4 @@ pub mod snapshot;
 pub mod source;
 pub mod suite;
 pub mod template;
+pub mod triage;

@@ -16,6 +16,7 @@ mod keeper;
 mod keyspace;
 mod lab;
 mod load;
+mod requirements;
 mod runner;
 mod service;
 mod standin;
@@ -36,6 +37,7 @@ pub use history::{StoredRun, default_state_dir};
 pub use keeper::{ARGUMENT as KEEPER_ARGUMENT, serve as serve_keeper};
 pub use lab::LabKind;
 pub use load::{BadInput, LoadedSuite};
+pub use requirements::read_requirements;
 pub use runner::{Run, Work, run};
 
 /// What the command line chooses for a run.

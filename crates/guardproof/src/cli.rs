@@ -10,7 +10,7 @@ use guardproof_core::plan::Filter;
 use guardproof_core::suite::Layer;
 use guardproof_engine::{LabKind, Options, default_state_dir};
 
-use crate::commands::Sampling;
+use crate::commands::{Sampling, Triage};
 
 const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
     3 no fail, but something is open or nothing ran; 130 interrupted.";
@@ -38,6 +38,8 @@ pub enum Command {
     List(Suites),
     /// Take the last run's canary outputs as the baselines
     Accept(Suites),
+    /// Sort requirements by whether a key space can be declared for them, as JSON
+    Triage(Triage),
     /// Show which labs, hosts and programs work on this machine
     Doctor,
 }

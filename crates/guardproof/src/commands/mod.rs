@@ -5,6 +5,7 @@ mod doctor;
 mod list;
 mod run;
 mod sampling;
+mod triage;
 
 use anyhow::Result;
 use guardproof_core::report::Status;
@@ -12,6 +13,7 @@ use guardproof_engine::{LoadedSuite, Options, Work};
 
 use crate::cli::{Cli, Command, Suites};
 pub use sampling::Sampling;
+pub use triage::Triage;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Exit {
@@ -37,6 +39,7 @@ pub async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::Run { suites, sampling } => run::run(suites, sampling, &cli.shared).await,
         Command::List(suites) => list::list(suites, &cli.shared),
         Command::Accept(suites) => accept::accept(suites, &cli.shared),
+        Command::Triage(triage) => triage.run(),
         Command::Doctor => doctor::doctor(&cli.shared).await,
     }
 }
