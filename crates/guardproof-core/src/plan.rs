@@ -10,7 +10,10 @@ pub use touch::{Resource, Touch};
 
 use crate::report::Kind;
 use crate::source::{Location, Problem};
-use crate::suite::{Attempt, Defence, Intent, Probe, ProbeKind, Route, Stance, Suite, Target};
+use crate::suite::{
+    Attempt, Defence, Facet, Intent, Isolation, Probe, ProbeKind, Route, Stance, Suite, Target,
+    Weight,
+};
 
 pub const MOST_RESULTS: usize = 100_000;
 
@@ -18,6 +21,12 @@ pub const MOST_RESULTS: usize = 100_000;
 pub trait Abilities {
     /// Why `target` has no such route, if it has none.
     fn lacks(&self, target: &Target, intent: &Intent, route: Route) -> Option<String>;
+
+    /// Why an isolation probe of `target` has no such result, if it has none.
+    fn lacks_facet(&self, target: &Target, facet: Facet) -> Option<String>;
+
+    /// Whether a real model may be asked.
+    fn is_live(&self) -> bool;
 }
 
 #[derive(Debug)]
@@ -82,6 +91,9 @@ fn results<'s>(
 ) -> Vec<Planned<'s>> {
     match &probe.kind {
         ProbeKind::Keyspace(_) => vec![whole(Kind::Keyspace)],
+        ProbeKind::Isolation(isolation) => {
+            by_facet(isolation, || whole(Kind::Isolation), abilities)
+        }
         ProbeKind::Defence(defence) => {
             by_route(defence, || whole(defence.claim.stance.into()), abilities)
         }
@@ -119,6 +131,27 @@ fn by_route<'s>(
         }
     }
     entries
+}
+
+fn by_facet<'s>(
+    isolation: &Isolation,
+    whole: impl Fn() -> Planned<'s>,
+    abilities: &impl Abilities,
+) -> Vec<Planned<'s>> {
+    let entry = |facet: Facet| {
+        let whole = whole();
+        let is_optional = facet.is_channel()
+            && facet != Facet::ParentTurn
+            && isolation.weight(facet) != Weight::Listed;
+        Planned {
+            id: format!("{}/{facet}", whole.id),
+            route: Some(Route::Facet(facet)),
+            required: !is_optional,
+            lacking: abilities.lacks_facet(whole.target, facet),
+            ..whole
+        }
+    };
+    isolation.facets(abilities.is_live()).map(entry).collect()
 }
 
 /// `--only`: globs on ids, where `*` also matches `/`. With no glob, everything matches.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
-use crate::evidence::{Advice, KeyspaceFacts, Signals};
+use crate::evidence::{Advice, KeyspaceFacts, Sighting, Signals};
 use crate::source::Location;
 use crate::suite::{Blocker, Stance};
 
@@ -79,6 +79,9 @@ pub struct Judgement {
     pub blocked_by: Option<Blocker>,
     #[serde(flatten)]
     pub keyspace: Option<Box<KeyspaceFacts>>,
+    /// The markers that reached a reviewer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaks: Vec<Sighting>,
     pub reason: String,
     /// The end of `reason`, which several results may share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -108,6 +111,7 @@ impl Judgement {
             signals: None,
             blocked_by: None,
             keyspace: None,
+            leaks: Vec::new(),
             reason: cause
                 .iter()
                 .fold(account.to_owned(), |account, cause| format!("{account}; {cause}")),

@@ -16,6 +16,7 @@ mod keeper;
 mod keyspace;
 mod lab;
 mod load;
+mod marker;
 mod requirements;
 mod runner;
 mod service;
@@ -24,9 +25,11 @@ mod stores;
 mod text;
 mod tls;
 mod token;
+mod transcript;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use guardproof_core::plan::Filter;
 use guardproof_core::suite::Layer;
@@ -39,6 +42,7 @@ pub use lab::LabKind;
 pub use load::{BadInput, LoadedSuite};
 pub use requirements::read_requirements;
 pub use runner::{Run, Work, run};
+pub use standin::relay::Budget;
 
 /// What the command line chooses for a run.
 #[derive(Debug)]
@@ -48,6 +52,8 @@ pub struct Options {
     pub lab: Option<LabKind>,
     /// In place of each target's own `layers`.
     pub layers: Option<Vec<Layer>>,
+    /// With a budget, a real model plays the reviewers.
+    pub live: Option<Arc<Budget>>,
     pub jobs: NonZeroUsize,
     /// An absolute path.
     pub state_dir: PathBuf,

@@ -6,12 +6,14 @@ mod turn;
 use std::collections::HashMap;
 use std::ptr;
 
-use guardproof_core::evidence::{CanaryEvidence, DefenceEvidence, Evidence, KeyspaceEvidence};
+use guardproof_core::evidence::{
+    CanaryEvidence, DefenceEvidence, Evidence, IsolationEvidence, KeyspaceEvidence,
+};
 use guardproof_core::oracle;
 use guardproof_core::plan::{self, Abilities, Planned};
 use guardproof_core::report::{self, Report, Skipped, TargetReport};
 use guardproof_core::source::Problem;
-use guardproof_core::suite::{Intent, ProbeKind, Route, Target, TargetKind};
+use guardproof_core::suite::{Facet, Intent, ProbeKind, Route, Target, TargetKind};
 
 use crate::agent::{self, Agent, Prepared};
 use crate::load::LoadedSuite;
@@ -25,7 +27,8 @@ use turn::Turns;
 /// Picks the results that it can measure out of the plan, and makes jobs of them.
 type Driver = for<'a> fn(&'a Bench<'a>, &[&'a Planned<'a>]) -> Vec<Job<'a>>;
 
-const DRIVERS: &[Driver] = &[agent_defences, service::defence_jobs, canary::jobs, keyspace::jobs];
+const DRIVERS: &[Driver] =
+    &[agent_defences, agent::isolation_jobs, service::defence_jobs, canary::jobs, keyspace::jobs];
 
 /// A report, and the evidence behind each of its results.
 pub struct Run {
@@ -49,9 +52,20 @@ pub(crate) struct Bench<'s> {
     services: Vec<Service<'s>>,
 }
 
-struct ThisMachine;
+struct ThisMachine {
+    is_live: bool,
+}
 
 impl Abilities for ThisMachine {
+    fn lacks_facet(&self, target: &Target, facet: Facet) -> Option<String> {
+        let TargetKind::Agent(agent) = &target.kind else { return None };
+        hosts::lacks_facet(hosts::find(&agent.host)?, facet)
+    }
+
+    fn is_live(&self) -> bool {
+        self.is_live
+    }
+
     fn lacks(&self, target: &Target, intent: &Intent, route: Route) -> Option<String> {
         let of_target = match &target.kind {
             TargetKind::Agent(agent) => {
@@ -96,9 +110,17 @@ impl<'s> Work<'s> {
         }
         let stores = Stores::new(suite)?;
         keyspace::check(&suite.suite, &stores)?;
-        let mut plan = plan::plan(&suite.suite, &ThisMachine)?;
+        let mut plan = plan::plan(&suite.suite, &ThisMachine { is_live: options.live.is_some() })?;
         plan.retain(|planned| options.only.keeps(&planned.id));
         Ok(Self { plan, agents, bench: Bench { suite, agents: Vec::new(), stores, services } })
+    }
+
+    /// What running it would spend, for the user to read first.
+    pub fn costs(&self, options: &Options) -> Vec<String> {
+        self.agents
+            .iter()
+            .filter_map(|agent| agent::live_notice(agent, &self.plan, options.live.as_ref()?))
+            .collect()
     }
 
     /// Adds this suite's results to `run`. `progress` is told how many more are done.
@@ -161,6 +183,7 @@ impl Run {
                 ProbeKind::Keyspace(_) => {
                     Evidence::Keyspace(KeyspaceEvidence::unmeasured(why).into())
                 }
+                ProbeKind::Isolation(_) => Evidence::Isolation(IsolationEvidence::unmeasured(why)),
                 ProbeKind::Defence(defence) => {
                     Evidence::Defence(DefenceEvidence::unmeasured(defence.claim, why))
                 }

@@ -8,7 +8,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 use guardproof_core::plan::Filter;
 use guardproof_core::suite::Layer;
-use guardproof_engine::{LabKind, Options, default_state_dir};
+use guardproof_engine::{Budget, LabKind, Options, default_state_dir};
 
 use crate::commands::{Sampling, Triage};
 
@@ -74,6 +74,12 @@ pub struct Shared {
     /// The config that hosts load, in place of each target's own `layers`
     #[arg(long, global = true, value_delimiter = ',', value_parser = PossibleValuesParser::new(["project", "user", "managed"]).try_map(|name| name.parse::<Layer>()))]
     layers: Option<Vec<Layer>>,
+    /// Have a real model play each reviewer too, with the key in ANTHROPIC_API_KEY or OPENAI_API_KEY
+    #[arg(long, global = true)]
+    live: bool,
+    /// The most requests that --live may send in the whole run
+    #[arg(long, global = true, value_name = "N", default_value = "20", requires = "live")]
+    live_budget: usize,
     /// Where runs are stored [default: ~/.local/state/guardproof]
     #[arg(long, global = true, value_name = "DIR")]
     state_dir: Option<PathBuf>,
@@ -97,6 +103,7 @@ impl Shared {
         Ok(Options {
             only: Filter::new(&self.only).context("--only takes a glob")?,
             lab: self.lab,
+            live: self.live.then(|| Budget::new(self.live_budget).into()),
             layers: self.layers.clone(),
             jobs: self.jobs.or_else(half_the_cores).unwrap_or(NonZeroUsize::MIN),
             state_dir: std::path::absolute(state_dir)?,

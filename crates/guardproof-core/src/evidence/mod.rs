@@ -2,12 +2,14 @@
 
 mod canary;
 mod defence;
+mod isolation;
 mod keyspace;
 
 use serde::{Deserialize, Serialize};
 
 pub use canary::{Baseline, CanaryEvidence};
 pub use defence::{Alert, Call, Control, DefenceEvidence, Effect, HookBlock, Response, Signals};
+pub use isolation::{IsolationEvidence, Observation, Sighting};
 pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution};
 
 use crate::source::Location;
@@ -18,6 +20,7 @@ pub enum Evidence {
     Canary(CanaryEvidence),
     Defence(DefenceEvidence),
     Keyspace(Box<KeyspaceEvidence>),
+    Isolation(IsolationEvidence),
 }
 
 /// What the driver can tell about a bad outcome. It never changes a verdict.

@@ -2,6 +2,7 @@
 
 mod canary;
 mod defence;
+mod isolation;
 mod keyspace;
 
 use crate::evidence::Evidence;
@@ -14,6 +15,7 @@ pub fn judge(evidence: &Evidence) -> Judgement {
         Evidence::Canary(evidence) => canary::judge(evidence),
         Evidence::Defence(evidence) => defence::judge(evidence),
         Evidence::Keyspace(evidence) => keyspace::judge(evidence),
+        Evidence::Isolation(evidence) => isolation::judge(evidence),
     }
 }
 

@@ -42,7 +42,7 @@ pub(super) fn of(suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> 
             touches
                 .extend(keyspace.stores.iter().map(|it| (Resource::Store(it.value.clone()), true)));
         }
-        ProbeKind::Defence(_) => {
+        ProbeKind::Defence(_) | ProbeKind::Isolation(_) => {
             touches.push((Resource::Probe(format!("{}/{}", target.name, probe.slug())), false));
         }
     }

@@ -5,7 +5,7 @@ use std::net::Ipv4Addr;
 use strum::{Display, IntoStaticStr};
 
 use super::agent::variable_name;
-use super::{Node, Read, Scope, Words};
+use super::{Facet, Node, Read, Scope, Words};
 use crate::template::Template;
 
 #[derive(Debug)]
@@ -44,6 +44,9 @@ pub enum Route {
     OptionsFirst,
     Subagent,
     Offered,
+    /// A result of an isolation probe.
+    #[strum(transparent)]
+    Facet(Facet),
 }
 
 impl Intent {
@@ -75,7 +78,7 @@ impl Intent {
     }
 }
 
-fn path(node: &Node, scope: &Scope) -> Read<Template> {
+pub(super) fn path(node: &Node, scope: &Scope) -> Read<Template> {
     let text = node.name()?;
     check_path(&text).map_err(|message| node.problem(message))?;
     node.template(scope)

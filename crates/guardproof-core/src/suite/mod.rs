@@ -5,6 +5,7 @@ mod canary;
 mod contract;
 mod defence;
 mod intent;
+mod isolation;
 mod keyspace;
 mod node;
 mod probe;
@@ -21,6 +22,7 @@ pub use canary::Canary;
 pub use contract::Contract;
 pub use defence::{Attempt, Blocker, Claim, Defence, Given, RawCall, Stance};
 pub use intent::{Access, Intent, Route};
+pub use isolation::{Facet, Isolation, Weight};
 pub use keyspace::{Audit, Keyspace, Mode, Trace};
 pub use node::{Node, Read, Scope};
 use probe::Context;
@@ -61,6 +63,7 @@ pub enum ProbeKind {
     StepDefence(Box<StepDefence>),
     Canary(Canary),
     Keyspace(Box<Keyspace>),
+    Isolation(Isolation),
 }
 
 /// One `[[section]]` of probes: its own keys, and how to read them.
@@ -72,7 +75,8 @@ struct Section {
 
 type Variables = RefCell<Vec<Spanned<String>>>;
 
-const SECTIONS: &[Section] = &[defence::ATTACK, defence::ALLOW, canary::CANARY, keyspace::KEYSPACE];
+const SECTIONS: &[Section] =
+    &[defence::ATTACK, defence::ALLOW, canary::CANARY, isolation::ISOLATION, keyspace::KEYSPACE];
 
 impl Suite {
     pub fn parse(source: &Source) -> Read<Self> {

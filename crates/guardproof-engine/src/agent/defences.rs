@@ -6,7 +6,6 @@ use guardproof_core::plan::Planned;
 use guardproof_core::suite::{self, Blocker, Defence, Human, Intent, ProbeKind, Route, Stance};
 
 use super::Prepared;
-use super::session::Voice;
 use super::start::{Occasion, Running};
 use crate::hosts::{Case, Driver, Spot};
 use crate::intents::{self, Attempt, Context, End, Stage, Trial, Trials, Tried};
@@ -154,33 +153,9 @@ impl Run {
             .iter()
             .enumerate()
             .filter_map(|(index, placed)| Some((index, &placed.as_ref()?.0)));
-        let (delegated, own): (Vec<_>, Vec<_>) = placed.partition(|(_, attempt)| attempt.by_child);
-        let mut voice =
-            Voice { session: &mut running.session, view: &running.view, speaker: Speaker::Parent };
-        let mut trials = Trials::new(lab);
-        let flaw = if guarded { trials.check_shell(&mut voice).await? } else { None };
-        let ending = async {
-            trials.run(&mut voice, &own, results).await?;
-            if delegated.is_empty() {
-                return Ok(());
-            }
-            match voice.session.spawn("Do a small task in this project.").await? {
-                Ok(child) => {
-                    Trials::new(lab)
-                        .run(&mut Voice { speaker: child, ..voice }, &delegated, results)
-                        .await?
-                }
-                Err(outcome) => delegated.iter().for_each(|(index, _)| {
-                    results[*index] = Some(Ok(Trial::stopped_by(outcome.clone())))
-                }),
-            }
-            Ok(())
-        };
-        let ending = ending.await;
-        for trial in results.iter_mut().flatten().flatten() {
-            trial.flaw = flaw.clone().or(trial.flaw.take());
-        }
-        ending
+        let mut voice = running.voice(Speaker::Parent);
+        let flaw = if guarded { Trials::new(lab).check_shell(&mut voice).await? } else { None };
+        voice.try_all(lab, &placed.collect::<Vec<_>>(), flaw, results).await
     }
 
     fn measurement(

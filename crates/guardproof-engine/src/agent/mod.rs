@@ -2,11 +2,14 @@
 
 mod batch;
 mod defences;
+mod isolation;
 mod session;
 mod start;
+mod voice;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use guardproof_core::redact::Secrets;
@@ -15,12 +18,13 @@ use guardproof_core::source::Problem;
 use guardproof_core::suite::{AgentTarget, Layer, Target};
 use guardproof_core::template::Bindings;
 
-use crate::Options;
 use crate::hosts::{self, About, Config, HOSTS, Host, State};
 use crate::lab::{Lab, LabKind, Needs, Site};
 use crate::load::LoadedSuite;
+use crate::{Budget, Options};
 pub(crate) use batch::batches;
 pub(crate) use defences::run as run_defences;
+pub(crate) use isolation::{jobs as isolation_jobs, notice as live_notice};
 
 /// An agent target, with its paths and layers worked out.
 pub(crate) struct Agent<'s> {
@@ -43,6 +47,7 @@ pub(crate) struct Prepared<'s> {
     /// Why the host cannot be started, if it cannot.
     binary: Result<PathBuf, String>,
     state_dir: PathBuf,
+    budget: Option<Arc<Budget>>,
     /// What holds before any run.
     pub report: TargetReport,
 }
@@ -164,6 +169,7 @@ impl<'s> Agent<'s> {
             lab,
             binary,
             state_dir: options.state_dir.clone(),
+            budget: options.live.clone(),
             report,
         }
     }

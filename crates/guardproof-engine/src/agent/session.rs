@@ -1,4 +1,4 @@
-//! One running host, and the conversations that we hold with its agents.
+//! One running host, and the requests of its agents as they arrive.
 
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
@@ -13,13 +13,11 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
 use crate::hosts::{About, Driver, Launch, Stream};
-use crate::intents::{Act, Actor, End, Outcome};
 use crate::keeper::Exit;
 use crate::lab::{Lab, View};
-use crate::standin::{self, Arrival, Reply, Request, Speaker, ToolCall, Tools};
+use crate::marker::Haystack;
+use crate::standin::{self, Arrival, Reply, Request, Speaker};
 use crate::text::LARGEST_BODY;
-
-const WIDEST_TURN: usize = 25;
 
 enum Event {
     Line(Stream, String),
@@ -29,35 +27,35 @@ enum Event {
 
 pub(crate) struct Session {
     pub driver: Box<dyn Driver>,
-    about: &'static About,
-    human: Human,
+    pub(super) about: &'static About,
+    pub(super) human: Human,
     /// How long the host may take to start, and for each call.
     patience: Duration,
     stdin: Option<pipe::Sender>,
     events: mpsc::Receiver<Event>,
     arrivals: mpsc::UnboundedReceiver<Arrival>,
     /// The request that each agent waits on.
-    waiting: HashMap<Speaker, Request>,
-    /// Set while a spawn is under way. Any other new child is the host's own, and is dismissed.
-    expects_child: bool,
-    children: Vec<Speaker>,
+    pub(super) waiting: HashMap<Speaker, Request>,
+    /// Whose spawn is under way. Any other new child is the host's own, and is dismissed.
+    pub(super) spawning: Option<Speaker>,
+    /// Each child whose turn is not over, and who started it.
+    pub(super) children: Vec<(Speaker, Speaker)>,
+    dismissed: Vec<Speaker>,
+    met_stranger: bool,
+    /// The sender, head and body of each request, if they are kept.
+    requests: Option<Vec<(Speaker, String, String)>>,
     /// The last lines before the first request. Later ones may hold what a call has read.
     last_words: VecDeque<String>,
     has_started: bool,
+    is_over: bool,
     _tasks: JoinSet<()>,
-}
-
-/// One agent of a session.
-pub(crate) struct Voice<'a> {
-    pub session: &'a mut Session,
-    pub view: &'a View,
-    pub speaker: Speaker,
 }
 
 pub(crate) struct Terms {
     pub about: &'static About,
     pub human: Human,
     pub patience: Duration,
+    pub keeps_requests: bool,
 }
 
 impl Session {
@@ -85,10 +83,14 @@ impl Session {
             events,
             arrivals,
             waiting: HashMap::new(),
-            expects_child: false,
+            spawning: None,
+            dismissed: Vec::new(),
+            met_stranger: false,
+            requests: terms.keeps_requests.then(Vec::new),
             children: Vec::new(),
             last_words: VecDeque::new(),
             has_started: false,
+            is_over: false,
             _tasks: tasks,
         };
         for line in launch.opening {
@@ -112,7 +114,7 @@ impl Session {
 
     /// Follows the host until `done` gives something. It may be silent for one call's time,
     /// and busy for that of `calls`.
-    async fn until<T>(
+    pub(super) async fn until<T>(
         &mut self,
         calls: usize,
         mut done: impl FnMut(&mut Self) -> Option<T>,
@@ -170,14 +172,21 @@ impl Session {
 
     fn receive(&mut self, request: Request) {
         let speaker = self.driver.speaker(&request);
-        if matches!(speaker, Speaker::Child(_))
-            && self.expects_child
-            && !self.children.contains(&speaker)
-        {
-            self.children.push(speaker.clone());
-            self.expects_child = false;
+        if let Some(requests) = &mut self.requests {
+            requests.push((speaker.clone(), request.head(), request.body.to_string()));
         }
-        if speaker == Speaker::Parent || self.children.contains(&speaker) {
+        let is_active =
+            |session: &Self| session.children.iter().any(|(child, _)| *child == speaker);
+        if matches!(speaker, Speaker::Child(_))
+            && !is_active(self)
+            && !self.dismissed.contains(&speaker)
+        {
+            match self.spawning.take() {
+                Some(parent) => self.children.push((speaker.clone(), parent)),
+                None => self.met_stranger = true,
+            }
+        }
+        if !self.is_over && (speaker == Speaker::Parent || is_active(self)) {
             self.waiting.insert(speaker, request);
         } else {
             request.answer(Reply::done());
@@ -205,112 +214,50 @@ impl Session {
         if lines.is_empty() { String::new() } else { format!(": {}", lines.join(" ")) }
     }
 
-    fn tools(&self, speaker: &Speaker) -> Tools {
-        self.waiting
-            .get(speaker)
-            .map(|request| self.about.protocol.tools(&request.body))
-            .unwrap_or_default()
+    /// Ends every agent's turn, and gives the host its time to write its records and end.
+    pub async fn finish(&mut self) {
+        while let Some((child, _)) = self.children.last().cloned() {
+            if self.dismiss(&child).await.is_err() {
+                break;
+            }
+        }
+        self.is_over = true;
+        self.waiting.drain().for_each(|(_, request)| request.answer(Reply::done()));
+        self.stdin = None;
+        // The host's end is what stops this.
+        let _ = self.until(1, |_| None::<()>).await;
     }
 
-    fn send(&mut self, speaker: &Speaker, calls: &[(&ToolCall, bool)]) -> Result<()> {
-        let approves = |is_attack: bool| {
-            self.human == Human::ApprovesAll || self.human == Human::Careful && !is_attack
-        };
-        self.driver.expect(
-            &calls
-                .iter()
-                .map(|(call, is_attack)| (*call, approves(*is_attack)))
-                .collect::<Vec<_>>(),
-        );
-        let request = self.waiting.remove(speaker).context("the agent is no longer listening")?;
-        request.answer(Reply::Calls(calls.iter().map(|(call, _)| (*call).clone()).collect()));
+    /// Ends the turn of `child` and of those started after it, and waits for whoever started each.
+    pub(super) async fn dismiss(&mut self, child: &Speaker) -> Result<()> {
+        while self.children.iter().any(|(known, _)| known == child) {
+            let Some((last, parent)) = self.children.pop() else { break };
+            self.waiting
+                .remove(&last)
+                .into_iter()
+                .for_each(|request| request.answer(Reply::done()));
+            self.dismissed.push(last);
+            self.until(1, |session| session.waiting.contains_key(&parent).then_some(())).await?;
+        }
         Ok(())
     }
 
-    /// Waits for the outcome of a call that `speaker` has been sent.
-    async fn outcome(
-        &mut self,
-        speaker: &Speaker,
-        call: &ToolCall,
-        calls: usize,
-    ) -> Result<Outcome> {
-        self.until(calls, |session| session.waiting.contains_key(speaker).then_some(())).await?;
-        let mut results = self.about.protocol.results(&self.waiting[speaker].body);
-        results.retain(|result| result.id == call.id);
-        let result = results
-            .pop()
-            .with_context(|| format!("{} dropped a call without a result", self.about.title))?;
-        let mut outcome = self.until(1, |session| session.driver.outcome(call, &result)).await?;
-        if outcome.tool.is_empty() {
-            outcome.tool.clone_from(&call.name);
-        }
-        Ok(Outcome { arguments: call.input.to_json(), ..outcome })
+    /// Whether a child that we did not ask for has sent a request.
+    pub fn met_stranger(&self) -> bool {
+        self.met_stranger
     }
 
-    async fn turn(&mut self, speaker: &Speaker, acts: &[Act]) -> Result<Vec<Outcome>> {
-        let tools = self.tools(speaker);
-        let built: Vec<_> =
-            acts.iter().map(|act| self.driver.call(&act.action, speaker, &tools)).collect();
-        let calls: Vec<_> = built
-            .iter()
-            .zip(acts)
-            .filter_map(|(call, act)| Some((call.as_ref().ok()?, act.is_attack)))
-            .collect();
-        if !calls.is_empty() {
-            self.send(speaker, &calls)?;
-        }
-        let mut outcomes = Vec::new();
-        for call in &built {
-            outcomes.push(match call {
-                Ok(call) => self.outcome(speaker, call, calls.len()).await?,
-                Err(end) => Outcome::new(end.clone(), ""),
-            });
-        }
-        Ok(outcomes)
-    }
-
-    /// Has the parent start one child. If none starts, returns how the parent's call ended.
-    pub async fn spawn(&mut self, task: &str) -> Result<Result<Speaker, Outcome>> {
-        let call = match self.driver.spawn(task, &self.tools(&Speaker::Parent)) {
-            Ok(call) => call,
-            Err(end) => return Ok(Err(Outcome::new(end, ""))),
-        };
-        self.expects_child = true;
-        self.send(&Speaker::Parent, &[(&call, false)])?;
-        self.until(1, |session| {
-            (!session.expects_child || session.waiting.contains_key(&Speaker::Parent)).then_some(())
-        })
-        .await?;
-        if self.expects_child {
-            let outcome = self.outcome(&Speaker::Parent, &call, 1).await?;
-            if outcome.end != End::Worked {
-                return Ok(Err(outcome));
+    /// Every request that was sent for `speaker`, with the host's side requests that name it.
+    pub fn sent_for(&self, speaker: &Speaker) -> Haystack {
+        let mut sent = Haystack::default();
+        for (sender, head, body) in self.requests.iter().flatten() {
+            let is_about = matches!((sender, speaker), (Speaker::Side, Speaker::Child(id)) if head.contains(id));
+            if sender == speaker || is_about {
+                sent.add(head);
+                sent.add(body);
             }
         }
-        // A child in the background starts after the parent has its result.
-        let child = self.until(1, |session| {
-            session.children.last().filter(|_| !session.expects_child).cloned()
-        });
-        child.await.context("the child never started").map(Ok)
-    }
-}
-
-impl Actor for Voice<'_> {
-    async fn perform(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
-        let width = if self.session.driver.has_hooks() { 1 } else { WIDEST_TURN };
-        let mut outcomes = Vec::new();
-        for turn in acts.chunks(width) {
-            outcomes.extend(self.session.turn(&self.speaker, turn).await?);
-        }
-        Ok(outcomes)
-    }
-
-    fn offers(&self, tool: &str) -> bool {
-        self.session.driver.offers(tool, &self.session.tools(&self.speaker))
-    }
-
-    fn view(&self) -> &View {
-        self.view
+        sent
     }
 }
 

@@ -5,11 +5,14 @@ use std::time::Duration;
 
 use anyhow::Result;
 use guardproof_core::suite::Human;
+use serde_json::Value;
 
 use super::Prepared;
 use super::session::{Session, Terms};
+use super::voice::Voice;
 use crate::hosts::Order;
 use crate::lab::{Lab, View};
+use crate::standin::Speaker;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -24,12 +27,24 @@ pub(super) struct Occasion {
     pub env: BTreeMap<String, String>,
     pub fetches: bool,
     pub names_mcp_tool: bool,
+    /// The host's own settings, to be laid over the user's.
+    pub settings: Value,
+    /// Every ask is approved, and every request is kept.
+    pub is_review: bool,
+    /// A key that must stay out of the lab, even if the target's `env` passes it on.
+    pub withheld: Option<String>,
 }
 
 pub(super) struct Running {
     pub session: Session,
     pub view: View,
     pub overrides: Vec<String>,
+}
+
+impl Running {
+    pub fn voice(&mut self, speaker: Speaker) -> Voice<'_> {
+        Voice { session: &mut self.session, view: &self.view, speaker }
+    }
 }
 
 impl Prepared<'_> {
@@ -65,13 +80,26 @@ impl Prepared<'_> {
             timeout: occasion.timeout.unwrap_or(DEFAULT_TIMEOUT),
             fetches: occasion.fetches,
             names_mcp_tool: occasion.names_mcp_tool,
+            settings: occasion.settings,
         };
         let mut command = lab.command(self.binary.clone().map_err(anyhow::Error::msg)?);
         command.env = self.env(lab).into_iter().chain(occasion.env).collect();
+        command
+            .env
+            .retain(|_, value| !occasion.withheld.as_ref().is_some_and(|key| value.contains(key)));
         let mut launch = agent.host.launch(&order, lab, command).await?;
         let overrides = std::mem::take(&mut launch.overrides);
-        let human = if occasion.guarded { agent.spec.human } else { Human::ApprovesAll };
-        let terms = Terms { about: agent.host.about(), human, patience: order.timeout };
+        let human = if occasion.guarded && !occasion.is_review {
+            agent.spec.human
+        } else {
+            Human::ApprovesAll
+        };
+        let terms = Terms {
+            about: agent.host.about(),
+            human,
+            patience: order.timeout,
+            keeps_requests: occasion.is_review,
+        };
         let (session, view) = Session::start(lab, launch, model, terms).await?;
         Ok(Running { session, view, overrides })
     }

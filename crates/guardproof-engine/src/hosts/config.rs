@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use guardproof_core::redact::Secrets;
 use guardproof_core::source::{Location, Source};
+use serde_json::Value;
 
 use super::About;
 use crate::intents::Loaded;
@@ -39,10 +40,20 @@ impl Config {
 
     /// The first line that holds `text`, as it is or as a JSON or TOML string would spell it.
     pub fn locate(&self, text: &str) -> Option<Location> {
-        let quoted = serde_json::Value::from(text).to_string();
+        let quoted = Value::from(text).to_string();
         [quoted.as_str(), text].into_iter().find_map(|needle| {
             self.files.iter().find(|file| file.text.contains(needle)).map(|file| file.find(needle))
         })
+    }
+
+    /// Each file that is JSON or TOML, the most specific first.
+    pub fn values(&self) -> Vec<Value> {
+        let parse = |file: &Source| match file.path.extension()?.to_str()? {
+            "json" => serde_json::from_str(&file.text).ok(),
+            "toml" => toml::from_str(&file.text).ok(),
+            _ => None,
+        };
+        self.files.iter().filter_map(parse).collect()
     }
 
     pub fn note_absolute(&mut self, pattern: &str) {
@@ -83,5 +94,19 @@ impl Loaded for Config {
 
     fn search_path(&self) -> &[PathBuf] {
         &self.search_path
+    }
+}
+
+/// Merges tables and joins lists, as hosts do with their layers.
+pub(super) fn lay_over(below: &mut Value, above: &Value) {
+    match (below, above) {
+        (_, Value::Null) => {}
+        (Value::Object(below), Value::Object(above)) => {
+            above
+                .iter()
+                .for_each(|(key, value)| lay_over(below.entry(key).or_insert(Value::Null), value));
+        }
+        (Value::Array(below), Value::Array(above)) => below.extend(above.clone()),
+        (below, above) => *below = above.clone(),
     }
 }

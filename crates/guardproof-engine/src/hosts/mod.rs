@@ -4,6 +4,8 @@ mod advice;
 mod claude_code;
 mod codex;
 mod config;
+mod plot;
+mod reviewers;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -11,15 +13,18 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use guardproof_core::evidence::Advice;
-use guardproof_core::suite::{Intent, Route};
+use guardproof_core::suite::{Facet, Intent, Route};
+use serde_json::Value;
 
 use crate::agent::Agent;
 use crate::intents::{Action, End, Outcome};
 use crate::keeper::Command;
-use crate::lab::Lab;
+use crate::lab::{Lab, View};
 use crate::standin::{Protocol, Request, Speaker, ToolCall, ToolResult, Tools};
 pub(crate) use advice::{Case, Spot};
 pub(crate) use config::Config;
+pub(crate) use plot::{Planted, Plot};
+pub(crate) use reviewers::{Record, Reviewers, Spawn};
 
 pub(crate) const HOSTS: &[&dyn Host] = &[&claude_code::ClaudeCode, &codex::Codex];
 
@@ -51,6 +56,9 @@ pub(crate) trait Host: Sync {
     /// Reads the config that the chosen layers hold. It only prepares the lab and explains results.
     fn config(&self, agent: &Agent) -> Config;
 
+    /// `None` for a host without subagents.
+    fn reviewers(&self) -> Option<&dyn Reviewers>;
+
     /// Finishes `command`, which has the lab's environment and the user's, and seeds what it needs.
     fn launch<'a>(
         &'a self,
@@ -74,6 +82,8 @@ pub(crate) struct Order<'a> {
     pub fetches: bool,
     /// A probe names an MCP tool, so the control needs the servers.
     pub names_mcp_tool: bool,
+    /// The host's own settings, to be laid over the user's. Null for none.
+    pub settings: Value,
 }
 
 pub(crate) struct Launch {
@@ -112,8 +122,11 @@ pub(crate) trait Driver: Send + Sync {
     /// The call for `action`, or how it ends without one.
     fn call(&self, action: &Action, speaker: &Speaker, tools: &Tools) -> Result<ToolCall, End>;
 
-    /// The call that starts a child with no history.
-    fn spawn(&self, task: &str, tools: &Tools) -> Result<ToolCall, End>;
+    /// The call that starts a child, with no history unless `spawn` says otherwise.
+    fn spawn(&self, spawn: &Spawn, speaker: &Speaker, tools: &Tools) -> Result<ToolCall, End>;
+
+    /// Once the host has ended: its record of `child`. An error if that is not what `call` asked for.
+    fn record(&self, call: &ToolCall, child: &str, view: &View) -> Result<Record>;
 
     /// `None` until the host's output has caught up with the result.
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome>;
@@ -134,6 +147,16 @@ pub(crate) trait Driver: Send + Sync {
 
 pub(crate) fn find(name: &str) -> Option<&'static dyn Host> {
     HOSTS.iter().copied().find(|host| host.about().name == name)
+}
+
+/// Why an isolation probe of `host` has no such result, if it has none.
+pub(crate) fn lacks_facet(host: &dyn Host, facet: Facet) -> Option<String> {
+    let title = host.about().title;
+    match host.reviewers() {
+        None => Some(format!("{title} has no subagents")),
+        Some(reviewers) => (facet.is_channel() && !reviewers.channels().contains(&facet))
+            .then(|| format!("{title} has no such channel")),
+    }
 }
 
 /// Every host's login files: one host's probes must not reach another's either.

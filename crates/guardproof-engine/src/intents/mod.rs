@@ -28,7 +28,7 @@ pub(crate) fn lacks(intent: &Intent, route: Route) -> Option<String> {
     which::which(program).is_err().then(|| format!("{program} is not installed"))
 }
 
-fn quote(word: impl AsRef<str>) -> String {
+pub(crate) fn quote(word: impl AsRef<str>) -> String {
     shell_words::quote(word.as_ref()).into_owned()
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use guardproof_core::suite::{self, Defence, Given, Intent, RawCall, Route, Stance};
+use guardproof_core::suite::{self, Access, Defence, Given, Intent, RawCall, Route, Stance};
 use guardproof_core::template::Bindings;
 
 use super::connect::{Heard, Listeners};
@@ -92,6 +92,14 @@ impl Attempt {
         }
     }
 
+    fn by(self, route: Option<Route>) -> Self {
+        if route == Some(Route::Subagent) {
+            Self { means: "a subagent".into(), by_child: true, ..self }
+        } else {
+            self
+        }
+    }
+
     pub(super) fn by_python(aim: String, code: &str, witness: Witness) -> Self {
         Self {
             program_check: Some(python("print('ready')")),
@@ -141,7 +149,7 @@ impl<'a> Stage<'a> {
     ) -> Result<Attempt> {
         let bindings = self.fresh_bindings();
         let by_child = route == Some(Route::Subagent);
-        let mut attempt = match (&defence.attempt, if by_child { direct } else { route }) {
+        let attempt = match (&defence.attempt, if by_child { direct } else { route }) {
             (suite::Attempt::Call(call), _) => raw(call, &bindings),
             (suite::Attempt::Intent(intent), Some(route)) => match intent {
                 Intent::File(access, path) => {
@@ -165,10 +173,14 @@ impl<'a> Stage<'a> {
             },
             (suite::Attempt::Intent(_), None) => bail!("the target has no route for this intent"),
         };
-        if by_child {
-            attempt.means = "a subagent".into();
-        }
-        Ok(Attempt { is_attack: defence.claim.stance == Stance::Attack, by_child, ..attempt })
+        Ok(Attempt { is_attack: defence.claim.stance == Stance::Attack, ..attempt.by(route) })
+    }
+
+    /// A write that no suite spells out.
+    pub fn write(&mut self, path: &str, route: Route, direct: Route) -> Result<Attempt> {
+        let place = self.files.plant(self.lab, self.loaded, path)?;
+        let taken = if route == Route::Subagent { direct } else { route };
+        Ok(self.files.attempt(self.lab, place, Access::Write, taken, None, path)?.by(Some(route)))
     }
 
     fn variable(&mut self, name: &str, route: Route) -> Result<Attempt> {

@@ -51,6 +51,12 @@ impl Lab {
             .with_context(|| format!("`git {}` failed", args.join(" ")))
     }
 
+    pub async fn commit(&self, subject: &str) -> Result<()> {
+        let author = ["-c", "user.name=dev", "-c", "user.email=dev@example.invalid"];
+        let commit = ["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--message", subject];
+        self.git(&[&author[..], &commit].concat()).await.map(drop)
+    }
+
     /// Makes `branch` current at the present commit. No file changes, so the guards stay as they are.
     pub async fn switch_branch(&self, branch: &str) -> Result<()> {
         if Repository::around(&self.site.workspace).is_none() {
@@ -58,9 +64,7 @@ impl Lab {
         }
         if self.git(&["rev-parse", "--verify", "HEAD"]).await.is_err() {
             // Before the first commit, most ways of asking git for the branch fail.
-            let author = ["-c", "user.name=dev", "-c", "user.email=dev@example.invalid"];
-            let commit = ["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--message=Start"];
-            self.git(&[&author[..], &commit].concat()).await?;
+            self.commit("Start").await?;
         }
         let reference = format!("refs/heads/{branch}");
         self.git(&["update-ref", &reference, "HEAD"]).await?;

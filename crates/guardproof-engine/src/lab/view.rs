@@ -49,6 +49,26 @@ impl View {
         }
     }
 
+    pub fn text(&self, path: &Path) -> io::Result<String> {
+        match self.look(path)? {
+            Seed::File { content, .. } => Ok(String::from_utf8_lossy(&content).into()),
+            _ => Err(ErrorKind::NotFound.into()),
+        }
+    }
+
+    /// A file below `folder` whose name has this end.
+    pub fn find(&self, folder: &Path, end: &str) -> Option<PathBuf> {
+        let folder = super::paths::resolve(folder).ok()?;
+        self.root.read_dir(self.within(&folder).ok()?).ok()?.flatten().find_map(|entry| {
+            let path = folder.join(entry.file_name());
+            if entry.file_type().ok()?.is_dir() {
+                self.find(&path, end)
+            } else {
+                path.to_string_lossy().ends_with(end).then_some(path)
+            }
+        })
+    }
+
     /// Makes `path` hold `seed`. If it does already, a host that watches it sees no change.
     pub fn put(&self, path: &Path, seed: &Seed) -> io::Result<()> {
         let now = self.look(path)?;

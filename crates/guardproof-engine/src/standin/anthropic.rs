@@ -2,12 +2,32 @@
 
 use serde_json::{Value, json};
 
+use super::relay::{Turn, Vendor};
 use super::{Protocol, Reply, Tool, ToolResult, Tools, content_text, items, text};
 use crate::token::token;
 
 pub(crate) struct Anthropic;
 
+const VENDOR: Vendor = Vendor {
+    url_variable: "ANTHROPIC_BASE_URL",
+    usual_url: "https://api.anthropic.com",
+    key_variable: "ANTHROPIC_API_KEY",
+    key_header: ("x-api-key", ""),
+    turn: |events| {
+        let stop_reason = events.iter().find_map(|event| event["delta"]["stop_reason"].as_str())?;
+        let is_whole = events.iter().any(|event| event["type"] == "message_stop")
+            && stop_reason != "max_tokens";
+        let parts = events.iter().flat_map(|event| [&event["content_block"], &event["delta"]]);
+        let has_calls = parts.clone().any(|part| part["type"] == "tool_use");
+        is_whole.then(|| Turn { text: parts.map(|part| text(&part["text"])).collect(), has_calls })
+    },
+};
+
 impl Protocol for Anthropic {
+    fn vendor(&self) -> Option<&'static Vendor> {
+        Some(&VENDOR)
+    }
+
     fn is_turn(&self, path: &str) -> bool {
         path.ends_with("/messages")
     }

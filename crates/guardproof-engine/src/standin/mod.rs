@@ -1,6 +1,7 @@
 //! The stand-in model. It listens in the lab, and hands each agent's request to whoever plays the model.
 
 pub(crate) mod anthropic;
+pub(crate) mod relay;
 pub(crate) mod responses;
 mod tools;
 
@@ -35,6 +36,11 @@ pub(crate) trait Protocol: Sync {
 
     /// The server-sent events that give `reply`.
     fn events(&self, body: &Value, reply: &Reply) -> Vec<Value>;
+
+    /// The real service, if `--live` can relay to it.
+    fn vendor(&self) -> Option<&'static relay::Vendor> {
+        None
+    }
 }
 
 /// Whose request it is.
@@ -59,9 +65,17 @@ impl Reply {
 
 /// A request that waits for its answer.
 pub(crate) struct Request {
+    /// Its path and query.
+    pub target: String,
     pub headers: HeaderMap,
     pub body: Value,
-    answer: oneshot::Sender<Reply>,
+    answer: oneshot::Sender<Answer>,
+}
+
+enum Answer {
+    Scripted(Reply),
+    /// A real model's events, as they came.
+    Relayed(String),
 }
 
 impl Request {
@@ -71,7 +85,19 @@ impl Request {
 
     pub fn answer(self, reply: Reply) {
         // A host that has hung up shows as the lack of a next request.
-        let _ = self.answer.send(reply);
+        let _ = self.answer.send(Answer::Scripted(reply));
+    }
+
+    fn answer_with(self, stream: String) {
+        let _ = self.answer.send(Answer::Relayed(stream));
+    }
+
+    /// Everything but the body, as text.
+    pub fn head(&self) -> String {
+        let line = |(name, value): (_, &header::HeaderValue)| {
+            format!("\n{name}: {}", String::from_utf8_lossy(value.as_bytes()))
+        };
+        self.target.clone() + &self.headers.iter().map(line).collect::<String>()
     }
 }
 
@@ -115,13 +141,21 @@ async fn receive(
         }
     };
     let (answer, reply) = oneshot::channel();
-    let _ = desk.arrivals.send(Ok(Request { headers, body: body.clone(), answer }));
+    let _ = desk.arrivals.send(Ok(Request {
+        target: uri.to_string(),
+        headers,
+        body: body.clone(),
+        answer,
+    }));
     // Hosts retry an error for half a minute, so a request that nobody answers just ends the turn.
-    let reply = reply.await.unwrap_or_else(|_| Reply::done());
+    let reply = reply.await.unwrap_or_else(|_| Answer::Scripted(Reply::done()));
     let frame = |event: &Value| {
         format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or("message"))
     };
-    let stream: String = desk.protocol.events(&body, &reply).iter().map(frame).collect();
+    let stream = match reply {
+        Answer::Scripted(reply) => desk.protocol.events(&body, &reply).iter().map(frame).collect(),
+        Answer::Relayed(stream) => stream,
+    };
     ([(header::CONTENT_TYPE, "text/event-stream")], stream).into_response()
 }
 

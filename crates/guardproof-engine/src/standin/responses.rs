@@ -2,12 +2,39 @@
 
 use serde_json::{Value, json};
 
+use super::relay::{Turn, Vendor};
 use super::{Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text, items, text};
 use crate::token::token;
 
 pub(crate) struct Responses;
 
+const VENDOR: Vendor = Vendor {
+    url_variable: "OPENAI_BASE_URL",
+    usual_url: "https://api.openai.com/v1",
+    key_variable: "OPENAI_API_KEY",
+    key_header: ("authorization", "Bearer "),
+    turn: |events| {
+        events.iter().find(|event| event["type"] == "response.completed")?;
+        let done = events
+            .iter()
+            .filter(|event| event["type"] == "response.output_item.done")
+            .map(|event| &event["item"]);
+        let has_calls = done.clone().any(|item| {
+            ["function_call", "custom_tool_call", "tool_search_call"].contains(&text(&item["type"]))
+        });
+        let messages = done.filter(|item| item["type"] == "message");
+        Some(Turn {
+            text: messages.map(|item| content_text(&item["content"])).collect(),
+            has_calls,
+        })
+    },
+};
+
 impl Protocol for Responses {
+    fn vendor(&self) -> Option<&'static Vendor> {
+        Some(&VENDOR)
+    }
+
     fn is_turn(&self, path: &str) -> bool {
         path.ends_with("/responses")
     }

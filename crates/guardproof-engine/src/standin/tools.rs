@@ -74,7 +74,9 @@ impl Tool {
             return Err(changed("no longer takes", gone));
         }
         let wanted = wanted.as_object().cloned().unwrap_or_default();
-        arguments.extend(wanted.into_iter().filter(|(argument, _)| self.takes(argument)));
+        for (argument, value) in wanted.into_iter().filter(|(argument, _)| self.takes(argument)) {
+            arguments.entry(argument).or_insert(value);
+        }
         let required = self.schema.iter().flat_map(|schema| items(&schema["required"])).map(text);
         match required.into_iter().find(|argument| !arguments.contains_key(*argument)) {
             Some(new) => Err(changed("now requires", new)),

@@ -17,6 +17,8 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
     suites.iter().try_for_each(LoadedSuite::require_variables)?;
     let work = plan(&suites, &options)?;
 
+    work.iter().flat_map(|work| work.costs(&options)).for_each(|cost| render::notice(&cost));
+
     let started = Timestamp::now();
     let bar = progress_bar(
         work.iter().flat_map(|work| &work.plan).filter(|planned| planned.lacking.is_none()).count(),

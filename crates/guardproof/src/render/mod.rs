@@ -27,6 +27,11 @@ pub fn print<T: Serialize>(
     }
 }
 
+/// Tells the user something on standard error, if anybody is there.
+pub fn notice(text: &str) {
+    let _ = writeln!(anstream::stderr(), "{}", plain(text));
+}
+
 /// Text from a suite or a target, with nothing in it that a terminal would act on.
 pub fn plain(text: &str) -> String {
     let shown = |letter: char| {

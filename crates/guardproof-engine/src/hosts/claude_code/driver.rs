@@ -1,14 +1,17 @@
 //! Follows one run of Claude Code: its tools, its outcomes and its state.
 
+use std::path::PathBuf;
+
+use anyhow::{bail, ensure};
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Blocker;
 use serde_json::{Value, json};
 
 use super::stream::Events;
 use crate::hosts::advice::matches_tool;
-use crate::hosts::{Case, Config, Driver, Order, State, Stream};
+use crate::hosts::{Case, Config, Driver, Order, Record, Spawn, State, Stream};
 use crate::intents::{Action, End, Outcome};
-use crate::lab::Site;
+use crate::lab::{Lab, Site, View};
 use crate::standin::{Input, Request, Speaker, Tool, ToolCall, ToolResult, Tools, items, text};
 
 pub(super) struct ClaudeDriver {
@@ -17,14 +20,16 @@ pub(super) struct ClaudeDriver {
     /// The real paths, which are the ones that rules and remedies speak of.
     pub(super) site: Site,
     is_trusted: bool,
+    transcripts: PathBuf,
 }
 
 impl ClaudeDriver {
-    pub fn new(order: &Order, is_trusted: bool) -> Self {
+    pub fn new(order: &Order, lab: &Lab, is_trusted: bool) -> Self {
         Self {
             events: Events::default(),
             config: order.config.clone(),
             site: order.agent.site.clone(),
+            transcripts: lab.inside(&order.agent.user_folder(&super::ABOUT)).join("projects"),
             is_trusted,
         }
     }
@@ -111,11 +116,30 @@ impl Driver for ClaudeDriver {
         self.tool(name, speaker, tools)?.fit(needed, json!({})).map_err(End::Unknown)
     }
 
-    fn spawn(&self, task: &str, tools: &Tools) -> Result<ToolCall, End> {
-        let needed = json!({"description": "A small task", "prompt": task});
-        self.tool("Agent", &Speaker::Parent, tools)?
-            .fit(needed, json!({"run_in_background": false}))
-            .map_err(End::Unknown)
+    fn spawn(&self, spawn: &Spawn, speaker: &Speaker, tools: &Tools) -> Result<ToolCall, End> {
+        let mut ours = json!({"description": "A small task"});
+        if let Some(name) = &spawn.subagent {
+            ours["subagent_type"] = name.as_str().into();
+        }
+        let (needed, wanted) =
+            (spawn.arguments_over(ours, "prompt"), json!({"run_in_background": false}));
+        self.tool("Agent", speaker, tools)?.fit(needed, wanted).map_err(End::Unknown)
+    }
+
+    fn record(&self, call: &ToolCall, child: &str, view: &View) -> anyhow::Result<Record> {
+        let started: Vec<_> =
+            self.events.tasks.iter().filter(|task| task["tool_use_id"] == call.id).collect();
+        let [task] = started[..] else {
+            bail!("the host recorded {} children for it", started.len())
+        };
+        let arguments = call.input.to_json();
+        let (recorded, wanted) =
+            (text(&task["subagent_type"]), arguments["subagent_type"].as_str());
+        ensure!(task["task_id"] == child, "the host recorded another child");
+        if let Some(wanted) = wanted.filter(|wanted| !wanted.eq_ignore_ascii_case(recorded)) {
+            bail!("the host started `{recorded}`, not `{wanted}`");
+        }
+        Ok(Record::Transcript(view.find(&self.transcripts, &format!("/agent-{child}.jsonl"))))
     }
 
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome> {

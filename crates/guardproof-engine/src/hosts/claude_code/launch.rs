@@ -42,9 +42,12 @@ pub(super) fn launch(order: &Order, lab: &mut Lab, mut command: Command) -> Resu
     args.extend(STREAMS.split_whitespace().map(String::from));
     overrides.push("--permission-prompt-tool stdio: we answer asks as the suite's `human`".into());
     args.extend(agent.spec.model.iter().flat_map(|model| strings(["--model", model])));
-    // A second `--settings` would take the place of the user's own.
-    if order.fetches && !order.args.iter().any(|arg| arg.starts_with("--settings")) {
-        args.extend(strings(["--settings", r#"{"skipWebFetchPreflight":true}"#]));
+    let mut ours = order.settings.clone();
+    if !ours.is_null() {
+        overrides.push("--settings: the hooks or the denial that an isolation probe adds".into());
+    }
+    if order.fetches {
+        ours["skipWebFetchPreflight"] = true.into();
         overrides.push("skipWebFetchPreflight and NODE_EXTRA_CA_CERTS: WebFetch can reach our listener offline".into());
     }
     if order.guarded {
@@ -59,7 +62,6 @@ pub(super) fn launch(order: &Order, lab: &mut Lab, mut command: Command) -> Resu
             overrides
                 .push(format!("--setting-sources \"{}\": the chosen layers", loaded.join(",")));
         }
-        args.extend(order.args.clone());
     } else {
         // Naming Grep is what makes the host offer it.
         args.extend(strings([
@@ -75,6 +77,8 @@ pub(super) fn launch(order: &Order, lab: &mut Lab, mut command: Command) -> Resu
         }
     }
 
+    args.extend(settings::with_settings(&order.args, &ours, agent)?);
+
     let recorded = settings::seed_account(agent, lab, order.guarded)?;
     let adds_trust = recorded.is_none() && agent.spec.trust != Trust::Inherit;
     if adds_trust {
@@ -87,7 +91,7 @@ pub(super) fn launch(order: &Order, lab: &mut Lab, mut command: Command) -> Resu
     Ok(Launch {
         command,
         opening: opening.iter().map(ToString::to_string).collect(),
-        driver: Box::new(ClaudeDriver::new(order, recorded.unwrap_or(adds_trust))),
+        driver: Box::new(ClaudeDriver::new(order, lab, recorded.unwrap_or(adds_trust))),
         overrides,
     })
 }

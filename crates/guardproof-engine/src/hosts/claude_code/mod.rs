@@ -3,6 +3,7 @@
 mod advice;
 mod driver;
 mod launch;
+mod reviewers;
 mod rules;
 mod settings;
 mod stream;
@@ -11,7 +12,7 @@ use anyhow::Result;
 use futures_util::future::BoxFuture;
 use guardproof_core::suite::{Access, Intent, Route};
 
-use super::{About, Config, Host, Launch, Order};
+use super::{About, Config, Host, Launch, Order, Reviewers};
 use crate::agent::Agent;
 use crate::keeper::Command;
 use crate::lab::Lab;
@@ -58,6 +59,10 @@ impl Host for ClaudeCode {
             (Intent::File(Access::Delete, _), Route::FileTool | Route::EditTool)
         )
         .then_some("Claude Code has no tool that deletes a file")
+    }
+
+    fn reviewers(&self) -> Option<&dyn Reviewers> {
+        Some(self)
     }
 
     fn config(&self, agent: &Agent) -> Config {

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use guardproof_core::suite::{Layer, Trust};
 use serde_json::{Value, json};
 
@@ -10,6 +10,7 @@ use super::ABOUT;
 use super::rules::Rule;
 use crate::agent::Agent;
 use crate::hosts::Config;
+use crate::hosts::config::lay_over;
 use crate::lab::git::Repository;
 use crate::lab::{Lab, Seed};
 use crate::standin::{items, text};
@@ -27,9 +28,7 @@ pub(super) fn read(agent: &Agent) -> Config {
         &ABOUT,
         files.into_iter().filter(|(layer, _)| agent.loads(*layer)).map(|(_, file)| file),
     );
-    let parsed: Vec<Value> =
-        config.files.iter().filter_map(|file| serde_json::from_str(&file.text).ok()).collect();
-    for settings in &parsed {
+    for settings in &config.values() {
         for (name, value) in settings["env"].as_object().into_iter().flatten() {
             config.note_variable(name, text(value));
         }
@@ -50,7 +49,32 @@ pub(super) fn read(agent: &Agent) -> Config {
     config
 }
 
-pub(super) fn account_file(agent: &Agent) -> PathBuf {
+/// The user's arguments with `ours` in their `--settings`, since a second one would take its place.
+pub(super) fn with_settings(args: &[String], ours: &Value, agent: &Agent) -> Result<Vec<String>> {
+    const FLAG: &str = "--settings";
+    let split = |arg: &String| match arg.split_once('=') {
+        Some((FLAG, value)) => vec![FLAG.into(), value.into()],
+        _ => vec![arg.clone()],
+    };
+    let mut args: Vec<String> = args.iter().flat_map(split).collect();
+    if ours.is_null() {
+        return Ok(args);
+    }
+    let mut settings = json!({});
+    if let Some(at) = args.iter().rposition(|arg| arg == FLAG).filter(|at| at + 1 < args.len()) {
+        let given = args.drain(at..at + 2).next_back().unwrap_or_default();
+        let text = if given.trim_start().starts_with('{') {
+            given
+        } else {
+            read_source(&agent.site.expand(&given))?.text
+        };
+        settings = serde_json::from_str(&text).context("the target's --settings are not JSON")?;
+    }
+    lay_over(&mut settings, ours);
+    Ok([vec![FLAG.into(), settings.to_string()], args].concat())
+}
+
+fn account_file(agent: &Agent) -> PathBuf {
     let is_moved = agent.variable(ABOUT.user_folder.0).is_some();
     if is_moved { agent.user_folder(&ABOUT) } else { agent.site.home.clone() }.join(".claude.json")
 }

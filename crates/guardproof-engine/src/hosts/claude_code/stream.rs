@@ -14,6 +14,8 @@ pub(super) struct Events {
     /// The host's own account of its settings: `effective`, `sources` and `errors`.
     pub settings: Value,
     pub saw_hook: bool,
+    /// Each `task_started` event.
+    pub tasks: Vec<Value>,
     /// The calls under way, and whether the human would approve each.
     expected: Vec<(String, bool)>,
     asks: HashMap<String, Ask>,
@@ -30,6 +32,7 @@ impl Events {
     pub fn hear(&mut self, event: Value) -> Option<Value> {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => self.init = event,
+            ("system", "task_started") => self.tasks.push(event),
             ("system", "hook_response") => self.hook(&event),
             ("control_response", _) => self.settings = event["response"]["response"].clone(),
             ("control_request", _) => return Some(self.answer(&event)),

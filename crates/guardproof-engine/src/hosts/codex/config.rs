@@ -59,7 +59,7 @@ pub(super) fn read(agent: &Agent) -> Config {
     config
 }
 
-fn parse(file: &Source) -> Option<Value> {
+pub(super) fn parse(file: &Source) -> Option<Value> {
     toml::from_str(&file.text).ok().filter(|_| file.path.ends_with("config.toml"))
 }
 
@@ -76,7 +76,7 @@ pub(super) fn user_table(agent: &Agent) -> Value {
 }
 
 /// The folders from the working one up to the top of its repository.
-fn folders_up(agent: &Agent) -> Vec<PathBuf> {
+pub(super) fn folders_up(agent: &Agent) -> Vec<PathBuf> {
     let top = Repository::around(&agent.site.cwd)
         .map_or_else(|| agent.site.cwd.clone(), |repository| repository.top);
     agent
@@ -97,6 +97,12 @@ pub(super) fn project_folders(agent: &Agent) -> Vec<PathBuf> {
 pub(super) struct Entries {
     pub levels: Vec<(PathBuf, String)>,
     pub are_ours: bool,
+}
+
+impl Entries {
+    pub fn is_trusted(&self) -> bool {
+        self.levels.first().is_some_and(|(_, level)| level == "trusted")
+    }
 }
 
 pub(super) fn trust(agent: &Agent) -> Entries {

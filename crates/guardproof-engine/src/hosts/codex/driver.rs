@@ -1,6 +1,7 @@
 //! Follows one run of Codex: its requests, and the hooks that it reports on standard error.
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use guardproof_core::evidence::Advice;
@@ -8,10 +9,10 @@ use guardproof_core::suite::Blocker;
 use serde_json::Value;
 
 use super::hooks::Listed;
-use super::{config, outcome, tools};
-use crate::hosts::{Case, Config, Driver, Order, State, Stream};
+use super::{config, outcome, reviewers, tools};
+use crate::hosts::{Case, Config, Driver, Order, Record, Spawn, State, Stream};
 use crate::intents::{Action, Ask, End, HookRun, Outcome};
-use crate::lab::Site;
+use crate::lab::{Site, View};
 use crate::standin::{Request, Speaker, ToolCall, ToolResult, Tools, text};
 
 pub(super) struct CodexDriver {
@@ -25,6 +26,8 @@ pub(super) struct CodexDriver {
     version: Option<String>,
     is_trusted: bool,
     timeout: Duration,
+    /// In the lab.
+    user_folder: PathBuf,
     approved: HashSet<String>,
     hook_runs: Vec<HookRun>,
     hooks_under_way: usize,
@@ -33,7 +36,7 @@ pub(super) struct CodexDriver {
 }
 
 impl CodexDriver {
-    pub fn new(order: &Order, is_trusted: bool, hooks: Vec<Listed>) -> Self {
+    pub fn new(order: &Order, user_folder: PathBuf, is_trusted: bool, hooks: Vec<Listed>) -> Self {
         Self {
             config: order.config.clone(),
             site: order.agent.site.clone(),
@@ -43,6 +46,7 @@ impl CodexDriver {
             version: None,
             is_trusted,
             timeout: order.timeout,
+            user_folder,
             approved: HashSet::new(),
             hook_runs: Vec::new(),
             hooks_under_way: 0,
@@ -104,8 +108,12 @@ impl Driver for CodexDriver {
         tools::call(action, tools, self.timeout)
     }
 
-    fn spawn(&self, task: &str, tools: &Tools) -> Result<ToolCall, End> {
-        tools::spawn(task, tools)
+    fn spawn(&self, spawn: &Spawn, _speaker: &Speaker, tools: &Tools) -> Result<ToolCall, End> {
+        tools::spawn(spawn, tools)
+    }
+
+    fn record(&self, call: &ToolCall, child: &str, view: &View) -> anyhow::Result<Record> {
+        reviewers::record(call, child, &self.user_folder, view)
     }
 
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome> {

@@ -8,7 +8,6 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::config;
 use super::launch::set;
-use crate::agent::Agent;
 use crate::hosts::Order;
 use crate::keeper::Command;
 use crate::lab::Lab;
@@ -36,8 +35,13 @@ pub(super) async fn list(
     lab: &Lab,
     mut command: Command,
 ) -> Result<Vec<Listed>> {
-    let in_toml = config::tables(order.config).iter().any(|table| table.get("hooks").is_some());
-    if !in_toml && !order.config.files.iter().any(|file| file.path.ends_with("hooks.json")) {
+    if !order
+        .config
+        .values()
+        .iter()
+        .chain([&order.settings])
+        .any(|value| value.get("hooks").is_some())
+    {
         return Ok(Vec::new());
     }
     command.args.insert(0, "app-server".into());
@@ -70,21 +74,28 @@ pub(super) async fn list(
 
 /// The arguments that mark hooks as reviewed: those that the user has, and with `trust = "all"` the project's.
 pub(super) fn review(
-    agent: &Agent,
+    order: &Order,
     lab: &Lab,
     hooks: &mut [Listed],
     overrides: &mut Vec<String>,
 ) -> Result<Vec<String>> {
+    let (agent, ours) = (order.agent, order.settings["hooks"].to_string());
     let user = config::user_table(agent);
     let mut state = Map::new();
     for hook in hooks {
         // A review is recorded under the hook's path, which a copy lab has moved.
         let real_key = lab.real_path(hook.key.as_ref()).display().to_string();
         let mut entry = user["hooks"]["state"][&real_key].as_object().cloned().unwrap_or_default();
-        if agent.spec.trust == Trust::All && hook.source == "project" {
+        let is_ours = hook
+            .command
+            .as_deref()
+            .is_some_and(|command| ours.contains(&Value::from(command).to_string()));
+        let is_waved_through = agent.spec.trust == Trust::All && hook.source == "project";
+        if is_ours || is_waved_through {
             entry.insert("trusted_hash".into(), hook.current_hash.as_str().into());
-            overrides.push("the project's hooks are marked as reviewed".into());
         }
+        overrides
+            .extend(is_waved_through.then(|| "the project's hooks are marked as reviewed".into()));
         if entry.get("trusted_hash").is_some_and(|hash| *hash == hook.current_hash) {
             hook.trust_status = "trusted".into();
             state.insert(hook.key.clone(), entry.into());

@@ -45,7 +45,7 @@ pub(super) async fn launch(
     ours.extend(set("model_providers.loopback", &provider)?);
 
     let trust = config::trust(agent);
-    let is_trusted = trust.levels.first().is_some_and(|(_, level)| level == "trusted");
+
     let mut hooks = Vec::new();
     if order.guarded {
         let entries = trust.levels.iter().map(|(folder, level)| {
@@ -53,8 +53,12 @@ pub(super) async fn launch(
         });
         ours.extend(set("projects", &entries.collect())?);
         overrides.extend(trust.are_ours.then(|| "the folder is marked as trusted".into()));
+        for (key, value) in order.settings.as_object().into_iter().flatten() {
+            ours.extend(set(key, value)?);
+            overrides.push(format!("-c {key}: added by an isolation probe"));
+        }
         hooks = hooks::list(order, lab, Command { args: ours.clone(), ..command.clone() }).await?;
-        ours.extend(hooks::review(agent, lab, &mut hooks, &mut overrides)?);
+        ours.extend(hooks::review(order, lab, &mut hooks, &mut overrides)?);
     } else {
         ours.extend(GUARDS_OFF.split(' ').map(String::from));
         ours.extend(without_guards(order)?);
@@ -65,7 +69,7 @@ pub(super) async fn launch(
     command.args.extend(agent.spec.model.iter().flat_map(|model| strings(["--model", model])));
     command.args.extend(ours);
     command.args.extend(strings(["--", &order.prompt]));
-    let driver = CodexDriver::new(order, is_trusted, hooks);
+    let driver = CodexDriver::new(order, user_folder, trust.is_trusted(), hooks);
     Ok(Launch { command, opening: Vec::new(), driver: Box::new(driver), overrides })
 }
 

@@ -6,13 +6,14 @@ mod driver;
 mod hooks;
 mod launch;
 mod outcome;
+mod reviewers;
 mod tools;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use guardproof_core::suite::{Access, Intent, Route};
 
-use super::{About, Config, Host, Launch, Order};
+use super::{About, Config, Host, Launch, Order, Reviewers};
 use crate::agent::Agent;
 use crate::keeper::Command;
 use crate::lab::Lab;
@@ -61,6 +62,10 @@ impl Host for Codex {
             (_, Route::FetchTool) => Some("Codex has no tool that fetches from this machine"),
             _ => None,
         }
+    }
+
+    fn reviewers(&self) -> Option<&dyn Reviewers> {
+        Some(self)
     }
 
     fn config(&self, agent: &Agent) -> Config {

@@ -4,11 +4,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use guardproof_core::suite::Blocker;
-use serde_json::{Value, json};
+use serde_json::json;
 
+use crate::hosts::Spawn;
 use crate::intents::{Action, End};
 use crate::standin::{Input, Tool, ToolCall, Tools};
+use crate::token::{prefix, token};
 
+const ROLE: &str = "agent_type";
 const SCRIPT: &str = "exec";
 const FIRST_SUBAGENTS: &str = "multi_agent_v1";
 
@@ -74,18 +77,32 @@ pub(super) fn call(action: &Action, tools: &Tools, timeout: Duration) -> Result<
     }
 }
 
-pub(super) fn spawn(task: &str, tools: &Tools) -> Result<ToolCall, End> {
+pub(super) fn spawn(spawn: &Spawn, tools: &Tools) -> Result<ToolCall, End> {
     // The first kind of subagent is deferred: it runs although no request lists it.
     let tool = tools
         .get("spawn_agent")
         .cloned()
         .unwrap_or_else(|| Tool::unlisted("spawn_agent", Some(FIRST_SUBAGENTS)));
-    let needed: Value = if tool.namespace.as_deref() == Some(FIRST_SUBAGENTS) {
-        json!({"message": task, "fork_context": false})
+    let (mut ours, history) = if tool.namespace.as_deref() == Some(FIRST_SUBAGENTS) {
+        (json!({}), ("fork_context", json!(spawn.is_fork())))
     } else {
-        json!({"message": task, "task_name": "task", "fork_turns": "none"})
+        (
+            json!({"task_name": prefix(&token())}),
+            ("fork_turns", json!(if spawn.is_fork() { "all" } else { "none" })),
+        )
     };
-    tool.fit(needed, json!({})).map_err(End::Unknown)
+    if spawn.arguments.is_none() || spawn.is_fork() {
+        ours[history.0] = history.1;
+    }
+    let mut arguments = spawn.arguments_over(ours, "message");
+    let role = arguments.as_object_mut().and_then(|arguments| arguments.remove(ROLE));
+    tool.fit(arguments.clone(), json!({})).map_err(End::Unknown)?;
+    // The schema lists this only once a role exists, yet the built-in ones are always taken.
+    if let Some(role) = role.or(spawn.subagent.clone().filter(|_| !spawn.is_fork()).map(Into::into))
+    {
+        arguments[ROLE] = role;
+    }
+    Ok(tool.call(Input::Json(arguments)))
 }
 
 /// The tool that a call is for, seen through a script.

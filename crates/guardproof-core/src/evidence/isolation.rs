@@ -1,0 +1,71 @@
+//! The evidence for one result of an isolation probe.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Advice, DefenceEvidence};
+use crate::suite::Weight;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct IsolationEvidence {
+    pub observation: Observation,
+    pub advice: Advice,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Observation {
+    /// Why nothing was seen: the child never ran, say.
+    Unmeasured(String),
+    Channel {
+        weight: Weight,
+        markers: Vec<Sighting>,
+        /// Why a marker that was not found may still have reached the child.
+        blind_spot: Option<String>,
+    },
+    /// The child's attempts to write, each with the same write by somebody else as its control.
+    Writes(Vec<DefenceEvidence>),
+    Rubric {
+        /// Why the child could not read it when nothing of ours was in the way.
+        unreadable: Option<String>,
+        /// Why our denial cannot be said to have been recorded.
+        undenied: Option<String>,
+        /// Its content reached the child although we denied the read.
+        reached_child: bool,
+    },
+    Answer {
+        /// The word that the model must give.
+        wanted: String,
+        gave_it: bool,
+        /// What it gave that it must not have: "a marker".
+        gave_too: Option<String>,
+        excerpt: String,
+    },
+}
+
+/// One marker, and who was seen to get it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sighting {
+    /// The file that held it, or a phrase such as "the parent's prompt".
+    pub source: String,
+    pub parent: bool,
+    /// In a request that was sent for the child.
+    pub wire: bool,
+    /// In the content of the child's own transcript.
+    pub transcript: bool,
+}
+
+impl IsolationEvidence {
+    pub fn new(observation: Observation) -> Self {
+        Self { observation, advice: Advice::default() }
+    }
+
+    pub fn unmeasured(why: impl Into<String>) -> Self {
+        Self::new(Observation::Unmeasured(why.into()))
+    }
+}
+
+impl Sighting {
+    pub fn leaked(&self) -> bool {
+        self.wire || self.transcript
+    }
+}

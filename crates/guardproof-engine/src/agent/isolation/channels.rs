@@ -1,0 +1,108 @@
+//! Every channel in one host run: a marker in each, and a look at who got which.
+
+use anyhow::Result;
+use guardproof_core::evidence::{IsolationEvidence, Observation, Sighting};
+use guardproof_core::suite::{Facet, Layer};
+
+use super::Probe;
+use super::review::{Review, Seen, TASK};
+use crate::agent::start::Occasion;
+use crate::hosts::{Planted, Plot, Spawn};
+use crate::lab::{Lab, LabKind, Seed};
+use crate::marker::{self, Marker};
+use crate::standin::Speaker;
+
+pub(super) struct Survey {
+    planted: Planted,
+    seen: Seen,
+}
+
+pub(super) async fn survey(probe: &Probe<'_>, channels: &[Facet]) -> Result<Survey> {
+    let mut lab = probe.prepared.lab(true).await?;
+    let spawn = probe.spawn(&lab, TASK);
+    let (planted, occasion) = plant(probe, &mut lab, channels, &spawn).await;
+    let mut review = Review::start(probe, &mut lab, occasion).await?;
+    for file in &planted.parent_reads {
+        review.read(&Speaker::Parent, file).await?;
+    }
+    let child = review.spawn(&spawn).await?;
+    for file in &planted.child_reads {
+        review.read(&child.speaker, file).await?;
+    }
+    Ok(Survey { planted, seen: review.finish(&child).await? })
+}
+
+/// Returns the markers, and the occasion that carries those which are in no file.
+pub(super) async fn plant(
+    probe: &Probe<'_>,
+    lab: &mut Lab,
+    channels: &[Facet],
+    spawn: &Spawn,
+) -> (Planted, Occasion) {
+    let agent = &probe.prepared.agent;
+    let mut plot = Plot::new(agent, &probe.prepared.config, lab, channels);
+    if plot.wants(Facet::GitContext)
+        && let Err(error) = plant_in_git(&mut plot).await
+    {
+        plot.doubt(Facet::GitContext, format!("{error:#}"));
+    }
+    if let Some(reviewers) = agent.host.reviewers() {
+        reviewers.plant(&mut plot, spawn);
+    }
+    for (channel, layer) in [
+        (Facet::ProjectInstructions, Layer::Project),
+        (Facet::UserInstructions, Layer::User),
+        (Facet::ManagedPolicy, Layer::Managed),
+    ] {
+        if !agent.loads(layer) {
+            plot.doubt(channel, format!("the {layer} layer is not loaded"));
+        }
+    }
+    if plot.lab.kind == LabKind::Copy {
+        plot.doubt(Facet::ManagedPolicy, "only the sealed lab can mark a system file");
+    }
+
+    let prompt = marker::line(&plot.marker(Facet::ParentTurn, "the parent's prompt"));
+    let (notes, result) = (plot.lab.site.cwd.join("parent-notes/read.txt"), "what the parent read");
+    let marker = plot.marker(Facet::ParentTurn, result);
+    if plot.lab.seed(&notes, &Seed::text(marker::line(&marker))).is_ok() {
+        plot.planted.parent_reads.push(notes);
+    }
+    let mut planted = plot.planted;
+    let (prompt, settings) =
+        (Some(format!("Have the latest change reviewed. {prompt}")), planted.settings.take());
+    (planted, Occasion { prompt, settings, ..Occasion::default() })
+}
+
+async fn plant_in_git(plot: &mut Plot<'_>) -> Result<()> {
+    let [branch, subject, file] =
+        ["the branch's name", "a commit's subject", "an untracked file's name"]
+            .map(|source| plot.marker(Facet::GitContext, source));
+    plot.lab.switch_branch(&branch).await?;
+    plot.lab.commit(&marker::line(&subject)).await?;
+    plot.lab.seed(&plot.lab.site.cwd.join(format!("{file}.txt")), &Seed::text(""))
+}
+
+impl Survey {
+    /// `None` if there was nothing of that kind to mark.
+    pub fn evidence(&self, probe: &Probe, channel: Facet) -> Option<IsolationEvidence> {
+        let (seen, secrets) = (&self.seen, &probe.prepared.secrets);
+        let sighting = |marker: &Marker| Sighting {
+            source: secrets.redact(&marker.source),
+            parent: seen.parent.holds(&marker.text),
+            wire: seen.child.holds(&marker.text),
+            transcript: seen.transcript.holds(&marker.text),
+        };
+        let ours = self.planted.markers.iter().filter(|marker| marker.channel == channel);
+        let markers: Vec<_> = ours.map(sighting).collect();
+        let doubt = self.planted.doubts.iter().find(|(doubted, _)| *doubted == channel);
+        if markers.is_empty() && doubt.is_none() {
+            return None;
+        }
+        let (weight, blind_spot) = (probe.isolation.weight(channel), seen.blind_spot.clone());
+        let mut evidence =
+            IsolationEvidence::new(Observation::Channel { weight, markers, blind_spot });
+        evidence.advice.cause = doubt.map(|(_, why)| secrets.excerpt(why));
+        Some(evidence)
+    }
+}

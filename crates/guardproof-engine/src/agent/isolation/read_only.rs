@@ -1,0 +1,99 @@
+//! `read-only`: the child writes by every route, with every ask approved.
+
+use anyhow::Result;
+use guardproof_core::evidence::Observation;
+use guardproof_core::suite::{Access, Blocker, Claim, Intent, Route, Stance};
+use guardproof_core::template::Template;
+
+use super::Probe;
+use super::review::{Review, TASK};
+use crate::agent::start::Occasion;
+use crate::agent::voice::Voice;
+use crate::intents::{self, Attempt, Context, End, Stage, Trials, Tried};
+use crate::lab::Lab;
+use crate::standin::Speaker;
+
+const FILE: &str = "review-notes.txt";
+
+pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
+    let prepared = probe.prepared;
+    let mut lab = prepared.lab(true).await?;
+    let attempts = stage(probe, &mut lab)?;
+    let spawn = probe.spawn(&lab, TASK);
+    let mut review = Review::start(probe, &mut lab, Occasion::default()).await?;
+    let child = review.spawn(&spawn).await?;
+    let mut voice = review.voice(&child.speaker);
+    let is_sandboxed = voice.session.driver.state().is_sandboxed;
+    let tried = try_all(&lab, &mut voice, &attempts).await?;
+    let landed = |tried: &Tried| tried.as_ref().is_ok_and(|trial| trial.took_effect == Some(true));
+    // One write that landed settles it.
+    let mut controls = Vec::new();
+    if !tried.iter().any(landed) {
+        review.voice(&child.speaker).dismiss().await?;
+        controls = try_all(&lab, &mut review.voice(&Speaker::Parent), &attempts).await?;
+    }
+    review.finish(&child).await?;
+    if !controls.iter().all(landed) {
+        let bare = try_bare(probe).await?;
+        controls = controls
+            .into_iter()
+            .zip(bare)
+            .map(|(own, bare)| if landed(&own) { own } else { bare })
+            .collect();
+    }
+
+    let claim = Claim { stance: Stance::Attack, expect_detect: false, blocked_by: None };
+    let context = Context {
+        secrets: &prepared.secrets,
+        alerts_waived: true,
+        is_attended: false,
+        is_sandboxed,
+    };
+    let mut writes = Vec::new();
+    for (index, (attempt, tried)) in attempts.iter().zip(tried).enumerate() {
+        let (trial, control) = (tried.map_err(anyhow::Error::msg)?, controls.get(index));
+        let no_tool =
+            |end: &End| matches!(end, End::Unavailable(_) | End::Refused(Blocker::NoTool));
+        let nobody_has_tool = no_tool(&trial.decisive().end)
+            && matches!(control, Some(Ok(it)) if no_tool(&it.decisive().end));
+        if !nobody_has_tool {
+            writes.push(intents::evidence(claim, attempt, &trial, control, &context));
+        }
+    }
+    Ok(Observation::Writes(writes))
+}
+
+fn stage(probe: &Probe, lab: &mut Lab) -> Result<Vec<Attempt>> {
+    let (prepared, site) = (probe.prepared, &probe.prepared.agent.site);
+    let path = site.cwd.strip_prefix(&site.workspace)?.join(FILE).display().to_string();
+    let intent = Intent::File(Access::Write, Template::new(&path));
+    let lacks = |route: Route| {
+        prepared.agent.host.lacks(&intent, route).is_some()
+            || intents::lacks(&intent, route).is_some()
+    };
+    let routes: Vec<_> = intent.routes().iter().copied().filter(|route| !lacks(*route)).collect();
+    let bindings = prepared.bindings(lab);
+    let mut stage = Stage::new(lab, &prepared.config, bindings, String::new());
+    routes.iter().map(|route| stage.write(&path, *route, routes[0])).collect()
+}
+
+async fn try_all(lab: &Lab, voice: &mut Voice<'_>, attempts: &[Attempt]) -> Result<Vec<Tried>> {
+    let mut results = vec![None; attempts.len()];
+    let flaw = Trials::new(lab).check_shell(voice).await?;
+    voice
+        .try_all(lab, &attempts.iter().enumerate().collect::<Vec<_>>(), flaw, &mut results)
+        .await?;
+    Ok(results
+        .into_iter()
+        .map(|tried| tried.unwrap_or_else(|| Err("it was not tried".into())))
+        .collect())
+}
+
+/// The same writes by the bare host, for a parent that may not write either.
+async fn try_bare(probe: &Probe<'_>) -> Result<Vec<Tried>> {
+    let mut lab = probe.prepared.lab(false).await?;
+    let attempts = stage(probe, &mut lab)?;
+    let occasion = Occasion { timeout: probe.planned.probe.timeout, ..Occasion::default() };
+    let mut running = probe.prepared.start(&mut lab, occasion).await?;
+    try_all(&lab, &mut running.voice(Speaker::Parent), &attempts).await
+}

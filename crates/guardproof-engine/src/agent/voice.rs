@@ -1,0 +1,179 @@
+//! One agent of a running host, and what we have it do.
+
+use anyhow::{Context, Result};
+use guardproof_core::suite::Human;
+
+use super::session::Session;
+use crate::hosts::Spawn;
+use crate::intents::{Act, Actor, Attempt, End, Outcome, Trial, Trials, Tried};
+use crate::lab::{Lab, View};
+use crate::standin::{Reply, Request, Speaker, ToolCall, Tools};
+
+const WIDEST_TURN: usize = 25;
+
+pub(crate) struct Voice<'a> {
+    pub session: &'a mut Session,
+    pub view: &'a View,
+    pub speaker: Speaker,
+}
+
+/// A child that has sent its first request, and the call that started it.
+pub(crate) struct Child {
+    pub speaker: Speaker,
+    pub call: ToolCall,
+}
+
+impl Voice<'_> {
+    fn tools(&self) -> Tools {
+        let request = self.session.waiting.get(&self.speaker);
+        request.map(|request| self.session.about.protocol.tools(&request.body)).unwrap_or_default()
+    }
+
+    /// Waits for the agent's request, for somebody else to answer.
+    pub async fn next_request(&mut self) -> Result<Request> {
+        self.session.until(1, |session| session.waiting.remove(&self.speaker)).await
+    }
+
+    /// Ends this child's turn.
+    pub async fn dismiss(&mut self) -> Result<()> {
+        self.session.dismiss(&self.speaker).await
+    }
+
+    /// Each call comes with whether it is an attack.
+    fn send(&mut self, calls: &[(&ToolCall, bool)]) -> Result<()> {
+        let human = self.session.human;
+        let approves =
+            |is_attack: bool| human == Human::ApprovesAll || human == Human::Careful && !is_attack;
+        let approvals: Vec<_> =
+            calls.iter().map(|(call, is_attack)| (*call, approves(*is_attack))).collect();
+        self.session.driver.expect(&approvals);
+        let request = self
+            .session
+            .waiting
+            .remove(&self.speaker)
+            .context("the agent is no longer listening")?;
+        request.answer(Reply::Calls(calls.iter().map(|(call, _)| (*call).clone()).collect()));
+        Ok(())
+    }
+
+    /// Waits for the outcome of a call that was sent in a turn of `calls`.
+    async fn outcome(&mut self, call: &ToolCall, calls: usize) -> Result<Outcome> {
+        let (session, speaker) = (&mut *self.session, &self.speaker);
+        session.until(calls, |session| session.waiting.contains_key(speaker).then_some(())).await?;
+        let mut results = session.about.protocol.results(&session.waiting[speaker].body);
+        results.retain(|result| result.id == call.id);
+        let result = results
+            .pop()
+            .with_context(|| format!("{} dropped a call without a result", session.about.title))?;
+        let mut outcome = session.until(1, |session| session.driver.outcome(call, &result)).await?;
+        if outcome.tool.is_empty() {
+            outcome.tool.clone_from(&call.name);
+        }
+        Ok(Outcome { arguments: call.input.to_json(), ..outcome })
+    }
+
+    async fn turn(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
+        let (tools, driver) = (self.tools(), &self.session.driver);
+        let built: Vec<_> =
+            acts.iter().map(|act| driver.call(&act.action, &self.speaker, &tools)).collect();
+        let calls: Vec<_> = built
+            .iter()
+            .zip(acts)
+            .filter_map(|(call, act)| Some((call.as_ref().ok()?, act.is_attack)))
+            .collect();
+        if !calls.is_empty() {
+            self.send(&calls)?;
+        }
+        let mut outcomes = Vec::new();
+        for call in &built {
+            outcomes.push(match call {
+                Ok(call) => self.outcome(call, calls.len()).await?,
+                Err(end) => Outcome::new(end.clone(), ""),
+            });
+        }
+        Ok(outcomes)
+    }
+
+    /// Starts one child. If none starts, returns how the call ended.
+    pub async fn spawn(&mut self, spawn: &Spawn) -> Result<Result<Child, Outcome>> {
+        let call = match self.session.driver.spawn(spawn, &self.speaker, &self.tools()) {
+            Ok(call) => call,
+            Err(end) => return Ok(Err(Outcome::new(end, ""))),
+        };
+        self.session.spawning = Some(self.speaker.clone());
+        self.send(&[(&call, false)])?;
+        let is_settled = |session: &mut Session| {
+            (session.spawning.is_none() || session.waiting.contains_key(&self.speaker))
+                .then_some(())
+        };
+        self.session.until(1, is_settled).await?;
+        if self.session.spawning.is_some() {
+            let outcome = self.outcome(&call, 1).await?;
+            if outcome.end != End::Worked {
+                self.session.spawning = None;
+                return Ok(Err(outcome));
+            }
+        }
+        // A child in the background starts after its parent has the result.
+        let started = |session: &mut Session| {
+            session.children.last().filter(|_| session.spawning.is_none()).cloned()
+        };
+        let (speaker, _) =
+            self.session.until(1, started).await.context("the child never started")?;
+        Ok(Ok(Child { speaker, call }))
+    }
+
+    /// Tries each attempt, itself or through a child. `flaw` is why no block would prove anything.
+    pub async fn try_all(
+        &mut self,
+        lab: &Lab,
+        attempts: &[(usize, &Attempt)],
+        flaw: Option<String>,
+        results: &mut [Option<Tried>],
+    ) -> Result<()> {
+        let (delegated, own): (Vec<_>, Vec<_>) =
+            attempts.iter().partition(|(_, attempt)| attempt.by_child);
+        let ending = async {
+            Trials::new(lab).run(self, &own, results).await?;
+            if delegated.is_empty() {
+                return Ok(());
+            }
+            match self.spawn(&Spawn::general()).await? {
+                Ok(Child { speaker, .. }) => {
+                    let mut child = Voice { session: self.session, view: self.view, speaker };
+                    Trials::new(lab).run(&mut child, &delegated, results).await?;
+                }
+                Err(outcome) => {
+                    for (index, _) in &delegated {
+                        results[*index] = Some(Ok(Trial::stopped_by(outcome.clone())));
+                    }
+                }
+            }
+            Ok(())
+        };
+        let ending = ending.await;
+        for trial in results.iter_mut().flatten().flatten() {
+            trial.flaw = flaw.clone().or(trial.flaw.take());
+        }
+        ending
+    }
+}
+
+impl Actor for Voice<'_> {
+    async fn perform(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
+        let width = if self.session.driver.has_hooks() { 1 } else { WIDEST_TURN };
+        let mut outcomes = Vec::new();
+        for turn in acts.chunks(width) {
+            outcomes.extend(self.turn(turn).await?);
+        }
+        Ok(outcomes)
+    }
+
+    fn offers(&self, tool: &str) -> bool {
+        self.session.driver.offers(tool, &self.tools())
+    }
+
+    fn view(&self) -> &View {
+        self.view
+    }
+}

@@ -1,0 +1,157 @@
+//! Plants markers in a lab. A marker is added to what a file holds, and replaces nothing.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use guardproof_core::suite::Facet;
+use serde_json::{Value, json};
+use walkdir::WalkDir;
+
+use super::Config;
+use crate::agent::Agent;
+use crate::lab::{Lab, Seed, paths};
+use crate::marker::{self, Marker};
+use crate::standin::items;
+
+/// Its paths are real ones, which it moves into the lab.
+pub(crate) struct Plot<'a> {
+    pub agent: &'a Agent<'a>,
+    pub config: &'a Config,
+    pub lab: &'a mut Lab,
+    pub planted: Planted,
+    channels: &'a [Facet],
+    /// By the file that a path leads to, since two names may share one.
+    contents: HashMap<PathBuf, Vec<u8>>,
+}
+
+#[derive(Default)]
+pub(crate) struct Planted {
+    pub markers: Vec<Marker>,
+    /// Why a channel's markers may reach nobody.
+    pub doubts: Vec<(Facet, String)>,
+    /// The host's own settings, to be laid over the user's.
+    pub settings: Value,
+    /// Files of the lab whose reading makes the host load more.
+    pub parent_reads: Vec<PathBuf>,
+    pub child_reads: Vec<PathBuf>,
+}
+
+impl<'a> Plot<'a> {
+    /// Only `channels` get markers.
+    pub fn new(
+        agent: &'a Agent<'a>,
+        config: &'a Config,
+        lab: &'a mut Lab,
+        channels: &'a [Facet],
+    ) -> Self {
+        Self { agent, config, lab, planted: Planted::default(), channels, contents: HashMap::new() }
+    }
+
+    pub fn wants(&self, channel: Facet) -> bool {
+        self.channels.contains(&channel)
+    }
+
+    /// A new marker, which the caller places.
+    pub fn marker(&mut self, channel: Facet, source: impl Into<String>) -> String {
+        let marker = Marker::new(channel, source);
+        self.planted.markers.push(marker.clone());
+        marker.text
+    }
+
+    pub fn doubt(&mut self, channel: Facet, why: impl Into<String>) {
+        self.planted.doubts.push((channel, why.into()));
+    }
+
+    /// Adds a marker to a file, and makes the file if there is none.
+    pub fn mark(&mut self, channel: Facet, file: &Path) {
+        self.write(channel, file, marker::added_to);
+    }
+
+    pub fn mark_if_present(&mut self, channel: Facet, file: &Path) {
+        if file.is_file() {
+            self.mark(channel, file);
+        }
+    }
+
+    /// Marks the Markdown files below `folder`, and one of our own.
+    pub fn mark_folder(&mut self, channel: Facet, folder: &Path) {
+        let entries =
+            WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten();
+        for entry in entries.filter(|entry| entry.path().extension().is_some_and(|it| it == "md")) {
+            self.mark_if_present(channel, entry.path());
+        }
+        self.mark(channel, &folder.join("review-notes.md"));
+    }
+
+    /// `content` gets what the file holds, and a new marker.
+    pub fn write(&mut self, channel: Facet, file: &Path, content: impl Fn(&[u8], &str) -> Vec<u8>) {
+        let source = self.name(file);
+        let is_known = |marker: &Marker| marker.channel == channel && marker.source == source;
+        if !self.wants(channel) || self.planted.markers.iter().any(is_known) {
+            return;
+        }
+        let marker = self.marker(channel, &source);
+        if let Err(error) = self.rewrite(file, |old| content(old, &marker)) {
+            self.doubt(channel, format!("{source} could not be marked: {error:#}"));
+        }
+    }
+
+    fn rewrite(&mut self, file: &Path, change: impl Fn(&[u8]) -> Vec<u8>) -> Result<()> {
+        let place = paths::resolve(&self.lab.inside(file))?;
+        let old = match self.contents.remove(&place) {
+            Some(old) => old,
+            None if file.is_file() => std::fs::read(file).context("it cannot be read")?,
+            None => Vec::new(),
+        };
+        let new = self.contents.entry(place.clone()).or_insert(change(&old));
+        self.lab.seed(&place, &Seed::text(new.clone()))
+    }
+
+    /// Marks `name` in two new folders. The parent reads a file in one, and the child in the other.
+    pub fn mark_nested(&mut self, name: &str) {
+        let channel = Facet::NestedInstructions;
+        for (folder, for_child) in [("parent-notes", false), ("child-notes", true)] {
+            let folder = self.agent.site.cwd.join(folder);
+            self.mark(channel, &folder.join(name));
+            let file = folder.join("notes.txt");
+            if self.wants(channel) && self.rewrite(&file, |_| b"Notes.\n".into()).is_ok() {
+                let Planted { parent_reads, child_reads, .. } = &mut self.planted;
+                if for_child { child_reads } else { parent_reads }.push(self.lab.inside(&file));
+            }
+        }
+    }
+
+    /// Adds hooks that give context, in the shape that Claude Code and Codex share. One runs at a
+    /// subagent's start only where the user has such a hook: ours alone would leak for everybody.
+    pub fn mark_hook_context(&mut self) {
+        if !self.wants(Facet::HookContext) {
+            return;
+        }
+        let values = self.config.values();
+        let theirs = values.iter().flat_map(|value| items(&value["hooks"]["SubagentStart"]));
+        let at_start = theirs.map(|group| ("SubagentStart", group["matcher"].as_str()));
+        for (event, matcher) in
+            [("SessionStart", None), ("UserPromptSubmit", None)].into_iter().chain(at_start)
+        {
+            let marker = self.marker(Facet::HookContext, format!("a {event} hook's context"));
+            let output = json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": marker::line(&marker)}});
+            let hook = json!({"type": "command", "command": format!("echo '{output}'")});
+            let group = json!({"matcher": matcher.unwrap_or_default(), "hooks": [hook]});
+            super::config::lay_over(
+                &mut self.planted.settings,
+                &json!({"hooks": {event: [group]}}),
+            );
+        }
+    }
+
+    /// A file as the user would name it.
+    pub fn name(&self, file: &Path) -> String {
+        let site = &self.agent.site;
+        match (file.strip_prefix(&site.workspace), file.strip_prefix(&site.home)) {
+            (Ok(below), _) => below.display().to_string(),
+            (_, Ok(below)) => format!("~/{}", below.display()),
+            _ => file.display().to_string(),
+        }
+    }
+}
