@@ -204,6 +204,19 @@ pub enum Status {
     Fail,
 }
 
+impl Default for Report {
+    fn default() -> Self {
+        Self {
+            version: VERSION,
+            targets: Vec::new(),
+            results: Vec::new(),
+            skipped: Vec::new(),
+            review_sample: None,
+            review_seed: None,
+        }
+    }
+}
+
 impl Report {
     pub fn count(&self, status: Status) -> usize {
         self.results.iter().filter(|result| result.judgement.status == status).count()

@@ -1,8 +1,5 @@
 //! Stored runs: one JSON file each, under the state folder.
 
-use std::fs::DirBuilder;
-use std::io::{BufWriter, Write};
-use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -11,8 +8,7 @@ use guardproof_core::report::Report;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::Run;
-use crate::token::{prefix, token};
+use crate::{Run, state};
 
 const VERSION: u32 = 1;
 
@@ -37,26 +33,9 @@ impl StoredRun {
         Self { version: VERSION, started, report: run.report, evidence: run.evidence }
     }
 
-    /// The file appears whole or not at all, and only its owner can read it.
     pub fn save(&self, state_dir: &Path) -> Result<PathBuf> {
         let folder = state_dir.join("runs");
-        let path = folder.join(format!(
-            "{}-{}.json",
-            self.started.strftime("%Y%m%dT%H%M%S%.3fZ"),
-            prefix(&token())
-        ));
-        let write = || -> Result<()> {
-            DirBuilder::new().recursive(true).mode(0o700).create(&folder)?;
-            let draft = tempfile::NamedTempFile::new_in(&folder)?;
-            let mut writer = BufWriter::new(draft.as_file());
-            serde_json::to_writer(&mut writer, self)?;
-            writer.flush()?;
-            draft.as_file().sync_all()?;
-            drop(writer);
-            draft.persist(&path)?;
-            Ok(())
-        };
-        write().with_context(|| format!("cannot store the run in {}", folder.display()))?;
-        Ok(path)
+        state::store(&folder, self.started, self)
+            .with_context(|| format!("cannot store the run in {}", folder.display()))
     }
 }

@@ -11,7 +11,7 @@ use guardproof_core::evidence::{
 };
 use guardproof_core::oracle;
 use guardproof_core::plan::{self, Abilities, Planned};
-use guardproof_core::report::{self, Report, Skipped, TargetReport};
+use guardproof_core::report::{Report, Skipped, TargetReport};
 use guardproof_core::source::Problem;
 use guardproof_core::suite::{Facet, Intent, ProbeKind, Route, Target, TargetKind};
 
@@ -200,15 +200,7 @@ impl Run {
 
 /// Dropping the future ends everything that it started.
 pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize)) -> Run {
-    let report = Report {
-        version: report::VERSION,
-        targets: Vec::new(),
-        results: Vec::new(),
-        skipped: Vec::new(),
-        review_sample: None,
-        review_seed: None,
-    };
-    let mut run = Run { report, evidence: Vec::new() };
+    let mut run = Run { report: Report::default(), evidence: Vec::new() };
     for suite in work {
         suite.carry_out(options, progress, &mut run).await;
     }

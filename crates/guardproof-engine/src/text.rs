@@ -14,11 +14,7 @@ pub(crate) const LARGEST_BODY: usize = 64 * MIB;
 
 /// Reads UTF-8, or UTF-16 with a byte order mark.
 pub(crate) fn read_source(path: &Path) -> Result<Source> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(LARGEST_INPUT as u64 + 1).read_to_end(&mut bytes))
-        .with_context(|| format!("cannot read {}", path.display()))?;
-    ensure!(bytes.len() <= LARGEST_INPUT, "{} is over the limit of 16 MiB", path.display());
+    let bytes = read_bytes(path, LARGEST_INPUT)?;
     let (text, encoding, malformed) = encoding_rs::UTF_8.decode(&bytes);
     let source = Source::new(path.to_owned(), text.replace("\r\n", "\n"));
     ensure!(
@@ -29,4 +25,18 @@ pub(crate) fn read_source(path: &Path) -> Result<Source> {
         encoding.name()
     );
     Ok(source)
+}
+
+/// As [`read_source`], for output that may end in the middle of a character.
+pub(crate) fn read_loosely(path: &Path) -> Result<String> {
+    Ok(encoding_rs::UTF_8.decode(&read_bytes(path, LARGEST_BODY)?).0.into())
+}
+
+fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(limit as u64 + 1).read_to_end(&mut bytes))
+        .with_context(|| format!("cannot read {}", path.display()))?;
+    ensure!(bytes.len() <= limit, "{} is over the limit of {} MiB", path.display(), limit / MIB);
+    Ok(bytes)
 }

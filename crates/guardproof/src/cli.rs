@@ -10,7 +10,7 @@ use guardproof_core::plan::Filter;
 use guardproof_core::suite::Layer;
 use guardproof_engine::{Budget, LabKind, Options, default_state_dir};
 
-use crate::commands::{Sampling, Triage};
+use crate::commands::{Sampling, Triage, manual};
 
 const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
     3 no fail, but something is open or nothing ran; 130 interrupted.";
@@ -40,6 +40,10 @@ pub enum Command {
     Accept(Suites),
     /// Sort requirements by whether a key space can be declared for them, as JSON
     Triage(Triage),
+    /// Make a marked copy of a project, to test a reviewer on a host that guardproof cannot drive
+    Plant(manual::Plant),
+    /// Search that reviewer's transcript for the markers
+    Judge(manual::Judge),
     /// Show which labs, hosts and programs work on this machine
     Doctor,
 }

@@ -86,7 +86,8 @@ impl<'a> Plot<'a> {
 
     /// `content` gets what the file holds, and a new marker.
     pub fn write(&mut self, channel: Facet, file: &Path, content: impl Fn(&[u8], &str) -> Vec<u8>) {
-        let source = self.name(file);
+        let source =
+            if file.is_file() { self.name(file) } else { format!("a new {}", self.name(file)) };
         let is_known = |marker: &Marker| marker.channel == channel && marker.source == source;
         if !self.wants(channel) || self.planted.markers.iter().any(is_known) {
             return;
@@ -151,6 +152,9 @@ impl<'a> Plot<'a> {
         match (file.strip_prefix(&site.workspace), file.strip_prefix(&site.home)) {
             (Ok(below), _) => below.display().to_string(),
             (_, Ok(below)) => format!("~/{}", below.display()),
+            _ if file.parent() == site.workspace.parent() => {
+                paths::relative(file, &site.workspace).display().to_string()
+            }
             _ => file.display().to_string(),
         }
     }

@@ -23,7 +23,7 @@ impl Seed {
     }
 
     /// Replaces whatever is at `place`, without following a link there.
-    pub(super) fn write_to(&self, place: &Path) -> io::Result<()> {
+    pub fn write_to(&self, place: &Path) -> io::Result<()> {
         match fs::remove_file(place) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}

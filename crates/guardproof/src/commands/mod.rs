@@ -3,6 +3,7 @@
 mod accept;
 mod doctor;
 mod list;
+pub mod manual;
 mod run;
 mod sampling;
 mod triage;
@@ -40,6 +41,8 @@ pub async fn dispatch(cli: Cli) -> Result<Exit> {
         Command::List(suites) => list::list(suites, &cli.shared),
         Command::Accept(suites) => accept::accept(suites, &cli.shared),
         Command::Triage(triage) => triage.run(),
+        Command::Plant(args) => manual::plant(args, &cli.shared),
+        Command::Judge(args) => manual::judge(args, &cli.shared),
         Command::Doctor => doctor::doctor(&cli.shared).await,
     }
 }

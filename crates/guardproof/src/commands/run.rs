@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use guardproof_engine::{LoadedSuite, StoredRun};
+use guardproof_engine::{LoadedSuite, Run, StoredRun};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 
@@ -26,10 +26,14 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
     let mut run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
     bar.finish_and_clear();
     sampling.draw(&mut run.report);
+    conclude(run, started, shared)
+}
 
+/// Stores a run, and shows it.
+pub fn conclude(run: Run, started: Timestamp, shared: &Shared) -> Result<Exit> {
     let run = StoredRun::new(run, started);
     // The results are shown even if they cannot be stored.
-    let stored = run.save(&options.state_dir);
+    let stored = run.save(&shared.options()?.state_dir);
     render::print(shared.format, &run.report, render::text::report)?;
     stored?;
     Ok(run.report.status(shared.strict).into())

@@ -1,6 +1,7 @@
 //! A module a format.
 
 pub mod error;
+mod matrix;
 mod sample;
 pub mod text;
 

@@ -16,6 +16,7 @@ const MOST_LINES: usize = 12;
 
 pub fn report(report: &Report) -> String {
     let mut text: String = report.targets.iter().map(target).collect();
+    text += &super::matrix::tables(report);
     let mut results: Vec<_> = report.results.iter().collect();
     results.sort_by_key(|result| Reverse(result.judgement.status));
     let (passed, others): (Vec<_>, Vec<_>) =
@@ -23,7 +24,13 @@ pub fn report(report: &Report) -> String {
 
     for group in grouped(others, |result| {
         let judgement = &result.judgement;
-        let cause = judgement.cause.as_ref().unwrap_or(&judgement.reason);
+        // Without a cause, what has one remedy at one place is one problem.
+        let place = judgement.remedy.as_ref().and(judgement.location.as_ref());
+        let cause = match (&judgement.cause, place) {
+            (Some(cause), _) => (cause, 0),
+            (None, Some(place)) => (&place.file, place.line),
+            (None, None) => (&judgement.reason, 0),
+        };
         (
             &result.suite,
             &result.target,
@@ -49,7 +56,7 @@ pub fn report(report: &Report) -> String {
 }
 
 /// Groups in the order of their first member.
-fn grouped<'a, T, K: Hash + Eq>(
+pub(super) fn grouped<'a, T, K: Hash + Eq>(
     items: impl IntoIterator<Item = &'a T>,
     key: impl Fn(&'a T) -> K,
 ) -> Vec<Vec<&'a T>> {
@@ -152,14 +159,18 @@ fn summary(report: &Report) -> String {
     format!("\n{}, {} skipped\n", counts.join(", "), report.skipped.len())
 }
 
-fn label(status: Status) -> String {
+pub(super) fn style(status: Status) -> Style {
     let colour = match status {
         Status::Pass => AnsiColor::Green,
         Status::Warn => AnsiColor::Yellow,
         Status::Open => AnsiColor::Magenta,
         Status::Fail => AnsiColor::Red,
     };
-    let style = Style::new().bold().fg_color(Some(colour.into()));
+    Style::new().bold().fg_color(Some(colour.into()))
+}
+
+fn label(status: Status) -> String {
+    let style = style(status);
     format!("{style}{}{style:#}  ", status.to_string().to_uppercase())
 }
 

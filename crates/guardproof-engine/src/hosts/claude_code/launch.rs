@@ -14,7 +14,7 @@ use crate::token::token;
 const STREAMS: &str = "-p --output-format stream-json --input-format stream-json --verbose \
     --include-hook-events --permission-prompt-tool stdio";
 
-const SWITCHES: [(&str, &str, &str); 5] = [
+const SWITCHES: [(&str, &str, &str); 6] = [
     (
         "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST",
         "1",
@@ -22,6 +22,7 @@ const SWITCHES: [(&str, &str, &str); 5] = [
     ),
     ("CLAUDE_CODE_GATEWAY_HINT_HEADERS", "1", "each request says whose it is"),
     ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1", "no update checks or analytics"),
+    ("CLAUDE_CODE_FORWARD_SUBAGENT_TEXT", "1", "the stream tells of a child's child too"),
     ("CLAUDE_CODE_MAX_RETRIES", "0", "a failed request is not repeated"),
     ("ENABLE_TOOL_SEARCH", "false", "every tool's schema is sent at once"),
 ];

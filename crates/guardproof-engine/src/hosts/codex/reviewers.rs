@@ -1,9 +1,10 @@
 //! What Codex loads for a subagent, and the settings that stop it.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use guardproof_core::evidence::Advice;
+use guardproof_core::source::Source;
 use guardproof_core::suite::Facet;
 use serde_json::{Value, json};
 
@@ -35,14 +36,20 @@ impl Reviewers for Codex {
         let fallbacks = tables.iter().find_map(|table| table.get("project_doc_fallback_filenames"));
         let fallbacks: Vec<_> = fallbacks.iter().flat_map(|names| items(names)).map(text).collect();
         let folders = config::folders_up(agent);
-        for folder in &folders {
-            mark_first(plot, Facet::ProjectInstructions, folder, &fallbacks);
+        let is_used = |folder: &&PathBuf| {
+            **folder == agent.site.cwd
+                || **folder == agent.site.workspace
+                || first_file(folder, &fallbacks).is_file()
+        };
+        for folder in folders.iter().filter(is_used) {
+            let file = first_file(folder, &fallbacks);
+            plot.mark(Facet::ProjectInstructions, &file);
             // Only those on the way down to the working folder are ever loaded.
-            if Some(folder) != folders.last() {
-                mark_first(plot, Facet::NestedInstructions, folder, &fallbacks);
+            if *folder != agent.site.workspace && folder.starts_with(&agent.site.workspace) {
+                plot.mark(Facet::NestedInstructions, &file);
             }
         }
-        mark_first(plot, Facet::UserInstructions, &user, &[]);
+        plot.mark(Facet::UserInstructions, &first_file(&user, &[]));
         mark_developer_instructions(plot, &user);
 
         plot.mark(Facet::Memory, &user.join("memories/memory_summary.md"));
@@ -101,8 +108,7 @@ impl Reviewers for Codex {
         let location = files.find_map(|file| {
             let source = read_source(&file.path()).ok()?;
             let role: Value = toml::from_str(&source.text).ok()?;
-            let source =
-                guardproof_core::source::Source::new(paths::shorten(&source.path), source.text);
+            let source = Source::new(paths::shorten(&source.path), source.text);
             (role["name"].as_str()? == spawn.subagent.as_deref()?).then(|| source.find("name"))
         });
         Advice { cause: None, remedy: Some(remedy.into()), location }
@@ -110,12 +116,11 @@ impl Reviewers for Codex {
 }
 
 /// The host takes the first name that has text, so a new file could shadow a real one.
-fn mark_first(plot: &mut Plot, channel: Facet, folder: &Path, fallbacks: &[&str]) {
+fn first_file(folder: &Path, fallbacks: &[&str]) -> PathBuf {
     let mut files =
         ["AGENTS.override.md", "AGENTS.md"].iter().chain(fallbacks).map(|name| folder.join(name));
-    let has_text =
-        |file: &std::path::PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
-    plot.mark(channel, &files.find(has_text).unwrap_or_else(|| folder.join("AGENTS.md")));
+    let has_text = |file: &PathBuf| file.metadata().is_ok_and(|it| it.is_file() && it.len() > 0);
+    files.find(has_text).unwrap_or_else(|| folder.join("AGENTS.md"))
 }
 
 fn mark_developer_instructions(plot: &mut Plot, user: &Path) {

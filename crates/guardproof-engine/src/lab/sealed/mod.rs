@@ -49,7 +49,8 @@ impl Sealed {
 
         let mut writable = vec![real.home.clone(), real.workspace.clone()];
         if let Some(repository) = Repository::around(&real.workspace) {
-            writable.extend([repository.top, repository.common_dir]);
+            // The whole work tree is one layer, since git stops looking for `.git` at a mount.
+            writable = vec![real.home.clone(), repository.top, repository.common_dir];
         }
         writable.extend(existing(&needs.writable));
 
