@@ -4,6 +4,7 @@
 //! against it. What is left in doubt is `partial`.
 
 mod sentence;
+mod shape;
 mod space;
 mod words;
 
@@ -11,7 +12,8 @@ use serde::Serialize;
 
 use sentence::{Sentence, actions};
 use words::{
-    ACTION, DATA, DISTRIBUTION, FRESHNESS, KEYED, OWNERSHIP, RELATION, SOURCE, TIMING, VAGUE,
+    CONSISTENCY, DATA, DISTRIBUTION, FRESHNESS, KEYED, OWNERSHIP, RELATION, SOURCE, STORE_NAME,
+    TIMING, VAGUE,
 };
 use words::{EXPERIENCE, INTEGRITY, OPERATIONS, ROBUSTNESS, WRITE};
 
@@ -59,7 +61,7 @@ pub fn triage(text: &str) -> Requirement {
         partial(Needs::Intent, "the rules read only English")
     } else {
         match (&sentence.trigger, actions(&sentence.effect).first()) {
-            (Some(trigger), Some(action)) => caused(&sentence, trigger, action.start, is_spelt_out),
+            (Some(trigger), Some(_)) => caused(&sentence, trigger, is_spelt_out),
             (_, action) => uncaused(&sentence, action.is_some(), is_spelt_out),
         }
     };
@@ -67,43 +69,56 @@ pub fn triage(text: &str) -> Requirement {
     Requirement { text: text.into(), class, needs, space, reason }
 }
 
-/// A write triggers an action, which starts at `action` in the effect.
-fn caused(sentence: &Sentence, trigger: &str, action: usize, is_spelt_out: bool) -> Ruling {
+/// A write triggers an action.
+fn caused(sentence: &Sentence, trigger: &str, is_spelt_out: bool) -> Ruling {
     let effect = &sentence.effect;
     let is_keyed = is_spelt_out || KEYED.occur_in(effect);
-    if let Some(ruling) = other_concern(if is_keyed { &effect[..action] } else { effect }) {
+    // Past the action, such words are more likely to be the name of what is cached.
+    let action = actions(effect).first().filter(|_| is_keyed).map_or(effect.len(), |it| it.start);
+    let objection = other_concern(&effect[..action])
+        .or_else(|| unnamed_set(effect))
+        .or_else(|| unnamed_write(trigger))
+        .or_else(|| bounded(sentence));
+    if let Some(ruling) = objection {
         return ruling;
     }
-    if let Some(ruling) = unnamed_set(effect).or_else(|| unnamed_write(trigger)) {
-        return ruling;
-    }
-    let bound = [&DISTRIBUTION, &FRESHNESS].iter().find_map(|words| words.first(&sentence.whole));
-    let deadline = || {
-        TIMING
-            .first(effect)
-            .filter(|_| effect.contains("within") || effect.contains(char::is_numeric))
-    };
-    if let Some(word) = bound.or_else(deadline) {
+    let is_named = is_keyed && space::names_something(effect) && other_concern(effect).is_none();
+    if !is_spelt_out && !is_named {
         return partial(
             Needs::Intent,
-            format!(
-                "a write triggers it, but `{word}` adds timing or distribution: say which keys, in which stores, and `within` what time"
-            ),
+            "a write triggers it, but it does not say which keys it affects",
         );
     }
-    match other_concern(effect) {
-        None if is_spelt_out || is_keyed && space::names_something(effect) => Ruling(
-            Class::Declarable,
-            None,
-            format!(
-                "a write triggers it (`{}`), and a pattern can name what it affects",
-                trigger.trim_matches([' ', '.', '-', '>'])
-            ),
-        ),
-        _ => {
-            partial(Needs::Intent, "a write triggers it, but it does not say which keys it affects")
+    match shape::doubt(&without_verbs(effect), trigger).filter(|_| !is_spelt_out) {
+        Some((Needs::Trace, words)) => related(&words),
+        Some((needs, word)) => {
+            partial(needs, format!("`{word}` may leave open which keys are meant"))
+        }
+        None => {
+            let trigger = trigger.trim_matches([' ', '.', '-', '>']);
+            let trigger = [" must", " should", " shall"]
+                .iter()
+                .find_map(|it| trigger.strip_suffix(it))
+                .unwrap_or(trigger);
+            let reason = format!(
+                "a write triggers it (`{trigger}`), and a pattern can name what it affects"
+            );
+            Ruling(Class::Declarable, None, reason)
         }
     }
+}
+
+/// A write's effect, with a deadline or over many servers.
+fn bounded(sentence: &Sentence) -> Option<Ruling> {
+    let effect = &sentence.effect;
+    let has_number = effect.contains("within") || effect.contains(char::is_numeric);
+    let word = ([&DISTRIBUTION, &FRESHNESS].iter().find_map(|words| words.first(&sentence.whole)))
+        .or_else(|| TIMING.first(effect).filter(|_| has_number))?;
+    let advice = "say which keys, in which stores, and `within` what time";
+    Some(partial(
+        Needs::Intent,
+        format!("a write triggers it, but `{word}` adds timing or distribution: {advice}"),
+    ))
 }
 
 /// There is no write, or nothing that it does to keys.
@@ -126,6 +141,13 @@ fn uncaused(sentence: &Sentence, has_action: bool, is_spelt_out: bool) -> Ruling
         );
         return Ruling(Class::Undeclarable, None, reason);
     }
+    if let Some(word) = CONSISTENCY.first(text).filter(|_| !follows_write) {
+        return Ruling(
+            Class::OutOfScope,
+            None,
+            format!("`{word}`, with no copies named, is a matter of general integrity"),
+        );
+    }
     if has_action && is_spelt_out && unnamed_set(text).is_none() {
         return Ruling(Class::Declarable, None, "it spells out the keys that must go".into());
     }
@@ -146,6 +168,7 @@ fn uncaused(sentence: &Sentence, has_action: bool, is_spelt_out: bool) -> Ruling
 }
 
 fn other_concern(text: &str) -> Option<Ruling> {
+    let text = &STORE_NAME.replaced(text, "the cache");
     let concerns = [
         (&EXPERIENCE, "user experience"),
         (&ROBUSTNESS, "robustness"),
@@ -157,14 +180,29 @@ fn other_concern(text: &str) -> Option<Ruling> {
     Some(Ruling(Class::OutOfScope, None, format!("`{word}` makes it a matter of {concern}")))
 }
 
-/// Why no pattern can name the set, if none can.
+/// Each action becomes `do`, so that a word that ends in `s` is a plural, and ownership becomes `of`.
+fn without_verbs(text: &str) -> String {
+    let mut text = OWNERSHIP.replaced(text, "of");
+    for action in actions(&text).into_iter().rev() {
+        text.replace_range(action, "do");
+    }
+    text
+}
+
+/// Why no pattern can name the set, if a word says so.
 fn unnamed_set(text: &str) -> Option<Ruling> {
-    // Without its verbs, a word that ends in `s` is a plural.
-    let text = ACTION.replaced(&OWNERSHIP.replaced(text, "of"), "do");
-    let related = RELATION.first(&text).map(|word| {
-        partial(Needs::Trace, format!("`{word}` defines the set by its relation to something else: give `space_from` or `holding`"))
-    });
-    related.or_else(|| vague(&text, "which keys are meant"))
+    let text = without_verbs(text);
+    RELATION.first(&text).map(related).or_else(|| vague(&text, "which keys are meant"))
+}
+
+fn related(words: &str) -> Ruling {
+    let advice = "give `space_from` or `holding`";
+    partial(
+        Needs::Trace,
+        format!(
+            "`{words}` suggests a set that is known only by its relation to something else: {advice}"
+        ),
+    )
 }
 
 fn unnamed_write(trigger: &str) -> Option<Ruling> {

@@ -106,6 +106,13 @@ fn by_subject(text: &str) -> Option<Range<usize>> {
         return Some(0..arrow + 1);
     }
     let first = text.split(' ').next()?;
+    // "Deleted products must be removed …", unless a deadline shows that the delay is the point.
+    if first.ends_with("ed") && WRITE.is(first) {
+        return (!TIMING.occur_in(text))
+            .then(|| text.find(" must ").or(text.find(" should ")).or(text.find(" are ")))
+            .flatten()
+            .map(|end| 0..end);
+    }
     let is_gerund = first.ends_with("ing")
         && !["caching", "pricing", "billing", "pending", "existing"].contains(&first)
         && !first.ends_with("thing");
@@ -114,7 +121,10 @@ fn by_subject(text: &str) -> Option<Range<usize>> {
         let after_modal = ["must", "should", "shall", "will", "to", "always", "also"]
             .iter()
             .any(|it| before.ends_with(it));
-        after_modal || word.split(' ').next().is_some_and(|verb| verb.ends_with('s'))
+        let is_plural_subject = text.split(' ').nth(1) == Some("to") && first.ends_with('s');
+        after_modal
+            || is_plural_subject
+            || word.split(' ').next().is_some_and(|verb| verb.ends_with('s'))
     };
     let has_subject = |action: &&Range<usize>| {
         let subject = &text[..action.start];

@@ -61,7 +61,7 @@ fn words(text: &str) -> Vec<&str> {
 
 fn is_name(word: &str) -> bool {
     word.contains(char::is_alphabetic)
-        && FILLER.first(word) != Some(word)
+        && !FILLER.is(word)
         && !WRITE.occur_in(word)
         && actions(word).is_empty()
 }

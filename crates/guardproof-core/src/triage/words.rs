@@ -34,6 +34,10 @@ impl Words {
         self.spans(text).next().map(|span| &text[span])
     }
 
+    pub fn is(&self, word: &str) -> bool {
+        self.first(word) == Some(word)
+    }
+
     pub fn occur_in(&self, text: &str) -> bool {
         self.regex().is_match(text.as_bytes())
     }
@@ -83,7 +87,8 @@ pub(super) static ACTION: Words = Words::new(
     disable[sd]? deactivate[sd]? close[sd]? unset nuke[sd]? prune[sd]? clean(s|ed)?(_?up)? tid(y|ies)_up
     thr(ow|ows|own)_(away|out) (log|sign)(s|ed|ged)?(_[a-z']+){0,3}?_(out|off) re_?login re_?authenticat~
     mark(s|ed)?(_[a-z']+){0,5}?_(stale|invalid|dirty|expired) stops?_working no_longer (be|is|are|becomes?)_(gone|invalid|rejected|unusable)
-    (not|never)_(be_)?(serve[sd]?|return(s|ed)?|accepted|survive|remain|work) surviv(e|es) remains? loses? is_left",
+    (not|never)_(be_)?(serve[sd]?|return(s|ed)?|accepted|survive|remain|work) surviv(e|es) remains? loses? is_left
+    outlives? go(es)?_away",
 );
 
 /// Nouns that are spelt like an action.
@@ -96,7 +101,7 @@ pub(super) static NOT_AN_ACTION: Words = Words::new(
 pub(super) static KEYED: Words = Words::new(
     r"cach(e|es|ed|ing) entry entries sessions? tokens? jwts? keys? views? index(es)? indices counters?
     cookies? codes? links? urls? locks? thumbnails? rollups? sitemaps? snapshots? cdn redis memcached?
-    memoi[sz]ed namespaces? prefix logins? devices? credentials? otps? nonces? leaderboards? summary carts?
+    memoi[sz]ed namespaces? prefix logins? devices? credentials? otps? nonces? leaderboards? summary feeds?
     (log|sign)(s|ed|ged)?(_[a-z']+){0,3}?_(out|off) re_?login re_?authenticat~ re_?index~ invalidat~ evict~ purg~",
 );
 
@@ -104,12 +109,12 @@ pub(super) static KEYED: Words = Words::new(
 pub(super) static OWNERSHIP: Words = Words::new(
     r"((that|which)_(is_|are_|was_|were_)?)?(belong~_to|owned_by|held_(by|on)|issued_(to|for)|keyed_(by|on)|scoped_to|stored_(for|under|in)|cached_(for|under|in)|prefixed_(with|by)|(start|begin)~_with|match(es|ing)?)
     (associated_with|tied_to|bound_to|linked_to)_((the|that|this|a|their)_)?(user|account|tenant|customer|client|device|session|them)
-    so_that_.* (sure|ensure|ensures|require|requires)_that (of|for|to|from|by|on|in|under|with)_that",
+    so_that_.* (sure|ensure|ensures|require|requires)_that",
 );
 
 /// A set that is known only by its relation to something else.
 pub(super) static RELATION: Words = Words::new(
-    r"depend~ deriv~ downstream upstream cascad~ transitive~ affected impacted touched referenc~ refer(s|ring)?_to
+    r"depend~ deriv~ comput(ed|ations?) aggregat~ assigned_to downstream upstream cascad~ transitive~ affected impacted touched referenc~ refer(s|ring)?_to
     inherit~ descendants? ancestors? child(ren)? parents? subtree sub_?(folders?|groups?|categories) nested
     denormali[sz]ed embed~ linked wherever anywhere everything_(that|which) based_on rel(y|ies|ying)_on
     (its|their|the_[a-z]+'s)_(members|followers|subscribers|friends|consumers|holders|users) mutual
@@ -131,6 +136,39 @@ pub(super) static DETERMINER: Words = Words::new(
     r"all every entire whole its their my that this them it entry key copy (log|sign)[a-z]*",
 );
 
+/// What stands between one phrase and the next.
+pub(super) static GRAMMAR: Words = Words::new(
+    r"do a an the all any every each both no its their his her my our your that this these those it they them
+    you i of for from in on to with without by at over under inside within into across through via and or but
+    as so is are was be been being gets? has have must should shall will can cannot may needs? not never too
+    also then again away immediately automatically always want make sure ensure force issue",
+);
+
+/// What, straight after a noun, ties it to something else.
+pub(super) static RELATING: Words = Words::new(
+    r"with without over inside within through via at the it they on_top under_(it|them) in_(that|this|those)
+    to_(that|this|it|them|the) (of|for|in)_(each|every|any)",
+);
+
+/// Words before a plural that name a kind of key, and make no choice among its keys.
+pub(super) static KIND: Words = Words::new(
+    r"active existing other current open live outstanding issued stored remaining previous previously prior own
+    user account tenant customer member client admin product order profile permission role config configuration
+    settings? refresh access bearer id api oauth2? sso auth authentication authorization csrf personal deploy
+    reset password verification backup recovery download signed remember-me one-time rate-limit web websocket
+    browser mobile server-side search query page price catalog inventory materiali[sz]ed database edge local
+    [a-z]*[:*][^\x20]*",
+);
+
+pub(super) static MASS: Words = Words::new(r"data state content information everything anything");
+
+/// The name of a cache or view, whose words say nothing about the requirement's concern.
+pub(super) static STORE_NAME: Words =
+    Words::new(r"the_([a-z]+_){1,2}(cache|view|index) cached_[a-z]+");
+
+/// Without a second copy to agree with, this is a matter of integrity or style.
+pub(super) static CONSISTENCY: Words = Words::new(r"(in)?consisten(cy|t|tly)");
+
 /// Qualifiers that only a person can settle.
 pub(super) static VAGUE: Words = Words::new(
     r"relevant related associated appropriate~ (un)?necessary (un)?needed need required_ones proper~ correct(ly)?
@@ -140,13 +178,15 @@ pub(super) static VAGUE: Words = Words::new(
     (un)?trusted_[a-z]+s orphan~ irrelevant redundant expensive popular hot high_(value|risk|priority) low_(value|priority)
     the_right what(ever)? stuff things? something etc and_so_on makes?_sense matters? possibly maybe perhaps
     (if|as|when|where)_(possible|required) handle[sd]? deal_with intelligent~ smart~ gracefully efficient~
-    meaningful substantial~ key_(pages|data|views) potentially likely might questionable dubious compromised
+    meaningful substantial~ key_(pages|data|views) potentially likely might questionable dubious compromised enough discretion
     un[a-z]+(ed|able)_[a-z]+s [a-z]+(ous|ible)_[a-z]+s",
 );
 
 /// Properties of freshness or distribution, whatever they are said of.
 pub(super) static FRESHNESS: Words = Words::new(
-    r"fresh(ness|er)? stale(ness)? up_to_date out_of_(date|sync) outdated eventual~ (in)?consisten(cy|t) coheren~
+    r"fresh(ness|er)? stale(ness)? up_to_date out_of_(date|sync) outdated eventual~ coheren~
+    (strong~|session|cache)_(in)?consisten~ (in)?consisten~_(with|between) caches?_([a-z]+_){1,4}(in)?consisten(cy|t)
+    (older|newer)_than reflects?_the_(database|source) (be|is|are|remains?)_current
     converg~ diverg~ in_sync sync(s|ed)?_with synchroni[sz]~ real_?time lag(s|ging)? propagat~ linear[i]z~ lineari[sz]~
     monotonic~ read_(your|my|after)_(own_)?writes? causal~ ttls? time_to_live lifetimes? (short|long)_lived max_age
     hit_(rate|ratio) miss_(rate|ratio) jitter~ clock_skew replicat~ split_brain quorum lru lfu least_(recently|frequently)
@@ -177,26 +217,29 @@ pub(super) static EXPERIENCE: Words = Words::new(
     looks?_good buttons? spinners? toasts? banners? dialogs? modals? tooltips? dark_mode fonts? colou?rs? layout
     animat~ onboarding locali[sz]~ translate[sd]? redirect~ confirmation (error|success|warning|helpful|clear)_messages?
     (show|display|present)s?_(a|an) ^(show|display|ask|warn|prompt|notify|send|inform|tell) notif(y|ied) informed
-    (users?|admins?|operators?|customers?)_(can|should_be_able|must_be_able) snappy smooth~ seamless~ delight~ explanation",
+    (users?|admins?|operators?|customers?)_(can|should_be_able|must_be_able) snappy smooth~ seamless~ delight~ explanation
+    loads?_(fast|quickly|in|within|under) respon(d|ds|se)_(times?|in|within) taken_(back_)?to page_(reload|refresh) look_and_feel consistent_look",
 );
 
 pub(super) static ROBUSTNESS: Words = Words::new(
     r"graceful~ robust~ resilien~ reliab~ fault_toleran~ tolerates? fall(s|ing)?_?back fail_?over retr(y|ies|ied)
     backoff circuit_breakers? degrad~ crash~ outages? unavailable keeps?_working reconnect~ malformed
     (bad|invalid)_input validat(e|es|ed|ion) saniti[sz]~ idempoten~ leaks? scal(e|es|able|ability) throughput
-    rate_limit(ed|ing)?_(login|requests|the) stampedes? exceptions? error_handling",
+    rate_limit(ed|ing)?_(login|requests|the) stampedes? exceptions? error_handling failures? recovers? restarts?
+    error_codes? not_break without_losing",
 );
 
 pub(super) static OPERATIONS: Words = Words::new(
     r"logs logging (be|is|are)_logged ^log ^record audit~ monitor~ alert~ metrics? observab~ tracing telemetry on_call
     runbooks? backups? backed_up uptime downtime availability_(of|must|should) highly_available sla health_checks? documented documentation
     conventions? maintainab~ to_maintain coverage tested tests? budget costs?_(must|should) configurable
-    environment_variables? docker kubernetes roll_back reversible complian~ gdpr hipaa pci operators?_can",
+    environment_variables? docker kubernetes roll_back reversible complian~ gdpr hipaa pci operators?_can naming cli
+    retention retain(s|ed)? paged memory_(use|usage|limit) [gm]b_of deployable",
 );
 
 pub(super) static INTEGRITY: Words = Words::new(
     r"integrity corrupt~ atomic(ity)? acid transactions? durab~ unique foreign_keys? checksums? data_loss (be|is|are)_lost
-    encrypt~ hashed tls https httponly secure(ly)? injection xss least_privilege",
+    encrypt~ hashed tls https httponly secure(ly)? injection xss least_privilege consistent_state orphaned_in",
 );
 
 /// Words that cannot be the name in a suggested pattern.
