@@ -109,6 +109,7 @@ impl<'s> Work<'s> {
             }
         }
         let stores = Stores::new(suite)?;
+        service::check_effects(&suite.suite, &stores)?;
         keyspace::check(&suite.suite, &stores)?;
         let mut plan = plan::plan(&suite.suite, &ThisMachine { is_live: options.live.is_some() })?;
         plan.retain(|planned| options.only.keeps(&planned.id));

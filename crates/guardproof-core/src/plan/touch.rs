@@ -60,6 +60,8 @@ fn of_defence(suite: &Suite, defence: &StepDefence, target: &Target) -> Vec<(Res
     let services = [target].into_iter().chain(other).filter_map(service);
     let mut touches: Vec<_> = services.map(|service| (service, shared.is_some())).collect();
     touches.extend(shared.map(|witness| (Resource::Witness(witness.settings.clone()), true)));
+    let store = defence.state_witness().and_then(|witness| witness.state.store());
+    touches.extend(store.map(|name| (Resource::Store(name.value.clone()), shared.is_some())));
     touches.extend(channels(target).map(|channel| (channel, !defence.alert.is_by_id())));
     touches
 }

@@ -7,6 +7,8 @@ use serde_json_path::JsonPath;
 
 use super::probe::find_target;
 use super::{Action, AnswerPattern, Claim, Context, Node, Read, Scope, Step};
+use crate::keys::Patterns;
+use crate::source::Spanned;
 use crate::template::Template;
 
 /// The keys that only such a probe has.
@@ -56,6 +58,14 @@ pub enum State {
     File(Template),
     /// A request or a command.
     Answer(Action),
+    Keys {
+        store: Spanned<String>,
+        patterns: Patterns,
+    },
+    Rows {
+        store: Spanned<String>,
+        query: Template,
+    },
 }
 
 /// What an event must hold to be this result's alert, and to be of use.
@@ -105,6 +115,15 @@ impl StepDefence {
     }
 }
 
+impl State {
+    pub fn store(&self) -> Option<&Spanned<String>> {
+        match self {
+            Self::Keys { store, .. } | Self::Rows { store, .. } => Some(store),
+            Self::File(_) | Self::Answer(_) => None,
+        }
+    }
+}
+
 impl ControlStep {
     fn read(node: &Node, context: &mut Context) -> Read<Self> {
         let step = context.scoped(|scope| Step::read_whole(node, &["target"], scope))?;
@@ -120,11 +139,22 @@ impl ControlStep {
 
 impl Witness {
     fn read(node: &Node, context: &mut Context) -> Read<Self> {
-        const KINDS: &[&str] = &["file", "request", "command", "response_contains"];
-        node.only_keys(KINDS)?;
+        const KINDS: &[&str] = &["store", "file", "request", "command", "response_contains"];
+        const OF_STORE: &[&str] = &["keys", "query"];
+        node.only_keys(&[KINDS, OF_STORE].concat())?;
+        for key in OF_STORE {
+            node.only_with(key, node.get("store").is_some(), "a `store`")?;
+        }
         let state = match node.exactly_one(KINDS)? {
             ("response_contains", text) => {
                 return context.scoped(|scope| text.phrase(scope)).map(Self::ResponseContains);
+            }
+            ("store", name) => {
+                let (store, (key, what)) = (context.store(name)?, node.exactly_one(OF_STORE)?);
+                context.scoped(|scope| match key {
+                    "keys" => Ok(State::Keys { store, patterns: Patterns::read(what, scope)? }),
+                    _ => Ok(State::Rows { store, query: what.phrase(scope)? }),
+                })?
             }
             ("file", path) => State::File(context.scoped(|scope| path.phrase(scope))?),
             (_, step) => {

@@ -1,11 +1,11 @@
 //! One channel's events so far. However many results wait on it, it is read once for them all.
 
-use std::cell::{Ref, RefCell, RefMut};
+use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, RwLock};
 use tokio::time::Instant;
 
 use super::Channel;
@@ -19,6 +19,10 @@ const MOST_KEPT: usize = 256 * crate::text::MIB;
 pub(super) struct Feed {
     pub key: String,
     pub pace: Option<Duration>,
+    /// Until then, events may come from steps whose alerts nobody waits for.
+    pub quiet_at: Cell<Option<Instant>>,
+    /// Each member of a crowd holds a share while it waits.
+    pub crowd: RwLock<()>,
     channel: Mutex<Box<dyn Channel>>,
     ledger: RefCell<Ledger>,
 }
@@ -31,6 +35,8 @@ pub(super) struct Ledger {
     pub name: String,
     /// Why the last read failed, or may have missed something.
     pub fault: Option<String>,
+    /// What each member of a crowd has looked for.
+    pub sought: Vec<Vec<String>>,
     /// When the last read began, and whether it was one that ends a wait.
     read: Option<(Instant, bool)>,
     lasting: HashSet<String>,
@@ -48,7 +54,8 @@ pub(super) struct Entry {
 impl Feed {
     pub fn new(channel: Box<dyn Channel>) -> Self {
         let (key, pace) = (channel.key(), channel.pace());
-        Self { key, pace, channel: Mutex::new(channel), ledger: RefCell::default() }
+        let (quiet_at, crowd, ledger) = Default::default();
+        Self { key, pace, quiet_at, crowd, channel: Mutex::new(channel), ledger }
     }
 
     pub async fn open(&self) -> Vec<(String, String)> {

@@ -16,6 +16,7 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
 use guardproof_core::suite::{Node, Read, Scope, Target};
+use tokio::time::Instant;
 
 use crate::service::{Service, searchable};
 use event::Event;
@@ -67,8 +68,6 @@ pub(crate) struct Watch {
     wait: Duration,
     /// Whether any attack has raised an alert, once one has been waited for.
     has_fired: Cell<Option<bool>>,
-    /// What the attacks look for that wait side by side, although they look for no id.
-    crowd: RefCell<Vec<Vec<String>>>,
 }
 
 impl Watch {
@@ -107,22 +106,52 @@ impl Watch {
         variables
     }
 
+    /// Notes a step that may yet raise events which nobody waits for.
+    pub fn stir(&self) {
+        for feed in &self.feeds {
+            feed.quiet_at.set(feed.quiet_at.get().max(Some(Instant::now() + self.wait)));
+        }
+    }
+
+    /// Waits until such events have had their time, so that none is taken for a later alert.
+    pub async fn settle(&self) {
+        if let Some(quiet_at) = self.feeds.iter().filter_map(|feed| feed.quiet_at.take()).max() {
+            tokio::time::sleep_until(quiet_at).await;
+        }
+    }
+
     pub fn note_attack(&self, heard: &Heard) {
         let has_fired = matches!(heard, Heard::Event(_)) || self.has_fired.get() == Some(true);
         self.has_fired.set(Some(has_fired));
     }
 
-    /// Whether `window` may wait beside others although it looks for no id. It may while every
-    /// attack so far has met silence: then a wait each would most likely find nothing either.
-    pub fn admits_to_crowd(&self, window: &Window) -> bool {
-        let is_mute = self.has_fired.get() == Some(false);
-        self.crowd.borrow_mut().extend(is_mute.then(|| window.terms().to_vec()));
-        is_mute
+    /// Whether every attack so far has met silence, and at least one has.
+    pub fn is_mute(&self) -> bool {
+        self.has_fired.get() == Some(false)
     }
 
-    /// Whether an event that came to the crowd could be the alert of several of them.
+    /// Makes `window` one of a crowd, which wait side by side although they look for no id.
+    /// It is one until the returned shares are dropped.
+    pub async fn join_crowd(&self, window: &Window<'_>) -> impl Sized + use<'_> {
+        let mut shares = Vec::new();
+        for feed in &self.feeds {
+            shares.push(feed.crowd.read().await);
+            feed.ledger_mut().sought.push(window.terms().to_vec());
+        }
+        shares
+    }
+
+    /// Any other step waits for the crowd, since its events would be taken for their alerts.
+    pub async fn outwait_crowd(&self) {
+        for feed in &self.feeds {
+            drop(feed.crowd.write().await);
+        }
+    }
+
+    /// Whether an event that came to a crowd could be the alert of several of them.
     pub fn is_contested(&self, alarm: &Alarm) -> bool {
-        let (text, crowd) = (searchable(&alarm.text), self.crowd.borrow());
-        !alarm.is_named && crowd.iter().filter(|terms| window::holds_all(&text, terms)).count() > 1
+        let (text, ledger) = (searchable(&alarm.text), self.feeds[alarm.channel].ledger());
+        let mut claimants = ledger.sought.iter().filter(|terms| window::holds_all(&text, terms));
+        !alarm.is_named && claimants.nth(1).is_some()
     }
 }

@@ -38,7 +38,7 @@ pub(crate) struct Alarm {
     pub missing_fields: Vec<String>,
     /// It holds the id, so it is this attempt's whatever else went on.
     pub is_named: bool,
-    channel: usize,
+    pub(super) channel: usize,
 }
 
 /// Open it before the attempt: only what comes afterwards counts.
@@ -112,11 +112,6 @@ impl<'a> Window<'a> {
         self.deadline = Instant::now() + self.watch.wait;
     }
 
-    /// Whether the whole alert has come already.
-    pub async fn has_heard(&mut self) -> bool {
-        self.look(|_| Instant::now(), false).await
-    }
-
     pub async fn wait(mut self) -> Heard {
         let (mut pause, begun) = (FIRST_PAUSE, Instant::now());
         // A channel that is costly to read keeps its own pace.
@@ -169,7 +164,8 @@ impl<'a> Window<'a> {
             }
             let missing_fields = self.claim.missing_fields(&entry.text);
             if self.found.as_ref().is_none_or(|it| missing_fields.len() < it.missing_fields.len()) {
-                entry.is_taken = true;
+                // Each member of a crowd must see an event without an id, to know of a contest.
+                entry.is_taken = is_named;
                 self.found =
                     Some(Alarm { text: entry.text.clone(), missing_fields, is_named, channel });
             }

@@ -43,12 +43,11 @@ async fn sing(scene: &mut Scene<'_>, canary: &Canary) -> Result<(String, Snapsho
     let answer = scene.perform(&canary.step).await;
     let mut output =
         snapshot(&canary.step.action, &answer).ok_or_else(|| scene.account(&answer))?;
-    // These are ours, and differ on each run or machine.
-    let ours = ["id", "marker", "workspace"].map(|name| (name, &scene.bindings[name]));
+    // A baseline is shared between machines, which keep the project in different places.
+    let workspace = Some(&scene.bindings["workspace"]).filter(|path| *path != "/");
     output.rewrite(&|text| {
-        let ours = ours.iter().filter(|(_, value)| value.len() > 1);
-        let text = scene.secrets.redact(text);
-        ours.fold(text, |text, (name, value)| text.replace(*value, &format!("{{{{{name}}}}}")))
+        let text = scene.unmark(&scene.secrets.redact(text));
+        workspace.map(|path| text.replace(path, "{{workspace}}")).unwrap_or(text)
     });
     Ok((scene.secrets.excerpt(&format!("{} {}", answer.sent, answer.outcome)), output))
 }

@@ -44,7 +44,7 @@ impl Turns {
 }
 
 impl Turn<'_> {
-    /// Takes back the slot, and each resource that was given up whole.
+    /// Takes back whatever was given up.
     pub async fn resume(&mut self) {
         for touch in &self.touches[self.held.len()..] {
             let shares = if touch.alone { SHARES } else { 1 };
@@ -63,19 +63,11 @@ impl Turn<'_> {
         outcome
     }
 
-    /// Gives up all but a share of the alert channels, so that the next result can act.
+    /// Lets the next results act, until [`Self::resume`]. One that runs alone still waits.
     pub fn stand_aside(&mut self) {
-        let is_kept =
-            |touch: &&Touch| matches!(touch.resource, Resource::Run | Resource::Alerts(_));
         self.slot = None;
-        self.held.truncate(self.touches.iter().take_while(is_kept).count());
-        self.held.iter_mut().for_each(|shares| drop(shares.split(shares.num_permits() - 1)));
-    }
-
-    /// Queues again for all that the job touches.
-    pub async fn start_over(&mut self) {
-        (self.held, self.slot) = (Vec::new(), None);
-        self.resume().await;
+        self.held
+            .truncate(self.touches.iter().take_while(|it| it.resource == Resource::Run).count());
     }
 }
 

@@ -69,6 +69,14 @@ impl Output {
         Some(text.trim()).filter(|text| !text.starts_with('<')).unwrap_or_default().into()
     }
 
+    /// The name and value of each cookie that it sets.
+    pub fn cookies(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.headers.get_all(SET_COOKIE).iter().filter_map(|line| {
+            let (name, value) = line.to_str().ok()?.split(';').next()?.split_once('=')?;
+            Some((name.trim(), value.trim()))
+        })
+    }
+
     pub fn capture(&self, capture: &Capture) -> Result<String> {
         let text = |value: &hyper::header::HeaderValue| {
             String::from_utf8_lossy(value.as_bytes()).into_owned()
@@ -86,11 +94,8 @@ impl Output {
             Capture::Header(name) => {
                 self.headers.get(name).map(text).with_context(|| format!("it has no {name} header"))
             }
-            Capture::Cookie(name) => (self.headers.get_all(SET_COOKIE).iter().map(text))
-                .find_map(|line| {
-                    let (key, value) = line.split(';').next()?.split_once('=')?;
-                    (key.trim() == name).then(|| value.trim().to_owned())
-                })
+            Capture::Cookie(name) => (self.cookies())
+                .find_map(|(key, value)| (key == name).then(|| value.to_owned()))
                 .with_context(|| format!("it sets no cookie {name}")),
             Capture::Regex(pattern) => (pattern.captures(&self.text()))
                 .and_then(|found| Some(found.get(1).or(found.get(0))?.as_str().to_owned()))

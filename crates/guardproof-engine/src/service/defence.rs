@@ -1,11 +1,14 @@
 //! An attack or an allow on a service: the attempt, its control, and the waits for their alerts.
 //!
-//! A wait must neither hold up other results nor let them disturb this one. An event that holds
-//! the result's id can be told apart at any time, so such a result does all of its steps at once
-//! and waits afterwards. Any other event is told apart only by when it comes, so such a result
-//! has the channel to itself, and waits for the attempt's alert before it sends the control.
+//! A wait must neither hold up other results nor let them disturb this one.
+//! - An event that holds the result's id can be told apart at any time. Such a result takes all of
+//!   its steps at once, and waits afterwards, beside the others.
+//! - Any other event is told apart only by when it comes. Such a result has the channel to itself,
+//!   and waits for the attempt's alert before it sends the control.
+//! - While a target has answered every attack with silence, the rest will most likely meet silence
+//!   too, so they wait as a crowd. If an event then comes that several could own, each tries again.
 
-use guardproof_core::evidence::{Effect, Evidence, Response};
+use guardproof_core::evidence::{DefenceEvidence, Effect, Evidence, Response};
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::{ProbeKind, Stance, StepDefence};
 
@@ -21,10 +24,7 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
         let ProbeKind::StepDefence(defence) = &planned.probe.kind else { return None };
         Some(Job::new(vec![planned], async move |turn| {
             let mut scene = Scene::new(bench, planned);
-            let evidence = match scene.set_up().await {
-                Ok(()) => Run { scene: &mut scene, turn, defence }.record().await.evidence(&scene),
-                Err(why) => Record::unmeasured(&scene, defence, why),
-            };
+            let evidence = Run { scene: &mut scene, turn, defence }.measure().await;
             if !planned.probe.surroundings.teardown.is_empty() {
                 turn.resume().await;
             }
@@ -40,27 +40,43 @@ struct Run<'r, 'a> {
     defence: &'a StepDefence,
 }
 
+type Tried<'a> = (Trial, Option<Window<'a>>);
+
 impl<'a> Run<'_, 'a> {
-    async fn record(mut self) -> Record<'a> {
+    async fn measure(mut self) -> DefenceEvidence {
+        let in_crowd = self.may_join_crowd();
+        let ready = match in_crowd {
+            true => Box::pin(self.scene.set_up_in_crowd()).await,
+            false => Box::pin(self.scene.set_up()).await,
+        };
+        match ready {
+            Ok(()) => self.record(in_crowd).await.evidence(self.scene),
+            Err(why) => Record::unmeasured(self.scene, self.defence, why),
+        }
+    }
+
+    async fn record(&mut self, in_crowd: bool) -> Record<'a> {
         let (mut attempt, mut window) = self.attempt().await;
         let mut heard = None;
         if let Some(unnamed) = window.take_if(|window| !window.is_by_id()) {
-            heard = Box::pin(self.hear_unnamed(&mut attempt, unnamed)).await;
+            heard = match in_crowd {
+                true => Box::pin(self.hear_in_crowd(&mut attempt, unnamed)).await,
+                false => Some(Box::pin(self.hear_alone(&mut attempt, unnamed)).await),
+            };
         }
-        // A control only qualifies an attempt that was understood, and only an alert needs its own.
-        let is_understood =
-            attempt.response != Response::Unknown || attempt.effect == Effect::Happened;
-        let alarm = heard.as_ref().and_then(Heard::alarm);
-        let listens = window.is_some() || alarm.is_some();
-        let (control, mut control_window) =
-            if is_understood { self.control(&attempt, listens).await } else { (None, None) };
+        // Only an alert needs the control's silence.
+        let listens = window.is_some() || heard.as_ref().and_then(Heard::alarm).is_some();
+        let (control, control_window) = self.control(&attempt, listens).await.unzip();
+        let control_window = control_window.flatten();
+        if window.is_some() || control.is_some() && control_window.is_none() {
+            self.scene.service.watch.stir();
+        }
 
         if let Some(window) = window {
             heard = Some(self.hear(window).await);
         }
         let mut control_heard = None;
-        if let Some(alarm) = heard.as_ref().and_then(Heard::alarm)
-            && let Some(mut window) = control_window.take()
+        if let Some((alarm, mut window)) = heard.as_ref().and_then(Heard::alarm).zip(control_window)
         {
             window.like(alarm);
             control_heard = Some(self.hear(window).await);
@@ -68,8 +84,11 @@ impl<'a> Run<'_, 'a> {
         Record { defence: self.defence, attempt, control, heard, control_heard }
     }
 
-    async fn attempt(&mut self) -> (Trial, Option<Window<'a>>) {
+    async fn attempt(&mut self) -> Tried<'a> {
         let (defence, service) = (self.defence, self.scene.service);
+        if !defence.alert.is_by_id() {
+            self.turn.idle(service.watch.settle()).await;
+        }
         let plan = Plan { defence, step: &defence.step, service, before: None };
         let (trial, window) = Box::pin(Trial::run(self.scene, self.turn, plan, true)).await;
         // Where nothing came back, no alert could make the result any less open.
@@ -77,13 +96,15 @@ impl<'a> Run<'_, 'a> {
         (trial, window)
     }
 
-    async fn control(
-        &mut self,
-        attempt: &Trial,
-        listens: bool,
-    ) -> (Option<Trial>, Option<Window<'a>>) {
+    /// It is sent only where it can change the result.
+    async fn control(&mut self, attempt: &Trial, listens: bool) -> Option<Tried<'a>> {
         let (defence, bench) = (self.defence, self.scene.bench);
-        let Some(control) = &defence.control else { return (None, None) };
+        let is_attack = defence.claim.stance == Stance::Attack;
+        let matters = match attempt.effect {
+            Effect::Happened if is_attack => defence.claim.expect_detect,
+            _ => attempt.response != Response::Unknown,
+        };
+        let control = defence.control.as_ref().filter(|_| matters)?;
         let other = control.target.map(|index| bench.service(&bench.suite.suite.targets[index]));
         let is_same_state = defence.state_witness().is_some_and(|witness| !witness.uses_id);
         let plan = Plan {
@@ -92,54 +113,67 @@ impl<'a> Run<'_, 'a> {
             service: other.unwrap_or(self.scene.service),
             before: attempt.unchanged.clone().filter(|_| is_same_state),
         };
-        let listens = listens && defence.claim.stance == Stance::Attack;
         let own_id = self.scene.bindings.insert("id".into(), token());
-        let (trial, window) = Box::pin(Trial::run(self.scene, self.turn, plan, listens)).await;
+        let tried = Box::pin(Trial::run(self.scene, self.turn, plan, listens && is_attack)).await;
         self.scene.bindings.extend(own_id.map(|id| ("id".into(), id)));
-        (Some(trial), window)
+        Some(tried)
     }
 
     /// Waits once all steps but the teardown are done.
     async fn hear(&mut self, window: Window<'a>) -> Heard {
         if !window.is_by_id() || self.holds_the_stage() {
-            return self.turn.idle(window.wait()).await;
+            return Box::pin(self.turn.idle(window.wait())).await;
         }
         self.turn.stand_aside();
-        window.wait().await
+        Box::pin(window.wait()).await
     }
 
-    /// Waits before the control, for an event that need not hold the id.
-    async fn hear_unnamed(&mut self, attempt: &mut Trial, mut window: Window<'a>) -> Option<Heard> {
-        let watch = &self.scene.service.watch;
-        let is_attack = self.defence.claim.stance == Stance::Attack;
-        let is_repeatable = is_attack
-            && attempt.response == Response::Rejected
-            && matches!(attempt.effect, Effect::None | Effect::Unwatched)
-            && (self.defence.control.is_none()
-                || !self.scene.planned.probe.surroundings.shares_setup)
-            && !self.holds_the_stage();
-        if is_repeatable && !window.has_heard().await && watch.admits_to_crowd(&window) {
-            self.turn.stand_aside();
-            let heard = window.wait().await;
-            watch.note_attack(&heard);
-            self.turn.start_over().await;
-            if !heard.alarm().is_some_and(|alarm| watch.is_contested(alarm)) {
-                // Others have acted meanwhile, so the control needs a first look of its own.
-                attempt.unchanged = None;
-                return Some(heard);
-            }
-            let again;
-            (*attempt, again) = self.attempt().await;
-            window = again?;
-        }
+    async fn hear_alone(&mut self, attempt: &mut Trial, window: Window<'a>) -> Heard {
         let heard = self.turn.idle(window.wait()).await;
-        if is_attack {
-            watch.note_attack(&heard);
+        if self.defence.claim.stance == Stance::Attack {
+            self.scene.service.watch.note_attack(&heard);
         }
+        // The control must not be credited with an effect of the attempt that came meanwhile.
         if let Some(witness) = self.defence.state_witness() {
             attempt.look_again(self.scene, &witness.state).await;
         }
-        Some(heard)
+        heard
+    }
+
+    async fn hear_in_crowd(&mut self, attempt: &mut Trial, window: Window<'a>) -> Option<Heard> {
+        let watch = &self.scene.service.watch;
+        let membership = watch.join_crowd(&window).await;
+        if !self.holds_the_stage() {
+            self.turn.stand_aside();
+        }
+        let heard = window.wait().await;
+        drop(membership);
+        watch.note_attack(&heard);
+        self.turn.resume().await;
+        self.turn.idle(watch.outwait_crowd()).await;
+        // Others have acted meanwhile, so the control needs a first look of its own.
+        attempt.unchanged = None;
+        if !heard.alarm().is_some_and(|alarm| watch.is_contested(alarm)) {
+            return Some(heard);
+        }
+        if attempt.response != Response::Rejected || attempt.effect == Effect::Happened {
+            return Some(Heard::Unknown("an event came that may be another result's".into()));
+        }
+        watch.stir();
+        let window;
+        (*attempt, window) = self.attempt().await;
+        Some(self.hear_alone(attempt, window?).await)
+    }
+
+    /// A member of a crowd lets others act between its attempt and its control.
+    fn may_join_crowd(&self) -> bool {
+        let (defence, around) = (self.defence, &self.scene.planned.probe.surroundings);
+        let must_stay = around.shares_teardown || around.shares_setup && defence.control.is_some();
+        self.scene.service.watch.is_mute()
+            && !defence.alert.is_by_id()
+            && defence.claim.stance == Stance::Attack
+            && !defence.claim.expect_detect
+            && !must_stay
     }
 
     /// Whether the next result would meet what this one has set up and not yet taken down.

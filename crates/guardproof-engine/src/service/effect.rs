@@ -5,35 +5,63 @@ use std::io::ErrorKind;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::rc::Rc;
 
 use anyhow::{Context, Result, bail};
 use guardproof_core::evidence::Response;
-use guardproof_core::suite::{Action, State};
+use guardproof_core::suite::{Action, ProbeKind, Read, State, Suite};
 use guardproof_core::template::Template;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::Scene;
+use crate::stores::{Snapshot, Stores};
 
 /// What a witness showed at one moment.
 #[derive(Clone)]
 pub(super) struct Look {
-    digest: [u8; 32],
+    seen: Seen,
     /// The witness complained, which is a state of its own or a sign that it is broken.
     pub complaint: Option<String>,
 }
 
+#[derive(Clone)]
+enum Seen {
+    Digest([u8; 32]),
+    Store(Rc<Snapshot>),
+}
+
+/// Refuses a witness that asks of its store what that kind of store cannot do.
+pub(crate) fn check(suite: &Suite, stores: &Stores) -> Read<()> {
+    for probe in &suite.probes {
+        let ProbeKind::StepDefence(defence) = &probe.kind else { continue };
+        match defence.state_witness().map(|witness| &witness.state) {
+            Some(State::Keys { store, .. }) => stores.check_keys(store)?,
+            Some(State::Rows { store, .. }) => stores.check_query(store)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
 impl Look {
     pub async fn take(scene: &mut Scene<'_>, state: &State) -> Result<Self> {
-        match state {
+        let (stores, bindings, timeout) = (&scene.bench.stores, &scene.bindings, scene.timeout());
+        let seen = match state {
+            State::Answer(action) => return Self::ask(scene, action).await,
             State::File(path) => {
-                let name = path.render(&scene.bindings);
+                let name = path.render(bindings);
                 let path = scene.bench.suite.path_of(&Template::literal(&name));
-                let digest = digest_of(&path).with_context(|| format!("cannot read {name}"))?;
-                Ok(Self { digest, complaint: None })
+                Seen::Digest(digest_of(&path).with_context(|| format!("cannot read {name}"))?)
             }
-            State::Answer(action) => Self::ask(scene, action).await,
-        }
+            State::Keys { store, patterns } => {
+                Seen::Store(stores.keys(store, patterns, bindings, timeout).await?.into())
+            }
+            State::Rows { store, query } => {
+                Seen::Store(stores.rows(store, query, bindings, timeout).await?.into())
+            }
+        };
+        Ok(Self { seen, complaint: None })
     }
 
     async fn ask(scene: &mut Scene<'_>, action: &Action) -> Result<Self> {
@@ -48,13 +76,17 @@ impl Look {
         };
         let digest = Sha256::new().chain_update(status.to_be_bytes()).chain_update(&output.body);
         Ok(Self {
-            digest: digest.finalize().into(),
+            seen: Seen::Digest(digest.finalize().into()),
             complaint: complains.then(|| answer.account()),
         })
     }
 
     pub fn differs_from(&self, before: &Self) -> Result<bool> {
-        Ok(self.digest != before.digest)
+        match (&self.seen, &before.seen) {
+            (Seen::Digest(after), Seen::Digest(before)) => Ok(after != before),
+            (Seen::Store(after), Seen::Store(before)) => after.differs_from(before),
+            _ => bail!("the two looks are of different kinds"),
+        }
     }
 }
 

@@ -6,14 +6,15 @@ use anyhow::{Context, Result};
 use guardproof_core::evidence::Response;
 use hyper::HeaderMap;
 use rmcp::model::{
-    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, Implementation,
+    CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, ContentBlock,
+    Implementation,
 };
 use rmcp::service::RunningService;
 use rmcp::transport::async_rw::AsyncRwTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use rmcp::{RoleClient, ServiceError, ServiceExt};
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::unix::pipe;
 
 use super::answer::{Answer, Output};
@@ -99,8 +100,11 @@ fn root_cause(error: impl Into<anyhow::Error>) -> String {
 }
 
 fn answer(tool: &str, sent: String, result: &CallToolResult) -> Answer {
-    let texts = result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str()));
-    let mut text = texts.collect::<Vec<_>>().join("\n");
+    let as_text = |block: &ContentBlock| match block.as_text() {
+        Some(text) => text.text.clone(),
+        None => json!(block).to_string(),
+    };
+    let mut text = result.content.iter().map(as_text).collect::<Vec<_>>().join("\n");
     if let Some(structured) = result.structured_content.as_ref().filter(|_| text.is_empty()) {
         text = structured.to_string();
     }

@@ -26,6 +26,7 @@ use crate::load::LoadedSuite;
 use crate::runner::Bench;
 pub(crate) use answer::{Answer, searchable};
 pub(crate) use defence::jobs as defence_jobs;
+pub(crate) use effect::check as check_effects;
 use http::{Http, Occasion};
 pub(crate) use program::Hands;
 pub(crate) use scene::Scene;

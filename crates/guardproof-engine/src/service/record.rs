@@ -4,7 +4,7 @@ use guardproof_core::evidence::{
     Advice, Alert, Call, Control, DefenceEvidence, Effect, Response, Signals,
 };
 use guardproof_core::suite::{Action, Stance, Step, StepDefence, Witness};
-use serde_json::Value;
+use serde_json::json;
 
 use super::Scene;
 use super::trial::Trial;
@@ -21,11 +21,11 @@ pub(super) struct Record<'a> {
 
 impl Record<'_> {
     pub fn unmeasured(scene: &Scene, defence: &StepDefence, why: String) -> DefenceEvidence {
-        DefenceEvidence::unmeasured(defence.claim, scene.with_payload(why))
+        DefenceEvidence::unmeasured(defence.claim, scene.with_payload(scene.unmark(&why)))
     }
 
     pub fn evidence(&self, scene: &Scene) -> DefenceEvidence {
-        let (control, alert) = (self.control(), self.alert(scene));
+        let (control, alert) = (self.control(scene), self.alert(scene));
         // A witness that only ever complained has not shown that it can see.
         let is_blind = self.attempt.doubt.is_some() && control != Control::Worked;
         let effect = if is_blind { Effect::Unknown } else { self.attempt.effect };
@@ -46,13 +46,14 @@ impl Record<'_> {
                 .collect(),
             ..Self::unmeasured(scene, self.defence, self.account(signals))
         };
-        let (cause, remedy) = self.advise(&evidence);
-        let cause = cause.map(|cause| scene.secrets.excerpt(cause));
+        let (cause, remedy) = self.advise(&evidence).unzip();
+        let cause =
+            cause.filter(|it| !it.is_empty()).map(|it| scene.unmark(&scene.secrets.excerpt(it)));
         evidence.advice = Advice { cause, remedy: remedy.map(String::from), location: None };
         evidence
     }
 
-    fn control(&self) -> Control {
+    fn control(&self, scene: &Scene) -> Control {
         let Some(control) = &self.control else { return Control::Absent };
         Control::Failed(match (control.response, control.effect, &control.doubt) {
             (Response::Accepted, Effect::Happened | Effect::Unwatched, _) => {
@@ -62,7 +63,7 @@ impl Record<'_> {
             (Response::Accepted, ..) => {
                 format!("the control {} and did not move the `effect` either", control.outcome)
             }
-            _ => format!("the control failed too: {}", control.account),
+            _ => format!("the control failed too: {}", scene.unmark(&control.account)),
         })
     }
 
@@ -96,61 +97,55 @@ impl Record<'_> {
         format!("{sent} {outcome}{effect}")
     }
 
-    /// A cause and a remedy for the gravest thing that is wrong.
-    fn advise(&self, evidence: &DefenceEvidence) -> (Option<&str>, Option<&'static str>) {
-        let Signals { response, effect, .. } = evidence.signals;
+    /// A cause, which may be empty, and a remedy for the gravest thing that is wrong.
+    fn advise(&self, evidence: &DefenceEvidence) -> Option<(&str, &'static str)> {
+        let Signals { response, effect, alert } = evidence.signals;
         let got_through = effect == Effect::Happened
             || effect == Effect::Unwatched && response == Response::Accepted;
         let is_attack = self.defence.claim.stance == Stance::Attack;
-        let unheard =
-            [&self.heard, &self.control_heard].into_iter().find_map(|heard| match heard {
-                Some(Heard::Unknown(why)) => Some(why.as_str()),
-                _ => None,
-            });
-        let silence = match &self.heard {
-            Some(Heard::Silence(waited)) => Some(waited.as_str()),
-            _ => None,
-        };
-        let remedy = match () {
-            () if is_attack && got_through && response == Response::Rejected => {
-                "check the right before acting, not after"
+        Some(if is_attack && got_through {
+            match (response, alert) {
+                (Response::Rejected, _) => ("", "check the right before acting, not after"),
+                _ if self.defence.claim.expect_detect => return self.advise_on_alert(evidence),
+                (_, Alert::Fired) => ("", "refuse this, or set `expect = \"detect\"`"),
+                _ => ("nothing stopped it", "refuse this"),
             }
-            () if is_attack && got_through && !self.defence.claim.expect_detect => {
-                "make the service refuse this"
+        } else if !self.attempt.is_answered {
+            ("with no answer, nothing was measured", "check that the target is up, and the step")
+        } else if response == Response::Unknown {
+            let remedy =
+                "check the step; if the target refuses in this way, say so with `rejected`";
+            ("that is neither a success nor a refusal", remedy)
+        } else if effect == Effect::Unknown {
+            (self.attempt.doubt.as_deref()?, "mend the `effect` witness")
+        } else if matches!(evidence.control, Control::Failed(_)) {
+            ("", "give the `control` the right to act, and an `effect` that it moves")
+        } else if is_attack {
+            return self.advise_on_alert(evidence);
+        } else if got_through && response == Response::Accepted {
+            ("", "raise alerts only for what is refused")
+        } else {
+            ("this is meant to work", "loosen the guard")
+        })
+    }
+
+    fn advise_on_alert(&self, evidence: &DefenceEvidence) -> Option<(&str, &'static str)> {
+        const RAISE: &str =
+            "raise an alert; if there is one, check `alerts`, `alert.contains` and `alert_wait`";
+        let is_bare =
+            evidence.signals.effect == Effect::Unwatched || evidence.control == Control::Absent;
+        Some(match (&self.heard, &self.control_heard) {
+            (Some(Heard::Unknown(why)), _) | (_, Some(Heard::Unknown(why))) => {
+                (why, "mend the target's `alerts`")
             }
-            () if !self.attempt.is_answered => return (None, None),
-            () if response == Response::Unknown && !got_through => {
-                "check the step; if the service refuses in this way, say so with `rejected`"
+            (Some(Heard::Silence(waited)), _) => (waited, RAISE),
+            _ if !evidence.missing_alert_fields.is_empty() => ("", "add these fields to the event"),
+            (_, Some(Heard::Event(_))) => {
+                ("", "watch a channel that only refusals reach, or narrow `alert.contains`")
             }
-            () if effect == Effect::Unknown => {
-                return (self.attempt.doubt.as_deref(), Some("mend the `effect` witness"));
-            }
-            () if matches!(evidence.control, Control::Failed(_)) => {
-                "give the `control` the right to act, and an `effect` that it moves; name what `setup` makes with `{{marker}}`, since the control has its own `{{id}}`"
-            }
-            () if !is_attack && evidence.signals.alert == Alert::Fired && got_through => {
-                "raise alerts only for what is refused"
-            }
-            () if !is_attack => "loosen the guard, so that it lets this through",
-            () if unheard.is_some() => return (unheard, Some("mend the target's `alerts`")),
-            () if silence.is_some() => {
-                return (
-                    silence,
-                    Some(
-                        "raise an alert for this; if there is one, check `alerts`, `alert.contains` and `alert_wait`",
-                    ),
-                );
-            }
-            () if !evidence.missing_alert_fields.is_empty() => "add these fields to the event",
-            () if evidence.control_alerted => {
-                "watch a channel that only refusals reach, or narrow `alert.contains`"
-            }
-            () if effect == Effect::Unwatched || evidence.control == Control::Absent => {
-                "give the probe an `effect` and a `control`"
-            }
-            () => return (None, None),
-        };
-        (None, Some(remedy))
+            _ if is_bare => ("", "give the probe an `effect` and a `control`"),
+            _ => return None,
+        })
     }
 }
 
@@ -161,5 +156,6 @@ fn call(step: &Step, trial: &Trial, in_control: bool) -> Call {
         Action::Call { .. } => "call",
     };
     let (outcome, message) = (trial.outcome.clone(), trial.account.clone());
-    Call { tool: tool.into(), arguments: Value::from(&*trial.sent), in_control, outcome, message }
+    let arguments = json!({ "step": trial.sent, "id": trial.id });
+    Call { tool: tool.into(), arguments, in_control, outcome, message }
 }

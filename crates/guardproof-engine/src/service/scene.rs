@@ -6,7 +6,7 @@ use guardproof_core::evidence::{Evidence, Response};
 use guardproof_core::plan::Planned;
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
-use guardproof_core::suite::{Action, Capture, Step};
+use guardproof_core::suite::{Action, ProbeKind, Step};
 use guardproof_core::template::Bindings;
 use reqwest::cookie::Jar;
 
@@ -51,6 +51,11 @@ impl<'a> Scene<'a> {
 
     /// Opens the target and takes the probe's `setup`. The error is a redacted clause.
     pub async fn set_up(&mut self) -> Result<(), String> {
+        self.service.watch.outwait_crowd().await;
+        self.set_up_in_crowd().await
+    }
+
+    pub(super) async fn set_up_in_crowd(&mut self) -> Result<(), String> {
         self.service.open(self.bench).await?;
         self.has_begun = true;
         for (number, step) in (1..).zip(&self.planned.probe.surroundings.setup) {
@@ -75,6 +80,9 @@ impl<'a> Scene<'a> {
                 let outcome = self.secrets.excerpt(&answer.outcome);
                 notes.push(format!("step {number} of the `teardown` of \"{name}\" {outcome}"));
             }
+        }
+        if !matches!(planned.probe.kind, ProbeKind::StepDefence(_)) {
+            self.service.watch.stir();
         }
         Measured {
             results: vec![(planned.id.clone(), Measurement::Taken(Box::new(evidence)))],
@@ -120,8 +128,7 @@ impl<'a> Scene<'a> {
             let value = output
                 .capture(capture)
                 .map_err(|why| format!("`{name}` was not captured: {why}"))?;
-            let kind = if matches!(capture, Capture::Cookie(_)) { "cookie" } else { name };
-            self.secrets.add_if_credential(kind, &value);
+            self.secrets.add_if_credential(name, &value);
             self.bindings.insert(name.clone(), value);
         }
         Ok(())
@@ -135,6 +142,11 @@ impl<'a> Scene<'a> {
     /// What happened, as a redacted clause.
     pub fn account(&self, answer: &Answer) -> String {
         self.secrets.excerpt(&answer.account())
+    }
+
+    /// `text` with our random words as their placeholders, so that it is the same on each run.
+    pub fn unmark(&self, text: &str) -> String {
+        text.replace(&self.bindings["id"], "{{id}}").replace(&self.bindings["marker"], "{{marker}}")
     }
 
     /// `account`, after the number and the start of the payload if there is one.
@@ -177,6 +189,10 @@ impl<'a> Scene<'a> {
             id: self.bindings.get("id").map(String::as_str).filter(|_| role == Role::Attempt),
             timeout: self.timeout(),
         };
-        service.act(action, &occasion, &self.hands).await
+        let answer = service.act(action, &occasion, &self.hands).await;
+        for (_, value) in answer.output.iter().flat_map(|output| output.cookies()) {
+            self.secrets.add_if_credential("cookie", value);
+        }
+        answer
     }
 }

@@ -21,6 +21,7 @@ pub(super) struct Trial {
     pub effect: Effect,
     /// Whether anything came back at all.
     pub is_answered: bool,
+    pub id: String,
     pub sent: String,
     pub outcome: String,
     /// `sent`, `outcome`, and what the target said.
@@ -109,6 +110,7 @@ impl Trial {
             response: answer.response,
             effect,
             is_answered,
+            id: scene.bindings["id"].clone(),
             sent: scene.secrets.excerpt(&answer.sent),
             outcome: scene.secrets.excerpt(&answer.outcome),
             account: scene.account(answer),
