@@ -1,7 +1,9 @@
 //! A small shop to try probes on. Each `--fault` breaks one of its guards.
 
 mod alarm;
+mod cache;
 mod orders;
+mod sessions;
 
 use std::collections::BTreeSet;
 use std::net::Ipv4Addr;
@@ -22,6 +24,12 @@ struct Settings {
     /// Where refusals are reported
     #[arg(long, default_value = "security.log")]
     log: PathBuf,
+    /// The SQLite file that holds the cache
+    #[arg(long, default_value = "cache.db")]
+    cache: PathBuf,
+    /// Keep the cache in this Redis server instead
+    #[arg(long, value_name = "URL")]
+    redis: Option<String>,
     /// What to get wrong
     #[arg(long = "fault", env = "FAULT", value_delimiter = ',')]
     faults: Vec<Fault>,
@@ -43,6 +51,20 @@ enum Fault {
     Crash,
     /// The prices have gone up
     Inflation,
+    /// A password change ends only one session
+    OneSession,
+    /// A password change ends only the first page of sessions
+    FirstPage,
+    /// A password change deletes its pattern as if that were a key
+    PatternAsKey,
+    /// A password change empties the whole cache
+    Flush,
+    /// A password change does not revoke the old tokens
+    NoRevocation,
+    /// A cached receipt keeps the old email address
+    StaleCopy,
+    /// The cache's client puts a prefix on every key
+    Prefix,
 }
 
 struct Shop {
@@ -64,6 +86,7 @@ async fn main() -> anyhow::Result<()> {
     let routes = Router::new()
         .route("/health", get(async || "ok"))
         .route("/prices", get(async move || Json(json!({ "coffee": 6.0, "tea": tea }))))
-        .merge(orders::routes());
+        .merge(orders::routes())
+        .merge(sessions::routes());
     Ok(axum::serve(listener, routes.with_state(shop)).await?)
 }

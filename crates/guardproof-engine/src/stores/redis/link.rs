@@ -2,20 +2,26 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use guardproof_core::suite::{Node, Read};
 use redis::aio::{ConnectionLike, MultiplexedConnection};
-use redis::{AsyncConnectionConfig, Client, ClientTlsConfig, Cmd, ConnectionAddr, ConnectionInfo};
-use redis::{
-    FromRedisValue, IntoConnectionInfo, Pipeline, ProtocolVersion, TlsCertificates, Value,
-};
+use redis::{AsyncConnectionConfig, Cmd, ConnectionAddr, FromRedisValue, IntoConnectionInfo};
+use redis::{Pipeline, ProtocolVersion, RedisConnectionInfo, Value};
+use rustls::pki_types::pem::PemObject;
+use rustls::pki_types::{CertificateDer, PrivateKeyDer};
+use rustls::sign::{CertifiedKey, SingleCertAndKey};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpStream, UnixStream};
+use tokio_rustls::TlsConnector;
 use url::Url;
 
 use super::TLS_KEYS;
 use crate::stores::{Settings, patiently};
 use crate::text::read_source;
+use crate::tls;
 
 #[derive(Clone)]
 pub(super) struct Address {
@@ -37,6 +43,11 @@ impl Address {
         let text = if text.contains(":/") { text } else { format!("redis://{text}") };
         let url = Url::parse(&text).map_err(|error| fault(&error))?;
         let info = url.as_str().into_connection_info().map_err(|error| fault(&error))?;
+        if url.fragment().is_some() {
+            return Err(node
+                .problem("a server's certificate is always checked")
+                .help("name it in `ca`"));
+        }
         let names_database = match info.addr() {
             ConnectionAddr::Unix(_) => url.query_pairs().any(|(name, _)| name == "db"),
             _ => !url.path().trim_matches('/').is_empty(),
@@ -77,36 +88,64 @@ impl Address {
         self.url.authority().rsplit('@').next().unwrap_or_default()
     }
 
-    fn client(&self) -> Result<Client> {
-        let info: ConnectionInfo = self.url.as_str().into_connection_info()?;
-        let login = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP2);
-        let info = info.set_redis_settings(login.set_skip_set_lib_name());
-        if !self.is_tls() {
-            return Ok(Client::open(info)?);
-        }
-        // The client takes only the process's provider. This fails only if that is already set.
-        let _ = (*crate::tls::provider()).clone().install_default();
-        let pem = |path: &PathBuf| anyhow::Ok(read_source(path)?.text.into_bytes());
-        let own = |(cert, key): &(PathBuf, PathBuf)| {
-            anyhow::Ok(ClientTlsConfig { client_cert: pem(cert)?, client_key: pem(key)? })
-        };
-        let certificates = TlsCertificates {
-            client_tls: self.identity.as_ref().map(own).transpose()?,
-            root_cert: self.ca.as_ref().map(pem).transpose()?,
-        };
-        Ok(Client::build_with_tls(info, certificates)?)
-    }
-
     pub async fn open(&self, patience: Duration) -> Result<Link> {
-        let config =
-            AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let client = self.client()?;
-        let connect = async {
-            client.get_multiplexed_async_connection_with_config(&config).await.map_err(flat)
-        };
-        let connection = patiently(patience, connect).await?;
+        let connection = patiently(patience, self.connect()).await?;
         Ok(Link { connection, patience, database: self.database.unwrap_or(0) })
     }
+
+    async fn connect(&self) -> Result<MultiplexedConnection> {
+        let info = self.url.as_str().into_connection_info()?;
+        let login = info.redis_settings().clone().set_protocol(ProtocolVersion::RESP2);
+        let login = login.set_skip_set_lib_name();
+        match info.addr() {
+            ConnectionAddr::Unix(path) => log_in(UnixStream::connect(path).await?, &login).await,
+            ConnectionAddr::Tcp(host, port) => log_in(dial(host, *port).await?, &login).await,
+            ConnectionAddr::TcpTls { host, port, .. } => {
+                let (connector, stream) = (self.connector()?, dial(host, *port).await?);
+                let stream = connector.connect(host.clone().try_into()?, stream).await?;
+                // In TLS 1.3 a server turns a client down only after the handshake.
+                let greet = async {
+                    let mut connection = log_in(stream, &login).await?;
+                    connection.req_packed_command(&redis::cmd("PING")).await.map_err(flat)?;
+                    anyhow::Ok(connection)
+                };
+                greet.await.context("it turned us down: check the login, and `cert` and `key`")
+            }
+            _ => bail!("this kind of address is not supported"),
+        }
+    }
+
+    /// Ours rather than the client's, so that a store's certificate is judged as a target's is.
+    fn connector(&self) -> Result<TlsConnector> {
+        let mut config = tls::client(self.ca.as_deref())?;
+        if let Some((cert, key)) = &self.identity {
+            let (cert, key) = (read_source(cert)?.text, read_source(key)?.text);
+            let chain = CertificateDer::pem_slice_iter(cert.as_bytes()).collect::<Result<_, _>>();
+            let key =
+                PrivateKeyDer::from_pem_slice(key.as_bytes()).context("`key` is no PEM key")?;
+            let ours = CertifiedKey::from_der(chain?, key, config.crypto_provider());
+            let ours = ours.context("`cert` and `key` do not make a pair")?;
+            config.client_auth_cert_resolver = Arc::new(SingleCertAndKey::from(ours));
+        }
+        Ok(Arc::new(config).into())
+    }
+}
+
+async fn dial(host: &str, port: u16) -> Result<TcpStream> {
+    let stream = TcpStream::connect((host, port)).await?;
+    stream.set_nodelay(true)?;
+    Ok(stream)
+}
+
+async fn log_in(
+    stream: impl AsyncRead + AsyncWrite + Unpin + Send + 'static,
+    login: &RedisConnectionInfo,
+) -> Result<MultiplexedConnection> {
+    let config = AsyncConnectionConfig::new().set_response_timeout(None);
+    let opened = MultiplexedConnection::new_with_config(login, stream, config).await;
+    let (connection, driver) = opened.map_err(flat)?;
+    tokio::spawn(driver);
+    Ok(connection)
 }
 
 /// The client's errors repeat their source.

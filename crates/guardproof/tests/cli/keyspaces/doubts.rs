@@ -1,0 +1,118 @@
+//! What must be open: expiry, eviction, and a store that breaks or hides keys.
+
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
+use std::thread;
+
+use super::keyspace;
+use super::servers::{Redis, free_port};
+
+/// Sets `key` to expire soon, and a write that waits until it has.
+fn expiring(key: &str) -> (String, String) {
+    let wait = format!("while [ $(r exists {key}) = 1 ]; do sleep 0.05; done");
+    (format!("fill a:1 a:2 b c; r pexpire {key} 2500"), wait)
+}
+
+#[test]
+fn a_key_that_expires_by_itself_is_neither_credit_nor_blame() {
+    let (redis, machine) = Redis::with_machine();
+    let (inside, outside) = (expiring("a:1"), expiring("b"));
+    let lasting = "fill a:1 b c; r expire a:1 9000; r expire b 9000";
+    let suite = [
+        redis.store(),
+        keyspace("credit", &inside.0, &format!("r del a:2; {}", inside.1), "space = 'a:*'"),
+        keyspace("blame", &outside.0, &format!("drop 'a:*'; {}", outside.1), "space = 'a:*'"),
+        keyspace("not due", lasting, "r del a:1", "space = 'a:*'"),
+        keyspace("hastened", lasting, "r del a:1; r expire b 0", "space = 'a:*'"),
+    ];
+    let ran = machine.suite(&suite.concat()).run(&[]);
+    ran.is("credit", "open INCONCLUSIVE")
+        .says("credit", "expiry could explain the loss of 1 key: `a:1`");
+    ran.is("blame", "pass").is("not-due", "pass").lists("hastened", "collateral", "b");
+}
+
+#[test]
+fn eviction_and_a_server_that_dies_are_open_and_lose_no_bystander() {
+    let (redis, machine) = Redis::with_machine();
+    let evict = "r config set maxmemory-policy allkeys-random maxmemory 1; r dbsize; r config set maxmemory 0";
+    let suite = [
+        redis.store() + &format!("[stores.absent]\nredis = '127.0.0.1:{}'\n", free_port()),
+        keyspace("evicted", "fill a b", evict, "space = 'a'"),
+        keyspace("absent", "true", "true", "created = 'a'\nstore = 'absent'"),
+        keyspace(
+            "one tier absent",
+            "fill a b",
+            "r del a",
+            "space = 'a'\nstore = ['cache', 'absent']",
+        ),
+        keyspace("and a survivor", "fill a b", "true", "space = 'a'\nstore = ['absent', 'cache']"),
+        keyspace("dead", "fill a b", "r del a; r shutdown nosave", "space = 'a'"),
+    ];
+    let ran = machine.suite(&suite.concat()).run(&[]);
+    for name in ["evicted", "absent", "one-tier-absent", "dead"] {
+        ran.is(name, "open INCONCLUSIVE").lists(name, "collateral", "");
+    }
+    ran.says("evicted", "evicted keys").says("dead", "after the write");
+    ran.is("and-a-survivor", "UNDER_INVALIDATED")
+        .says("and-a-survivor", "`absent` could not be read");
+}
+
+/// Passes each connection on to `redis`: what is sent goes through `rewrite`, and the answers stop
+/// after `budget` of the connection's number bytes.
+fn proxy(redis: &Redis, rewrite: fn(&str) -> String, budget: fn(usize) -> u64) -> u16 {
+    let (listener, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), redis.daemon.port);
+    let own_port = listener.local_addr().unwrap().port();
+    thread::spawn(move || {
+        for (number, client) in listener.incoming().flatten().enumerate() {
+            let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
+            let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
+            thread::spawn(move || {
+                let mut chunk = [0; 4096];
+                while let Ok(count @ 1..) = from.read(&mut chunk) {
+                    let _ =
+                        to.write_all(rewrite(&String::from_utf8_lossy(&chunk[..count])).as_bytes());
+                }
+            });
+            thread::spawn(move || {
+                let _ = std::io::copy(&mut server.take(budget(number)), &mut &client);
+                client.shutdown(Shutdown::Both)
+            });
+        }
+    });
+    own_port
+}
+
+#[test]
+fn a_scan_that_breaks_off_hangs_or_leaves_keys_out_is_open() {
+    let (redis, machine) = Redis::with_machine();
+    let hide = |sent: &str| {
+        sent.replace(
+            "*4\r\n$4\r\nSCAN\r\n$1\r\n0\r\n",
+            "*6\r\n$4\r\nSCAN\r\n$1\r\n0\r\n$5\r\nMATCH\r\n$5\r\n*[^2]\r\n",
+        )
+    };
+    let stores = [
+        ("whole", proxy(&redis, str::to_owned, |_| u64::MAX), ""),
+        ("first", proxy(&redis, str::to_owned, |_| 250_000), "before the write"),
+        (
+            "second",
+            proxy(&redis, str::to_owned, |number| [u64::MAX, 250_000][number]),
+            "after the write",
+        ),
+        ("hiding", proxy(&redis, hide, |_| u64::MAX), "`SCAN` leaves out"),
+        ("silent", proxy(&redis, |_| String::new(), |_| u64::MAX), "did not answer within 3s"),
+    ];
+    let suite = stores.map(|(name, port, _)| {
+        let more = if name == "hiding" { "" } else { "r debug populate 30000" };
+        let timeout = if name == "silent" { "timeout = '3s'" } else { "" };
+        let keys = format!("store = '{name}'\nspace = 'a:*'\ncreated = 'new'\n{timeout}");
+        let probe =
+            keyspace(name, &format!("fill a:1 b:2; {more}"), "r del a:1; r set new 1", &keys);
+        format!("[stores.{name}]\nredis = 'redis://127.0.0.1:{port}'\n{probe}")
+    });
+    let ran = machine.suite(&suite.concat()).run(&[]);
+    ran.exits(3).is("whole", "pass");
+    for (name, _, why) in &stores[1..] {
+        ran.is(name, "open").says(name, why).lists(name, "collateral", "");
+    }
+}
