@@ -14,3 +14,7 @@ mod sharing;
 mod shop;
 mod verdicts;
 mod witnesses;
+
+pub use example::shop;
+pub use nginx::certify;
+pub use server::{free_address, wait_until};

@@ -32,7 +32,7 @@ alert = { contains = ['DELETE', '{{marker}}'] }
 control = { request = { method = 'DELETE', url = 'http://OFFICE/{{payload}}/{{marker}}' } }";
 
 /// Writes the server's certificate and key, and `ca.pem`.
-fn certify(machine: &Machine, name: &str, is_self_signed: bool) {
+pub fn certify(machine: &Machine, name: &str, is_self_signed: bool) {
     let mut authority = CertificateParams::new([name.into()]).unwrap();
     authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate().unwrap()).unwrap();
