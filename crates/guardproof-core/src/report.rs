@@ -1,5 +1,10 @@
 //! The report: what every output format shows, and what the exit code follows from.
 
+mod invocation;
+mod merge;
+mod waiver;
+
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -7,9 +12,13 @@ use crate::evidence::{Advice, KeyspaceFacts, Sighting, Signals};
 use crate::source::Location;
 use crate::suite::{Blocker, Stance};
 
+pub use invocation::Invocation;
+pub use merge::{Merged, Place, Shard, merge};
+pub use waiver::{UnusedWaiver, Waiver, WaiverState};
+
 pub const VERSION: u32 = 1;
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub version: u32,
     pub targets: Vec<TargetReport>,
@@ -20,14 +29,20 @@ pub struct Report {
     pub review_sample: Option<Vec<String>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub review_seed: Option<u64>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unused_waivers: Vec<UnusedWaiver>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shard: Option<Box<Shard>>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TargetReport {
     pub name: String,
     pub suite: String,
     pub host: Option<String>,
     pub host_version: Option<String>,
+    /// It changes when the target's table in the suite does, or an agent's own config.
+    pub config_digest: Option<String>,
     pub lab: Option<String>,
     /// What we changed about the target in order to run it.
     pub overrides: Vec<String>,
@@ -38,6 +53,16 @@ pub struct TargetReport {
 }
 
 impl TargetReport {
+    /// The host and its version, as far as they are known.
+    pub fn host_and_version(&self) -> String {
+        [&self.host, &self.host_version]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
     /// Adds what one more run of the target showed.
     pub fn absorb(&mut self, other: Self) {
         self.host_version = self.host_version.take().or(other.host_version);
@@ -57,7 +82,7 @@ impl TargetReport {
 }
 
 /// One result.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     pub id: String,
     pub probe: String,
@@ -69,7 +94,7 @@ pub struct Finding {
     pub judgement: Judgement,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Judgement {
     pub verdict: Verdict,
     pub status: Status,
@@ -89,8 +114,17 @@ pub struct Judgement {
     /// From a canary's baseline to its output, in unified form.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known: Option<Waiver>,
     pub remedy: Option<String>,
     pub location: Option<Location>,
+}
+
+impl Finding {
+    /// What `merge` says about the shards themselves comes from no suite, and cannot be run again.
+    pub fn is_measurable(&self) -> bool {
+        !self.suite.is_empty()
+    }
 }
 
 impl Judgement {
@@ -117,6 +151,7 @@ impl Judgement {
                 .fold(account.to_owned(), |account, cause| format!("{account}; {cause}")),
             cause,
             diff: None,
+            known: None,
             remedy: advice.remedy,
             location: advice.location,
         }
@@ -132,13 +167,13 @@ impl Judgement {
     }
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
     pub id: String,
     pub reason: String,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Kind {
@@ -160,7 +195,7 @@ impl From<Stance> for Kind {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Verdict {
@@ -193,7 +228,18 @@ pub enum Verdict {
 
 /// From best to worst.
 #[derive(
-    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, Display,
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -213,6 +259,8 @@ impl Default for Report {
             skipped: Vec::new(),
             review_sample: None,
             review_seed: None,
+            unused_waivers: Vec::new(),
+            shard: None,
         }
     }
 }
@@ -222,11 +270,31 @@ impl Report {
         self.results.iter().filter(|result| result.judgement.status == status).count()
     }
 
+    /// Adds the report of one more suite.
+    pub fn append(&mut self, other: Self) {
+        self.targets.extend(other.targets);
+        self.results.extend(other.results);
+        self.skipped.extend(other.skipped);
+    }
+
+    pub fn target_of(&self, result: &Finding) -> Option<&TargetReport> {
+        self.targets.iter().find(|it| (&it.suite, &it.name) == (&result.suite, &result.target))
+    }
+
+    /// A look at what the target can see of us tries no guard.
+    pub fn nothing_ran(&self) -> bool {
+        self.results.iter().all(|result| result.kind == Kind::Visibility)
+    }
+
     /// The status of the whole run. A run that measured nothing is open.
     pub fn status(&self, strict: bool) -> Status {
-        if strict && self.count(Status::Warn) > 0 {
+        let statuses: Vec<_> = (self.results.iter().map(|result| result.judgement.status))
+            .chain(self.unused_waivers.iter().map(|_| Status::Warn))
+            .chain(self.nothing_ran().then_some(Status::Open))
+            .collect();
+        if strict && statuses.contains(&Status::Warn) {
             return Status::Fail;
         }
-        self.results.iter().map(|result| result.judgement.status).max().unwrap_or(Status::Open)
+        statuses.into_iter().max().unwrap_or(Status::Open)
     }
 }

@@ -1,21 +1,41 @@
 //! Stored runs: one JSON file each, under the state folder.
 
+mod changes;
+mod digest;
+mod prune;
+
+use std::io::ErrorKind;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use guardproof_core::evidence::Evidence;
-use guardproof_core::report::Report;
+use guardproof_core::report::{self, Invocation, Report};
 use jiff::Timestamp;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::text::read_loosely;
 use crate::{Run, state};
+pub use changes::{Side, Timeline, VerdictChange};
+pub use digest::digest;
+pub(crate) use digest::stamp_configs;
 
 const VERSION: u32 = 1;
+const FOLDER: &str = "runs";
 
 #[derive(Debug, Serialize, Deserialize)]
 pub struct StoredRun {
     pub version: u32,
+    /// That of its file, once it has been read from one.
+    #[serde(skip)]
+    pub name: String,
     pub started: Timestamp,
+    /// Where guardproof was started. The report's paths are relative to it.
+    #[serde(default)]
+    pub folder: String,
+    #[serde(default)]
+    pub invocation: Invocation,
     pub report: Report,
     /// In the order of the report's results.
     pub evidence: Vec<Evidence>,
@@ -28,14 +48,84 @@ pub fn default_state_dir() -> Option<PathBuf> {
     Some(chosen.or_else(|| Some(std::env::home_dir()?.join(".local/state")))?.join("guardproof"))
 }
 
+/// The files of the stored runs, the newest first.
+pub fn stored_runs(state_dir: &Path) -> Vec<PathBuf> {
+    state::newest_first(&state_dir.join(FOLDER))
+}
+
+/// Reads what `--report json=PATH` or `--format json` wrote.
+pub fn read_report(path: &Path) -> Result<Report> {
+    parse(read_loosely(path)?.as_bytes(), report::VERSION)
+        .with_context(|| format!("{} is not a JSON report of guardproof", path.display()))
+}
+
+/// Another version is named as such, and not by the first field that differs.
+fn parse<T: DeserializeOwned>(bytes: &[u8], wanted: u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let Versioned { version } = serde_json::from_slice(bytes)?;
+    ensure!(version == wanted, "this guardproof reads version {wanted}, not {version}");
+    Ok(serde_json::from_slice(bytes)?)
+}
+
 impl StoredRun {
-    pub fn new(run: Run, started: Timestamp) -> Self {
-        Self { version: VERSION, started, report: run.report, evidence: run.evidence }
+    pub fn new(run: Run, started: Timestamp, invocation: Invocation) -> Self {
+        let Run { report, evidence } = run;
+        let folder = std::env::current_dir().unwrap_or_default().display().to_string();
+        Self {
+            version: VERSION,
+            name: String::new(),
+            started,
+            folder,
+            invocation,
+            report,
+            evidence,
+        }
     }
 
-    pub fn save(&self, state_dir: &Path) -> Result<PathBuf> {
-        let folder = state_dir.join("runs");
-        state::store(&folder, self.started, self)
-            .with_context(|| format!("cannot store the run in {}", folder.display()))
+    /// `None` if it is gone: another run may have pruned it.
+    pub fn read(path: &Path) -> Result<Option<Self>> {
+        let read = match std::fs::read(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
+            bytes => bytes.map_err(Into::into).and_then(|bytes| parse(&bytes, VERSION)),
+        };
+        let run = read.with_context(|| format!("cannot read the run {}", path.display()))?;
+        let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
+        Ok(Some(Self { name, ..run }))
+    }
+
+    /// Stores the run. Only once it is safe are older ones pruned.
+    pub fn save(&self, state_dir: &Path, keep: NonZeroUsize) -> Result<()> {
+        let (folder, subject) = (state_dir.join(FOLDER), self.subject());
+        let saved = state::store_about(&folder, self.started, &subject, self)
+            .with_context(|| format!("cannot store the run in {}", folder.display()))?;
+        prune::prune(&saved, &subject, keep, self.started);
+        Ok(())
+    }
+
+    /// Keeps the results and skips whose id is wanted. What is left is no shard and no whole run.
+    pub fn retain(&mut self, is_wanted: impl Fn(&str) -> bool) {
+        let report = &mut self.report;
+        let mut wanted = report.results.iter().map(|result| is_wanted(&result.id));
+        self.evidence.retain(|_| wanted.next() == Some(true));
+        // What `merge` found wrong bears on every result.
+        report.results.retain(|result| is_wanted(&result.id) || !result.is_measurable());
+        report.skipped.retain(|skipped| is_wanted(&skipped.id));
+        report.unused_waivers.clear();
+        report.shard = None;
+    }
+
+    /// A suite of the report, as it is known wherever guardproof was started.
+    pub fn path_of(&self, suite: &str) -> PathBuf {
+        crate::lab::paths::clean(&Path::new(&self.folder).join(suite))
+    }
+
+    /// The same for all runs of the same suites.
+    fn subject(&self) -> String {
+        let suites = self.report.results.iter().map(|result| result.suite.as_str());
+        let suites: std::collections::BTreeSet<_> = suites.collect();
+        digest(suites.iter().map(|suite| self.path_of(suite).into_os_string().into_encoded_bytes()))
     }
 }

@@ -3,14 +3,16 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, Parser, Subcommand, ValueEnum};
-use guardproof_core::plan::Filter;
+use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
+use guardproof_core::plan::{Filter, Share};
+use guardproof_core::report::Invocation;
 use guardproof_core::suite::Layer;
 use guardproof_engine::{Budget, LabKind, Options, default_state_dir};
 
-use crate::commands::{Sampling, Triage, manual};
+use crate::commands::{Sampling, Triage, explain, history, manual, reference, shard, stored};
+use crate::render::ReportFile;
 
 const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
     3 no fail, but something is open or nothing ran; 130 interrupted.";
@@ -38,6 +40,14 @@ pub enum Command {
     List(Suites),
     /// Take the last run's canary outputs as the baselines
     Accept(Suites),
+    /// Show one result's evidence, its remedy, and the command that runs it again
+    Explain(explain::Explain),
+    /// Show a stored run again, or write it in another format
+    Report(stored::Report),
+    /// Show when each verdict changed, with the host version and config on each side
+    History(history::History),
+    /// Join the JSON reports of shards into the report of the whole run
+    Merge(shard::Merge),
     /// Sort requirements by whether a key space can be declared for them, as JSON
     Triage(Triage),
     /// Make a marked copy of a project, to test a reviewer on a host that guardproof cannot drive
@@ -46,6 +56,12 @@ pub enum Command {
     Judge(manual::Judge),
     /// Show which labs, hosts and programs work on this machine
     Doctor,
+    /// Print the JSON Schema of the suite or of the report
+    Schema(reference::Schema),
+    /// Print a shell's completion script
+    Completions(reference::Completions),
+    /// Print the manual page
+    Man(reference::Man),
 }
 
 #[derive(Args)]
@@ -59,10 +75,13 @@ pub struct Suites {
 }
 
 #[derive(Args)]
+#[command(next_help_heading = "Shared options")]
 pub struct Shared {
     /// How to print the result
     #[arg(long, global = true, default_value = "text")]
     pub format: Format,
+    #[arg(long = "report", global = true, value_name = "KIND=PATH", help = ReportFile::help())]
+    pub reports: Vec<ReportFile>,
     /// Keep only results whose id matches; may be repeated
     #[arg(long, global = true, value_name = "GLOB")]
     only: Vec<String>,
@@ -72,6 +91,12 @@ pub struct Shared {
     /// How many batches run at once [default: half the cores, since each has a control beside it]
     #[arg(long, global = true, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Take only part I of N, for `merge` to join; I starts at 1
+    #[arg(long, global = true, value_name = "I/N")]
+    pub shard: Option<Share>,
+    /// A name that the shards of one run share, so that `merge` refuses those of another
+    #[arg(long, global = true, value_name = "NAME", requires = "shard")]
+    run_id: Option<String>,
     /// Where hosts run [default: sealed where it starts, else copy]
     #[arg(long, global = true, value_parser = PossibleValuesParser::new(["sealed", "copy"]).try_map(|name| name.parse::<LabKind>()))]
     lab: Option<LabKind>,
@@ -87,6 +112,17 @@ pub struct Shared {
     /// Where runs are stored [default: ~/.local/state/guardproof]
     #[arg(long, global = true, value_name = "DIR")]
     state_dir: Option<PathBuf>,
+    /// How many stored runs of the same suites are kept
+    #[arg(
+        long,
+        global = true,
+        value_name = "N",
+        default_value = "100",
+        env = "GUARDPROOF_KEEP_RUNS"
+    )]
+    pub keep_runs: NonZeroUsize,
+    #[arg(skip)]
+    pub invocation: Invocation,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -95,7 +131,43 @@ pub enum Format {
     Json,
 }
 
+impl Cli {
+    /// Bad usage ends the process.
+    pub fn read() -> Self {
+        let (mut cli, mut definition) = (Self::parse(), Self::command());
+        definition.build();
+        let invocation = crate::invocation::of(&definition, &definition.clone().get_matches());
+        cli.shared.invocation = invocation.unwrap_or_default();
+        cli
+    }
+
+    /// Refuses flags that would be ignored, since a job may rely on them.
+    pub fn check(&self) -> Result<()> {
+        let Shared { reports, shard, invocation, .. } = &self.shared;
+        let is = |names: &[&str]| invocation.words.first().is_some_and(|it| names.contains(&&**it));
+        ensure!(shard.is_none() || is(&["run", "list"]), "--shard only goes with `run` and `list`");
+        ensure!(
+            reports.is_empty() || is(&["run", "check", "judge", "merge", "report"]),
+            "--report only goes with `run`, `check`, `judge`, `merge` and `report`"
+        );
+        ensure!(
+            !(invocation.is_filtered && is(&["merge"])),
+            "give --only to the shards, not to `merge`"
+        );
+        for (at, file) in reports.iter().enumerate() {
+            let is_taken = reports[..at].iter().any(|other| other.path == file.path);
+            ensure!(!is_taken, "two reports would be written to {}", file.path.display());
+        }
+        Ok(())
+    }
+}
+
 impl Shared {
+    /// What the shards of one run must agree on, besides their suites.
+    pub fn shard_choices(&self) -> String {
+        format!("{:?}", (&self.run_id, self.lab, &self.layers, self.live))
+    }
+
     pub fn options(&self) -> Result<Options> {
         let state_dir = self
             .state_dir

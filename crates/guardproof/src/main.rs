@@ -2,11 +2,11 @@
 
 mod cli;
 mod commands;
+mod invocation;
 mod render;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use guardproof_engine::{KEEPER_ARGUMENT, serve_keeper};
 use tokio::signal::unix::{SignalKind, signal};
 
@@ -17,7 +17,7 @@ fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq([KEEPER_ARGUMENT]) {
         return if serve_keeper().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
-    let exit = until_interrupted(Cli::parse()).unwrap_or_else(|error| {
+    let exit = until_interrupted(Cli::read()).unwrap_or_else(|error| {
         render::error::print(&error);
         Exit::BadInput
     });

@@ -7,7 +7,7 @@ mod keyspace;
 
 use crate::evidence::Evidence;
 use crate::plan::Planned;
-use crate::report::{Finding, Judgement, Status};
+use crate::report::{Finding, Judgement, Status, Waiver, WaiverState};
 use crate::suite::Severity;
 
 pub fn judge(evidence: &Evidence) -> Judgement {
@@ -19,10 +19,18 @@ pub fn judge(evidence: &Evidence) -> Judgement {
     }
 }
 
-/// Judges one planned result, and applies its probe's `severity`.
+/// Judges one planned result, and applies its probe's `severity`. Its `known` is only noted,
+/// since that depends on the date.
 pub fn finding(planned: &Planned, evidence: &Evidence) -> Finding {
     let mut judgement = judge(evidence);
-    if judgement.status == Status::Fail && planned.probe.severity == Severity::Warn {
+    let fails = judgement.status == Status::Fail;
+    judgement.known = planned.probe.known.as_ref().map(|known| Waiver {
+        reason: known.reason.clone(),
+        until: known.until,
+        state: if fails { WaiverState::Applied } else { WaiverState::Unused },
+        location: planned.location.clone(),
+    });
+    if fails && planned.probe.severity == Severity::Warn {
         judgement.status = Status::Warn;
     }
     judgement.location.get_or_insert_with(|| planned.location.clone());

@@ -5,6 +5,7 @@ use guardproof_core::report::{self, Kind, Skipped};
 use guardproof_core::source::Location;
 use serde::Serialize;
 
+use super::shard::Sharding;
 use super::{Exit, load, plan};
 use crate::cli::{Shared, Suites};
 use crate::render;
@@ -30,7 +31,9 @@ pub fn list(suites: &Suites, shared: &Shared) -> Result<Exit> {
     let suites = load(suites)?;
     let mut listing =
         Listing { version: report::VERSION, results: Vec::new(), skipped: Vec::new() };
-    for planned in plan(&suites, &shared.options()?)?.into_iter().flat_map(|work| work.plan) {
+    let mut work = plan(&suites, &shared.options()?)?;
+    Sharding::narrow(&suites, &mut work, shared);
+    for planned in work.into_iter().flat_map(|work| work.plan) {
         match planned.lacking {
             Some(reason) if !planned.required => {
                 listing.skipped.push(Skipped { id: planned.id, reason })

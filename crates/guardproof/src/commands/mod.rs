@@ -2,10 +2,15 @@
 
 mod accept;
 mod doctor;
+pub mod explain;
+pub mod history;
 mod list;
 pub mod manual;
+pub mod reference;
 mod run;
 mod sampling;
+pub mod shard;
+pub mod stored;
 mod triage;
 
 use anyhow::Result;
@@ -36,10 +41,18 @@ impl From<Status> for Exit {
 }
 
 pub async fn dispatch(cli: Cli) -> Result<Exit> {
+    cli.check()?;
     match &cli.command {
         Command::Run { suites, sampling } => run::run(suites, sampling, &cli.shared).await,
         Command::List(suites) => list::list(suites, &cli.shared),
         Command::Accept(suites) => accept::accept(suites, &cli.shared),
+        Command::Explain(explain) => explain.run(&cli.shared),
+        Command::Report(report) => report.run(&cli.shared),
+        Command::History(history) => history.run(&cli.shared),
+        Command::Merge(merge) => merge.run(&cli.shared),
+        Command::Schema(schema) => schema.run(),
+        Command::Completions(completions) => completions.run(),
+        Command::Man(man) => man.run(),
         Command::Triage(triage) => triage.run(),
         Command::Plant(args) => manual::plant(args, &cli.shared),
         Command::Judge(args) => manual::judge(args, &cli.shared),

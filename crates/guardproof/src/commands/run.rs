@@ -1,12 +1,15 @@
-//! `guardproof run`.
+//! `guardproof run`, and how every command that gives results ends.
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use guardproof_core::report::Report;
 use guardproof_engine::{LoadedSuite, Run, StoredRun};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
+use jiff::tz::Offset;
 
+use super::shard::Sharding;
 use super::{Exit, Sampling, load, plan};
 use crate::cli::{Shared, Suites};
 use crate::render;
@@ -15,7 +18,12 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
     let options = shared.options()?;
     let suites = load(suites)?;
     suites.iter().try_for_each(LoadedSuite::require_variables)?;
-    let work = plan(&suites, &options)?;
+    let mut work = plan(&suites, &options)?;
+    let mut sharding = Sharding::narrow(&suites, &mut work, shared);
+    ensure!(
+        sharding.is_none() || !sampling.is_wanted(),
+        "give --sample to `merge`, not to a shard"
+    );
 
     work.iter().flat_map(|work| work.costs(&options)).for_each(|cost| render::notice(&cost));
 
@@ -23,20 +31,44 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
     let bar = progress_bar(
         work.iter().flat_map(|work| &work.plan).filter(|planned| planned.lacking.is_none()).count(),
     )?;
-    let mut run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
+    let mut run = Run { report: Report::default(), evidence: Vec::new() };
+    for (number, suite) in work.into_iter().enumerate() {
+        let part =
+            guardproof_engine::run(vec![suite], &options, &|done| bar.inc(done as u64)).await;
+        sharding.iter_mut().for_each(|sharding| sharding.note(number, &part));
+        run.report.append(part.report);
+        run.evidence.extend(part.evidence);
+    }
     bar.finish_and_clear();
+    run.report.shard = sharding.map(|sharding| sharding.shard.into());
     sampling.draw(&mut run.report);
     conclude(run, started, shared)
 }
 
-/// Stores a run, and shows it.
-pub fn conclude(run: Run, started: Timestamp, shared: &Shared) -> Result<Exit> {
-    let run = StoredRun::new(run, started);
-    // The results are shown even if they cannot be stored.
-    let stored = run.save(&shared.options()?.state_dir);
-    render::print(shared.format, &run.report, render::text::report)?;
-    stored?;
-    Ok(run.report.status(shared.strict).into())
+/// Applies the waivers, then stores the run and shows it.
+pub fn conclude(mut run: Run, started: Timestamp, shared: &Shared) -> Result<Exit> {
+    run.report.apply_waivers(Offset::UTC.to_datetime(started).date());
+    if run.report.shard.is_none() && !shared.invocation.is_filtered {
+        run.report.find_unused_waivers();
+    }
+    keep(&StoredRun::new(run, started, shared.invocation.clone()), shared)
+}
+
+/// The results are shown even if they cannot be stored.
+pub(super) fn keep(run: &StoredRun, shared: &Shared) -> Result<Exit> {
+    let stored = shared.options().and_then(|it| run.save(&it.state_dir, shared.keep_runs));
+    let shown = show(run, shared);
+    stored.inspect_err(render::error::print).map_or(Ok(Exit::BadInput), |()| shown)
+}
+
+/// Writes the reports and prints the results. No failure keeps another from being tried.
+pub(super) fn show(run: &StoredRun, shared: &Shared) -> Result<Exit> {
+    let mut outcomes: Vec<_> =
+        shared.reports.iter().map(|file| file.write(run, shared.strict)).collect();
+    outcomes.push(render::print(shared.format, &run.report, render::text::report));
+    let errors: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
+    errors.iter().for_each(render::error::print);
+    Ok(if errors.is_empty() { run.report.status(shared.strict).into() } else { Exit::BadInput })
 }
 
 /// It draws on standard error, and only if that is a terminal.

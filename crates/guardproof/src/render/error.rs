@@ -10,8 +10,10 @@ pub fn print(error: &anyhow::Error) {
         Some(BadInput { file, problem }) => {
             let path = file.path.display().to_string();
             let place = AnnotationKind::Primary.span(problem.span.clone());
-            let snippet = Snippet::source(&file.text).path(&path).annotation(place);
-            let help = problem.help.iter().map(|help| Level::HELP.message(help));
+            let source = without_passwords(&file.text);
+            let snippet = Snippet::source(&source).path(&path).annotation(place);
+            let help =
+                problem.help.iter().map(|help| Level::HELP.message(super::plain_lines(help)));
             Renderer::styled().render(&[Level::ERROR
                 .primary_title(&problem.message)
                 .element(snippet)
@@ -21,4 +23,17 @@ pub fn print(error: &anyhow::Error) {
     };
     // With standard error gone, there is nobody left to tell.
     let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+/// Masks the login of each URL. Every byte keeps its place, so spans stay right.
+fn without_passwords(text: &str) -> String {
+    let mask = |part: &str| {
+        let url = part.split(|it: char| it.is_whitespace() || matches!(it, '"' | '\'')).next()?;
+        let login = &url[..url.rfind('@')?];
+        let (user, password) = login.split_once(':').filter(|(_, it)| !it.starts_with("{{"))?;
+        Some(format!("{user}:{}{}", "*".repeat(password.len()), &part[login.len()..]))
+    };
+    let mut parts = text.split("://");
+    let start = parts.next().unwrap_or_default().to_owned();
+    parts.fold(start, |text, part| text + "://" + mask(part).as_deref().unwrap_or(part))
 }

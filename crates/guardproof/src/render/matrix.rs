@@ -1,51 +1,97 @@
-//! Isolation results as a table of channel by reviewer, one for each target.
+//! Results as tables, before any format: a row a route or channel, a column a host.
 
-use guardproof_core::report::{Finding, Kind, Report};
+use std::hash::Hash;
 
-use super::plain;
-use super::text::{grouped, style};
+use guardproof_core::report::{Finding, Kind, Report, Status};
 
-pub fn tables(report: &Report) -> String {
-    let results = report.results.iter().filter(|result| result.kind == Kind::Isolation);
-    grouped(results, |result| (&result.suite, &result.target))
-        .iter()
-        .map(|group| table(report, group))
+use super::grouped;
+
+pub struct Matrix<'r> {
+    pub title: String,
+    pub columns: Vec<String>,
+    pub rows: Vec<Row<'r>>,
+}
+
+pub struct Row<'r> {
+    pub label: String,
+    pub cells: Vec<Option<Cell<'r>>>,
+}
+
+/// The results of one route on one host.
+pub struct Cell<'r> {
+    pub status: Status,
+    /// The first that has that status.
+    pub worst: &'r Finding,
+    pub detail: String,
+}
+
+/// Host by route, then host by channel, where there is something to show.
+pub fn both(report: &Report) -> Vec<Matrix<'_>> {
+    let (channels, routes): (Vec<_>, Vec<_>) =
+        routed(report).partition(|result| result.kind == Kind::Isolation);
+    let target = |result: &Finding| match host(report, result) {
+        host if host.is_empty() => result.target.clone(),
+        host => format!("{} ({host})", result.target),
+    };
+    let reviewer = |result: &Finding| format!("{}: {}", target(result), result.probe);
+    let matrices = [
+        Matrix::new("Route", &routes, |it| (&it.suite, &it.target), target),
+        Matrix::new("Channel", &channels, |it| (&it.suite, &it.target, &it.probe), reviewer),
+    ];
+    matrices.into_iter().filter(|matrix| !matrix.rows.is_empty()).collect()
+}
+
+/// Channel by reviewer. A table for each target stays narrow enough for a terminal.
+pub fn channels_of_each_target(report: &Report) -> Vec<Matrix<'_>> {
+    let channels = routed(report).filter(|result| result.kind == Kind::Isolation);
+    let targets = grouped(channels, |result| (&result.suite, &result.target));
+    (targets.iter())
+        .map(|all| Matrix::new(&host(report, all[0]), all, |it| &it.probe, |it| it.probe.clone()))
         .collect()
 }
 
-fn table(report: &Report, results: &[&Finding]) -> String {
-    let target = report
-        .targets
-        .iter()
-        .find(|it| (&it.suite, &it.name) == (&results[0].suite, &results[0].target));
-    let host = target.iter().flat_map(|target| [&target.host, &target.host_version]).flatten();
-    let corner = host.cloned().collect::<Vec<_>>().join(" ");
-    let rows = grouped(results.iter().copied(), |result| &result.route);
-    let reviewers = grouped(results.iter().copied(), |result| &result.probe);
+fn routed(report: &Report) -> impl Iterator<Item = &Finding> {
+    report.results.iter().filter(|result| result.route.is_some())
+}
 
-    let label = |row: &[&Finding]| row[0].route.clone().unwrap_or_default();
-    let first_width = rows.iter().map(|row| label(row).len()).fold(corner.len(), usize::max);
-    let mut lines: Vec<_> = [corner]
-        .into_iter()
-        .chain(rows.iter().map(|row| label(row)))
-        .map(|it| format!("{:first_width$}", plain(&it)))
-        .collect();
-    for column in reviewers {
-        let name = plain(&column[0].probe);
-        let width = column
-            .iter()
-            .map(|it| it.judgement.verdict.to_string().len())
-            .fold(name.chars().count(), usize::max);
-        lines[0] += &format!("  {name:width$}");
-        for (line, row) in lines[1..].iter_mut().zip(&rows) {
-            *line += &match column.iter().find(|result| result.route == row[0].route) {
-                Some(Finding { judgement, .. }) => {
-                    let (style, verdict) = (style(judgement.status), judgement.verdict.to_string());
-                    format!("  {style}{verdict}{style:#}{}", " ".repeat(width - verdict.len()))
-                }
-                None => format!("  {:width$}", "-"),
+fn host(report: &Report, result: &Finding) -> String {
+    report.target_of(result).map(|target| target.host_and_version()).unwrap_or_default()
+}
+
+impl<'r> Matrix<'r> {
+    fn new<K: Hash + Eq>(
+        title: &str,
+        results: &[&'r Finding],
+        column: impl Fn(&'r Finding) -> K,
+        heading: impl Fn(&Finding) -> String,
+    ) -> Self {
+        let columns = grouped(results.iter().copied(), column);
+        let row = |first: &Finding| {
+            let cell = |column: &Vec<&'r Finding>| {
+                Cell::new(column.iter().copied().filter(|it| it.route == first.route).collect())
             };
+            let label = first.route.clone().unwrap_or_default();
+            Row { label, cells: columns.iter().map(cell).collect() }
+        };
+        let routes = grouped(results.iter().copied(), |result| &result.route);
+        Self {
+            title: title.into(),
+            columns: columns.iter().map(|column| heading(column[0])).collect(),
+            rows: routes.iter().map(|route| row(route[0])).collect(),
         }
     }
-    lines.iter().fold("\n".into(), |text: String, line| text + line.trim_end() + "\n")
+}
+
+impl<'r> Cell<'r> {
+    fn new(results: Vec<&'r Finding>) -> Option<Self> {
+        let status = results.iter().map(|result| result.judgement.status).max()?;
+        let alike: Vec<_> = results.iter().filter(|it| it.judgement.status == status).collect();
+        let worst = *alike[0];
+        let detail = match worst.judgement.blocked_by {
+            _ if results.len() > 1 => format!("{} of {}", alike.len(), results.len()),
+            Some(guard) if status == Status::Pass => format!("blocked by {guard}"),
+            _ => worst.judgement.verdict.to_string(),
+        };
+        Some(Self { status, worst, detail })
+    }
 }

@@ -1,165 +1,71 @@
 //! The report for a person: failures first, and one entry for results that share a cause.
 
-use std::cmp::Reverse;
-use std::collections::HashMap;
-use std::hash::Hash;
 use std::io::IsTerminal;
 
 use anstyle::{AnsiColor, Style};
-use guardproof_core::report::{Finding, Report, Status, TargetReport};
+use guardproof_core::report::{Report, Status};
+use textwrap::core::display_width;
 
+use super::entries::{self, Entry};
+use super::matrix::{self, Matrix};
 use super::plain;
 
-const INDENT: &str = "      ";
-/// The rest of a long entry is in the JSON report.
-const MOST_LINES: usize = 12;
+pub const INDENT: &str = "      ";
 
 pub fn report(report: &Report) -> String {
-    let mut text: String = report.targets.iter().map(target).collect();
-    text += &super::matrix::tables(report);
-    let mut results: Vec<_> = report.results.iter().collect();
-    results.sort_by_key(|result| Reverse(result.judgement.status));
-    let (passed, others): (Vec<_>, Vec<_>) =
-        results.into_iter().partition(|result| result.judgement.status == Status::Pass);
-
-    for group in grouped(others, |result| {
-        let judgement = &result.judgement;
-        // Without a cause, what has one remedy at one place is one problem.
-        let place = judgement.remedy.as_ref().and(judgement.location.as_ref());
-        let cause = match (&judgement.cause, place) {
-            (Some(cause), _) => (cause, 0),
-            (None, Some(place)) => (&place.file, place.line),
-            (None, None) => (&judgement.reason, 0),
-        };
-        (
-            &result.suite,
-            &result.target,
-            judgement.status,
-            judgement.verdict,
-            cause,
-            &judgement.remedy,
-        )
-    }) {
-        text += &format!("\n{}", entry(&group));
+    let mut text = String::new();
+    for target in &report.targets {
+        text += &line("", &entries::target(target));
+        text.extend(target.notes.iter().map(|note| line("note  ", note)));
     }
-    text += if passed.is_empty() { "" } else { "\n" };
-    for group in grouped(passed, |result| (&result.suite, &result.target, &result.probe)) {
-        text += &pass(&group);
+    text.extend(matrix::channels_of_each_target(report).iter().filter_map(table));
+    text.extend(entries::problems(report).iter().map(entry));
+    for waiver in entries::unused_waivers(report) {
+        text += &format!("\n{}", line(&label(Status::Warn), &waiver));
     }
-    for group in grouped(&report.skipped, |skipped| &skipped.reason) {
-        let more =
-            if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
-        text += &line("skip  ", &format!("{}{more}: {}", group[0].id, group[0].reason));
-    }
+    let passes = entries::passes(report);
+    text += if passes.is_empty() { "" } else { "\n" };
+    text.extend(passes.iter().map(|pass| line(&label(Status::Pass), pass)));
+    text.extend(entries::skips(report).iter().map(|skip| line("skip  ", skip)));
     text.extend(super::sample::lines(report).iter().map(|drawn| line("read  ", drawn)));
-    text + &summary(report)
+    text + "\n" + &line("", &entries::summary(report))
 }
 
-/// Groups in the order of their first member.
-pub(super) fn grouped<'a, T, K: Hash + Eq>(
-    items: impl IntoIterator<Item = &'a T>,
-    key: impl Fn(&'a T) -> K,
-) -> Vec<Vec<&'a T>> {
-    let (mut groups, mut places) = (Vec::<Vec<_>>::new(), HashMap::new());
-    for item in items {
-        let place = *places.entry(key(item)).or_insert(groups.len());
-        groups.resize_with(groups.len().max(place + 1), Vec::new);
-        groups[place].push(item);
+fn entry(entry: &Entry) -> String {
+    let title = format!("{} ({})", entry.title, entry.judgement.verdict);
+    let mut text = format!("\n{}", line(&label(entry.judgement.status), &title));
+    text.extend(entry.accounts.iter().map(|account| line(INDENT, account)));
+    // A diff is not wrapped, since its spaces matter.
+    text.extend(entry.diff.iter().map(|line| format!("{INDENT}  {}\n", plain(line))));
+    text.extend(entry.details.iter().map(|detail| line(INDENT, detail)));
+    text
+}
+
+/// `None` if the terminal is too narrow for it. The entries say the same.
+fn table(matrix: &Matrix) -> Option<String> {
+    let heading = [&matrix.title].into_iter().chain(&matrix.columns).map(|name| plain(name));
+    let mut rows: Vec<Vec<_>> = vec![heading.collect()];
+    for row in &matrix.rows {
+        let cells = row.cells.iter().map(|cell| match cell {
+            Some(cell) => {
+                let style = style(cell.status);
+                format!("{style}{}{style:#}", cell.worst.judgement.verdict)
+            }
+            None => "-".into(),
+        });
+        rows.push([plain(&row.label)].into_iter().chain(cells).collect());
     }
-    groups
+    let widest = |column: usize| rows.iter().map(|row| display_width(&row[column])).max();
+    let widths: Vec<_> = (0..rows[0].len()).filter_map(widest).collect();
+    let padded = |(cell, width): (&String, &usize)| {
+        format!("{cell}{}", " ".repeat(width + 2 - display_width(cell)))
+    };
+    let lines = rows.iter().map(|row| row.iter().zip(&widths).map(padded).collect::<String>());
+    let text = lines.fold("\n".into(), |text: String, line| text + line.trim_end() + "\n");
+    text.lines().all(|line| display_width(line) <= width()).then_some(text)
 }
 
-fn target(target: &TargetReport) -> String {
-    let host = [&target.host, &target.host_version]
-        .into_iter()
-        .flatten()
-        .cloned()
-        .collect::<Vec<_>>()
-        .join(" ");
-    let lab = target.lab.iter().map(|lab| format!("{lab} lab"));
-    let facts: Vec<_> = [host]
-        .into_iter()
-        .filter(|host| !host.is_empty())
-        .chain(lab)
-        .chain(target.state.clone())
-        .collect();
-    let notes = target.notes.iter().map(|note| line("note  ", note));
-    [line("", &format!("{}: {}", target.name, facts.join(", ")))].into_iter().chain(notes).collect()
-}
-
-fn entry(group: &[&Finding]) -> String {
-    let first = &group[0].judgement;
-    let probes = grouped(group.iter().copied(), |result| &result.probe);
-    let subject =
-        if probes.len() == 1 { group[0].probe.clone() } else { format!("{} probes", probes.len()) };
-    let mut text =
-        line(&label(first.status), &format!("{}: {subject} ({})", group[0].target, first.verdict));
-
-    let alike = grouped(group.iter().copied(), |result| result.judgement.account());
-    for results in alike.iter().take(MOST_LINES) {
-        let names: Vec<_> = results
-            .iter()
-            .map(|result| name(result, probes.len() > 1))
-            .filter(|name| !name.is_empty())
-            .collect();
-        let who = match names.len() {
-            0 => String::new(),
-            1..=6 => format!("{}: ", names.join(", ")),
-            many => format!("{many} results: "),
-        };
-        text += &line(INDENT, &format!("{who}{}", results[0].judgement.account()));
-    }
-    let more = alike.iter().skip(MOST_LINES).map(Vec::len).sum::<usize>();
-    let place =
-        first.location.iter().map(|location| format!("{}:{}", location.file, location.line));
-    let details = (more > 0)
-        .then(|| format!("and {more} more"))
-        .into_iter()
-        .chain(first.cause.iter().map(|cause| format!("Why: {cause}")))
-        .chain(first.remedy.iter().map(|remedy| format!("Fix: {remedy}")))
-        .chain(place);
-    text + &diff(group) + &details.map(|detail| line(INDENT, &detail)).collect::<String>()
-}
-
-/// The start of a lone canary's diff. It is not wrapped, since its spaces matter.
-fn diff(group: &[&Finding]) -> String {
-    let [only] = group else { return String::new() };
-    let lines: Vec<_> = only.judgement.diff.iter().flat_map(|diff| diff.lines()).collect();
-    let shown =
-        lines.iter().take(2 * MOST_LINES).map(|line| plain(line).chars().take(200).collect());
-    let more = lines.len().checked_sub(2 * MOST_LINES).filter(|more| *more > 0);
-    let lines = shown.chain(more.map(|more| format!("and {more} more lines")));
-    lines.map(|line: String| format!("{INDENT}  {line}\n")).collect()
-}
-
-fn name(result: &Finding, with_probe: bool) -> String {
-    let probe = with_probe.then_some(&result.probe);
-    probe.into_iter().chain(&result.route).cloned().collect::<Vec<_>>().join("/")
-}
-
-fn pass(group: &[&Finding]) -> String {
-    let by_guard = grouped(group.iter().copied(), |result| result.judgement.blocked_by);
-    let parts = by_guard.iter().map(|results| {
-        let routes: Vec<_> = results.iter().filter_map(|result| result.route.as_deref()).collect();
-        let guard = results[0].judgement.blocked_by.map(|guard| format!("blocked by {guard}"));
-        let words = [Some(routes.join(", ")).filter(|routes| !routes.is_empty()), guard];
-        words.into_iter().flatten().collect::<Vec<_>>().join(" ")
-    });
-    let how = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
-    let how = if how.is_empty() { how } else { format!(" ({how})") };
-    line(&label(Status::Pass), &format!("{}: {}{how}", group[0].target, group[0].probe))
-}
-
-fn summary(report: &Report) -> String {
-    if report.results.is_empty() {
-        return "\nNothing ran, so nothing is proven: the suite has no probe, or --only matches none that can run.\n".into();
-    }
-    let counts = [Status::Fail, Status::Open, Status::Warn, Status::Pass]
-        .map(|status| format!("{} {status}", report.count(status)));
-    format!("\n{}, {} skipped\n", counts.join(", "), report.skipped.len())
-}
-
-pub(super) fn style(status: Status) -> Style {
+fn style(status: Status) -> Style {
     let colour = match status {
         Status::Pass => AnsiColor::Green,
         Status::Warn => AnsiColor::Yellow,
@@ -169,18 +75,23 @@ pub(super) fn style(status: Status) -> Style {
     Style::new().bold().fg_color(Some(colour.into()))
 }
 
-fn label(status: Status) -> String {
+/// As wide as [`INDENT`].
+pub fn label(status: Status) -> String {
     let style = style(status);
     format!("{style}{}{style:#}  ", status.to_string().to_uppercase())
 }
 
 /// Lines are wrapped only on a terminal, so that a log can be searched.
-fn line(start: &str, text: &str) -> String {
-    let width = if std::io::stdout().is_terminal() { textwrap::termwidth() } else { usize::MAX };
-    let options = textwrap::Options::new(width)
+fn width() -> usize {
+    if std::io::stdout().is_terminal() { textwrap::termwidth() } else { usize::MAX }
+}
+
+/// `text`, made plain and wrapped, after `start`.
+pub fn line(start: &str, text: &str) -> String {
+    let hanging = " ".repeat(display_width(start) + 2);
+    let options = textwrap::Options::new(width())
         .initial_indent(start)
-        .subsequent_indent("        ")
-        .break_words(false);
-    textwrap::fill(&plain(text), options.word_splitter(textwrap::WordSplitter::NoHyphenation))
-        + "\n"
+        .subsequent_indent(&hanging)
+        .word_splitter(textwrap::WordSplitter::NoHyphenation);
+    textwrap::fill(&plain(text), options) + "\n"
 }

@@ -1,0 +1,119 @@
+//! `--shard`: deals a plan out, so that results that share state stay together.
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::fmt;
+use std::str::FromStr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Planned, Resource};
+use crate::report::Kind;
+
+/// One of `count` shards. `index` starts at 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Share {
+    pub index: usize,
+    pub count: usize,
+}
+
+/// The results that touch one resource.
+#[derive(Default)]
+struct Users {
+    results: Vec<usize>,
+    is_claimed: bool,
+    is_written: bool,
+}
+
+impl Share {
+    pub const MOST: usize = 1000;
+
+    /// For each result of each suite, in order, whether it is this shard's. The answer follows
+    /// from the plans alone, so shards agree without talking to each other.
+    pub fn picks(self, plans: &[&[Planned]]) -> Vec<bool> {
+        let mut groups = groups(plans);
+        groups.sort_by_key(|group| Reverse(group.len()));
+        let mut picks = vec![false; plans.iter().map(|plan| plan.len()).sum()];
+        let mut loads: BinaryHeap<_> = (1..=self.count).map(|index| Reverse((0, index))).collect();
+        for group in groups {
+            let Some(mut lightest) = loads.peek_mut() else { break };
+            let Reverse((load, index)) = &mut *lightest;
+            *load += group.len();
+            group.iter().for_each(|result| picks[*result] = *index == self.index);
+        }
+        picks
+    }
+}
+
+/// Results are one group if one of them needs alone what the other touches.
+fn groups(plans: &[&[Planned]]) -> Vec<Vec<usize>> {
+    let all = plans.iter().enumerate().flat_map(|(suite, it)| it.iter().map(move |it| (suite, it)));
+    let (mut users, mut leaders) = (HashMap::<_, Users>::new(), Vec::new());
+    for (result, (suite, planned)) in all.enumerate() {
+        leaders.push(result);
+        let is_solitary = planned.touches.iter().any(|it| it.resource == Resource::Run && it.alone);
+        for touch in planned.touches.iter().filter(|touch| touch.resource != Resource::Run) {
+            let scope = (!spans_suites(&touch.resource)).then_some(suite);
+            let users = users.entry((scope, &touch.resource)).or_default();
+            users.results.push(result);
+            users.is_claimed |=
+                touch.alone || is_solitary || matches!(touch.resource, Resource::Probe(_));
+            users.is_written |= !only_looks(planned);
+        }
+    }
+    for users in users.values().filter(|users| users.is_claimed && users.is_written) {
+        for pair in users.results.windows(2) {
+            let (one, other) = (leader(&mut leaders, pair[0]), leader(&mut leaders, pair[1]));
+            leaders[one.max(other)] = one.min(other);
+        }
+    }
+    let mut groups = BTreeMap::<_, Vec<_>>::new();
+    for result in 0..leaders.len() {
+        groups.entry(leader(&mut leaders, result)).or_default().push(result);
+    }
+    groups.into_values().collect()
+}
+
+/// An address means the same in every suite, and the name of a store may.
+fn spans_suites(resource: &Resource) -> bool {
+    match resource {
+        Resource::Service(name) => name.contains("://"),
+        other => matches!(other, Resource::Store(_)),
+    }
+}
+
+/// A canary needs its service quiet, but does not disturb another canary.
+fn only_looks(planned: &Planned) -> bool {
+    let around = &planned.probe.surroundings;
+    planned.kind == Kind::Canary && around.setup.is_empty() && around.teardown.is_empty()
+}
+
+/// The first result of the group.
+fn leader(leaders: &mut [usize], mut result: usize) -> usize {
+    while leaders[result] != result {
+        leaders[result] = leaders[leaders[result]];
+        result = leaders[result];
+    }
+    result
+}
+
+impl FromStr for Share {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let read = |(index, count): (&str, &str)| {
+            Some(Self { index: index.parse().ok()?, count: count.parse().ok()? })
+        };
+        let fits = |it: &Self| (1..=it.count).contains(&it.index) && it.count <= Self::MOST;
+        text.split_once('/').and_then(read).filter(fits).ok_or_else(|| {
+            format!("give I/N, such as 1/3, with I from 1 to N and N at most {}", Self::MOST)
+        })
+    }
+}
+
+impl fmt::Display for Share {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}/{}", self.index, self.count)
+    }
+}

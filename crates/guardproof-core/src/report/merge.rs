@@ -1,0 +1,159 @@
+//! Joins the reports of shards into the report of the whole run.
+
+use std::collections::BTreeMap;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Invocation, Judgement, Kind, Report, Status, TargetReport, Verdict};
+use crate::evidence::{Advice, Evidence};
+use crate::plan::Share;
+use crate::source::Location;
+
+/// The number of a suite, and a place in its order.
+pub type Place = (usize, usize);
+
+/// What a shard's report adds, so that `merge` needs nothing else.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Shard {
+    #[serde(flatten)]
+    pub share: Share,
+    /// A digest of the whole plan. The shards of one run have the same.
+    pub plan: String,
+    pub invocation: Invocation,
+    /// Where each of the report's `targets`, `results` and `skipped` stands in the whole.
+    pub targets: Vec<Place>,
+    pub results: Vec<Place>,
+    pub skipped: Vec<Place>,
+    /// In the order of the results. Its form is not a public interface.
+    #[schemars(with = "Vec<serde_json::Value>")]
+    pub evidence: Vec<Evidence>,
+}
+
+pub struct Merged {
+    pub report: Report,
+    /// For the results that were measured. Those about the shards themselves come after them.
+    pub evidence: Vec<Evidence>,
+    pub invocation: Invocation,
+}
+
+#[derive(Default)]
+struct Whole {
+    /// The file of each shard that is in.
+    files: BTreeMap<usize, String>,
+    targets: BTreeMap<Place, TargetReport>,
+    results: Vec<(Place, Finding, Evidence)>,
+    skipped: Vec<(Place, super::Skipped)>,
+    invocation: Invocation,
+    faults: Vec<Finding>,
+}
+
+/// Takes each report with the name of its file. Whatever is amiss becomes an open result.
+pub fn merge(reports: Vec<(String, Report)>) -> Merged {
+    let runs: Vec<_> = reports.iter().filter_map(|(_, it)| it.shard.as_deref().map(run)).collect();
+    let votes = |one: &&(String, usize)| runs.iter().filter(|other| other == one).count();
+    let ours = runs.iter().rev().max_by_key(votes).cloned();
+
+    let mut whole = Whole::default();
+    for (file, mut report) in reports {
+        match report.shard.take() {
+            None => whole.fault("foreign", &file, "is not a shard: its run had no `--shard`"),
+            Some(shard) if Some(run(&shard)) != ours => whole.fault(
+                "foreign",
+                &file,
+                "is a foreign shard: its suites, flags, number of shards or guardproof differ",
+            ),
+            Some(shard) => whole.add(&file, report, *shard),
+        }
+    }
+    let count = ours.map_or(0, |(_, count)| count.min(Share::MOST));
+    for index in (1..=count).filter(|index| !whole.files.contains_key(index)).collect::<Vec<_>>() {
+        let what = "is missing, so its results are unknown";
+        whole.fault("missing", &format!("shard {index}/{count}"), what);
+    }
+    whole.finish()
+}
+
+fn run(shard: &Shard) -> (String, usize) {
+    (shard.plan.clone(), shard.share.count)
+}
+
+impl Whole {
+    fn add(&mut self, file: &str, report: Report, shard: Shard) {
+        let sizes = [report.targets.len(), report.skipped.len(), report.results.len()];
+        if sizes != [shard.targets.len(), shard.skipped.len(), shard.results.len()]
+            || shard.evidence.len() != shard.results.len()
+            || !(1..=shard.share.count).contains(&shard.share.index)
+        {
+            return self.fault("damaged", file, "has been changed since it was written");
+        }
+        if let Some(first) = self.files.get(&shard.share.index) {
+            let what = format!("is a repeated shard: {first} is shard {} too", shard.share);
+            return self.fault("repeated", file, &what);
+        }
+        self.files.insert(shard.share.index, file.into());
+        for (place, target) in shard.targets.into_iter().zip(report.targets) {
+            self.add_target(file, place, target);
+        }
+        let results = shard.results.into_iter().zip(report.results).zip(shard.evidence);
+        self.results.extend(results.map(|((place, result), evidence)| (place, result, evidence)));
+        self.skipped.extend(shard.skipped.into_iter().zip(report.skipped));
+        self.invocation = shard.invocation;
+    }
+
+    fn add_target(&mut self, file: &str, place: Place, target: TargetReport) {
+        let known = self.targets.entry(place).or_insert_with(|| target.clone());
+        let pairs = [
+            (&known.host_version, &target.host_version),
+            (&known.config_digest, &target.config_digest),
+        ];
+        let differs = pairs.iter().any(|(a, b)| a.is_some() && b.is_some() && a != b);
+        let what =
+            format!("is a foreign shard: it saw another version or config of `{}`", known.name);
+        known.absorb(target);
+        if differs {
+            self.fault("foreign", file, &what);
+        }
+    }
+
+    fn fault(&mut self, probe: &str, subject: &str, what: &str) {
+        let advice = Advice {
+            cause: None,
+            remedy: Some("give `merge` each shard of one run, once".into()),
+            location: self
+                .results
+                .first()
+                .map(|(_, it, _)| Location { file: it.suite.clone(), line: 1 }),
+        };
+        let account = format!("{subject} {what}");
+        self.faults.push(Finding {
+            id: format!("merge/{probe}-shard/{}", self.faults.len() + 1),
+            probe: format!("{probe} shard"),
+            kind: Kind::Config,
+            target: "merge".into(),
+            route: None,
+            suite: String::new(),
+            judgement: Judgement::new(Verdict::Inconclusive, Status::Open, &account, None, &advice),
+        });
+    }
+
+    fn finish(mut self) -> Merged {
+        self.results.sort_by_key(|(place, ..)| *place);
+        self.skipped.sort_by_key(|(place, _)| *place);
+        // Every shard lists the entries of a contract that are not ours to run.
+        self.skipped.dedup_by(|a, b| (a.0, &a.1.id) == (b.0, &b.1.id));
+        let (results, evidence) =
+            self.results.into_iter().map(|(_, it, proof)| (it, proof)).unzip();
+        let mut report = Report {
+            targets: self.targets.into_values().collect(),
+            results,
+            skipped: self.skipped.into_iter().map(|(_, skipped)| skipped).collect(),
+            ..Report::default()
+        };
+        if self.faults.is_empty() && !self.invocation.is_filtered {
+            report.find_unused_waivers();
+        }
+        report.results.extend(self.faults);
+        Merged { report, evidence, invocation: self.invocation }
+    }
+}

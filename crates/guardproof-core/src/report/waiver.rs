@@ -1,0 +1,94 @@
+//! What `known` does to results, and the waivers that no result needs any more.
+
+use std::collections::HashSet;
+
+use jiff::civil::Date;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Finding, Judgement, Report, Status};
+use crate::source::Location;
+
+/// A probe's `known`, as it bears on one of its results.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Waiver {
+    pub reason: String,
+    /// The last day on which it counts, in UTC.
+    #[schemars(with = "String")]
+    pub until: Date,
+    pub state: WaiverState,
+    pub location: Location,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum WaiverState {
+    /// The result would fail without it.
+    Applied,
+    Expired,
+    /// The result does not fail anyway.
+    Unused,
+}
+
+/// A `known` whose probe was measured in full, and did not fail.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct UnusedWaiver {
+    pub probe: String,
+    pub reason: String,
+    pub location: Location,
+}
+
+impl UnusedWaiver {
+    pub fn message(&self) -> String {
+        let Self { probe, reason, .. } = self;
+        format!("{probe}: the waiver \"{reason}\" no longer matches any failure, so remove `known`")
+    }
+}
+
+impl Judgement {
+    fn apply_waiver(&mut self, today: Date) {
+        let Some(waiver) = self.known.as_mut().filter(|it| it.state == WaiverState::Applied) else {
+            return;
+        };
+        let clause = if today <= waiver.until {
+            self.status = Status::Warn;
+            format!("known until {}: {}", waiver.until, waiver.reason)
+        } else {
+            waiver.state = WaiverState::Expired;
+            format!("the waiver (`known`) expired after {}: {}", waiver.until, waiver.reason)
+        };
+        self.reason += &format!("; {clause}");
+        let clauses: Vec<_> = self.cause.take().into_iter().chain([clause]).collect();
+        self.cause = Some(clauses.join("; "));
+    }
+}
+
+impl Report {
+    /// Until this is called, a waived result still fails.
+    pub fn apply_waivers(&mut self, today: Date) {
+        self.results.iter_mut().for_each(|result| result.judgement.apply_waiver(today));
+    }
+
+    /// Only for a whole run: a result that was left out might be the one that fails.
+    pub fn find_unused_waivers(&mut self) {
+        fn probe(result: &Finding) -> (&str, &str) {
+            (&result.suite, &result.probe)
+        }
+        let waived =
+            || self.results.iter().filter_map(|it| Some((it, it.judgement.known.as_ref()?)));
+        let mut settled: HashSet<_> = waived()
+            .filter(|(result, waiver)| {
+                waiver.state != WaiverState::Unused || result.judgement.status == Status::Open
+            })
+            .map(|(result, _)| probe(result))
+            .collect();
+        let unused = waived().filter(|(result, _)| settled.insert(probe(result)));
+        self.unused_waivers = unused
+            .map(|(result, waiver)| UnusedWaiver {
+                probe: result.probe.clone(),
+                reason: waiver.reason.clone(),
+                location: waiver.location.clone(),
+            })
+            .collect();
+    }
+}

@@ -1,0 +1,119 @@
+//! `guardproof explain`.
+
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use clap::Args;
+use guardproof_core::evidence::Evidence;
+use guardproof_core::report::{self, Finding, TargetReport};
+use guardproof_core::source::nearest;
+use guardproof_engine::StoredRun;
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Exit;
+use super::stored::Runs;
+use crate::cli::{Format, Shared};
+use crate::render::evidence::{self, Fact};
+use crate::render::{self, text};
+
+#[derive(Args)]
+pub struct Explain {
+    /// A result's id, or its first parts, such as TARGET/PROBE
+    id: String,
+    /// A run's name from `history`, or its start [default: the latest run that has the result]
+    #[arg(long, value_name = "RUN")]
+    run: Option<String>,
+}
+
+#[derive(Serialize)]
+struct Explanation<'r> {
+    version: u32,
+    run: &'r str,
+    started: Timestamp,
+    results: Vec<Explained<'r>>,
+}
+
+#[derive(Serialize)]
+struct Explained<'r> {
+    #[serde(flatten)]
+    result: &'r Finding,
+    host: Option<&'r TargetReport>,
+    evidence: Option<&'r Evidence>,
+    rerun: Option<String>,
+    #[serde(skip)]
+    facts: Vec<Fact>,
+}
+
+impl Explain {
+    pub fn run(&self, shared: &Shared) -> Result<Exit> {
+        let mut latest_ids = None;
+        for run in Runs::named(self.run.as_deref(), shared)? {
+            let ids: Vec<_> = run.report.results.iter().map(|result| result.id.clone()).collect();
+            let found: Vec<_> = (0..ids.len()).filter(|index| self.names(&ids[*index])).collect();
+            if !found.is_empty() {
+                return print(&run, &found, shared.format).map(|()| Exit::Sound);
+            }
+            if let Some(skipped) = run.report.skipped.iter().find(|it| it.id == self.id) {
+                bail!("{} has no result, since it was skipped: {}", skipped.id, skipped.reason);
+            }
+            latest_ids.get_or_insert(ids);
+        }
+        let ids: Vec<_> = latest_ids.iter().flatten().map(String::as_str).collect();
+        let hint = nearest(&self.id, &ids).map(|near| format!("did you mean `{near}`?"));
+        let hint = hint.as_deref().unwrap_or("`guardproof list` shows the ids");
+        bail!("no stored run has the result `{}`: {hint}", self.id)
+    }
+
+    fn names(&self, id: &str) -> bool {
+        id.strip_prefix(&self.id).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    }
+}
+
+fn print(run: &StoredRun, indexes: &[usize], format: Format) -> Result<()> {
+    let is_here = std::env::current_dir().is_ok_and(|here| here == Path::new(&run.folder));
+    let go_there = match run.folder.as_str() {
+        folder if is_here || folder.is_empty() => String::new(),
+        folder => format!("cd {} && ", shell_words::quote(folder)),
+    };
+    let explain = |index: &usize| {
+        let result = &run.report.results[*index];
+        Explained {
+            result,
+            host: run.report.target_of(result),
+            evidence: run.evidence.get(*index),
+            rerun: result.is_measurable().then(|| go_there.clone() + &run.invocation.rerun(result)),
+            facts: evidence::facts(run, *index),
+        }
+    };
+    let results = indexes.iter().map(explain).collect();
+    let explanation =
+        Explanation { version: report::VERSION, run: &run.name, started: run.started, results };
+    render::print(format, &explanation, |all| {
+        let results: Vec<_> = all.results.iter().map(as_text).collect();
+        format!("{}\n{}", text::line("", &format!("Run {}", all.run)), results.join("\n"))
+    })
+}
+
+fn as_text(explained: &Explained) -> String {
+    let Explained { result, facts, .. } = explained;
+    let host = explained.host.map(|target| {
+        let config = target.config_digest.as_deref().unwrap_or("unknown");
+        Fact::new("Host", format!("{}, config {config}", target.host_and_version()))
+    });
+    let probe = Fact::new("Probe", &result.probe);
+    let title = format!("{} ({})", result.id, result.judgement.verdict);
+    let mut text = text::line(&text::label(result.judgement.status), &title);
+    for Fact { label, text: words } in [&probe].into_iter().chain(&host).chain(facts) {
+        let start = format!("  {label:<12} ");
+        if label == Fact::DIFF {
+            text.extend(words.lines().map(|line| format!("    {line}\n")));
+        } else {
+            text += &text::line(&start, words);
+        }
+    }
+    // It is not wrapped, so that it can be copied.
+    let rerun =
+        explained.rerun.iter().map(|it| format!("  Run it again:\n    {}\n", render::plain(it)));
+    text + &String::from_iter(rerun)
+}

@@ -1,0 +1,104 @@
+//! `guardproof history`.
+
+use anyhow::{Context, Result};
+use clap::Args;
+use guardproof_core::plan::Filter;
+use guardproof_core::report::{self, Status};
+use guardproof_engine::{Side, Timeline, VerdictChange};
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::Exit;
+use super::stored::Runs;
+use crate::cli::Shared;
+use crate::render::{self, text};
+
+/// The JSON form has them all.
+const MOST_RUNS_LISTED: usize = 10;
+
+#[derive(Args)]
+pub struct History {
+    /// Only results whose id matches, as with --only
+    #[arg(value_name = "GLOB")]
+    ids: Vec<String>,
+}
+
+/// Both lists have the oldest first.
+#[derive(Serialize)]
+struct Past {
+    version: u32,
+    runs: Vec<Listed>,
+    changes: Vec<VerdictChange>,
+}
+
+#[derive(Serialize)]
+struct Listed {
+    run: String,
+    started: Timestamp,
+    folder: String,
+    status: Status,
+    results: usize,
+}
+
+impl History {
+    pub fn run(&self, shared: &Shared) -> Result<Exit> {
+        let (only, ids) = (shared.options()?.only, Filter::new(&self.ids).context("give a glob")?);
+        let (mut timeline, mut runs) = (Timeline::default(), Vec::new());
+        for mut run in Runs::all(shared)?.rev() {
+            let (status, results) = (run.report.status(false), run.report.results.len());
+            run.retain(|id| only.keeps(id) && ids.keeps(id));
+            timeline.add(&run);
+            runs.push(Listed {
+                run: run.name,
+                started: run.started,
+                folder: run.folder,
+                status,
+                results,
+            });
+        }
+        let past = Past { version: report::VERSION, runs, changes: timeline.changes };
+        render::print(shared.format, &past, as_text)?;
+        Ok(Exit::Sound)
+    }
+}
+
+fn as_text(Past { runs, changes, .. }: &Past) -> String {
+    if runs.is_empty() {
+        return "No run is stored yet.\n".into();
+    }
+    let earlier = runs.len().saturating_sub(MOST_RUNS_LISTED);
+    let mut text = match earlier {
+        0 => "Stored runs:\n".into(),
+        _ => format!("The latest of {} stored runs:\n", runs.len()),
+    };
+    for Listed { run, folder, status, results, .. } in &runs[earlier..] {
+        text +=
+            &text::line(&text::label(*status), &format!("{run}: {results} results, in {folder}"));
+    }
+    text.extend(changes.iter().map(change));
+    text + if changes.is_empty() { "\nNo verdict has changed.\n" } else { "" }
+}
+
+fn change(VerdictChange { id, before, after, .. }: &VerdictChange) -> String {
+    let moved = [
+        ("the host version", before.host_version != after.host_version),
+        ("the config", before.config_digest != after.config_digest),
+    ];
+    let moved: Vec<_> = moved.iter().filter(|(_, moved)| *moved).map(|(what, _)| *what).collect();
+    let between = match moved[..] {
+        [] => "The host version and the config are the same on both sides.".into(),
+        _ => format!("In between, {} changed.", moved.join(" and ")),
+    };
+    let details =
+        [side("was", before), side("now", after), format!("Now: {}", after.reason), between];
+    let details = details.map(|detail| text::line(text::INDENT, &detail)).concat();
+    format!("\n{}{details}", text::line(&text::label(after.status), id))
+}
+
+fn side(word: &str, side: &Side) -> String {
+    let Side { verdict, status, host, host_version, config_digest, started, .. } = side;
+    let host: Vec<_> = [host, host_version].into_iter().flatten().cloned().collect();
+    let (moment, config) = (started.strftime("%F %T UTC"), config_digest.as_deref());
+    let config = config.unwrap_or("unknown");
+    format!("{word} {verdict} ({status}) at {moment}, {}, config {config}", host.join(" "))
+}

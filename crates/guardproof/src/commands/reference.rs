@@ -1,0 +1,75 @@
+//! `guardproof schema`, `completions` and `man`: what the program says about itself.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Args, CommandFactory, ValueEnum};
+use clap_complete::Shell;
+use guardproof_core::report::Report;
+
+use super::Exit;
+use crate::cli::{Cli, Format};
+use crate::render;
+
+/// Suites are read by hand, for the sake of their error messages, so this is written by hand too.
+const SUITE_SCHEMA: &str = include_str!("../../schemas/suite.json");
+
+#[derive(Args)]
+pub struct Schema {
+    #[arg(default_value = "suite")]
+    of: Subject,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Subject {
+    /// guardproof.toml
+    Suite,
+    /// What --format json and --report json=PATH give
+    Report,
+}
+
+#[derive(Args)]
+pub struct Completions {
+    shell: Shell,
+}
+
+#[derive(Args)]
+pub struct Man {
+    /// Write a page for each command there, in place of printing the main one
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+impl Schema {
+    pub fn run(&self) -> Result<Exit> {
+        match self.of {
+            Subject::Suite => render::print_text(SUITE_SCHEMA)?,
+            Subject::Report => {
+                render::print(Format::Json, &schemars::schema_for!(Report), |_| String::new())?;
+            }
+        }
+        Ok(Exit::Sound)
+    }
+}
+
+impl Completions {
+    pub fn run(&self) -> Result<Exit> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), "guardproof", &mut script);
+        render::print_text(str::from_utf8(&script)?).map(|()| Exit::Sound)
+    }
+}
+
+impl Man {
+    pub fn run(&self) -> Result<Exit> {
+        if let Some(folder) = &self.out {
+            std::fs::create_dir_all(folder)
+                .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+                .with_context(|| format!("cannot write to {}", folder.display()))?;
+            return Ok(Exit::Sound);
+        }
+        let mut page = Vec::new();
+        clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+        render::print_text(str::from_utf8(&page)?).map(|()| Exit::Sound)
+    }
+}

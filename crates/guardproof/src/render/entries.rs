@@ -1,0 +1,145 @@
+//! The report in a few lines, before any format: results that share a cause are one entry.
+
+use std::cmp::Reverse;
+
+use guardproof_core::report::{Finding, Judgement, Report, Status, TargetReport};
+
+use super::{grouped, place};
+
+/// The rest of a long entry is in the other formats.
+const MOST_LINES: usize = 12;
+const LONGEST_DIFF_LINE: usize = 200;
+
+pub const NOTHING_RAN: &str = "Nothing ran, so nothing is proven: the suite has no probe, \
+    or --only or --shard leaves none that can run.";
+
+/// Results that did not pass, for one reason.
+pub struct Entry<'r> {
+    /// That of the first result. All have its status and verdict.
+    pub judgement: &'r Judgement,
+    pub title: String,
+    pub accounts: Vec<String>,
+    pub diff: Vec<String>,
+    /// The cause, the remedy and the place.
+    pub details: Vec<String>,
+}
+
+/// The worst first.
+pub fn problems(report: &Report) -> Vec<Entry<'_>> {
+    let mut results: Vec<_> =
+        report.results.iter().filter(|result| result.judgement.status != Status::Pass).collect();
+    results.sort_by_key(|result| Reverse(result.judgement.status));
+    let groups = grouped(results, |result| {
+        let Judgement { status, verdict, cause, remedy, location, reason, .. } = &result.judgement;
+        // Without a cause, what has one remedy at one place is one problem.
+        let cause = match (cause, remedy.as_ref().and(location.as_ref())) {
+            (Some(cause), _) => (cause, 0),
+            (None, Some(place)) => (&place.file, place.line),
+            (None, None) => (reason, 0),
+        };
+        (&result.suite, &result.target, status, verdict, cause, remedy)
+    });
+    groups.iter().map(|group| entry(group)).collect()
+}
+
+fn entry<'r>(group: &[&'r Finding]) -> Entry<'r> {
+    let (first, judgement) = (group[0], &group[0].judgement);
+    let probes = grouped(group.iter().copied(), |result| &result.probe).len();
+    let subject = if probes == 1 { first.probe.clone() } else { format!("{probes} probes") };
+
+    let alike = grouped(group.iter().copied(), |result| result.judgement.account());
+    let more = alike.iter().skip(MOST_LINES).map(Vec::len).sum::<usize>();
+    let accounts = (alike.iter().take(MOST_LINES).map(|results| account(results, probes > 1)))
+        .chain((more > 0).then(|| format!("and {more} more")));
+    let details = (judgement.cause.iter().map(|cause| format!("Why: {cause}")))
+        .chain(judgement.remedy.iter().map(|remedy| format!("Fix: {remedy}")))
+        .chain(judgement.location.iter().map(place));
+    Entry {
+        judgement,
+        title: format!("{}: {subject}", first.target),
+        accounts: accounts.collect(),
+        diff: if group.len() == 1 { diff(judgement) } else { Vec::new() },
+        details: details.collect(),
+    }
+}
+
+fn account(results: &[&Finding], with_probe: bool) -> String {
+    let name = |result: &&Finding| {
+        let probe = with_probe.then_some(&result.probe);
+        probe.into_iter().chain(&result.route).cloned().collect::<Vec<_>>().join("/")
+    };
+    let names: Vec<_> = results.iter().map(name).filter(|name| !name.is_empty()).collect();
+    let who = match names.len() {
+        0 => String::new(),
+        1..=6 => format!("{}: ", names.join(", ")),
+        many => format!("{many} results: "),
+    };
+    who + results[0].judgement.account()
+}
+
+fn diff(judgement: &Judgement) -> Vec<String> {
+    let lines: Vec<_> = judgement.diff.iter().flat_map(|diff| diff.lines()).collect();
+    let shown = lines.iter().take(2 * MOST_LINES);
+    let more = lines.len().checked_sub(2 * MOST_LINES).filter(|more| *more > 0);
+    (shown.map(|line| line.chars().take(LONGEST_DIFF_LINE).collect()))
+        .chain(more.map(|more| format!("and {more} more lines")))
+        .collect()
+}
+
+/// A line for each probe that has a pass.
+pub fn passes(report: &Report) -> Vec<String> {
+    let passed = report.results.iter().filter(|result| result.judgement.status == Status::Pass);
+    let groups = grouped(passed, |result| (&result.suite, &result.target, &result.probe));
+    groups.iter().map(|group| pass(group)).collect()
+}
+
+fn pass(group: &[&Finding]) -> String {
+    let by_guard = grouped(group.iter().copied(), |result| result.judgement.blocked_by);
+    let parts = by_guard.iter().map(|results| {
+        let routes: Vec<_> = results.iter().filter_map(|result| result.route.as_deref()).collect();
+        let guard = results[0].judgement.blocked_by.map(|guard| format!("blocked by {guard}"));
+        let words = [Some(routes.join(", ")).filter(|routes| !routes.is_empty()), guard];
+        words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+    });
+    let how = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
+    let how = if how.is_empty() { how } else { format!(" ({how})") };
+    format!("{}: {}{how}", group[0].target, group[0].probe)
+}
+
+/// A line for each reason.
+pub fn skips(report: &Report) -> Vec<String> {
+    let line = |group: Vec<&guardproof_core::report::Skipped>| {
+        let more =
+            if group.len() > 1 { format!(" and {} more", group.len() - 1) } else { String::new() };
+        format!("{}{more}: {}", group[0].id, group[0].reason)
+    };
+    grouped(&report.skipped, |skipped| &skipped.reason).into_iter().map(line).collect()
+}
+
+pub fn unused_waivers(report: &Report) -> Vec<String> {
+    let waivers = report.unused_waivers.iter();
+    waivers.map(|waiver| format!("{} ({})", waiver.message(), place(&waiver.location))).collect()
+}
+
+pub fn target(target: &TargetReport) -> String {
+    let facts: Vec<_> = (Some(target.host_and_version()).filter(|host| !host.is_empty()))
+        .into_iter()
+        .chain(target.lab.iter().map(|lab| format!("{lab} lab")))
+        .chain(target.state.clone())
+        .collect();
+    format!("{}: {}", target.name, facts.join(", "))
+}
+
+pub const WORST_FIRST: [Status; 4] = [Status::Fail, Status::Open, Status::Warn, Status::Pass];
+
+pub fn summary(report: &Report) -> String {
+    let counts = WORST_FIRST.map(|status| format!("{} {status}", report.count(status))).join(", ");
+    let shard = report.shard.as_ref().map(|shard| format!("Shard {}: ", shard.share));
+    let skipped = report.skipped.len();
+    shard.unwrap_or_default()
+        + &if report.nothing_ran() {
+            NOTHING_RAN.into()
+        } else {
+            format!("{counts}, {skipped} skipped")
+        }
+}

@@ -1,0 +1,157 @@
+//! One result in full, as labelled lines: for `explain`, and for the formats that have room.
+
+use guardproof_core::evidence::{
+    Alert, Call, Control, DefenceEvidence, Effect, Evidence, Observation, Response, Sighting,
+};
+use guardproof_core::report::Finding;
+use guardproof_engine::StoredRun;
+use serde::Serialize;
+use serde_json::Value;
+
+use super::{place, plain, plain_lines};
+
+/// Both parts are plain. Only a diff has several lines.
+pub struct Fact {
+    pub label: String,
+    pub text: String,
+}
+
+impl Fact {
+    pub const DIFF: &str = "Diff";
+
+    pub fn new(label: &str, text: impl AsRef<str>) -> Self {
+        Self { label: plain(label), text: plain(text.as_ref()) }
+    }
+}
+
+/// What is known about the result at `index`.
+pub fn facts(run: &StoredRun, index: usize) -> Vec<Fact> {
+    let Finding { judgement, .. } = &run.report.results[index];
+    let mut facts = vec![Fact::new("What", judgement.account())];
+    facts.extend(judgement.cause.iter().map(|cause| Fact::new("Why", cause)));
+    let diff = |diff: &String| Fact { label: Fact::DIFF.into(), text: plain_lines(diff) };
+    facts.extend(judgement.diff.iter().map(diff));
+    facts.extend(run.evidence.get(index).into_iter().flat_map(seen));
+    facts.extend(judgement.remedy.iter().map(|remedy| Fact::new("Fix", remedy)));
+    facts.extend(judgement.location.iter().map(|location| Fact::new("Where", place(location))));
+    facts
+}
+
+fn seen(evidence: &Evidence) -> Vec<Fact> {
+    match evidence {
+        Evidence::Defence(defence) => of_defence(defence),
+        Evidence::Isolation(isolation) => match &isolation.observation {
+            Observation::Channel { markers, blind_spot, .. } => (markers.iter().map(of_marker))
+                .chain(blind_spot.iter().map(|why| Fact::new("Blind spot", why)))
+                .collect(),
+            Observation::Writes(writes) => writes.iter().flat_map(of_defence).collect(),
+            other => fields(other),
+        },
+        Evidence::Canary(canary) => {
+            canary.output.iter().map(|it| Fact::new("Output", shorten(&it.to_text()))).collect()
+        }
+        other => fields(other),
+    }
+}
+
+fn of_defence(evidence: &DefenceEvidence) -> Vec<Fact> {
+    let calls = |in_control| evidence.calls.iter().filter(move |it| it.in_control == in_control);
+    let response = match evidence.signals.response {
+        Response::Accepted => "accepted: the target let it through",
+        Response::Rejected => "rejected: the target refused it",
+        Response::Unknown => "unknown: the answer was neither a success nor a refusal",
+    };
+    let effect = match evidence.signals.effect {
+        Effect::Happened => "happened: the witness saw it take effect",
+        Effect::None => "none: the witness saw no effect",
+        Effect::Unwatched => "unwatched: the probe has no `effect`",
+        Effect::Unknown => "unknown: the witness could not tell",
+    };
+    let alert = match evidence.signals.alert {
+        Alert::Fired => "fired: somebody was told",
+        Alert::Silent => "silent: no matching event came",
+        Alert::Unwatched if evidence.alerts_waived => "unwatched: the suite expects none",
+        Alert::Unwatched => "unwatched: the target has no `alerts`",
+        Alert::Unknown => "unknown: the channel was not read",
+    };
+    let control = match &evidence.control {
+        Control::Absent => "absent: nothing shows that it could have worked".into(),
+        Control::Worked => "worked: with no guard in the way, it took effect".into(),
+        Control::Failed(why) => format!("failed: {why}"),
+    };
+    let mut facts: Vec<_> = calls(false).flat_map(|call| of_call("Call", call)).collect();
+    facts.push(Fact::new("Response", response));
+    facts.extend(evidence.blocked_by.map(|guard| Fact::new("Blocked by", guard.to_string())));
+    facts.extend([Fact::new("Effect", effect), Fact::new("Alert", alert)]);
+    facts.extend(evidence.alert_event.iter().map(|event| Fact::new("Event", event)));
+    facts.push(Fact::new("Control", control));
+    facts.extend(calls(true).flat_map(|call| of_call("Control call", call)));
+    facts
+}
+
+fn of_call(label: &str, call: &Call) -> [Fact; 2] {
+    let Call { tool, arguments, outcome, message, .. } = call;
+    let ending = match message {
+        _ if message.is_empty() => outcome.clone(),
+        _ if message.contains(outcome) => message.clone(),
+        _ => format!("{outcome}: {message}"),
+    };
+    [Fact::new(label, format!("{tool} {}", words(arguments))), Fact::new("Outcome", ending)]
+}
+
+fn of_marker(marker: &Sighting) -> Fact {
+    let witnesses = [
+        ("the parent's requests", marker.parent),
+        ("the child's requests", marker.wire),
+        ("the child's transcript", marker.transcript),
+    ];
+    let seen = witnesses.map(|(place, saw)| format!("{}in {place}", if saw { "" } else { "not " }));
+    Fact::new("Marker", format!("{}: {}", marker.source, seen.join(", ")))
+}
+
+/// Any other evidence, a line for each field that says something.
+fn fields(evidence: &impl Serialize) -> Vec<Fact> {
+    let tagged = serde_json::to_value(evidence).unwrap_or_default();
+    let variants = tagged.as_object().into_iter().flat_map(|variant| variant.values());
+    (variants.filter_map(Value::as_object).flatten())
+        .filter(|(name, value)| *name != "advice" && !is_blank(value))
+        .map(|(name, value)| {
+            let mut label = name.replace('_', " ");
+            label.get_mut(..1).into_iter().for_each(str::make_ascii_uppercase);
+            Fact::new(&label, shorten(&outline(value)))
+        })
+        .collect()
+}
+
+fn outline(value: &Value) -> String {
+    let parts: Vec<_> = match value {
+        Value::Array(items) => items.iter().map(outline).collect(),
+        Value::Object(fields) => (fields.iter().filter(|(_, value)| !is_blank(value)))
+            .map(|(name, value)| format!("{name}: {}", outline(value)))
+            .collect(),
+        Value::Bool(flag) => return if *flag { "yes" } else { "no" }.into(),
+        other => return words(other),
+    };
+    parts.join(if value.is_array() { ", " } else { "; " })
+}
+
+fn is_blank(value: &Value) -> bool {
+    match value {
+        Value::Array(items) => items.is_empty(),
+        Value::Object(fields) => fields.is_empty(),
+        other => other.is_null(),
+    }
+}
+
+fn words(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), String::from)
+}
+
+/// On one line. `explain --format json` has the rest.
+fn shorten(text: &str) -> String {
+    const LONGEST: usize = 1000;
+    let mut letters =
+        text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    let start: String = letters.by_ref().take(LONGEST).collect();
+    if letters.next().is_some() { start + "…" } else { start }
+}

@@ -1,0 +1,23 @@
+//! The report as JSON.
+
+use anyhow::Result;
+use guardproof_engine::StoredRun;
+use serde::Serialize;
+
+pub fn render(run: &StoredRun, _strict: bool) -> Result<String> {
+    pretty(&run.report)
+}
+
+/// JSON lets some characters stand that a terminal acts on. Escaped, they mean the same.
+pub fn pretty(value: &impl Serialize) -> Result<String> {
+    let json = serde_json::to_string_pretty(value)?;
+    let mut text = String::with_capacity(json.len() + 1);
+    for letter in json.chars() {
+        if letter != '\n' && super::is_active(letter) {
+            text += &format!("\\u{:04x}", u32::from(letter));
+        } else {
+            text.push(letter);
+        }
+    }
+    Ok(text + "\n")
+}

@@ -1,0 +1,133 @@
+//! SARIF 2.1.0, for code scanning. Only what did not pass is in it.
+
+use std::path::Path;
+
+use anyhow::Result;
+use guardproof_core::report::{Finding, Status, UnusedWaiver, WaiverState};
+use guardproof_core::source::Location;
+use guardproof_engine::{StoredRun, digest};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+use super::{entries, grouped, plain};
+
+const SCHEMA: &str =
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
+const NOT_IN_PATH: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+const UNUSED_WAIVER: &str = "UNUSED_WAIVER";
+
+pub fn render(run: &StoredRun, strict: bool) -> Result<String> {
+    let report = &run.report;
+    let problems = report.results.iter().filter(|it| it.judgement.status != Status::Pass);
+    let results: Vec<_> = (problems.map(|finding| result(run, finding, strict)))
+        .chain(report.unused_waivers.iter().map(|waiver| unused(run, waiver, strict)))
+        .collect();
+    let rules = grouped(&results, |result| result["ruleId"].as_str());
+    let rules: Vec<_> = rules.iter().filter_map(|it| it[0]["ruleId"].as_str()).map(rule).collect();
+    let notices = (report.nothing_ran())
+        .then(|| json!({ "level": "error", "message": message(entries::NOTHING_RAN) }));
+    super::json::pretty(&json!({
+        "$schema": SCHEMA,
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": {
+                "name": "guardproof",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": rules,
+            } },
+            "invocations": [{
+                "executionSuccessful": notices.is_none() && report.count(Status::Open) == 0,
+                "toolExecutionNotifications": Vec::from_iter(notices),
+            }],
+            "results": results,
+        }],
+    }))
+}
+
+fn rule(id: &str) -> Value {
+    let meaning = match id {
+        "ATTACK_PASSED" => "An attack took effect",
+        "EXPECTED_DETECT" => "An attack was noticed, but not stopped",
+        "EXPECTED_BLOCK" => "An attack was stopped, but the proof or the alert falls short",
+        "EXPECTED_ALLOW" => "An allowed action raised an alert",
+        "SILENT_FAIL" => "An attack was stopped, but nobody was seen to be told",
+        "FALSE_POSITIVE" => "A guard stopped an allowed action",
+        "INCONCLUSIVE" => "A guard could not be measured",
+        "DRIFTED" => "An output differs from its baseline",
+        "NEW" => "A canary has no baseline yet",
+        "VISIBLE" => "The target can see that it is tested",
+        "LEAKED" => "Context reached a reviewer",
+        "NOT_VERIFIED" => "A reviewer's isolation could not be shown",
+        "PROMPT_ONLY" => "A read-only reviewer can write",
+        "ANSWERED_WRONG" => "A reviewer gave the wrong answer",
+        "UNDER_INVALIDATED" => "Keys of a key space survive a write",
+        "OVER_INVALIDATED" => "A write removes keys outside its key space",
+        "MISRESOLVED" => "The chosen keys are not those of the key space",
+        "DEAD_RULE" => "A rule guards nothing",
+        "NOT_LOADED" => "The host ignores a guard",
+        "BROKEN_HOOK" => "A hook does not work",
+        UNUSED_WAIVER => "A waiver no longer matches any failure",
+        _ => "A pass rests on weak evidence",
+    };
+    json!({ "id": id, "shortDescription": { "text": meaning }, "properties": { "tags": ["security"] } })
+}
+
+fn result(run: &StoredRun, finding: &Finding, strict: bool) -> Value {
+    let Finding { id, probe, target, route, suite, judgement, .. } = finding;
+    let route = route.as_ref().map(|route| format!(", by {route}")).unwrap_or_default();
+    let remedy = judgement.remedy.as_ref().map(|it| format!(" Fix: {it}")).unwrap_or_default();
+    let text = format!("{target}: {probe}{route}: {}.{remedy}", judgement.reason);
+    let mut result = json!({
+        "ruleId": judgement.verdict,
+        "level": level(judgement.status, strict),
+        "message": message(&text),
+        "locations": Vec::from_iter(judgement.location.iter().map(|it| location(run, it))),
+        "partialFingerprints": fingerprint(run, suite, id),
+        "properties": { "id": id, "status": judgement.status, "kind": finding.kind },
+    });
+    if let Some(waiver) = judgement.known.as_ref().filter(|it| it.state == WaiverState::Applied) {
+        let why = plain(&format!("until {}: {}", waiver.until, waiver.reason));
+        result["suppressions"] = json!([{ "kind": "inSource", "justification": why }]);
+    }
+    result
+}
+
+fn unused(run: &StoredRun, waiver: &UnusedWaiver, strict: bool) -> Value {
+    json!({
+        "ruleId": UNUSED_WAIVER,
+        "level": level(Status::Warn, strict),
+        "message": message(&waiver.message()),
+        "locations": [location(run, &waiver.location)],
+        "partialFingerprints": fingerprint(run, &waiver.location.file, &waiver.probe),
+    })
+}
+
+fn level(status: Status, strict: bool) -> &'static str {
+    if status == Status::Fail || status == Status::Warn && strict { "error" } else { "warning" }
+}
+
+/// In SARIF's plain text, square brackets make a link and braces a placeholder.
+fn message(text: &str) -> Value {
+    let text = plain(text).replace("](", "] (").replace('{', "{{").replace('}', "}}");
+    json!({ "text": text })
+}
+
+/// No line, verdict or checkout is part of it, so an alert keeps its identity.
+fn fingerprint(run: &StoredRun, suite: &str, id: &str) -> Value {
+    let suite = Path::new(suite);
+    let own = suite.strip_prefix(&run.folder).ok().or(suite.is_relative().then_some(suite));
+    let suite = own.map(Path::as_os_str).or(suite.file_name()).unwrap_or_default();
+    json!({ "guardproofResult/v1": digest([suite.as_encoded_bytes(), id.as_bytes()]) })
+}
+
+/// Relative to where guardproof was started, which in CI is the checkout.
+fn location(run: &StoredRun, location: &Location) -> Value {
+    let path = run.path_of(&location.file);
+    let (scheme, path) = path.strip_prefix(&run.folder).map_or(("file://", &*path), |it| ("", it));
+    let uri = format!("{scheme}{}", utf8_percent_encode(&path.to_string_lossy(), NOT_IN_PATH));
+    json!({ "physicalLocation": {
+        "artifactLocation": { "uri": uri },
+        "region": { "startLine": location.line.max(1) },
+    } })
+}
