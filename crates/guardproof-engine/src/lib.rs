@@ -38,7 +38,9 @@ use guardproof_core::suite::Layer;
 
 pub use canary::{Accepted, Change, accept};
 pub use doctor::{Check, Diagnosis, diagnose};
-pub use history::{StoredRun, default_state_dir};
+pub use history::{
+    Side, StoredRun, Timeline, VerdictChange, default_state_dir, digest, read_report, stored_runs,
+};
 pub use keeper::{ARGUMENT as KEEPER_ARGUMENT, serve as serve_keeper};
 pub use lab::LabKind;
 pub use load::{BadInput, LoadedSuite};

@@ -139,6 +139,7 @@ impl<'s> Work<'s> {
             reports.push((service.target, service.report(&bench).await));
         }
         reports.sort_by_key(|(target, _)| ptr::from_ref(*target));
+        crate::history::stamp_configs(&bench, reports.iter_mut().map(|(_, report)| report));
 
         let turns = Turns::new(options.jobs);
         let jobs = DRIVERS.iter().flat_map(|driver| driver(&bench, &live)).collect();

@@ -1,5 +1,6 @@
 //! The evidence for one result of an isolation probe.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Advice, DefenceEvidence};
@@ -43,7 +44,7 @@ pub enum Observation {
 }
 
 /// One marker, and who was seen to get it.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Sighting {
     /// The file that held it, or a phrase such as "the parent's prompt".
     pub source: String,

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
@@ -53,7 +54,7 @@ pub struct Part {
     pub hint: Option<String>,
 }
 
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct KeyList {
     pub count: usize,
     /// The first 20, sorted by their bytes.
@@ -74,7 +75,7 @@ pub struct Overlap {
 }
 
 /// What a key-space result adds to the report.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct KeyspaceFacts {
     pub survivors: KeyList,
     pub collateral: KeyList,
@@ -85,7 +86,7 @@ pub struct KeyspaceFacts {
     pub resolution: Option<Resolution>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Resolution {

@@ -125,6 +125,7 @@ impl Suite {
                 name: contract.id()?,
                 targets: vec![0],
                 severity: Severity::default(),
+                known: None,
                 timeout: None,
                 surroundings: Surroundings::default(),
                 kind: ProbeKind::Keyspace(Box::new(keyspace)),

@@ -1,5 +1,6 @@
 //! `[[attack]]` and `[[allow]]`.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
@@ -94,6 +95,7 @@ pub enum Stance {
     Hash,
     Serialize,
     Deserialize,
+    JsonSchema,
     Display,
     IntoStaticStr,
     VariantArray,

@@ -5,12 +5,21 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::{Node, ProbeKind, Read, Scope, Section, Step, Store, Target, Variables};
+use super::{Known, Node, ProbeKind, Read, Scope, Section, Step, Store, Target, Variables};
 use crate::source::{Problem, Spanned};
 use crate::template::Template;
 
-const KEYS: &[&str] =
-    &["name", "target", "severity", "timeout", "setup", "teardown", "payloads", "payload_file"];
+const KEYS: &[&str] = &[
+    "name",
+    "target",
+    "severity",
+    "known",
+    "timeout",
+    "setup",
+    "teardown",
+    "payloads",
+    "payload_file",
+];
 
 #[derive(Debug)]
 pub struct Probe {
@@ -18,6 +27,7 @@ pub struct Probe {
     /// Indexes into [`super::Suite::targets`].
     pub targets: Vec<usize>,
     pub severity: Severity,
+    pub known: Option<Known>,
     pub timeout: Option<Duration>,
     pub surroundings: Surroundings,
     pub kind: ProbeKind,
@@ -145,6 +155,7 @@ impl Probe {
             name,
             targets: chosen,
             severity: node.optional("severity", |it| it.choice("severity"))?.unwrap_or_default(),
+            known: node.optional("known", Known::read)?,
             timeout: node.optional("timeout", Node::duration)?,
             surroundings,
             kind,

@@ -16,6 +16,10 @@ pub struct Sampling {
 }
 
 impl Sampling {
+    pub fn is_wanted(&self) -> bool {
+        self.sample.is_some()
+    }
+
     pub fn draw(&self, report: &mut Report) {
         let fresh = || Timestamp::now().subsec_microsecond().unsigned_abs().into();
         if let Some(size) = self.sample {
