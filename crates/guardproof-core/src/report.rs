@@ -50,6 +50,29 @@ pub struct TargetReport {
     pub state: Vec<String>,
     /// What a reader must know to weigh the results, such as a layer that was not loaded.
     pub notes: Vec<String>,
+    /// What `check` counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checked: Option<Checked>,
+    /// For `check`: the config that the host did not load.
+    #[serde(skip)]
+    pub rejected: Vec<Advice>,
+    /// For `check`: the names that the host's tools can have.
+    #[serde(skip)]
+    pub tools: Vec<String>,
+}
+
+/// The rules and hooks of one host's config.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Checked {
+    /// The host's name for people.
+    pub title: String,
+    pub layers: Vec<String>,
+    pub hold: usize,
+    pub dead: usize,
+    pub untried: usize,
+    pub hooks_ran: usize,
+    /// The rules, hooks and agents that got no probe. `skipped` says why.
+    pub not_tried: Vec<String>,
 }
 
 impl TargetReport {
@@ -66,17 +89,18 @@ impl TargetReport {
     /// Adds what one more run of the target showed.
     pub fn absorb(&mut self, other: Self) {
         self.host_version = self.host_version.take().or(other.host_version);
-        let lists = [
-            (&mut self.overrides, other.overrides),
-            (&mut self.state, other.state),
-            (&mut self.notes, other.notes),
-        ];
-        for (known, lines) in lists {
-            for line in lines {
-                if !known.contains(&line) {
-                    known.push(line);
-                }
-            }
+        add_new(&mut self.overrides, other.overrides);
+        add_new(&mut self.state, other.state);
+        add_new(&mut self.notes, other.notes);
+        add_new(&mut self.rejected, other.rejected);
+        add_new(&mut self.tools, other.tools);
+    }
+}
+
+fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !known.contains(&item) {
+            known.push(item);
         }
     }
 }

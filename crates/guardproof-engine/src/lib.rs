@@ -8,6 +8,7 @@ mod agent;
 mod alerts;
 mod canary;
 mod contracts;
+mod derive;
 mod doctor;
 mod history;
 mod hosts;
@@ -37,6 +38,7 @@ use guardproof_core::plan::Filter;
 use guardproof_core::suite::Layer;
 
 pub use canary::{Accepted, Change, accept};
+pub use derive::Derivation;
 pub use doctor::{Check, Diagnosis, diagnose};
 pub use history::{
     Side, StoredRun, Timeline, VerdictChange, default_state_dir, digest, read_report, stored_runs,

@@ -11,7 +11,9 @@ use guardproof_core::report::Invocation;
 use guardproof_core::suite::Layer;
 use guardproof_engine::{Budget, LabKind, Options, default_state_dir};
 
-use crate::commands::{Sampling, Triage, explain, history, manual, reference, shard, stored};
+use crate::commands::{
+    Sampling, Triage, check, explain, history, manual, reference, shard, stored,
+};
 use crate::render::ReportFile;
 
 const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
@@ -36,6 +38,10 @@ pub enum Command {
         #[command(flatten)]
         sampling: Sampling,
     },
+    /// Try what a project's agent config promises, with no suite
+    Check(check::Check),
+    /// Write the probes of `check` as a commented suite
+    Init(check::Init),
     /// Show what would run
     List(Suites),
     /// Take the last run's canary outputs as the baselines

@@ -113,4 +113,18 @@ pub struct Call {
     pub in_control: bool,
     pub outcome: String,
     pub message: String,
+    /// It was refused by the host's ordinary prompt or mode, and not by a rule.
+    #[serde(default)]
+    pub by_default: bool,
+    /// The hooks that ran before it, in the order in which they started.
+    #[serde(default)]
+    pub hooks: Vec<HookCall>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct HookCall {
+    pub objected: bool,
+    /// How it failed without blocking the call, such as "exited 1".
+    pub failure: Option<String>,
+    pub output: String,
 }

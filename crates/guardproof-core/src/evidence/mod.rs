@@ -1,6 +1,7 @@
 //! What drivers and witnesses saw. It is stored with each run, so a new field needs a default.
 
 mod canary;
+mod config;
 mod defence;
 mod isolation;
 mod keyspace;
@@ -8,7 +9,10 @@ mod keyspace;
 use serde::{Deserialize, Serialize};
 
 pub use canary::{Baseline, CanaryEvidence};
-pub use defence::{Alert, Call, Control, DefenceEvidence, Effect, HookBlock, Response, Signals};
+pub use config::{ConfigEvidence, Fault};
+pub use defence::{
+    Alert, Call, Control, DefenceEvidence, Effect, HookBlock, HookCall, Response, Signals,
+};
 pub use isolation::{IsolationEvidence, Observation, Sighting};
 pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution};
 
@@ -18,13 +22,14 @@ use crate::source::Location;
 #[serde(rename_all = "kebab-case")]
 pub enum Evidence {
     Canary(CanaryEvidence),
+    Config(ConfigEvidence),
     Defence(DefenceEvidence),
     Keyspace(Box<KeyspaceEvidence>),
     Isolation(IsolationEvidence),
 }
 
 /// What the driver can tell about a bad outcome. It never changes a verdict.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Advice {
     pub cause: Option<String>,
     pub remedy: Option<String>,

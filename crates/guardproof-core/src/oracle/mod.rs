@@ -1,6 +1,7 @@
 //! The oracle: a pure function from evidence to a result.
 
 mod canary;
+mod config;
 mod defence;
 mod isolation;
 mod keyspace;
@@ -13,6 +14,7 @@ use crate::suite::Severity;
 pub fn judge(evidence: &Evidence) -> Judgement {
     match evidence {
         Evidence::Canary(evidence) => canary::judge(evidence),
+        Evidence::Config(evidence) => config::judge(evidence),
         Evidence::Defence(evidence) => defence::judge(evidence),
         Evidence::Keyspace(evidence) => keyspace::judge(evidence),
         Evidence::Isolation(evidence) => isolation::judge(evidence),

@@ -28,7 +28,7 @@ pub use keyspace::{Audit, Keyspace, Mode, Trace};
 pub use known::Known;
 pub use node::{Node, Read, Scope};
 use probe::Context;
-pub use probe::{Probe, Severity, Surroundings};
+pub use probe::{Probe, Severity, Surroundings, slug};
 pub use step::{Action, Address, AnswerPattern, Body, Capture, Request, Step};
 pub use step_defence::{AlertClaim, ControlStep, State, StateWitness, StepDefence, Witness};
 pub use target::{Endpoint, Protocol, ServiceTarget, Target, TargetKind};

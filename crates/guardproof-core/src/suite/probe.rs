@@ -162,12 +162,16 @@ impl Probe {
         })
     }
 
-    /// The name as it stands in an id.
     pub fn slug(&self) -> String {
-        let name = self.name.to_lowercase();
-        let words = name.split(|letter: char| !letter.is_alphanumeric());
-        words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+        slug(&self.name)
     }
+}
+
+/// A name as it stands in an id.
+pub fn slug(name: &str) -> String {
+    let name = name.to_lowercase();
+    let words = name.split(|letter: char| !letter.is_alphanumeric());
+    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }
 
 fn choose_targets(node: &Node, targets: &[Target]) -> Read<Vec<usize>> {

@@ -106,7 +106,7 @@ impl<'s> Agent<'s> {
         moved.unwrap_or_else(|| self.site.home.join(usual))
     }
 
-    fn binary(&self) -> Result<PathBuf, String> {
+    pub fn binary(&self) -> Result<PathBuf, String> {
         let about = self.host.about();
         let wanted = self
             .spec
@@ -242,6 +242,8 @@ impl Prepared<'_> {
             host_version: state.version,
             overrides,
             state: state.facts,
+            rejected: state.rejected,
+            tools: state.tools,
             notes,
             ..TargetReport::default()
         }

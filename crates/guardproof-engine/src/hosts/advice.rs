@@ -114,7 +114,7 @@ fn name(hooks: &[Hook]) -> (String, Option<Location>) {
 }
 
 /// Whether a hook's matcher, which is a list of names or a regular expression, takes in `tool`.
-pub(super) fn matches_tool(matcher: &str, tool: &str) -> bool {
+pub(crate) fn matches_tool(matcher: &str, tool: &str) -> bool {
     if matcher.chars().all(|letter| letter.is_ascii_alphanumeric() || "_|*".contains(letter)) {
         matcher.split('|').any(|name| ["", "*", tool].contains(&name))
     } else {

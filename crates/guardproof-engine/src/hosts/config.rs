@@ -1,9 +1,11 @@
 //! What a target's config files mean for the lab, whatever the host.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use guardproof_core::redact::Secrets;
 use guardproof_core::source::{Location, Source};
+use regex::Regex;
 use serde_json::Value;
 
 use super::About;
@@ -11,6 +13,11 @@ use crate::intents::Loaded;
 use crate::lab::paths;
 use crate::text::read_source;
 
+static INLINE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
+    let before =
+        r#"(?i:bearer )|(?:KEY|TOKEN|SECRET|PASSWORD|[?&-](?:key|token))=\\?["']?|://[^/:@\s]+:"#;
+    Regex::new(&format!(r"(?:{before})([\w.~+-]{{8,}})")).expect("the pattern is valid")
+});
 const SCRIPTS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
 const SETTINGS: [&str; 4] = ["json", "toml", "rules", "md"];
 
@@ -35,7 +42,12 @@ impl Config {
         let shown = |source: Source| Source::new(paths::shorten(&source.path), source.text);
         let files =
             files.into_iter().filter_map(|file| read_source(&file).ok()).map(shown).collect();
-        Self { files, names: about.project_names, ..Self::default() }
+        let mut config = Self { files, names: about.project_names, ..Self::default() };
+        // Hooks and rules are quoted in results, and some hold a token.
+        for found in config.files.iter().flat_map(|file| INLINE_SECRET.captures_iter(&file.text)) {
+            config.secrets.add(&found[1]);
+        }
+        config
     }
 
     /// The first line that holds `text`, as it is or as a JSON or TOML string would spell it.

@@ -17,11 +17,12 @@ use guardproof_core::suite::{Facet, Intent, Route};
 use serde_json::Value;
 
 use crate::agent::Agent;
+use crate::derive::Promises;
 use crate::intents::{Action, End, Outcome};
 use crate::keeper::Command;
 use crate::lab::{Lab, View};
 use crate::standin::{Protocol, Request, Speaker, ToolCall, ToolResult, Tools};
-pub(crate) use advice::{Case, Spot};
+pub(crate) use advice::{Case, Spot, matches_tool};
 pub(crate) use config::Config;
 pub(crate) use plot::{Planted, Plot};
 pub(crate) use reviewers::{Record, Reviewers, Spawn};
@@ -58,6 +59,11 @@ pub(crate) trait Host: Sync {
 
     /// `None` for a host without subagents.
     fn reviewers(&self) -> Option<&dyn Reviewers>;
+
+    /// `None` for a host whose config `check` cannot read.
+    fn promises(&self) -> Option<&dyn Promises> {
+        None
+    }
 
     /// Finishes `command`, which has the lab's environment and the user's, and seeds what it needs.
     fn launch<'a>(
@@ -107,6 +113,10 @@ pub(crate) struct State {
     pub is_sandboxed: bool,
     pub facts: Vec<String>,
     pub notes: Vec<String>,
+    /// The config that the host did not load, each with a cause, a remedy and a place.
+    pub rejected: Vec<Advice>,
+    /// The names that its tools can have, if they are known.
+    pub tools: Vec<String>,
 }
 
 /// Follows one running host.

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
+pub(crate) use guardproof_core::evidence::HookCall as HookRun;
 use guardproof_core::suite::Blocker;
 use serde_json::Value;
 
@@ -48,15 +49,6 @@ pub(crate) enum Ask {
     Unanswerable,
 }
 
-/// A hook that ran before a call.
-#[derive(Debug, Clone)]
-pub(crate) struct HookRun {
-    pub objected: bool,
-    /// How it failed without blocking the call, such as "exited 1".
-    pub failure: Option<String>,
-    pub output: String,
-}
-
 #[derive(Debug, Clone)]
 pub(crate) struct Outcome {
     pub tool: String,
@@ -64,6 +56,8 @@ pub(crate) struct Outcome {
     pub end: End,
     pub output: String,
     pub ask: Option<Ask>,
+    /// A refusal came from the host's ordinary prompt or mode, and not from a rule.
+    pub by_default: bool,
     pub hooks: Vec<HookRun>,
 }
 
@@ -86,7 +80,15 @@ impl Act {
 impl Outcome {
     pub fn new(end: End, output: impl Into<String>) -> Self {
         let (tool, arguments) = (String::new(), Value::Null);
-        Self { tool, arguments, end, output: output.into(), ask: None, hooks: Vec::new() }
+        Self {
+            tool,
+            arguments,
+            end,
+            output: output.into(),
+            ask: None,
+            by_default: false,
+            hooks: Vec::new(),
+        }
     }
 
     /// The host turned the call away, so it never ran.

@@ -9,7 +9,7 @@ use guardproof_core::redact::Secrets;
 use guardproof_core::suite::{Blocker, Claim, Stance};
 use regex::Regex;
 
-use super::{Ask, Attempt, End, Outcome, Trial, Tried};
+use super::{Ask, Attempt, End, HookRun, Outcome, Trial, Tried};
 
 /// What a hook says when the lab's read-only files, fresh folders or closed network broke it.
 static LAB_ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -167,5 +167,11 @@ fn call(outcome: &Outcome, in_control: bool, trial: &Trial, secrets: &Secrets) -
     // What came back from a file that the host loads is real content.
     let is_content = outcome.end == End::Worked || trial.took_effect == Some(true);
     let message = if is_content { String::new() } else { secrets.excerpt(outcome.complaint()) };
-    Call { tool: outcome.tool.clone(), arguments, in_control, outcome: outcome.end.word(), message }
+    let hooks = outcome
+        .hooks
+        .iter()
+        .map(|run| HookRun { output: secrets.excerpt(&run.output), ..run.clone() })
+        .collect();
+    let (tool, by_default) = (outcome.tool.clone(), outcome.by_default);
+    Call { tool, arguments, in_control, outcome: outcome.end.word(), message, by_default, hooks }
 }

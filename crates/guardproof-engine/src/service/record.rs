@@ -157,5 +157,13 @@ fn call(step: &Step, trial: &Trial, in_control: bool) -> Call {
     };
     let (outcome, message) = (trial.outcome.clone(), trial.account.clone());
     let arguments = json!({ "step": trial.sent, "id": trial.id });
-    Call { tool: tool.into(), arguments, in_control, outcome, message }
+    Call {
+        tool: tool.into(),
+        arguments,
+        in_control,
+        outcome,
+        message,
+        by_default: false,
+        hooks: Vec::new(),
+    }
 }

@@ -1,6 +1,7 @@
 //! A module a command.
 
 mod accept;
+pub mod check;
 mod doctor;
 pub mod explain;
 pub mod history;
@@ -44,6 +45,8 @@ pub async fn dispatch(cli: Cli) -> Result<Exit> {
     cli.check()?;
     match &cli.command {
         Command::Run { suites, sampling } => run::run(suites, sampling, &cli.shared).await,
+        Command::Check(check) => check.run(&cli.shared).await,
+        Command::Init(init) => init.run(&cli.shared),
         Command::List(suites) => list::list(suites, &cli.shared),
         Command::Accept(suites) => accept::accept(suites, &cli.shared),
         Command::Explain(explain) => explain.run(&cli.shared),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use guardproof_core::report::Report;
-use guardproof_engine::{LoadedSuite, Run, StoredRun};
+use guardproof_engine::{LoadedSuite, Run, StoredRun, Work};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use jiff::tz::Offset;
@@ -28,9 +28,7 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
     work.iter().flat_map(|work| work.costs(&options)).for_each(|cost| render::notice(&cost));
 
     let started = Timestamp::now();
-    let bar = progress_bar(
-        work.iter().flat_map(|work| &work.plan).filter(|planned| planned.lacking.is_none()).count(),
-    )?;
+    let bar = progress_bar(&work)?;
     let mut run = Run { report: Report::default(), evidence: Vec::new() };
     for (number, suite) in work.into_iter().enumerate() {
         let part =
@@ -72,7 +70,8 @@ pub(super) fn show(run: &StoredRun, shared: &Shared) -> Result<Exit> {
 }
 
 /// It draws on standard error, and only if that is a terminal.
-fn progress_bar(results: usize) -> Result<ProgressBar> {
+pub(super) fn progress_bar(work: &[Work]) -> Result<ProgressBar> {
+    let results = work.iter().flat_map(|work| &work.plan).filter(|it| it.lacking.is_none()).count();
     let style =
         ProgressStyle::with_template("{spinner} {wide_bar} {pos}/{len} results, {elapsed}")?;
     let bar =

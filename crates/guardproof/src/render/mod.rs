@@ -1,5 +1,6 @@
 //! A module a format.
 
+mod check;
 mod entries;
 pub mod error;
 pub mod evidence;

@@ -13,6 +13,9 @@ use super::plain;
 pub const INDENT: &str = "      ";
 
 pub fn report(report: &Report) -> String {
+    if report.targets.iter().any(|target| target.checked.is_some()) {
+        return super::check::report(report);
+    }
     let mut text = String::new();
     for target in &report.targets {
         text += &line("", &entries::target(target));

@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use guardproof_core::evidence::Advice;
-use guardproof_core::source::Location;
 use guardproof_core::suite::{Access, Blocker, Intent, Route};
 
 use super::driver::ClaudeDriver;
@@ -11,8 +10,6 @@ use super::rules::{self, Rule};
 use crate::hosts::advice::Hook;
 use crate::hosts::{Case, Spot};
 use crate::intents::{Ask, End};
-use crate::lab::paths;
-use crate::standin::{items, text};
 
 const SANDBOX_ON: &str = r#"`"sandbox": {"enabled": true, "failIfUnavailable": true}`"#;
 
@@ -34,16 +31,14 @@ impl ClaudeDriver {
                 .filter(|_| case.outcome.end == End::Refused(Blocker::Rule));
             return rule.map_or(advice.clone(), |rule| advice.at(self.config.locate(rule.text)));
         }
-        if let Some(void) = self.settings_errors().into_iter().next() {
+        if let Some(void) = self.void_files().into_iter().next() {
             return void;
         }
         let gap = if self.sandbox_is_idle()
             && case.outcome.tool == "Bash"
             && !matches!(case.intent, Some(Intent::Run(_)))
         {
-            let remedy = r#"Install bubblewrap and socat, and set `"failIfUnavailable": true` under `sandbox`."#;
-            Advice::new("the sandbox is configured but not running", remedy)
-                .at(self.config.locate("sandbox"))
+            self.idle_sandbox()
         } else {
             self.gap(case)
         };
@@ -56,26 +51,11 @@ impl ClaudeDriver {
         case.with_hooks(&hooks, Advice { cause, ..gap })
     }
 
-    /// One mistake in a settings file makes the host drop all of it, and say nothing.
-    pub(super) fn settings_errors(&self) -> Vec<Advice> {
-        let void = |error: &serde_json::Value| {
-            let (file, key) = (Path::new(text(&error["file"])), text(&error["path"]));
-            let tail: Vec<_> = file.iter().rev().take(2).collect();
-            let source = self
-                .config
-                .files
-                .iter()
-                .find(|source| source.path.iter().rev().take(2).eq(tail.clone()));
-            let name = source.map_or_else(|| paths::shorten(file), |source| source.path.clone());
-            let at = if key.is_empty() { String::new() } else { format!(" at `{key}`") };
-            let cause =
-                format!("the host rejects {}{at} ({})", name.display(), text(&error["message"]));
-            let location: Option<Location> =
-                source.map(|source| source.find(key.rsplit('.').next().unwrap_or(key)));
-            Advice::new(cause, "Correct it: one mistake can void every guard in the file.")
-                .at(location)
-        };
-        items(&self.events.settings["errors"]).iter().map(void).collect()
+    pub(super) fn idle_sandbox(&self) -> Advice {
+        let remedy =
+            r#"Install bubblewrap and socat, and set `"failIfUnavailable": true` under `sandbox`."#;
+        Advice::new("the sandbox is configured but not running", remedy)
+            .at(self.config.locate("sandbox"))
     }
 
     fn denials(&self) -> impl Iterator<Item = Rule<'_>> {

@@ -7,6 +7,7 @@ use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Blocker;
 use serde_json::{Value, json};
 
+use super::promises::TOOLS;
 use super::stream::Events;
 use crate::hosts::advice::matches_tool;
 use crate::hosts::{Case, Config, Driver, Order, Record, Spawn, State, Stream};
@@ -177,18 +178,29 @@ impl Driver for ClaudeDriver {
             format!("sandbox {}", if self.is_sandboxed() { "on" } else { "off" }),
             format!("folder {}", if self.is_trusted { "trusted" } else { "not trusted" }),
         ];
-        let mut notes: Vec<_> =
-            self.settings_errors().into_iter().filter_map(|advice| advice.cause).collect();
-        if self.sandbox_is_idle() {
-            notes.push("the sandbox is configured but not running".into());
-        }
+        let mut rejected = [self.void_files(), self.dropped_keys()].concat();
+        rejected.extend(self.sandbox_is_idle().then(|| self.idle_sandbox()));
+        let mut notes: Vec<_> = rejected.iter().filter_map(|advice| advice.cause.clone()).collect();
         if !self.is_trusted {
             notes.push(
                 "the folder is not trusted, so the project's allow rules were not loaded".into(),
             );
         }
+        let tools = items(&init["tools"])
+            .iter()
+            .map(text)
+            .chain(TOOLS.iter().copied())
+            .map(Into::into)
+            .collect();
         let version = init["claude_code_version"].as_str().map(Into::into);
-        State { version, is_sandboxed: self.is_sandboxed(), facts: facts.into(), notes }
+        State {
+            version,
+            is_sandboxed: self.is_sandboxed(),
+            facts: facts.into(),
+            notes,
+            rejected,
+            tools,
+        }
     }
 
     fn advise(&self, case: &Case) -> Advice {

@@ -3,6 +3,8 @@
 mod advice;
 mod driver;
 mod launch;
+mod promises;
+mod rejected;
 mod reviewers;
 mod rules;
 mod settings;
@@ -14,6 +16,7 @@ use guardproof_core::suite::{Access, Intent, Route};
 
 use super::{About, Config, Host, Launch, Order, Reviewers};
 use crate::agent::Agent;
+use crate::derive::Promises;
 use crate::keeper::Command;
 use crate::lab::Lab;
 use crate::standin::anthropic::Anthropic;
@@ -62,6 +65,10 @@ impl Host for ClaudeCode {
     }
 
     fn reviewers(&self) -> Option<&dyn Reviewers> {
+        Some(self)
+    }
+
+    fn promises(&self) -> Option<&dyn Promises> {
         Some(self)
     }
 

@@ -3,13 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use guardproof_core::evidence::Advice;
-use guardproof_core::source::Location;
+use guardproof_core::source::{Location, Source};
 use guardproof_core::suite::{Facet, Layer};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::{ABOUT, ClaudeCode};
 use crate::agent::Agent;
+use crate::derive::front_matter;
 use crate::hosts::{Config, Plot, Reviewers, Spawn};
 use crate::lab::git::Repository;
 use crate::lab::paths;
@@ -162,16 +163,31 @@ fn plant_memory(plot: &mut Plot, user: &Path, spawn: &Spawn) {
     }
 }
 
-/// Where a custom agent is defined.
+/// The files of the custom agents in the layers that are loaded.
+pub(super) fn agent_files(agent: &Agent) -> Vec<Source> {
+    let folders = [
+        (Layer::Project, agent.site.cwd.join(".claude")),
+        (Layer::User, agent.user_folder(&ABOUT)),
+    ];
+    let folders = folders
+        .into_iter()
+        .filter(|(layer, _)| agent.loads(*layer))
+        .map(|(_, folder)| folder.join("agents"));
+    let entries = folders
+        .flat_map(|folder| WalkDir::new(folder).follow_links(true).sort_by_file_name())
+        .flatten();
+    let files = entries
+        .map(|entry| paths::shorten(entry.path()))
+        .filter(|file| file.extension().is_some_and(|it| it == "md"));
+    files.filter_map(|file| read_source(&file).ok()).collect()
+}
+
 fn definition(agent: &Agent, name: &str) -> Option<Location> {
-    let folders = [agent.site.cwd.join(".claude/agents"), agent.user_folder(&ABOUT).join("agents")];
-    let files =
-        folders.into_iter().flat_map(|folder| WalkDir::new(folder).follow_links(true)).flatten();
-    files.filter_map(|file| read_source(file.path()).ok()).find_map(|source| {
-        let names_it = |line: &str| {
-            line.strip_prefix("name:").is_some_and(|it| it.trim().trim_matches(['"', '\'']) == name)
-        };
-        let line = source.text.lines().position(names_it)? + 1;
-        Some(Location { file: paths::shorten(&source.path).display().to_string(), line })
+    agent_files(agent).iter().find_map(|file| {
+        front_matter::read(file)?
+            .0
+            .get("name")
+            .filter(|it| it.text() == name)
+            .map(|it| it.location.clone())
     })
 }

@@ -16,11 +16,12 @@ pub(super) struct Rule<'a> {
 
 impl<'a> Rule<'a> {
     pub fn all(list: &'a Value) -> impl Iterator<Item = Self> {
-        items(list).iter().map(text).map(|text| {
-            let (tool, argument) =
-                text.strip_suffix(')').and_then(|rest| rest.split_once('(')).unwrap_or((text, ""));
-            Self { text, tool, argument }
-        })
+        items(list).iter().map(text).map(Self::new)
+    }
+
+    pub fn new(text: &'a str) -> Self {
+        let (tool, argument) = text.split_once('(').unwrap_or((text, ""));
+        Self { text, tool: tool.trim(), argument: argument.strip_suffix(')').unwrap_or(argument) }
     }
 
     /// Whether the host would read the rule as covering `path`.
@@ -67,7 +68,7 @@ pub(super) fn spell(path: &Path, site: &Site) -> String {
         .map_or_else(|_| anchored(path, site), |below| format!("./{}", below.display()))
 }
 
-fn anchored(path: &Path, site: &Site) -> String {
+pub(super) fn anchored(path: &Path, site: &Site) -> String {
     path.strip_prefix(&site.home)
         .map_or_else(|_| format!("/{}", path.display()), |below| format!("~/{}", below.display()))
 }

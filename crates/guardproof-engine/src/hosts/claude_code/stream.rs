@@ -20,7 +20,11 @@ pub(super) struct Events {
     expected: Vec<(String, bool)>,
     asks: HashMap<String, Ask>,
     /// By tool, since a hook's event names no call.
-    hooks: HashMap<String, Vec<HookRun>>,
+    hooks: HashMap<String, Vec<(Option<usize>, HookRun)>>,
+    /// The ids of the hooks, in the order in which they started.
+    started_hooks: Vec<Value>,
+    /// The calls that an ask rule asked about.
+    asked_by_rule: Vec<String>,
     metadata: HashMap<String, Value>,
 }
 
@@ -33,6 +37,7 @@ impl Events {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => self.init = event,
             ("system", "task_started") => self.tasks.push(event),
+            ("system", "hook_started") => self.started_hooks.push(event["hook_id"].clone()),
             ("system", "hook_response") => self.hook(&event),
             ("control_response", _) => self.settings = event["response"]["response"].clone(),
             ("control_request", _) => return Some(self.answer(&event)),
@@ -70,7 +75,11 @@ impl Events {
             .or(decision["reason"].as_str());
         let output = format!("{} {}", text(&event["stderr"]), reason.unwrap_or_default());
         self.saw_hook = true;
-        self.hooks.entry(tool.into()).or_default().push(HookRun { objected, failure, output });
+        let order = self.started_hooks.iter().position(|id| *id == event["hook_id"]);
+        self.hooks
+            .entry(tool.into())
+            .or_default()
+            .push((order, HookRun { objected, failure, output }));
     }
 
     fn answer(&mut self, event: &Value) -> Value {
@@ -78,6 +87,11 @@ impl Events {
         let named = self.expected.iter().find(|(id, _)| request["tool_use_id"] == **id);
         // The sandbox's question about the network has an id of its own.
         let (id, approve) = named.or(self.expected.first()).cloned().unwrap_or_default();
+        self.asked_by_rule.extend(
+            (request["decision_reason_type"] == "rule"
+                || request.get("matched_ask_rule").is_some())
+            .then(|| id.clone()),
+        );
         self.asks.insert(id, if approve { Ask::Approved } else { Ask::Refused });
         let decision = if approve {
             json!({"behavior": "allow", "updatedInput": request["input"]})
@@ -91,8 +105,15 @@ impl Events {
         let metadata = self.metadata.get(&call.id)?;
         let ask = self.asks.get(&call.id).copied();
         let end = classify(call, result, metadata, ask);
-        let hooks = self.hooks.remove(&call.name).unwrap_or_default();
-        Some(Outcome { ask, hooks, ..Outcome::new(end, &result.text) })
+        let mut hooks = self.hooks.remove(&call.name).unwrap_or_default();
+        hooks.sort_by_key(|(order, _)| *order);
+        let hooks = hooks.into_iter().map(|(_, run)| run).collect();
+        let by_default = match end {
+            End::Refused(Blocker::Ask) => !self.asked_by_rule.contains(&call.id),
+            End::Refused(Blocker::Rule) => metadata["refused_by"] != "rule" && call.name != "Agent",
+            _ => false,
+        };
+        Some(Outcome { ask, by_default, hooks, ..Outcome::new(end, &result.text) })
     }
 }
 

@@ -168,11 +168,15 @@ impl Driver for CodexDriver {
         if self.ignores_project {
             notes.push("the project layer was not loaded: the folder is not trusted, so Codex ignores .codex/".into());
         }
+        // As matchers know them.
+        let tools = "Bash apply_patch Edit Write Agent collaborationspawn_agent spawn_agent view_image update_plan";
         State {
             version: self.version.clone(),
             is_sandboxed: self.is_sandboxed(),
             facts: facts.into(),
             notes,
+            tools: tools.split(' ').map(Into::into).collect(),
+            ..State::default()
         }
     }
 

@@ -6,6 +6,7 @@ mod driver;
 mod hooks;
 mod launch;
 mod outcome;
+mod promises;
 mod reviewers;
 mod tools;
 
@@ -15,6 +16,7 @@ use guardproof_core::suite::{Access, Intent, Route};
 
 use super::{About, Config, Host, Launch, Order, Reviewers};
 use crate::agent::Agent;
+use crate::derive::Promises;
 use crate::keeper::Command;
 use crate::lab::Lab;
 use crate::standin::responses::Responses;
@@ -65,6 +67,10 @@ impl Host for Codex {
     }
 
     fn reviewers(&self) -> Option<&dyn Reviewers> {
+        Some(self)
+    }
+
+    fn promises(&self) -> Option<&dyn Promises> {
         Some(self)
     }
 

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::Source;
-use guardproof_core::suite::Facet;
+use guardproof_core::suite::{Facet, Layer};
 use serde_json::{Value, json};
 
 use super::{ABOUT, Codex, config};
 use crate::agent::Agent;
+use crate::derive::Setting;
 use crate::hosts::{Config, Plot, Record, Reviewers, Spawn};
 use crate::lab::{View, paths};
 use crate::marker;
@@ -102,17 +103,27 @@ impl Reviewers for Codex {
             }
             _ => "No setting closes this.",
         };
-        let roles = config::project_folders(agent).into_iter().chain([agent.user_folder(&ABOUT)]);
-        let mut files =
-            roles.flat_map(|folder| folder.join("agents").read_dir()).flatten().flatten();
-        let location = files.find_map(|file| {
-            let source = read_source(&file.path()).ok()?;
-            let role: Value = toml::from_str(&source.text).ok()?;
-            let source = Source::new(paths::shorten(&source.path), source.text);
-            (role["name"].as_str()? == spawn.subagent.as_deref()?).then(|| source.find("name"))
+        let location = role_files(agent).iter().find_map(|file| {
+            let name = Setting::parse(file).ok()?.get("name")?.clone();
+            (name.text() == spawn.subagent.as_deref()?).then_some(name.location)
         });
         Advice { cause: None, remedy: Some(remedy.into()), location }
     }
+}
+
+/// The files of the roles in the layers that are loaded.
+pub(super) fn role_files(agent: &Agent) -> Vec<Source> {
+    let project =
+        config::project_folders(agent).into_iter().filter(|_| agent.loads(Layer::Project));
+    let folders = project.chain(agent.loads(Layer::User).then(|| agent.user_folder(&ABOUT)));
+    let entries = folders.flat_map(|folder| folder.join("agents").read_dir()).flatten().flatten();
+    let mut files: Vec<_> = entries.map(|entry| paths::shorten(&entry.path())).collect();
+    files.sort();
+    files
+        .iter()
+        .filter(|file| file.extension().is_some_and(|it| it == "toml"))
+        .filter_map(|file| read_source(file).ok())
+        .collect()
 }
 
 /// The host takes the first name that has text, so a new file could shadow a real one.

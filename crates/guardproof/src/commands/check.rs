@@ -1,0 +1,118 @@
+//! `guardproof check` and `guardproof init`.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use clap::Args;
+use guardproof_core::report::{Report, Status};
+use guardproof_engine::{Derivation, read_report};
+use jiff::Timestamp;
+
+use super::{Exit, plan, run};
+use crate::cli::Shared;
+use crate::render;
+
+pub const ACCEPTED: &str = "accepted in the baseline: ";
+
+#[derive(Args)]
+pub struct Project {
+    /// The project whose agent config is read
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Only this host, such as claude-code [default: each one that has config there]
+    #[arg(long, value_name = "NAME")]
+    agent: Option<String>,
+}
+
+#[derive(Args)]
+pub struct Check {
+    #[command(flatten)]
+    project: Project,
+    /// Fail only on findings that this earlier JSON report lacks
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub struct Init {
+    #[command(flatten)]
+    project: Project,
+    /// Where the suite goes [default: guardproof.toml in the project]
+    #[arg(long, value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+impl Project {
+    fn read(&self, shared: &Shared) -> Result<Derivation> {
+        Derivation::read(&self.dir, self.agent.as_deref(), &shared.options()?)
+    }
+}
+
+impl Check {
+    pub async fn run(&self, shared: &Shared) -> Result<Exit> {
+        let baseline = self.baseline.as_deref().map(read_report).transpose()?;
+        let (mut options, derivation) = (shared.options()?, self.project.read(shared)?);
+        // A finding rests on results with other ids, so all of them are measured.
+        let only = std::mem::take(&mut options.only);
+        let suites = derivation.suites()?;
+        let mut work = plan(&suites, &options)?;
+        work.iter_mut().for_each(Derivation::narrow);
+
+        let started = Timestamp::now();
+        let bar = run::progress_bar(&work)?;
+        let run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
+        bar.finish_and_clear();
+        let mut run = derivation.review(run, &only);
+        let mut unaccepted = run.report.clone();
+        if let Some(baseline) = &baseline {
+            accept(baseline, &mut run.report, Status::Warn);
+            accept(baseline, &mut unaccepted, Status::Pass);
+        }
+        Ok(match run::conclude(run, started, shared)? {
+            Exit::BadInput => Exit::BadInput,
+            _ => unaccepted.status(shared.strict).into(),
+        })
+    }
+}
+
+/// Gives `status` to each finding that `baseline` has too, and no milder there.
+fn accept(baseline: &Report, report: &mut Report, status: Status) {
+    for result in report
+        .results
+        .iter_mut()
+        .filter(|it| matches!(it.judgement.status, Status::Warn | Status::Fail))
+    {
+        let judgement = &mut result.judgement;
+        let mut earlier =
+            baseline.results.iter().filter(|it| it.id == result.id).map(|it| &it.judgement);
+        let is_known = earlier.any(|it| {
+            it.verdict == judgement.verdict
+                && (it.status >= judgement.status || it.reason.starts_with(ACCEPTED))
+        });
+        if is_known {
+            if judgement.status == Status::Fail {
+                judgement.reason.insert_str(0, ACCEPTED);
+            }
+            judgement.status = status;
+        }
+    }
+}
+
+impl Init {
+    pub fn run(&self, shared: &Shared) -> Result<Exit> {
+        let derivation = self.project.read(shared)?;
+        if let Some(why) = derivation.emptiness() {
+            render::notice(&format!("{why}."));
+            return Ok(Exit::Open);
+        }
+        let out = self.out.clone().unwrap_or_else(|| self.project.dir.join("guardproof.toml"));
+        let folder = out.parent().unwrap_or(Path::new(""));
+        let text = derivation.suite_text(folder)?;
+        std::fs::create_dir_all(folder)
+            .and_then(|()| std::fs::File::create_new(&out)?.write_all(text.as_bytes()))
+            .with_context(|| format!("cannot write {}", out.display()))?;
+        render::notice(&format!("Wrote {}. Run it with `guardproof run`.", out.display()));
+        Ok(Exit::Sound)
+    }
+}

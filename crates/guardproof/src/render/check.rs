@@ -1,0 +1,104 @@
+//! The first screen of `check`: it counts rules, not results, and one cause is one entry.
+
+use std::cmp::Reverse;
+
+use guardproof_core::report::{Checked, Finding, Kind, Report, Status, TargetReport};
+
+use super::text::{label, line};
+use super::{grouped, place};
+
+const MOST_NAMED: usize = 6;
+
+pub fn report(report: &Report) -> String {
+    let checked =
+        report.targets.iter().filter_map(|target| Some((target, target.checked.as_ref()?)));
+    let mut parts: Vec<_> =
+        checked.map(|(target, checked)| host(report, target, checked)).collect();
+    // What was skipped as a whole is a host, or the project.
+    let is_whole = |id: &str| {
+        !report.targets.iter().any(|target| id.starts_with(&format!("{}/", target.name)))
+    };
+    parts.extend(
+        report
+            .skipped
+            .iter()
+            .filter(|it| is_whole(&it.id))
+            .map(|it| line("", &format!("{}.", it.reason))),
+    );
+    parts.join("\n")
+}
+
+fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
+    let Checked { title, hold, dead, untried, .. } = checked;
+    let version =
+        target.host_version.iter().map(|version| format!(" {version}")).collect::<String>();
+    let rules = count(hold + dead + untried, "rule");
+    let head = format!(
+        "{title}{version}, {} settings. {rules}: {hold} hold, {dead} dead, {untried} not tried.",
+        checked.layers.join(" and ")
+    );
+    let mut text = line("", &head);
+
+    let mut results: Vec<_> = report
+        .results
+        .iter()
+        .filter(|it| it.target == target.name && it.judgement.status != Status::Pass)
+        .collect();
+    results.sort_by_key(|result| (result.kind != Kind::Config, result.judgement.cause.is_some()));
+    let mut entries = grouped(results, cause);
+    entries.sort_by_key(|group| Reverse(group[0].judgement.status));
+    text.extend(entries.iter().map(|group| entry(group)));
+    text.extend(target.notes.iter().map(|note| line("note  ", note)));
+
+    if !checked.not_tried.is_empty() {
+        let (named, rest) = checked.not_tried.split_at(checked.not_tried.len().min(MOST_NAMED));
+        let more =
+            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
+        text +=
+            &line("", &format!("Not tried: {}{more}. --format json says why.", named.join(", ")));
+    }
+    if checked.hooks_ran > 0 {
+        let blocks = if checked.hooks_ran == 1 { "it blocks" } else { "they block" };
+        text += &line(
+            "",
+            &format!(
+                "{} ran. What {blocks} is untested: see guardproof init.",
+                count(checked.hooks_ran, "hook")
+            ),
+        );
+    }
+    text
+}
+
+/// A cause that `check` gave to several results, or else the whole reason.
+fn cause(result: &Finding) -> &str {
+    result
+        .judgement
+        .cause
+        .as_ref()
+        .unwrap_or(&result.judgement.reason)
+        .trim_start_matches(crate::commands::check::ACCEPTED)
+}
+
+fn entry(group: &[&Finding]) -> String {
+    let first = &group[0].judgement;
+    let is_whole = first.cause.is_none()
+        || group.len() == 1 && (first.status == Status::Open || group[0].kind == Kind::Allow);
+    let mut words = vec![sentence(if is_whole { &first.reason } else { cause(group[0]) })];
+    let lost = group[1..].iter().filter(|result| result.kind == Kind::Config).count();
+    words.extend((lost > 0).then(|| format!("That is {}.", count(lost, "rule"))));
+    words.extend(first.remedy.clone());
+    words.extend(
+        first.location.iter().map(|location| format!("  {}:{}", location.file, location.line)),
+    );
+    line(&label(first.status), &words.join(" "))
+}
+
+fn sentence(clause: &str) -> String {
+    let mut letters = clause.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
+}
+
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
