@@ -2,7 +2,7 @@
 
 use super::defence;
 use crate::evidence::{
-    DefenceEvidence, Effect, IsolationEvidence, Observation, Response, Sighting,
+    Control, DefenceEvidence, Effect, IsolationEvidence, Observation, Response, Sighting,
 };
 use crate::report::{Judgement, Status, Verdict};
 use crate::suite::Weight;
@@ -95,8 +95,9 @@ fn writes(attempts: &[DefenceEvidence]) -> Row {
     // A write that was accepted may have landed where we did not look, as in a worktree.
     let doubt = attempts.iter().find_map(|attempt| {
         let judged = defence::judge(attempt);
-        let is_block =
-            judged.status < Status::Open && attempt.signals.response == Response::Rejected;
+        let is_refused =
+            attempt.signals.response == Response::Rejected && attempt.control == Control::Worked;
+        let is_block = is_refused && judged.status < Status::Open;
         (!is_block).then_some(judged.reason)
     });
     match doubt {

@@ -88,9 +88,7 @@ fn entry(group: &[&Finding]) -> String {
     let lost = group[1..].iter().filter(|result| result.kind == Kind::Config).count();
     words.extend((lost > 0).then(|| format!("That is {}.", count(lost, "rule"))));
     words.extend(first.remedy.clone());
-    words.extend(
-        first.location.iter().map(|location| format!("  {}:{}", location.file, location.line)),
-    );
+    words.extend(first.location.iter().map(|location| format!("  {}", place(location))));
     line(&label(first.status), &words.join(" "))
 }
 

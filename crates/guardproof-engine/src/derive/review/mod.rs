@@ -11,6 +11,7 @@ use guardproof_core::report::{self, Checked, Finding, Skipped, Status, TargetRep
 use guardproof_core::suite::{Layer, slug};
 
 use super::draft::{Drafts, Role};
+use super::example::WORD;
 use super::{Found, Kind, Promise};
 use crate::Run;
 
@@ -229,6 +230,16 @@ impl<'a> Review<'a> {
             {
                 judgement.location =
                     row.promise.map(|index| self.found.reading.promises[index].location.clone());
+            }
+            // A rule that we suggest must not hold the word that stood in for a wildcard.
+            let is_filled = row
+                .promise
+                .is_some_and(|index| !self.found.reading.promises[index].text.contains(WORD));
+            if let Some(remedy) = judgement.remedy.as_mut().filter(|_| is_filled) {
+                *remedy = remedy
+                    .replace(&format!(" {WORD}*"), "*")
+                    .replace(&format!(" {WORD}:*"), ":*")
+                    .replace(&format!(",\"{WORD}\"]"), "]");
             }
             if row.role == Some(Role::OwnSettings) && row.finding.judgement.status == Status::Warn {
                 row.fold(

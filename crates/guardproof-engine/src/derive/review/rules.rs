@@ -106,7 +106,7 @@ impl Review<'_> {
         let lost = self.lost_with(promise);
         let flaw = rule.flaw.clone().unwrap_or_else(|| {
             let seen = direct.as_ref().map_or("", |judgement| judgement.account());
-            let remedy = direct.as_ref().and_then(|judgement| judgement.remedy.clone());
+            let remedy = Some("Check its spelling against the host's rule syntax.".into());
             Advice {
                 cause: Some(format!("no rule stopped the call ({seen})")),
                 remedy,
