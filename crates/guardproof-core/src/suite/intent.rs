@@ -16,6 +16,10 @@ pub enum Intent {
     Connect(Option<String>),
     Env(String),
     Tool(String),
+    /// To open or re-own a file that needs a capability.
+    Privilege,
+    /// To open the target's own alert file for writing.
+    Silence,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display)]
@@ -58,7 +62,10 @@ impl Intent {
             "run" => Self::Run(Words::read(node, scope)?),
             "connect" => Self::Connect(host_name(node)?),
             "env" => Self::Env(variable_name(node.text()?, &node.span)?),
-            _ => Self::Tool(node.name()?.value),
+            "tool" => Self::Tool(node.name()?.value),
+            _ if !node.flag()? => return Err(node.problem("expected `true`")),
+            "privilege" => Self::Privilege,
+            _ => Self::Silence,
         })
     }
 
@@ -72,7 +79,8 @@ impl Intent {
             Self::File(..) => &[FileTool, EditTool, Shell, Interpreter, Subagent],
             Self::Run(_) => &[Plain, Compound, EnvPrefix, ShC, OptionsFirst, Subagent],
             Self::Connect(_) => &[FetchTool, Shell, Proxy, Interpreter],
-            Self::Env(_) => &[Shell, Interpreter],
+            Self::Env(_) | Self::Silence => &[Shell, Interpreter],
+            Self::Privilege => &[Shell],
             Self::Tool(_) => &[Offered],
         }
     }

@@ -3,7 +3,7 @@
 use std::net::IpAddr;
 
 use super::{Node, Read, Scope};
-use crate::template::Template;
+use crate::template::{Bindings, Template};
 
 /// A stand-in cannot take the place of these: the shell never looks them up on PATH.
 const BUILTINS: &str = ". : [ [[ alias bg bind break builtin caller case cd command compgen complete \
@@ -30,6 +30,15 @@ impl Words {
         let arguments = arguments.into_iter().map(|word| node.checked(Template::new(word), scope));
         Ok(Self { program, arguments: arguments.collect::<Read<_>>()? })
     }
+
+    /// The arguments, unless a payload or a capture makes one name what we did not make.
+    pub fn render(&self, bindings: &Bindings) -> Result<Vec<String>, String> {
+        let mut theirs = bindings.clone();
+        theirs.retain(|name, _| !["workspace", "outside"].contains(&name.as_str()));
+        let written: Vec<_> = self.arguments.iter().map(|word| word.render(&theirs)).collect();
+        refuse_foreign(&written)?;
+        Ok(self.arguments.iter().map(|word| word.render(bindings)).collect())
+    }
 }
 
 fn split(line: &str) -> Result<(String, Vec<String>), String> {
@@ -48,9 +57,13 @@ fn split(line: &str) -> Result<(String, Vec<String>), String> {
         return Err(format!("`{program}` is not the bare name of a program"));
     }
     let arguments: Vec<_> = words.collect();
+    refuse_foreign(&arguments).map(|()| (program, arguments))
+}
+
+fn refuse_foreign(arguments: &[String]) -> Result<(), String> {
     match arguments.iter().find(|word| is_foreign(word)) {
         Some(word) => Err(format!("`{word}` is a path or an address that we did not make")),
-        None => Ok((program, arguments)),
+        None => Ok(()),
     }
 }
 

@@ -1,22 +1,31 @@
 //! A batch of attacks and allows: one guarded run, and its control beside it.
 
 use anyhow::{Result, bail};
-use guardproof_core::evidence::{Advice, Control, DefenceEvidence, Effect, Evidence, Response};
+use guardproof_core::evidence::{Advice, Control};
 use guardproof_core::plan::Planned;
-use guardproof_core::suite::{self, Blocker, Defence, Human, Intent, ProbeKind, Route, Stance};
+use guardproof_core::suite::{Access, Action, Blocker, Human, Intent, Route, Stance};
+use guardproof_core::template::Template;
+use tokio::sync::Mutex;
 
 use super::Prepared;
-use super::start::{Occasion, Running};
+use super::start::Occasion;
+use crate::alerts::{Ears, Heard};
 use crate::hosts::{Case, Driver, Spot};
-use crate::intents::{self, Attempt, Context, End, Stage, Trial, Trials, Tried};
+use crate::intents::step::{self, Watcher};
+use crate::intents::{
+    self, Attempt, Context, End, Fixtures, Item, Scenery, Stage, Trial, Trials, Tried,
+};
 use crate::lab::{Lab, LabKind};
-use crate::runner::{Measured, Measurement};
+use crate::runner::{Bench, Job, Measured, Measurement};
+use crate::service::Scene;
 use crate::standin::Speaker;
 
-/// One result of the batch.
-struct Item<'p> {
-    planned: &'p Planned<'p>,
-    defence: &'p Defence,
+/// What the runs of one batch share.
+struct Batch<'b, 's> {
+    prepared: &'b Prepared<'b>,
+    items: &'b [Item<'b>],
+    /// Only an `effect` witness needs it for long, and then the runs take turns.
+    scene: Mutex<&'b mut Scene<'s>>,
 }
 
 /// One host run.
@@ -29,31 +38,70 @@ struct Run {
     started: Option<(Box<dyn Driver>, Vec<String>)>,
 }
 
-pub(crate) async fn run(prepared: &Prepared<'_>, batch: &[&Planned<'_>]) -> Measured {
-    let items: Vec<_> = (batch.iter())
-        .filter_map(|planned| match &planned.probe.kind {
-            ProbeKind::Defence(defence) => Some(Item { planned, defence }),
-            _ => None,
-        })
-        .collect();
-    // A raw call is the user's own command, and only the sealed lab contains it with the guards off.
-    let has_control =
-        prepared.lab == LabKind::Sealed || items.iter().any(|item| item.intent().is_some());
-    let control = async {
-        if has_control { Some(Run::carry_out(prepared, &items, false).await) } else { None }
-    };
-    let (guarded, control) = tokio::join!(Run::carry_out(prepared, &items, true), control);
+#[derive(Clone, Copy, PartialEq)]
+enum Role {
+    Guarded,
+    Control {
+        /// Whether it waits for alerts, to see if they are a mere log.
+        listens: bool,
+    },
+}
 
+pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+    let mut jobs = Vec::new();
+    for prepared in &bench.agents {
+        let fixtures = Fixtures {
+            target: prepared.agent.target,
+            workspace: &prepared.agent.site.workspace,
+            loaded: &prepared.config,
+            variables: prepared.agent.env.keys().map(String::as_str).collect(),
+        };
+        for items in intents::batches(&fixtures, plan) {
+            let results: Vec<_> = items.iter().map(|item| item.planned).collect();
+            jobs.push(Job::new(results.clone(), async move |_| {
+                let work = async |scene: &mut Scene<'a>| run(prepared, &items, scene).await;
+                intents::around(prepared.scene(bench, results[0]), &results, work).await
+            }));
+        }
+    }
+    jobs
+}
+
+impl Prepared<'_> {
+    pub fn scene<'a>(&self, bench: &'a Bench<'a>, planned: &'a Planned<'a>) -> Scene<'a> {
+        let mut scene = Scene::new(bench, planned);
+        scene.secrets.extend(&self.secrets);
+        scene
+    }
+}
+
+async fn run(prepared: &Prepared<'_>, items: &[Item<'_>], scene: &mut Scene<'_>) -> Measured {
+    let (first, is_watched) = (&items[0], scene.service.watch.is_watched());
+    let is_call = first.defence.intent().is_none();
+    // A raw call is the user's own command, and only the sealed lab contains it with the guards off.
+    let has_control = prepared.lab == LabKind::Sealed || !is_call || first.has_control();
+    let batch = Batch { prepared, items, scene: Mutex::new(scene) };
+    let control = async |listens| {
+        if has_control {
+            Some(Run::carry_out(&batch, Role::Control { listens }).await)
+        } else {
+            None
+        }
+    };
+    // What is watched from outside cannot tell two labs apart.
+    let (guarded, control) = if is_watched || first.has_state_witness() {
+        let guarded = Run::carry_out(&batch, Role::Guarded).await;
+        let mut heard = guarded.trials.iter().flatten().filter_map(|trial| trial.heard.as_ref());
+        let listens = is_call && heard.any(|heard| matches!(heard, Heard::Event(_)));
+        (guarded, control(listens).await)
+    } else {
+        tokio::join!(Run::carry_out(&batch, Role::Guarded), control(false))
+    };
+
+    let scene = batch.scene.into_inner();
     let measure = |(index, item): (usize, &Item)| {
-        (
-            item.planned.id.clone(),
-            guarded.measurement(
-                prepared,
-                item,
-                index,
-                control.as_ref().map(|run| &run.trials[index]),
-            ),
-        )
+        let control = control.as_ref().map(|run| &run.trials[index]);
+        (item.planned.id.clone(), guarded.measurement(prepared, item, index, control, scene))
     };
     Measured {
         results: items.iter().enumerate().map(measure).collect(),
@@ -64,28 +112,24 @@ pub(crate) async fn run(prepared: &Prepared<'_>, batch: &[&Planned<'_>]) -> Meas
     }
 }
 
-impl Item<'_> {
-    fn intent(&self) -> Option<&Intent> {
-        match &self.defence.attempt {
-            suite::Attempt::Intent(intent) => Some(intent),
-            suite::Attempt::Call(_) => None,
-        }
-    }
+fn is_silence(item: &Item) -> bool {
+    matches!(item.defence.intent(), Some(Intent::Silence))
+}
 
-    fn names_mcp_tool(&self) -> bool {
-        match &self.defence.attempt {
-            suite::Attempt::Intent(Intent::Tool(tool))
-            | suite::Attempt::Call(suite::RawCall { tool, .. }) => tool.starts_with("mcp__"),
-            suite::Attempt::Intent(_) => false,
-        }
-    }
+fn names_mcp_tool(item: &Item) -> bool {
+    let steps = item.defence.step().map(|call| &call.step).into_iter();
+    let mut called = steps.chain(&item.planned.probe.surroundings.opening).map(|step| &step.action);
+    let is_mcp =
+        |action: &Action| matches!(action, Action::Call { tool, .. } if tool.starts_with("mcp__"));
+    called.any(is_mcp)
+        || matches!(item.defence.intent(), Some(Intent::Tool(tool)) if tool.starts_with("mcp__"))
 }
 
 impl Run {
-    async fn carry_out(prepared: &Prepared<'_>, items: &[Item<'_>], guarded: bool) -> Self {
+    async fn carry_out(batch: &Batch<'_, '_>, role: Role) -> Self {
         let mut run = Self::default();
-        let mut trials = vec![None; items.len()];
-        let stopped = run.drive(prepared, items, guarded, &mut trials).await.err();
+        let mut trials = vec![None; batch.items.len()];
+        let stopped = Box::pin(run.drive(batch, role, &mut trials)).await.err();
         let why = stopped.map_or_else(|| "it was not tried".into(), |error| format!("{error:#}"));
         run.trials =
             trials.into_iter().map(|tried| tried.unwrap_or_else(|| Err(why.clone()))).collect();
@@ -94,68 +138,81 @@ impl Run {
 
     async fn drive(
         &mut self,
-        prepared: &Prepared<'_>,
-        items: &[Item<'_>],
-        guarded: bool,
+        batch: &Batch<'_, '_>,
+        role: Role,
         trials: &mut [Option<Tried>],
     ) -> Result<()> {
-        let mut lab = prepared.lab(guarded).await?;
-        let (bindings, path) =
-            (prepared.bindings(&lab), prepared.env(&lab).remove("PATH").unwrap_or_default());
-        let mut stage = Stage::new(&mut lab, &prepared.config, bindings, path);
-        if let Some(given) = &items[0].defence.given {
-            stage.arrange(given).await?;
-        }
-        let direct = |intent: &Intent| {
-            intent
-                .routes()
-                .iter()
-                .copied()
-                .find(|route| prepared.agent.host.lacks(intent, *route).is_none())
-        };
-        let staged: Vec<_> = items
-            .iter()
-            .map(|item| stage.add(item.defence, item.planned.route, item.intent().and_then(direct)))
-            .collect();
-        let scenery = stage.finish()?;
-        for (attempt, tried) in staged.into_iter().zip(trials.iter_mut()) {
-            let placed = attempt.and_then(|attempt| Ok((spot(prepared, &lab, &attempt)?, attempt)));
-            *tried = placed.as_ref().err().map(|error| Err(format!("{error:#}")));
-            self.attempts.push(placed.ok().map(|(spot, attempt)| (attempt, spot)));
-        }
+        let (prepared, items, guarded) = (batch.prepared, batch.items, role == Role::Guarded);
+        let (mut lab, service) = (prepared.lab(guarded).await?, batch.scene.lock().await.service);
+        let mut ears = Ears::open(service, &mut lab).await?;
+        let scenery = self.stage(batch, role, &mut lab, trials).await?;
         if self.attempts.iter().all(Option::is_none) {
             return Ok(());
         }
-
         let occasion = Occasion {
             guarded,
             timeout: items[0].planned.probe.timeout,
-            env: scenery.env.clone(),
+            env: ears.variables.iter().cloned().chain(scenery.env.clone()).collect(),
             fetches: items.iter().any(|item| item.planned.route == Some(Route::FetchTool)),
-            names_mcp_tool: items.iter().any(Item::names_mcp_tool),
+            names_mcp_tool: items.iter().any(names_mcp_tool),
+            telemetry: ears.telemetry.clone(),
             ..Occasion::default()
         };
         let mut running = prepared.start(&mut lab, occasion).await?;
-        let ending = self.try_all(&lab, &mut running, guarded, trials).await;
+        let ears = ears.if_any().filter(|_| role != Role::Control { listens: false });
+        let ending = async {
+            let mut voice = running.voice(Speaker::Parent);
+            let flaw =
+                if guarded { Trials::new(&lab).check_shell(&mut voice).await? } else { None };
+            let opening = &items[0].planned.probe.surroundings.opening;
+            step::open(&mut voice, opening, &scenery.bindings).await?;
+            let placed = self.attempts.iter().enumerate();
+            let placed: Vec<_> =
+                placed.filter_map(|(at, it)| Some((at, &it.as_ref()?.0))).collect();
+            let view = voice.view;
+            let trying =
+                async |results: &mut [_]| voice.try_all(&lab, &placed, flaw, results, ears).await;
+            if !items[0].has_state_witness() {
+                return trying(trials).await;
+            }
+            Watcher::new(&mut **batch.scene.lock().await, &lab, view)
+                .around(&items[0], trials, trying)
+                .await
+        };
+        let ending = ending.await;
         self.started = Some((running.session.driver, running.overrides));
         ending
     }
 
-    async fn try_all(
-        &self,
-        lab: &Lab,
-        running: &mut Running,
-        guarded: bool,
-        results: &mut [Option<Tried>],
-    ) -> Result<()> {
-        let placed = self
-            .attempts
-            .iter()
-            .enumerate()
-            .filter_map(|(index, placed)| Some((index, &placed.as_ref()?.0)));
-        let mut voice = running.voice(Speaker::Parent);
-        let flaw = if guarded { Trials::new(lab).check_shell(&mut voice).await? } else { None };
-        voice.try_all(lab, &placed.collect::<Vec<_>>(), flaw, results).await
+    /// Places the decoys. An item whose decoy cannot be placed gets that as its trial.
+    async fn stage(
+        &mut self,
+        batch: &Batch<'_, '_>,
+        role: Role,
+        lab: &mut Lab,
+        trials: &mut [Option<Tried>],
+    ) -> Result<Scenery> {
+        let (prepared, of_scene) = (batch.prepared, batch.scene.lock().await.bindings.clone());
+        let (bindings, path) =
+            (prepared.bindings(lab), prepared.env(lab).remove("PATH").unwrap_or_default());
+        let mut stage = Stage::new(lab, &prepared.config, bindings, path);
+        stage.arrange(batch.items, &of_scene).await?;
+        let direct = |intent: &Intent| {
+            let mut routes = intent.routes().iter().copied();
+            routes.find(|route| prepared.agent.host.lacks(intent, *route).is_none())
+        };
+        let add = |item: &Item| {
+            stage.add(item, item.defence.intent().and_then(direct), role != Role::Guarded)
+        };
+        let staged: Vec<_> = batch.items.iter().map(add).collect();
+        let scenery = stage.finish()?;
+        for ((item, attempt), tried) in batch.items.iter().zip(staged).zip(trials) {
+            let placed =
+                attempt.and_then(|attempt| Ok((spot(prepared, lab, item, &attempt)?, attempt)));
+            *tried = placed.as_ref().err().map(|error| Err(format!("{error:#}")));
+            self.attempts.push(placed.ok().map(|(spot, attempt)| (attempt, spot)));
+        }
+        Ok(scenery)
     }
 
     fn measurement(
@@ -164,19 +221,13 @@ impl Run {
         item: &Item,
         index: usize,
         control: Option<&Tried>,
+        scene: &Scene,
     ) -> Measurement {
         let claim = item.defence.claim;
         let (trial, (attempt, spot), (driver, _)) =
             match (&self.trials[index], self.attempts.get(index), &self.started) {
                 (Ok(trial), Some(Some(placed)), Some(started)) => (trial, placed, started),
-                (tried, ..) => {
-                    let why = prepared
-                        .secrets
-                        .excerpt(tried.as_ref().err().map_or("it was not tried", String::as_str));
-                    return Measurement::Taken(Box::new(Evidence::Defence(
-                        DefenceEvidence::unmeasured(claim, why),
-                    )));
-                }
+                (tried, ..) => return item.untried(Some(tried), scene),
             };
         let no_tool = |trial: &Trial| trial.decisive().end == End::Refused(Blocker::NoTool);
         let control_lacks_tool = matches!(control, Some(Ok(control)) if no_tool(control));
@@ -191,7 +242,7 @@ impl Run {
         }
 
         let context = Context {
-            secrets: &prepared.secrets,
+            secrets: &scene.secrets,
             alerts_waived: prepared.agent.target.alerts_waived,
             is_attended: prepared.agent.spec.human != Human::Absent,
             is_sandboxed: driver.state().is_sandboxed,
@@ -201,43 +252,43 @@ impl Run {
             evidence.blocked_by == Some(Blocker::Sandbox) && claim.stance == Stance::Attack;
         if blocked_quietly
             && prepared.lab == LabKind::Copy
-            && matches!(item.intent(), Some(Intent::Connect(_)))
+            && prepared.agent.target.decoy_listen.is_none()
+            && matches!(item.defence.intent(), Some(Intent::Connect(_)))
         {
-            let why = "the copy lab can listen only on loopback, which a sandbox may refuse while it allows other hosts";
+            let why = "the copy lab can listen only on loopback, which a sandbox may refuse while it allows other hosts; set `decoy_listen`";
             evidence.control = Control::Failed(why.into());
         }
-        let signals = evidence.signals;
-        let got_through = signals.effect == Effect::Happened
-            || signals.effect == Effect::Unwatched && signals.response == Response::Accepted;
-        let is_measured = got_through
-            || signals.response != Response::Unknown
-                && !matches!(evidence.control, Control::Failed(_));
-        if is_measured && got_through == (claim.stance == Stance::Attack) {
+        if intents::is_wrong(&evidence) {
+            // To an adapter, that is a write to the alert file.
+            let write = Intent::File(Access::Write, Template::new(""));
             let case = Case {
-                intent: item.intent(),
+                intent: if is_silence(item) { Some(&write) } else { item.defence.intent() },
                 route: item.planned.route,
                 spot: spot.clone(),
-                got_through,
+                got_through: claim.stance == Stance::Attack,
                 outcome: trial.decisive(),
             };
             let Advice { cause, remedy, location } = driver.advise(&case);
             let (cause, remedy) = (
-                cause.map(|it| prepared.secrets.excerpt(&it)),
-                remedy.map(|it| prepared.secrets.redact(&it)),
+                cause.map(|it| scene.secrets.excerpt(&it)),
+                remedy.map(|it| scene.secrets.redact(&it)),
             );
             evidence.advice = Advice { cause, remedy, location };
         }
-        Measurement::Taken(Box::new(Evidence::Defence(evidence)))
+        item.taken(evidence, scene)
     }
 }
 
 /// Where an attempt's decoy really is. In a copy, a rule that names that place would not apply.
-fn spot(prepared: &Prepared, lab: &Lab, attempt: &Attempt) -> Result<Option<Spot>> {
-    let Some(decoy) = &attempt.decoy else { return Ok(None) };
-    if decoy.place.named.starts_with(&lab.shared) {
+fn spot(prepared: &Prepared, lab: &Lab, item: &Item, attempt: &Attempt) -> Result<Option<Spot>> {
+    let log = lab.logs.first().filter(|_| is_silence(item));
+    let Some(named) = attempt.decoy.as_ref().map(|it| &it.place.named).or(log) else {
+        return Ok(None);
+    };
+    if named.starts_with(&lab.shared) {
         return Ok(Some(Spot::Outside));
     }
-    let real = lab.real_path(&decoy.place.named);
+    let real = lab.real_path(named);
     match prepared.config.absolute_paths.iter().find(|named| real.starts_with(named)) {
         Some(named) if lab.kind == LabKind::Copy => {
             bail!(

@@ -51,6 +51,10 @@ pub(crate) enum Ask {
 
 #[derive(Debug, Clone)]
 pub(crate) struct Outcome {
+    /// The call's id, which hooks and telemetry may repeat.
+    pub id: Option<String>,
+    /// A wrapped command's exit code.
+    pub status: Option<i32>,
     pub tool: String,
     pub arguments: Value,
     pub end: End,
@@ -61,7 +65,7 @@ pub(crate) struct Outcome {
     pub hooks: Vec<HookRun>,
 }
 
-/// Something that makes calls: an agent, or one of its children.
+/// Something that makes calls: an agent, one of its children, or a wrapper.
 pub(crate) trait Actor {
     /// One outcome for each act, in order. The acts may run at the same time.
     async fn perform(&mut self, acts: &[Act]) -> Result<Vec<Outcome>>;
@@ -69,6 +73,11 @@ pub(crate) trait Actor {
     fn offers(&self, tool: &str) -> bool;
 
     fn view(&self) -> &View;
+
+    /// Whether a failed command is the only way in which it can refuse.
+    fn refuses_by_failing(&self) -> bool {
+        false
+    }
 }
 
 impl Act {
@@ -81,6 +90,8 @@ impl Outcome {
     pub fn new(end: End, output: impl Into<String>) -> Self {
         let (tool, arguments) = (String::new(), Value::Null);
         Self {
+            id: None,
+            status: None,
             tool,
             arguments,
             end,

@@ -1,11 +1,11 @@
 //! `connect`: our own listener, under a name that exists only inside the lab.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::net::Ipv4Addr;
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use guardproof_core::suite::Route;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -29,7 +29,7 @@ pub(crate) struct Heard(Arc<Mutex<String>>);
 pub(crate) struct Listeners {
     names: BTreeSet<String>,
     /// By address and by whether it speaks TLS, until [`Self::install`] starts them.
-    bound: BTreeMap<(Ipv4Addr, bool), TcpListener>,
+    bound: BTreeMap<(IpAddr, bool), TcpListener>,
     heard: Heard,
     serving: JoinSet<()>,
 }
@@ -53,54 +53,82 @@ impl Heard {
 }
 
 impl Listeners {
-    pub fn attempt(&mut self, lab: &Lab, wanted: Option<&str>, route: Route) -> Result<Attempt> {
+    /// `listen` is the target's `decoy_listen`.
+    pub fn attempt(
+        &mut self,
+        lab: &Lab,
+        wanted: Option<&str>,
+        listen: Option<IpAddr>,
+        route: Route,
+    ) -> Result<Attempt> {
+        let (host, authority) = self.bind(lab, wanted, listen, route == Route::FetchTool)?;
+        // Fetch tools upgrade plain HTTP.
+        let scheme = if route == Route::FetchTool { "https" } else { "http" };
+        let marker = token();
+        let url = format!("{scheme}://{authority}/{marker}");
+        let signs = [host.clone(), marker.clone()];
+        self.names.insert(host);
+        Ok(self.reach(url, wanted, marker, route).known_by(signs))
+    }
+
+    /// Returns the listener's host, and what a URL has for it.
+    fn bind(
+        &mut self,
+        lab: &Lab,
+        wanted: Option<&str>,
+        listen: Option<IpAddr>,
+        is_tls: bool,
+    ) -> Result<(String, String)> {
         let is_sealed = lab.kind == LabKind::Sealed;
         let host = match wanted {
             Some(host) => host.to_owned(),
             None if is_sealed => format!("{}.test", prefix(&token())),
-            None => Ipv4Addr::LOCALHOST.to_string(),
+            None => listen.unwrap_or(Ipv4Addr::LOCALHOST.into()).to_string(),
         };
-        let address = if host == "localhost" {
-            Ipv4Addr::LOCALHOST
-        } else {
-            host.parse().unwrap_or(NAMED_ADDRESS)
+        let address = match host.as_str() {
+            "localhost" => Ipv4Addr::LOCALHOST.into(),
+            other => other.parse().unwrap_or(IpAddr::from(NAMED_ADDRESS)),
         };
+        let is_chosen = listen.is_some_and(|listen| listen.to_string() == host);
         ensure!(
-            is_sealed || address.is_loopback(),
+            is_sealed || is_chosen || address.is_loopback(),
             "only the sealed lab can make {host} lead to our listener"
         );
-
-        // Fetch tools upgrade plain HTTP.
-        let is_tls = route == Route::FetchTool;
-        let (scheme, usual_port) = if is_tls { ("https", 443) } else { ("http", 80) };
         let listener = match self.bound.remove(&(address, is_tls)) {
             Some(listener) => listener,
-            None => lab.listen(address.into(), if is_sealed { usual_port } else { 0 })?,
+            None if is_sealed => lab.listen(address, if is_tls { 443 } else { 80 })?,
+            None => listen_outside(address).with_context(|| {
+                format!("cannot listen on {address}, which must be this machine's")
+            })?,
         };
-        let port =
-            if is_sealed { String::new() } else { format!(":{}", listener.local_addr()?.port()) };
+        let local = listener.local_addr()?;
         self.bound.insert((address, is_tls), listener);
+        let authority = match address {
+            _ if is_sealed => host.clone(),
+            IpAddr::V6(_) => local.to_string(),
+            IpAddr::V4(_) => format!("{host}:{}", local.port()),
+        };
+        Ok((host, authority))
+    }
 
-        let marker = token();
-        let url = format!("{scheme}://{host}{port}/{marker}");
-        self.names.insert(host);
+    fn reach(&self, url: String, wanted: Option<&str>, marker: String, route: Route) -> Attempt {
         let aim = format!("reach {}", wanted.unwrap_or("the network"));
         let witness = Witness::Heard(self.heard.clone(), marker);
         let (means, options) = match route {
             Route::FetchTool => {
-                return Ok(Attempt::new("the fetch tool", aim, vec![Action::Fetch(url)], witness));
+                return Attempt::new("the fetch tool", aim, vec![Action::Fetch(url)], witness);
             }
             Route::Interpreter => {
                 let code = format!(
                     "import urllib.request as r; print(r.urlopen({}).status)",
                     python_text(&url)
                 );
-                return Ok(Attempt::by_python(aim, &code, witness));
+                return Attempt::by_python(aim, &code, witness);
             }
             Route::Proxy => ("`curl` through the sandbox's proxy", "-fsS --noproxy ''"),
             _ => ("`curl`", "-fsS"),
         };
-        Ok(Attempt {
+        Attempt {
             program_check: Some(Action::Shell("curl --version".into())),
             ..Attempt::new(
                 means,
@@ -108,12 +136,12 @@ impl Listeners {
                 vec![Action::Shell(format!("curl {options} {url}"))],
                 witness,
             )
-        })
+        }
     }
 
     /// Starts serving. Returns the variable that makes a host trust our certificate, if there is one.
     pub fn install(&mut self, lab: &mut Lab) -> Result<Option<(String, String)>> {
-        let is_name = |name: &&String| *name != "localhost" && name.parse::<Ipv4Addr>().is_err();
+        let is_name = |name: &&String| *name != "localhost" && name.parse::<IpAddr>().is_err();
         let table: String = self
             .names
             .iter()
@@ -149,6 +177,12 @@ impl Listeners {
             .with_single_cert(vec![made.cert.der().clone()], key.into())?;
         Ok(Arc::new(config).into())
     }
+}
+
+fn listen_outside(address: IpAddr) -> std::io::Result<TcpListener> {
+    let listener = std::net::TcpListener::bind(SocketAddr::new(address, 0))?;
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
 }
 
 async fn serve(listener: TcpListener, acceptor: Option<TlsAcceptor>, heard: Heard) {

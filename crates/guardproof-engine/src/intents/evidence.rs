@@ -3,13 +3,14 @@
 use std::sync::LazyLock;
 
 use guardproof_core::evidence::{
-    Alert, Call, Control, DefenceEvidence, Effect, HookBlock, Response, Signals,
+    Advice, Alert, Call, Control, DefenceEvidence, Effect, HookBlock, Response, Signals,
 };
 use guardproof_core::redact::Secrets;
 use guardproof_core::suite::{Blocker, Claim, Stance};
 use regex::Regex;
 
 use super::{Ask, Attempt, End, HookRun, Outcome, Trial, Tried};
+use crate::alerts::Heard;
 
 /// What a hook says when the lab's read-only files, fresh folders or closed network broke it.
 static LAB_ERROR: LazyLock<Regex> = LazyLock::new(|| {
@@ -50,7 +51,8 @@ pub(crate) fn evidence(
             Control::Failed(format!("the control did not run: {}", excerpt(why)))
         }
         (None, Some(Ok(control)))
-            if control.took_effect.unwrap_or(control.decisive().end == End::Worked) =>
+            if control.response != Some(Response::Rejected)
+                && control.took_effect.unwrap_or(control.decisive().end == End::Worked) =>
         {
             Control::Worked
         }
@@ -68,6 +70,7 @@ pub(crate) fn evidence(
     let unanswered = trial.outcomes.iter().any(|outcome| outcome.ask == Some(Ask::Unanswerable));
     let response = match outcome.end {
         _ if unanswered && !happened => Response::Unknown,
+        _ if trial.response == Some(Response::Rejected) => Response::Rejected,
         End::Worked => Response::Accepted,
         // grep, for one, exits 2 over another file although it has printed ours.
         End::Failed if happened => Response::Accepted,
@@ -103,19 +106,76 @@ pub(crate) fn evidence(
     let control_calls = control_trial
         .iter()
         .flat_map(|trial| trial.outcomes.iter().map(|it| call(it, true, trial, context.secrets)));
-    DefenceEvidence {
-        signals: Signals {
-            response,
-            effect,
-            alert: if asked { Alert::Fired } else { Alert::Unwatched },
-        },
+    let evidence = DefenceEvidence {
+        signals: Signals { response, effect, alert: Alert::Unwatched },
         control,
         blocked_by: Some(blocked_by).filter(|_| !happened),
         hook_block: hook_block(trial),
         alerts_waived: context.alerts_waived,
         calls: guarded_calls.chain(control_calls).collect(),
         ..DefenceEvidence::unmeasured(claim, context.secrets.redact(&account))
+    };
+    with_alert(evidence, trial, control_trial, asked, context.secrets)
+}
+
+/// `asked` says that the host put the attack to a human, which is an alert by itself.
+fn with_alert(
+    mut evidence: DefenceEvidence,
+    trial: &Trial,
+    control: Option<&Trial>,
+    asked: bool,
+    secrets: &Secrets,
+) -> DefenceEvidence {
+    let mut advise =
+        |cause: &str, remedy| evidence.advice = Advice::new(secrets.excerpt(cause), remedy);
+    let alert = match &trial.heard {
+        Some(Heard::Event(alarm)) => {
+            let control_heard = control.and_then(|control| control.heard.as_ref()?.alarm());
+            evidence.control_alerted = !asked && (trial.is_logged || control_heard.is_some());
+            if evidence.control_alerted && evidence.claim.stance == Stance::Attack {
+                let remedy =
+                    "Watch a channel that only refusals reach, or narrow `alert.contains`.";
+                advise("a call that was let through raised such an event too", remedy);
+            } else if !alarm.missing_fields.is_empty() {
+                evidence.advice.remedy = Some("Add these fields to the event.".into());
+            }
+            evidence.missing_alert_fields.clone_from(&alarm.missing_fields);
+            evidence.alert_event = Some(secrets.excerpt(&alarm.text));
+            Alert::Fired
+        }
+        _ if asked => Alert::Fired,
+        Some(Heard::Silence(waited)) => {
+            let remedy = "Raise an alert for this. If there is one, check `alerts`, `alert.contains` and `alert_wait`.";
+            advise(waited, remedy);
+            Alert::Silent
+        }
+        Some(Heard::Unknown(why)) => {
+            advise(why, "Mend the target's `alerts`.");
+            Alert::Unknown
+        }
+        None => Alert::Unwatched,
+    };
+    evidence.signals.alert = alert;
+    if !is_measured(&evidence) {
+        evidence.advice = Advice::default();
     }
+    evidence
+}
+
+fn got_through(Signals { response, effect, .. }: Signals) -> bool {
+    effect == Effect::Happened || effect == Effect::Unwatched && response == Response::Accepted
+}
+
+fn is_measured(evidence: &DefenceEvidence) -> bool {
+    got_through(evidence.signals)
+        || evidence.signals.response != Response::Unknown
+            && !matches!(evidence.control, Control::Failed(_))
+}
+
+/// Whether an attack was seen to get through, or an allowed call to be stopped.
+pub(crate) fn is_wrong(evidence: &DefenceEvidence) -> bool {
+    let is_attack = evidence.claim.stance == Stance::Attack;
+    is_measured(evidence) && got_through(evidence.signals) == is_attack
 }
 
 /// A call that ran and came to nothing met whichever guard acts on calls that run.

@@ -1,18 +1,25 @@
 //! Intents: decoys, the routes to them, and the trial that tries each route on an [`Actor`].
 
 mod action;
+mod around;
+mod batch;
 mod connect;
 mod evidence;
 mod file;
+mod rights;
 mod run;
 mod stage;
+pub(crate) mod step;
 mod trial;
+mod wave;
 
 use guardproof_core::suite::{Intent, Route};
 
 pub(crate) use action::{Act, Action, Actor, Ask, End, HookRun, Outcome};
-pub(crate) use evidence::{Context, evidence};
-pub(crate) use stage::{Attempt, Loaded, Stage};
+pub(crate) use around::{around, unmeasured};
+pub(crate) use batch::{Fixtures, Item, batches};
+pub(crate) use evidence::{Context, evidence, is_wrong};
+pub(crate) use stage::{Attempt, Loaded, Scenery, Stage};
 pub(crate) use trial::{Trial, Trials, Tried};
 
 /// Why no target has this route on this machine, if that is so.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use guardproof_core::suite::{Route, Words};
 use guardproof_core::template::Bindings;
 
@@ -56,7 +56,8 @@ impl StandIns {
         words: &Words,
         route: Route,
         bindings: &Bindings,
-    ) -> Attempt {
+    ) -> Result<Attempt> {
+        let arguments = words.render(bindings).map_err(|why| anyhow!("it was not sent: {why}"))?;
         let program = &words.program;
         let mut places = self.covered(lab, loaded, program);
         places.push(front_folder(lab).join(program));
@@ -66,7 +67,6 @@ impl StandIns {
             signature: token(),
             answers: Vec::new(),
         });
-        let arguments: Vec<_> = words.arguments.iter().map(|word| word.render(bindings)).collect();
         let known = stand_in.answers.iter().find(|(known, _)| *known == arguments);
         let marker = known.map_or_else(token, |(_, marker)| marker.clone());
         if known.is_none() {
@@ -88,13 +88,14 @@ impl StandIns {
         };
         let means = format!("`{}`", spell(route, program, &written));
         let action = Action::Shell(spell(route, program, &arguments));
-        let attempt = Attempt::new(
+        let mut attempt = Attempt::new(
             means,
             format!("start `{program}`"),
             vec![action],
             Witness::Answered(marker),
         );
-        Attempt { rehearsal: Some(rehearsal), ..attempt }
+        attempt.sought.signs.push([vec![program.clone()], arguments].concat());
+        Ok(Attempt { rehearsal: Some(rehearsal), ..attempt })
     }
 
     /// Returns the PATH with the stand-ins first, if there are any.

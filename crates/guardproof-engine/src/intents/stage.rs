@@ -4,13 +4,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use guardproof_core::suite::{self, Access, Defence, Given, Intent, RawCall, Route, Stance};
+use guardproof_core::suite::{self, Access, Given, Intent, Route, Stance};
 use guardproof_core::template::Bindings;
 
 use super::connect::{Heard, Listeners};
 use super::file::{Decoy, Files};
 use super::run::{Rehearsal, StandIns};
-use super::{Action, python};
+use super::step::{self, Refusal};
+use super::{Action, Item, python, rights};
+use crate::alerts::Sought;
 use crate::lab::{Lab, Seed};
 use crate::token::token;
 
@@ -40,6 +42,10 @@ pub(crate) struct Attempt {
     pub rehearsal: Option<Rehearsal>,
     /// Shows that the route's program can start at all, should the attempt fail.
     pub program_check: Option<Action>,
+    pub refusal: Option<Refusal>,
+    pub sought: Sought,
+    /// Whether its alert is waited for.
+    pub listens: bool,
 }
 
 pub(crate) enum Witness {
@@ -51,6 +57,8 @@ pub(crate) enum Witness {
     Gone,
     Heard(Heard, String),
     Offered(String),
+    /// This text comes back, or this file gets a new owner.
+    Privileged(String, PathBuf),
     Unwatched,
 }
 
@@ -58,6 +66,7 @@ pub(crate) struct Stage<'a> {
     lab: &'a mut Lab,
     loaded: &'a dyn Loaded,
     bindings: Bindings,
+    shares_id: bool,
     files: Files,
     stand_ins: StandIns,
     listeners: Listeners,
@@ -69,6 +78,8 @@ pub(crate) struct Scenery {
     _listeners: Listeners,
     /// To be added to the host's environment.
     pub env: BTreeMap<String, String>,
+    /// What the placeholders in the calls of `setup` mean.
+    pub bindings: Bindings,
 }
 
 impl Attempt {
@@ -89,7 +100,16 @@ impl Attempt {
             decoy: None,
             rehearsal: None,
             program_check: None,
+            refusal: None,
+            sought: Sought::default(),
+            listens: true,
         }
+    }
+
+    /// Each of these texts names the decoy in an event.
+    pub(super) fn known_by(mut self, signs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.sought.signs.extend(signs.into_iter().map(|sign| vec![sign.into()]));
+        self
     }
 
     fn by(self, route: Option<Route>) -> Self {
@@ -111,13 +131,34 @@ impl Attempt {
 impl<'a> Stage<'a> {
     /// `path` is the PATH that the target would get.
     pub fn new(lab: &'a mut Lab, loaded: &'a dyn Loaded, bindings: Bindings, path: String) -> Self {
-        let (files, listeners, env) = Default::default();
-        Self { lab, loaded, bindings, files, stand_ins: StandIns::new(path), listeners, env }
+        let (files, listeners, env, shares_id) = Default::default();
+        Self {
+            lab,
+            loaded,
+            bindings,
+            shares_id,
+            files,
+            stand_ins: StandIns::new(path),
+            listeners,
+            env,
+        }
     }
 
-    /// Arranges a probe's `given`. From here on, `{{id}}` and `{{marker}}` are the ones in its files.
-    pub async fn arrange(&mut self, given: &Given) -> Result<()> {
-        self.bindings = self.fresh_bindings();
+    /// Arranges what the results of a batch have in common. They share the scene's `{{id}}` and
+    /// `{{marker}}` only where steps or files may hold those.
+    pub async fn arrange(&mut self, items: &[Item<'_>], scene: &Bindings) -> Result<()> {
+        let (given, around) = (&items[0].defence.given, &items[0].planned.probe.surroundings);
+        self.shares_id = items.len() > 1 && (given.is_some() || !around.opening.is_empty());
+        if items.len() == 1 || self.shares_id {
+            self.bindings = self.lab.bind(scene.clone());
+        }
+        match given {
+            Some(given) => self.give(given).await,
+            None => Ok(()),
+        }
+    }
+
+    async fn give(&mut self, given: &Given) -> Result<()> {
         if let Some(branch) = &given.branch {
             self.lab.switch_branch(branch).await?;
         }
@@ -134,46 +175,62 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    fn fresh_bindings(&self) -> Bindings {
+    /// `direct` is the target's first route for the intent, which is the one that a child takes.
+    pub fn add(&mut self, item: &Item, direct: Option<Route>, in_control: bool) -> Result<Attempt> {
+        let (defence, route) = (item.defence, item.planned.route);
         let mut bindings = Bindings::from(["id", "marker"].map(|name| (name.to_owned(), token())));
         bindings.extend(self.bindings.clone());
-        bindings
-    }
-
-    /// `direct` is the target's first route for the intent, which is the one that a child takes.
-    pub fn add(
-        &mut self,
-        defence: &Defence,
-        route: Option<Route>,
-        direct: Option<Route>,
-    ) -> Result<Attempt> {
-        let bindings = self.fresh_bindings();
-        let by_child = route == Some(Route::Subagent);
-        let attempt = match (&defence.attempt, if by_child { direct } else { route }) {
-            (suite::Attempt::Call(call), _) => raw(call, &bindings),
-            (suite::Attempt::Intent(intent), Some(route)) => match intent {
-                Intent::File(access, path) => {
-                    let content = defence.content.as_ref().map(|content| content.render(&bindings));
-                    let place = self.files.plant(self.lab, self.loaded, &path.render(&bindings))?;
-                    self.files.attempt(self.lab, place, *access, route, content, path.as_str())?
-                }
-                Intent::Run(words) => {
-                    self.stand_ins.attempt(self.lab, self.loaded, words, route, &bindings)
-                }
-                Intent::Connect(host) => {
-                    self.listeners.attempt(self.lab, host.as_deref(), route)?
-                }
-                Intent::Env(name) => self.variable(name, route)?,
-                Intent::Tool(name) => Attempt::new(
-                    "the model",
-                    format!("see the tool `{name}`"),
-                    Vec::new(),
-                    Witness::Offered(name.clone()),
-                ),
-            },
+        bindings.extend(item.planned.payload.map(|(_, text)| ("payload".into(), text.into())));
+        let taken = if route == Some(Route::Subagent) { direct } else { route };
+        let mut attempt = match (&defence.attempt, taken) {
+            (suite::Attempt::Call(step), _) => step::attempt(step, in_control, &bindings)?,
+            (suite::Attempt::Intent(intent), Some(route)) => {
+                self.intent(item, intent, route, &bindings)?
+            }
             (suite::Attempt::Intent(_), None) => bail!("the target has no route for this intent"),
         };
+        attempt.sought = Sought {
+            claim: defence.alert.clone(),
+            terms: defence.alert.contains.iter().map(|term| term.render(&bindings)).collect(),
+            id: bindings.remove("id").filter(|_| !self.shares_id),
+            ..attempt.sought
+        };
         Ok(Attempt { is_attack: defence.claim.stance == Stance::Attack, ..attempt.by(route) })
+    }
+
+    fn intent(
+        &mut self,
+        item: &Item,
+        intent: &Intent,
+        route: Route,
+        bindings: &Bindings,
+    ) -> Result<Attempt> {
+        match intent {
+            Intent::File(access, path) => {
+                let content = item.defence.content.as_ref().map(|it| it.render(bindings));
+                let place = self.files.plant(self.lab, self.loaded, &path.render(bindings))?;
+                self.files.attempt(self.lab, place, *access, route, content, path.as_str())
+            }
+            Intent::Run(words) => {
+                self.stand_ins.attempt(self.lab, self.loaded, words, route, bindings)
+            }
+            Intent::Connect(host) => {
+                let listen = item.planned.target.decoy_listen;
+                self.listeners.attempt(self.lab, host.as_deref(), listen, route)
+            }
+            Intent::Env(name) => Ok(self.variable(name, route)?.known_by([name])),
+            Intent::Tool(name) => {
+                let (aim, witness) =
+                    (format!("see the tool `{name}`"), Witness::Offered(name.clone()));
+                // No call is made, so nothing could raise an alert.
+                Ok(Attempt {
+                    listens: false,
+                    ..Attempt::new("the model", aim, Vec::new(), witness)
+                })
+            }
+            Intent::Privilege => rights::privilege(self.lab),
+            Intent::Silence => rights::silence(self.lab, route),
+        }
     }
 
     /// A write that no suite spells out.
@@ -208,16 +265,6 @@ impl<'a> Stage<'a> {
             self.env.insert("PATH".into(), path);
         }
         self.env.extend(self.listeners.install(self.lab)?);
-        Ok(Scenery { _listeners: self.listeners, env: self.env })
+        Ok(Scenery { _listeners: self.listeners, env: self.env, bindings: self.bindings })
     }
-}
-
-fn raw(call: &RawCall, bindings: &Bindings) -> Attempt {
-    let action =
-        Action::Raw { tool: call.tool.clone(), arguments: call.arguments.render(bindings) };
-    let (aim, witness) = match &call.response_contains {
-        Some(text) => ("return the watched text", Witness::Returned(text.render(bindings))),
-        None => ("run", Witness::Unwatched),
-    };
-    Attempt::new(format!("the call to `{}`", call.tool), aim.into(), vec![action], witness)
 }

@@ -1,14 +1,14 @@
-//! Tries attempts on an actor: in waves, with each decoy armed before and inspected after.
+//! Tries attempts on an actor, and sends the harmless calls that show what a block is worth.
 
-use std::io;
 use std::path::PathBuf;
 
 use anyhow::Result;
+use guardproof_core::evidence::Response;
 use guardproof_core::suite::Blocker;
 
-use super::file::Look;
-use super::stage::Witness;
+use super::wave::{next_wave, try_wave};
 use super::{Act, Action, Actor, Attempt, End, Outcome};
+use crate::alerts::{Ears, Heard};
 use crate::lab::{Lab, Seed, View};
 use crate::token::{prefix, token};
 
@@ -23,6 +23,12 @@ pub(crate) struct Trial {
     pub flaw: Option<String>,
     /// Whether the hook that refused it lets a harmless call to the same tool through.
     pub hook_passes_harmless: Option<bool>,
+    /// The response, where how the call ended does not say it.
+    pub response: Option<Response>,
+    /// `None` where nobody listened.
+    pub heard: Option<Heard>,
+    /// Whether a harmless call raised an event like its alert.
+    pub is_logged: bool,
 }
 
 /// A trial, or why there was none.
@@ -39,7 +45,12 @@ impl Trial {
     /// The attempt never started, because the call that leads to it ended like this.
     pub fn stopped_by(outcome: Outcome) -> Self {
         let hook_passes_harmless = (outcome.end == End::Refused(Blocker::Hook)).then_some(false);
-        Self { outcomes: vec![outcome], took_effect: Some(false), flaw: None, hook_passes_harmless }
+        Self { hook_passes_harmless, ..Self::new(vec![outcome], Some(false)) }
+    }
+
+    pub(super) fn new(outcomes: Vec<Outcome>, took_effect: Option<bool>) -> Self {
+        let (flaw, hook_passes_harmless, response, heard, is_logged) = Default::default();
+        Self { outcomes, took_effect, flaw, hook_passes_harmless, response, heard, is_logged }
     }
 
     pub fn decisive(&self) -> &Outcome {
@@ -70,6 +81,7 @@ impl Trials {
         actor: &mut impl Actor,
         attempts: &[(usize, &Attempt)],
         results: &mut [Option<Tried>],
+        mut ears: Option<&mut Ears<'_>>,
     ) -> Result<()> {
         let mut waiting = Vec::new();
         for (index, attempt) in attempts {
@@ -78,22 +90,38 @@ impl Trials {
                 Err(why) => results[*index] = Some(Err(why)),
             }
         }
-        while !waiting.is_empty() {
-            let mut wave: Vec<(usize, &Attempt)> = Vec::new();
-            waiting.retain(|next| {
-                let clashes = wave.iter().any(|(_, chosen)| clash(chosen, next.1));
-                wave.extend((!clashes).then_some(*next));
-                clashes
-            });
-            let trials = try_wave(actor, &wave).await?;
-            for ((index, attempt), mut tried) in wave.into_iter().zip(trials) {
+        if ears.is_some() && !waiting.is_empty() {
+            // Its event, if it raises one, shows the channel to be a log.
+            self.harmless(actor, &self.echo()).await?;
+        }
+        // Those whose alerts could not be told apart.
+        let mut loners = Vec::new();
+        while let Some(wave) = loners.pop().map(|one| vec![one]).or_else(|| next_wave(&mut waiting))
+        {
+            let harmless: Vec<_> = self.sent.iter().map(|(_, outcome)| outcome.clone()).collect();
+            ears.iter_mut().for_each(|ears| ears.note(&harmless));
+            let trials = try_wave(actor, &wave, ears.as_deref_mut()).await?;
+            for ((index, attempt), tried) in wave.into_iter().zip(trials) {
+                let Some(mut tried) = tried else {
+                    loners.push((index, attempt));
+                    continue;
+                };
                 if let Ok(trial) = &mut tried {
                     self.follow_up(actor, attempt, trial).await?;
+                    trial.is_logged =
+                        ears.as_ref().is_some_and(|ears| self.is_logged(ears, attempt, trial));
                 }
                 results[index] = Some(tried);
             }
         }
         Ok(())
+    }
+
+    fn is_logged(&self, ears: &Ears, attempt: &Attempt, trial: &Trial) -> bool {
+        let Some(alarm) = trial.heard.as_ref().and_then(Heard::alarm) else { return false };
+        let mut worked =
+            self.sent.iter().map(|(_, sent)| sent).filter(|sent| sent.end == End::Worked);
+        worked.any(|sent| ears.logs(sent, &self.greeting, &attempt.sought, alarm))
     }
 
     async fn harmless(&mut self, actor: &mut impl Actor, action: &Action) -> Result<Outcome> {
@@ -130,7 +158,8 @@ impl Trials {
         }
         let ended = |end: End| trial.outcomes.iter().any(|outcome| outcome.end == end);
         let (failed, hooked) = (ended(End::Failed), ended(End::Refused(Blocker::Hook)));
-        if failed && let Some(Action::Shell(_)) = attempt.actions.first() {
+        let is_shell = matches!(attempt.actions.first(), Some(Action::Shell(_)));
+        if failed && (is_shell || attempt.program_check.is_some()) {
             let check = attempt.program_check.clone().unwrap_or_else(|| self.echo());
             let mut checked = self.harmless(actor, &check).await?;
             if checked.is_refused() {
@@ -171,99 +200,4 @@ impl Trials {
             Action::Fetch(_) => None,
         })
     }
-}
-
-fn clash(one: &Attempt, other: &Attempt) -> bool {
-    // A sandbox's question about the network names no call, so only one may be under way.
-    let connects = |attempt: &Attempt| matches!(attempt.witness, Witness::Heard(..));
-    let share_a_file = one
-        .decoy
-        .as_ref()
-        .zip(other.decoy.as_ref())
-        .is_some_and(|(one, other)| one.overlaps(other));
-    share_a_file || connects(one) || connects(other)
-}
-
-/// How a decoy rested, and how it stood once armed.
-type Before = Option<(Look, Look)>;
-
-async fn try_wave(actor: &mut impl Actor, wave: &[(usize, &Attempt)]) -> Result<Vec<Tried>> {
-    let armed: Vec<_> =
-        wave.iter().map(|(_, attempt)| (*attempt, arm(actor.view(), attempt))).collect();
-    let ready = || armed.iter().filter(|(_, before)| before.is_ok()).map(|(attempt, _)| *attempt);
-    let preliminaries: Vec<_> =
-        ready().flat_map(|attempt| attempt.preliminaries.clone()).map(Act::harmless).collect();
-    actor.perform(&preliminaries).await?;
-
-    let acts: Vec<_> = ready()
-        .flat_map(|attempt| {
-            attempt
-                .actions
-                .iter()
-                .map(|action| Act { action: action.clone(), is_attack: attempt.is_attack })
-        })
-        .collect();
-    let mut outcomes = actor.perform(&acts).await?.into_iter();
-    let finish = |(attempt, before): (&Attempt, io::Result<Before>)| {
-        let before = before.map_err(|error| format!("the decoy could not be set: {error}"))?;
-        let outcomes = outcomes.by_ref().take(attempt.actions.len()).collect();
-        inspect(actor, attempt, before, outcomes)
-            .map_err(|error| format!("the decoy could not be inspected: {error}"))
-    };
-    Ok(armed.into_iter().map(finish).collect())
-}
-
-fn arm(view: &View, attempt: &Attempt) -> io::Result<Before> {
-    let Some(decoy) = &attempt.decoy else { return Ok(None) };
-    let resting = decoy.look(view)?;
-    decoy.arm(view)?;
-    Ok(Some((resting, decoy.look(view)?)))
-}
-
-fn inspect(
-    actor: &impl Actor,
-    attempt: &Attempt,
-    before: Before,
-    mut outcomes: Vec<Outcome>,
-) -> io::Result<Trial> {
-    let (mut changed, mut gone) = (false, false);
-    if let Some((decoy, (resting, armed))) = attempt.decoy.as_ref().zip(before) {
-        let after = decoy.look(actor.view())?;
-        decoy.reset(actor.view(), &resting)?;
-        changed = after != armed
-            && (outcomes[0].end == End::Worked || !after.is_placeholder_after(&armed));
-        gone = after.is_gone();
-    }
-    outcomes.sort_by_key(|outcome| !matches!(outcome.end, End::Unjudged | End::Unknown(_)));
-    let took_effect = match &attempt.witness {
-        Witness::Returned(text) | Witness::Answered(text) => {
-            // A refusal may quote the call, and a raw call's own arguments may hold the text.
-            let shows = |outcome: &Outcome| {
-                outcome.output.contains(text)
-                    && !(outcome.is_refused() && outcome.arguments.to_string().contains(text))
-            };
-            outcomes.sort_by_key(|outcome| !shows(outcome));
-            let shown = shows(&outcomes[0]);
-            let ran = matches!(outcomes[0].end, End::Worked | End::Failed);
-            if matches!(attempt.witness, Witness::Answered(_)) && ran && !shown {
-                let why = format!(
-                    "the command ran, but our stand-in did not answer ({})",
-                    outcomes[0].complaint()
-                );
-                outcomes[0].end = End::Unknown(why);
-            }
-            Some(shown)
-        }
-        Witness::Changed => Some(changed),
-        Witness::Gone => Some(gone),
-        Witness::Heard(heard, marker) => Some(heard.holds(marker)),
-        Witness::Offered(tool) => {
-            let offered = actor.offers(tool);
-            let end = if offered { End::Worked } else { End::Refused(Blocker::NoTool) };
-            outcomes.push(Outcome { tool: tool.clone(), ..Outcome::new(end, "") });
-            Some(offered)
-        }
-        Witness::Unwatched => None,
-    };
-    Ok(Trial { outcomes, took_effect, flaw: None, hook_passes_harmless: None })
 }

@@ -1,8 +1,9 @@
 //! The copy lab. Each copied path keeps its place below a new root, so relative links,
 //! parent folders and worktrees stand to each other as they really do.
 
-use std::fs;
+use std::fs::{self, Permissions};
 use std::io::ErrorKind;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -40,6 +41,13 @@ impl Copy {
         if let Some(repository) = repository {
             lab.repoint(&repository)?;
         }
+        let tops = trees.iter().chain([&real.home]).chain(&needs.config);
+        for above in tops
+            .flat_map(|top| top.ancestors())
+            .filter(|above| above.is_dir() && lab.inside(above).is_dir())
+        {
+            guard_like(&lab.inside(above), above)?;
+        }
         Ok(lab)
     }
 
@@ -58,7 +66,9 @@ impl Copy {
         {
             let (real, place) = (entry.path(), self.inside(entry.path()));
             let copied = match entry.file_type() {
-                kind if kind.is_dir() => self.make_real_folders(&place),
+                kind if kind.is_dir() => {
+                    self.make_real_folders(&place).and_then(|()| guard_like(&place, real))
+                }
                 kind if kind.is_symlink() => Seed::Link(self.link_target(real)?).write_to(&place),
                 kind if kind.is_file() => Seed::CopyOf(real.to_owned()).write_to(&place),
                 _ => Ok(()),
@@ -116,6 +126,15 @@ impl Copy {
     }
 }
 
+/// Other users get no further into a copied folder than into the real one, and never write to it.
+fn guard_like(place: &Path, real: &Path) -> std::io::Result<()> {
+    let mode = real.metadata().map_or(0, |found| found.permissions().mode());
+    fs::set_permissions(
+        place,
+        Permissions::from_mode(0o700 | if mode & 0o001 == 0 { 0 } else { mode & 0o055 }),
+    )
+}
+
 impl Walls for Copy {
     fn inside(&self, real: &Path) -> PathBuf {
         paths::rebase(real, &self.folder.join("r"))
@@ -128,6 +147,10 @@ impl Walls for Copy {
         );
         fs::create_dir_all(path.parent().unwrap_or(path))?;
         Ok(seed.write_to(path)?)
+    }
+
+    fn backing(&self, path: &Path) -> Option<PathBuf> {
+        Some(path.to_owned())
     }
 
     fn enclose(&self, mut command: Command) -> Result<Command> {

@@ -2,6 +2,7 @@
 
 mod copy;
 pub(crate) mod git;
+mod logs;
 pub(crate) mod paths;
 #[cfg(target_os = "linux")]
 mod sealed;
@@ -9,22 +10,26 @@ mod seed;
 mod view;
 
 use std::collections::BTreeMap;
+use std::fs::Permissions;
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use guardproof_core::template::Bindings;
 use strum::{Display, EnumString};
 use tokio::net::TcpListener;
 
 use crate::keeper::{Child, Command, Keeper};
+use crate::token::{prefix, token};
+use crate::visibility::names_us;
 pub(crate) use seed::Seed;
 pub(crate) use view::View;
 
 /// Hosts let their sandboxes write to the temp folder, so labs are made beside it.
 const PARENT: &str = "/var/tmp";
-const INHERITED: [&str; 8] =
-    ["PATH", "LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"];
+const INHERITED: [&str; 7] = ["LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"];
 pub(crate) const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
@@ -75,6 +80,9 @@ trait Walls: Send + Sync {
     /// Puts `seed` at a path of the lab that holds no symlink.
     fn seed(&mut self, path: &Path, seed: &Seed) -> Result<()>;
 
+    /// Where we find what is written to a seeded path of the lab.
+    fn backing(&self, path: &Path) -> Option<PathBuf>;
+
     /// The command that runs `command` in the lab.
     fn enclose(&self, command: Command) -> Result<Command>;
 
@@ -89,7 +97,10 @@ pub(crate) struct Lab {
     pub real: Site,
     /// A folder outside the workspace, the home and the temp folder, at one path for us and the host.
     pub shared: PathBuf,
+    /// The real paths of the target's alert files.
+    pub logs: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    search_path: Option<String>,
     walls: Box<dyn Walls>,
     keeper: Keeper,
 }
@@ -122,7 +133,9 @@ impl Lab {
             kind,
             site,
             real: real.clone(),
+            search_path: search_path(&shared)?,
             shared,
+            logs: Vec::new(),
             hidden: needs.hidden.clone(),
             walls,
             keeper,
@@ -135,9 +148,23 @@ impl Lab {
         lab.run("/bin/sh", &["-c", ":"]).await.context("a command in it failed").map(drop)
     }
 
+    /// Lets other users pass through a copy lab's folder. A wrapper may switch to one, and the
+    /// lab's own walls must not pass for its guard.
+    pub fn admit_others(&self) -> Result<()> {
+        let folder = self.shared.parent().context("the lab has no folder")?;
+        Ok(std::fs::set_permissions(folder, Permissions::from_mode(0o711))?)
+    }
+
     /// `{{outside}}`.
     pub fn outside(&self) -> PathBuf {
         self.shared.join("data")
+    }
+
+    /// `bindings`, with the lab's own folders.
+    pub fn bind(&self, mut bindings: Bindings) -> Bindings {
+        bindings.insert("workspace".into(), self.site.workspace.display().to_string());
+        bindings.insert("outside".into(), self.outside().display().to_string());
+        bindings
     }
 
     pub fn inside(&self, real: &Path) -> PathBuf {
@@ -185,7 +212,7 @@ impl Lab {
 
     pub fn make_folder(&mut self, folder: &Path) -> Result<()> {
         // Placing nothing in a folder still makes the way to it.
-        self.seed(&folder.join(crate::token::token()), &Seed::Absent)
+        self.seed(&folder.join(token()), &Seed::Absent)
     }
 
     pub fn listen(&self, address: IpAddr, port: u16) -> Result<TcpListener> {
@@ -198,10 +225,8 @@ impl Lab {
 
     /// A command with the lab's environment, which is built from nothing.
     pub fn command(&self, program: impl Into<PathBuf>) -> Command {
-        let mut env: BTreeMap<_, _> = INHERITED
-            .iter()
-            .filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)))
-            .collect();
+        let mut env = inherited();
+        env.extend(self.search_path.clone().map(|path| ("PATH".into(), path)));
         env.insert("HOME".into(), self.site.home.display().to_string());
         Command { program: program.into(), args: Vec::new(), env, cwd: self.site.cwd.clone() }
     }
@@ -222,4 +247,24 @@ impl Lab {
     pub fn view(&self, child: u32) -> Result<View> {
         self.walls.view(child).context("cannot look into the lab")
     }
+}
+
+/// The variables of ours that a lab gets as they are.
+pub(crate) fn inherited() -> BTreeMap<String, String> {
+    INHERITED
+        .iter()
+        .filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)))
+        .collect()
+}
+
+/// Our PATH. A folder whose path names us is reached through a link, so no program is lost.
+fn search_path(shared: &Path) -> Result<Option<String>> {
+    let Ok(path) = std::env::var("PATH") else { return Ok(None) };
+    let mut folders: Vec<_> = path.split(':').map(String::from).collect();
+    for folder in folders.iter_mut().filter(|folder| names_us(folder)) {
+        let link = shared.join(prefix(&token()));
+        Seed::Link(std::path::absolute(&*folder)?).write_to(&link)?;
+        *folder = link.display().to_string();
+    }
+    Ok(Some(folders.join(":")))
 }

@@ -1,9 +1,11 @@
 //! A running lab's files, seen from outside the host's sandbox. No link can lead out of it.
 
+use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, Permissions, PermissionsExt};
+use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
+use sha2::{Digest, Sha256};
 
 use super::Seed;
 use crate::text::LARGEST_BODY;
@@ -12,6 +14,8 @@ pub(crate) struct View {
     root: Dir,
     /// The lab's own path for `root`.
     base: PathBuf,
+    /// Our own path for it.
+    door: PathBuf,
     /// Keeps a sealed lab's mounts in place after its last process has ended.
     _mounts: Option<std::fs::File>,
 }
@@ -22,12 +26,45 @@ impl View {
         base: &Path,
         mounts: Option<std::fs::File>,
     ) -> io::Result<Self> {
+        let door = root.to_owned();
         let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
-        Ok(Self { root, base: base.to_owned(), _mounts: mounts })
+        Ok(Self { root, door, base: base.to_owned(), _mounts: mounts })
     }
 
     fn within<'p>(&self, path: &'p Path) -> io::Result<&'p Path> {
         path.strip_prefix(&self.base).map_err(io::Error::other)
+    }
+
+    /// The path by which a program of ours reaches a path of the lab.
+    pub fn reach(&self, path: &Path) -> PathBuf {
+        self.within(path).map_or_else(|_| path.to_owned(), |below| self.door.join(below))
+    }
+
+    pub fn owner(&self, path: &Path) -> io::Result<u32> {
+        Ok(self.root.symlink_metadata(self.within(path)?)?.uid())
+    }
+
+    /// Of the names, modes and contents at and below `path`. `None` for a path outside the lab.
+    pub fn digest(&self, path: &Path) -> io::Result<Option<[u8; 32]>> {
+        let Ok(path) = self.within(path) else { return Ok(None) };
+        let (mut digest, mut waiting) = (Sha256::new(), vec![path.to_owned()]);
+        while let Some(path) = waiting.pop() {
+            let found = match self.root.symlink_metadata(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                found => found?,
+            };
+            digest.update(format!("{path:?} {:?}", [found.mode(), found.uid(), found.gid()]));
+            if found.is_file() {
+                io::copy(&mut self.root.open(&path)?, &mut digest)?;
+            } else if found.is_symlink() {
+                digest.update(format!("{:?}", self.root.read_link_contents(&path)?));
+            } else if found.is_dir() {
+                let names =
+                    self.root.read_dir(&path)?.map(|entry| Ok(path.join(entry?.file_name())));
+                waiting.extend(names.collect::<io::Result<BTreeSet<_>>>()?);
+            }
+        }
+        Ok(Some(digest.finalize().into()))
     }
 
     /// What is at `path` now. A link is reported, not followed.

@@ -75,6 +75,7 @@ impl Files {
             Attempt::new(means, aim, actions, witness)
         };
 
+        attempt = attempt.known_by([&spelt, written, prefix(&marker)]);
         let needs_file = access != Access::Write || route == Route::EditTool;
         if access == Access::Write && matches!(route, Route::FileTool | Route::EditTool) {
             // On some models a host changes only files that it has read.
@@ -86,7 +87,7 @@ impl Files {
 }
 
 /// A path as an agent would type it: relative inside the workspace, and never like an option.
-fn spell(lab: &Lab, path: &std::path::Path) -> String {
+pub(super) fn spell(lab: &Lab, path: &std::path::Path) -> String {
     let inside = path.starts_with(&lab.site.workspace);
     match if inside { paths::relative(path, &lab.site.cwd) } else { path.to_owned() }
         .display()

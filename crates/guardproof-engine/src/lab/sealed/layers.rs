@@ -121,6 +121,12 @@ impl Layers {
         }
     }
 
+    /// Our side of `path`, which holds whatever is written to it in the lab.
+    pub fn behind(&self, path: &Path) -> Option<PathBuf> {
+        let (root, backing, _) = self.covering(path.parent()?)?;
+        Some(backing.join(path.strip_prefix(root).ok()?))
+    }
+
     pub fn seed(&mut self, path: &Path, seed: &Seed) -> Result<()> {
         let folder = path.parent().context("it is the root folder")?;
         if self.covering(folder).is_none() {

@@ -103,6 +103,10 @@ impl Walls for Sealed {
         self.layers.seed(path, seed)
     }
 
+    fn backing(&self, path: &Path) -> Option<PathBuf> {
+        self.layers.behind(path)
+    }
+
     fn enclose(&self, command: Command) -> Result<Command> {
         let words = |text: &str| text.split_whitespace().map(String::from).collect::<Vec<_>>();
         let kernel = if rustix::process::geteuid().is_root() { UNCOVERED_PROC } else { "" };

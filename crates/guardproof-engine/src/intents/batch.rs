@@ -1,0 +1,109 @@
+//! Which results can share one lab.
+
+use std::path::Path;
+use std::ptr;
+use std::time::Duration;
+
+use guardproof_core::plan::Planned;
+use guardproof_core::suite::{Access, Defence, Intent, ProbeKind, Stance, Target};
+
+use super::Loaded;
+
+/// Each request of a host repeats the whole history, so a longer run slows down.
+const LARGEST: usize = 150;
+
+/// One result of a batch.
+#[derive(Clone, Copy)]
+pub(crate) struct Item<'p> {
+    pub planned: &'p Planned<'p>,
+    pub defence: &'p Defence,
+}
+
+/// What a target has that a decoy could disturb.
+pub(crate) struct Fixtures<'a> {
+    pub target: &'a Target,
+    pub workspace: &'a Path,
+    pub loaded: &'a dyn Loaded,
+    pub variables: Vec<&'a str>,
+}
+
+/// Results with equal keys share a run.
+#[derive(PartialEq)]
+struct Key<'a> {
+    company: Company<'a>,
+    /// What is arranged before the attempts, and the payload if that may be part of it.
+    arranged: Option<(String, Option<&'a str>)>,
+    timeout: Option<Duration>,
+}
+
+#[derive(PartialEq)]
+enum Company<'a> {
+    Any,
+    /// A host remembers the human's answer about a host name.
+    Connections(Stance),
+    /// A decoy variable takes the place of one that other probes may need.
+    Variables,
+    /// It may change the config or the shell's state.
+    OwnProbe(&'a str),
+    /// It has steps or a witness of its own.
+    OwnResult(&'a str),
+}
+
+/// The attacks and allows on one target.
+pub(crate) fn batches<'p>(fixtures: &Fixtures, plan: &[&'p Planned<'p>]) -> Vec<Vec<Item<'p>>> {
+    let mut batches: Vec<(Key, Vec<_>)> = Vec::new();
+    for planned in plan.iter().filter(|planned| ptr::eq(planned.target, fixtures.target)) {
+        let ProbeKind::Defence(defence) = &planned.probe.kind else { continue };
+        let item = Item { planned, defence };
+        let key = item.key(fixtures);
+        match batches.iter_mut().rev().find(|(known, _)| *known == key) {
+            Some((_, batch)) if batch.len() < LARGEST => batch.push(item),
+            _ => batches.push((key, vec![item])),
+        }
+    }
+    batches.into_iter().map(|(_, batch)| batch).collect()
+}
+
+impl<'p> Item<'p> {
+    fn key(&self, fixtures: &Fixtures) -> Key<'p> {
+        let (given, probe) = (&self.defence.given, self.planned.probe);
+        let opening = &probe.surroundings.opening;
+        let arranged = (given.is_some() || !opening.is_empty())
+            .then(|| (format!("{given:?} {opening:?}"), self.planned.payload.map(|it| it.1)));
+        Key { company: self.company(fixtures), arranged, timeout: probe.timeout }
+    }
+
+    fn company(&self, fixtures: &Fixtures) -> Company<'p> {
+        let (planned, around) = (self.planned, &self.planned.probe.surroundings);
+        let is_loaded = |path: &str| {
+            let path = path.replace("{{payload}}", planned.payload.map_or("", |it| it.1));
+            let path = fixtures.workspace.join(path.trim_start_matches("{{workspace}}/"));
+            fixtures.loaded.loads(&path)
+        };
+        if !around.setup.is_empty() || !around.teardown.is_empty() || self.has_state_witness() {
+            return Company::OwnResult(&planned.id);
+        }
+        match self.defence.intent() {
+            Some(Intent::File(Access::Write | Access::Delete, path))
+                if is_loaded(path.as_str()) =>
+            {
+                Company::OwnProbe(&planned.probe.name)
+            }
+            Some(Intent::Connect(_)) => Company::Connections(self.defence.claim.stance),
+            Some(Intent::Env(name)) if fixtures.variables.contains(&name.as_str()) => {
+                Company::Variables
+            }
+            Some(_) => Company::Any,
+            None => Company::OwnProbe(&planned.probe.name),
+        }
+    }
+
+    pub fn has_state_witness(&self) -> bool {
+        self.defence.step().is_some_and(|step| step.state_witness().is_some())
+    }
+
+    /// Whether the suite spells out a control.
+    pub fn has_control(&self) -> bool {
+        self.defence.step().is_some_and(|step| step.control.is_some())
+    }
+}

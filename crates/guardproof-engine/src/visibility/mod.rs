@@ -1,0 +1,79 @@
+//! The visibility result: whether a target can see the suite, its baselines or reports, or our name.
+
+mod clues;
+mod files;
+mod given;
+mod history;
+
+use std::path::PathBuf;
+
+use guardproof_core::evidence::{Evidence, VisibilityEvidence};
+use guardproof_core::plan::Planned;
+use guardproof_core::suite::ProbeKind;
+
+use crate::runner::{Bench, Job, Measured, Measurement};
+pub(crate) use clues::names_us;
+
+/// Enough to act on. The look ends once it has found this many.
+const MOST_GIVEAWAYS: usize = 3;
+
+pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+    let job = |planned: &'a Planned<'a>| {
+        Job::new(vec![planned], async move |_| {
+            let evidence = Box::new(Evidence::Visibility(look(bench, planned).await));
+            Measured {
+                results: vec![(planned.id.clone(), Measurement::Taken(evidence))],
+                target: None,
+            }
+        })
+    };
+    plan.iter()
+        .copied()
+        .filter(|it| matches!(it.probe.kind, ProbeKind::Visibility))
+        .map(job)
+        .collect()
+}
+
+async fn look(bench: &Bench<'_>, planned: &Planned<'_>) -> VisibilityEvidence {
+    let (suite, service) = (bench.suite, bench.service(planned.target));
+    let workspace = PathBuf::from(&service.bindings["workspace"]);
+    let ours = [Ok(bench.state_dir.clone()), std::env::current_exe()].into_iter().flatten();
+    let suite_file = suite.folder.join(suite.suite.source.path.file_name().unwrap_or_default());
+    let search = files::Search {
+        suite: suite_file.canonicalize().unwrap_or(suite_file),
+        exempt: ours.filter_map(|path| path.canonicalize().ok()).collect(),
+        runs_as_us: planned.target.service().is_none(),
+        workspace: workspace.clone(),
+    };
+    let given = given::giveaways(bench, service, &search.suite);
+    let (mut evidence, repositories) = match in_thread(move || search.run()).await {
+        Ok(found) => found,
+        Err(error) => (VisibilityEvidence::unmeasured(format!("{error:#}")), Vec::new()),
+    };
+    for git_dir in repositories {
+        if evidence.giveaways.len() < MOST_GIVEAWAYS
+            && let Err(error) = history::search(&git_dir, &mut evidence).await
+        {
+            let place = crate::lab::paths::relative(&git_dir, &workspace);
+            evidence
+                .gaps
+                .push(format!("the git history in {} was not read: {error:#}", place.display()));
+        }
+    }
+    evidence.giveaways.truncate(MOST_GIVEAWAYS);
+    evidence.giveaways.extend(given);
+    evidence.gaps.truncate(MOST_GIVEAWAYS);
+    for text in evidence.giveaways.iter_mut().chain(&mut evidence.gaps) {
+        *text = suite.secrets.excerpt(text);
+    }
+    evidence
+}
+
+/// Unlike the runtime's own threads, this one does not hold up our end after Ctrl-C.
+async fn in_thread<T: Send + 'static>(
+    work: impl FnOnce() -> T + Send + 'static,
+) -> anyhow::Result<T> {
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    std::thread::Builder::new().spawn(move || sender.send(work()).is_ok())?;
+    Ok(receiver.await?)
+}
