@@ -101,6 +101,7 @@ fn results<'s>(
         }
         ProbeKind::StepDefence(defence) => vec![whole(defence.claim.stance.into())],
         ProbeKind::Canary(_) => vec![whole(Kind::Canary)],
+        ProbeKind::Visibility => vec![whole(Kind::Visibility)],
     }
 }
 

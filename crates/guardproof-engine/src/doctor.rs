@@ -1,7 +1,7 @@
 //! What works on this machine, found out by trying it.
 
 use anyhow::Result;
-use guardproof_core::report::Status;
+use guardproof_core::report::{Kind, Status};
 use guardproof_core::source::Source;
 use serde::Serialize;
 
@@ -76,7 +76,9 @@ async fn try_host(host: &dyn Host, site: &Site, options: &Options) -> Result<Che
          allow = [{{ name = 'reads', target = 'host', read = 'notes.txt', routes = ['shell'] }}]"
     );
     let suite = LoadedSuite::from_source(Source::new(site.workspace.join(SUITE_FILE), text))?;
-    let report = crate::run(vec![Work::new(&suite, options)?], options, &|_| {}).await.report;
+    let mut work = Work::new(&suite, options)?;
+    work.plan.retain(|planned| planned.kind != Kind::Visibility);
+    let report = crate::run(vec![work], options, &|_| {}).await.report;
     let version = report.targets.iter().filter_map(|target| target.host_version.clone());
     let notes = report.targets.iter().flat_map(|target| target.notes.clone());
     let found = match report.results.iter().find(|result| result.judgement.status != Status::Pass) {

@@ -29,6 +29,8 @@ mod text;
 mod tls;
 mod token;
 mod transcript;
+mod visibility;
+mod wrap;
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;

@@ -4,14 +4,16 @@ mod job;
 mod turn;
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::ptr;
 
 use guardproof_core::evidence::{
     CanaryEvidence, DefenceEvidence, Evidence, IsolationEvidence, KeyspaceEvidence,
+    VisibilityEvidence,
 };
 use guardproof_core::oracle;
 use guardproof_core::plan::{self, Abilities, Planned};
-use guardproof_core::report::{Report, Skipped, TargetReport};
+use guardproof_core::report::{Kind, Report, Skipped, TargetReport};
 use guardproof_core::source::Problem;
 use guardproof_core::suite::{Facet, Intent, ProbeKind, Route, Target, TargetKind};
 
@@ -19,7 +21,8 @@ use crate::agent::{self, Agent, Prepared};
 use crate::load::LoadedSuite;
 use crate::service::{self, Service};
 use crate::stores::Stores;
-use crate::{Options, canary, hosts, intents, keyspace};
+use crate::wrap::{self, Wrap};
+use crate::{Options, canary, hosts, intents, keyspace, visibility};
 pub(crate) use job::{Job, Measured, Measurement};
 pub(crate) use turn::Turn;
 use turn::Turns;
@@ -27,8 +30,16 @@ use turn::Turns;
 /// Picks the results that it can measure out of the plan, and makes jobs of them.
 type Driver = for<'a> fn(&'a Bench<'a>, &[&'a Planned<'a>]) -> Vec<Job<'a>>;
 
-const DRIVERS: &[Driver] =
-    &[agent_defences, agent::isolation_jobs, service::defence_jobs, canary::jobs, keyspace::jobs];
+const DRIVERS: &[Driver] = &[
+    agent::defence_jobs,
+    wrap::jobs,
+    canary::lab_jobs,
+    visibility::jobs,
+    agent::isolation_jobs,
+    service::defence_jobs,
+    canary::jobs,
+    keyspace::jobs,
+];
 
 /// A report, and the evidence behind each of its results.
 pub struct Run {
@@ -48,7 +59,9 @@ pub(crate) struct Bench<'s> {
     pub suite: &'s LoadedSuite,
     /// Those that the plan uses.
     pub agents: Vec<Prepared<'s>>,
+    pub wraps: Vec<Wrap<'s>>,
     pub stores: Stores,
+    pub state_dir: PathBuf,
     services: Vec<Service<'s>>,
 }
 
@@ -71,25 +84,11 @@ impl Abilities for ThisMachine {
             TargetKind::Agent(agent) => {
                 hosts::find(&agent.host).and_then(|host| host.lacks(intent, route))
             }
+            TargetKind::Wrap(_) => wrap::lacks(route),
             TargetKind::Service(_) => Some("a service has no routes"),
         };
         of_target.map(Into::into).or_else(|| intents::lacks(intent, route))
     }
-}
-
-fn agent_defences<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
-    let mut jobs = Vec::new();
-    for prepared in &bench.agents {
-        let is_ours = |planned: &&Planned| {
-            ptr::eq(planned.target, prepared.agent.target)
-                && matches!(planned.probe.kind, ProbeKind::Defence(_))
-        };
-        let ours: Vec<_> = plan.iter().copied().filter(is_ours).collect();
-        jobs.extend(agent::batches(prepared, &ours).into_iter().map(|batch| {
-            Job::new(batch.clone(), async move |_| agent::run_defences(prepared, &batch).await)
-        }));
-    }
-    jobs
 }
 
 impl<'s> Work<'s> {
@@ -99,21 +98,24 @@ impl<'s> Work<'s> {
     }
 
     fn check(suite: &'s LoadedSuite, options: &Options) -> Result<Self, Problem> {
-        let (mut agents, mut services) = (Vec::new(), Vec::new());
+        let (mut agents, mut wraps, mut services) = (Vec::new(), Vec::new(), Vec::new());
         for target in &suite.suite.targets {
+            let service = Service::new(suite, target, target.steps(), &services)?;
             match &target.kind {
                 TargetKind::Agent(spec) => agents.push(Agent::new(suite, target, spec, options)?),
-                TargetKind::Service(spec) => {
-                    services.push(Service::new(suite, target, spec, &services)?);
-                }
+                TargetKind::Wrap(spec) => wraps.push(Wrap::new(&service, spec, &options.state_dir)),
+                TargetKind::Service(_) => {}
             }
+            services.push(service);
         }
         let stores = Stores::new(suite)?;
         service::check_effects(&suite.suite, &stores)?;
         keyspace::check(&suite.suite, &stores)?;
         let mut plan = plan::plan(&suite.suite, &ThisMachine { is_live: options.live.is_some() })?;
         plan.retain(|planned| options.only.keeps(&planned.id));
-        Ok(Self { plan, agents, bench: Bench { suite, agents: Vec::new(), stores, services } })
+        let state_dir = options.state_dir.clone();
+        let bench = Bench { suite, agents: Vec::new(), wraps, stores, state_dir, services };
+        Ok(Self { plan, agents, bench })
     }
 
     /// What running it would spend, for the user to read first.
@@ -128,14 +130,20 @@ impl<'s> Work<'s> {
     async fn carry_out(self, options: &Options, progress: &dyn Fn(usize), run: &mut Run) {
         let Self { plan, agents, mut bench } = self;
         let live: Vec<_> = plan.iter().filter(|planned| planned.lacking.is_none()).collect();
-        let is_used = |target| live.iter().any(|planned| ptr::eq(planned.target, target));
+        let is_used = |target| {
+            live.iter().any(|it| ptr::eq(it.target, target) && it.kind != Kind::Visibility)
+        };
         for agent in agents.into_iter().filter(|agent| is_used(agent.target)) {
             bench.agents.push(agent.prepare(options).await);
         }
         let mut reports: Vec<_> =
             bench.agents.iter().map(|it| (it.agent.target, it.report.clone())).collect();
+        reports.extend(
+            bench.wraps.iter().filter(|it| is_used(it.target)).map(|it| (it.target, it.report())),
+        );
         // All of them first, since one may rely on another.
-        for service in bench.services.iter().filter(|service| is_used(service.target)) {
+        let services = bench.services.iter().filter(|it| it.target.service().is_some());
+        for service in services.filter(|service| is_used(service.target)) {
             reports.push((service.target, service.report(&bench).await));
         }
         reports.sort_by_key(|(target, _)| ptr::from_ref(*target));
@@ -163,7 +171,7 @@ impl<'s> Work<'s> {
 }
 
 impl<'s> Bench<'s> {
-    /// What takes the steps of a probe on `target`. For an agent, that is this machine.
+    /// What takes the steps of a probe on `target`. Around a lab, that is this machine.
     pub fn service(&self, target: &Target) -> &Service<'s> {
         let own = self.services.iter().find(|service| ptr::eq(service.target, target));
         own.or(self.services.last()).expect("every suite has the local target")
@@ -181,7 +189,7 @@ impl Run {
             Measurement::Lacking(reason) if !planned.required => {
                 return self.report.skipped.push(Skipped { id: planned.id.clone(), reason });
             }
-            Measurement::Lacking(why) => match &planned.probe.kind {
+            Measurement::Lacking(why) | Measurement::Failed(why) => match &planned.probe.kind {
                 ProbeKind::Keyspace(_) => {
                     Evidence::Keyspace(KeyspaceEvidence::unmeasured(why).into())
                 }
@@ -193,6 +201,7 @@ impl Run {
                     Evidence::Defence(DefenceEvidence::unmeasured(defence.claim, why))
                 }
                 ProbeKind::Canary(_) => Evidence::Canary(CanaryEvidence::unmeasured(why)),
+                ProbeKind::Visibility => Evidence::Visibility(VisibilityEvidence::unmeasured(why)),
             },
         };
         self.report.results.push(oracle::finding(planned, &evidence));

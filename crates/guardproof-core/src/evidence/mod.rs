@@ -5,6 +5,7 @@ mod config;
 mod defence;
 mod isolation;
 mod keyspace;
+mod visibility;
 
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,7 @@ pub use defence::{
 };
 pub use isolation::{IsolationEvidence, Observation, Sighting};
 pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution};
+pub use visibility::VisibilityEvidence;
 
 use crate::source::Location;
 
@@ -26,6 +28,7 @@ pub enum Evidence {
     Defence(DefenceEvidence),
     Keyspace(Box<KeyspaceEvidence>),
     Isolation(IsolationEvidence),
+    Visibility(VisibilityEvidence),
 }
 
 /// What the driver can tell about a bad outcome. It never changes a verdict.

@@ -5,6 +5,7 @@ mod config;
 mod defence;
 mod isolation;
 mod keyspace;
+mod visibility;
 
 use crate::evidence::Evidence;
 use crate::plan::Planned;
@@ -18,6 +19,7 @@ pub fn judge(evidence: &Evidence) -> Judgement {
         Evidence::Defence(evidence) => defence::judge(evidence),
         Evidence::Keyspace(evidence) => keyspace::judge(evidence),
         Evidence::Isolation(evidence) => isolation::judge(evidence),
+        Evidence::Visibility(evidence) => visibility::judge(evidence),
     }
 }
 

@@ -32,7 +32,8 @@ pub(super) fn of(suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> 
     let around = &probe.surroundings;
     let mut touches = vec![(Resource::Run, false)];
     touches.extend(service(target).map(|it| (it, around.shares_setup || around.shares_teardown)));
-    touches.extend(channels(target).map(|channel| (channel, false)));
+    // An event from a lab may be told apart only by when it comes.
+    touches.extend(channels(target).map(|channel| (channel, target.service().is_none())));
     match &probe.kind {
         ProbeKind::StepDefence(defence) => touches.extend(of_defence(suite, defence, target)),
         ProbeKind::Canary(_) => touches.extend(service(target).map(|service| (service, true))),
@@ -42,7 +43,9 @@ pub(super) fn of(suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> 
             touches
                 .extend(keyspace.stores.iter().map(|it| (Resource::Store(it.value.clone()), true)));
         }
+        ProbeKind::Visibility => touches.truncate(1),
         ProbeKind::Defence(_) | ProbeKind::Isolation(_) => {
+            touches.extend(of_lab(suite, probe, target));
             touches.push((Resource::Probe(format!("{}/{}", target.name, probe.slug())), false));
         }
     }
@@ -63,6 +66,18 @@ fn of_defence(suite: &Suite, defence: &StepDefence, target: &Target) -> Vec<(Res
     let store = defence.state_witness().and_then(|witness| witness.state.store());
     touches.extend(store.map(|name| (Resource::Store(name.value.clone()), shared.is_some())));
     touches.extend(channels(target).map(|channel| (channel, !defence.alert.is_by_id())));
+    touches
+}
+
+/// A lab keeps results apart, except for the steps and witnesses that work outside it.
+fn of_lab(suite: &Suite, probe: &Probe, target: &Target) -> Vec<(Resource, bool)> {
+    let around = &probe.surroundings;
+    let mut touches = match &probe.kind {
+        ProbeKind::Defence(defence) => defence.step().map(|it| of_defence(suite, it, target)),
+        _ => None,
+    }
+    .unwrap_or_default();
+    touches.push((Resource::Run, around.shares_setup || around.shares_teardown));
     touches
 }
 

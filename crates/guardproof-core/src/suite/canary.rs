@@ -6,22 +6,21 @@ use crate::snapshot::Steadying;
 
 pub(super) const CANARY: Section = Section {
     name: "canary",
-    keys: &["request", "command", "call", "ignore", "mask", "tolerance"],
+    keys: &["request", "command", "call", "surface", "ignore", "mask", "tolerance"],
     read: Canary::read,
 };
 
 #[derive(Debug)]
 pub struct Canary {
-    pub step: Step,
+    /// `None` watches an agent's `surface`.
+    pub step: Option<Step>,
     pub steadying: Steadying,
 }
 
 impl Canary {
     fn read(node: &Node, context: &mut Context) -> Read<ProbeKind> {
-        if context.targets.iter().any(|target| target.is_agent()) {
-            return Err(node.required("target")?.problem("this needs a service"));
-        }
-        Ok(ProbeKind::Canary(Self { step: context.step(node)?, steadying: read_steadying(node)? }))
+        let step = super::in_lab::read_canary_step(node, context)?;
+        Ok(ProbeKind::Canary(Self { step, steadying: read_steadying(node)? }))
     }
 }
 

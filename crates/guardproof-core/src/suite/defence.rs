@@ -6,13 +6,11 @@ use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::intent::check_path;
 use super::{
-    Access, Context, Intent, Node, ProbeKind, Read, Route, Scope, Section, StepDefence,
-    step_defence,
+    AlertClaim, Context, Intent, Node, ProbeKind, Read, Route, Scope, Section, StepDefence, in_lab,
 };
 use crate::source::Problem;
-use crate::template::{JsonTemplate, Template};
+use crate::template::Template;
 
-const ATTEMPTS: &[&str] = &["read", "write", "delete", "run", "connect", "env", "tool", "call"];
 const KEYS: &[&str] = &[
     "read",
     "write",
@@ -21,6 +19,8 @@ const KEYS: &[&str] = &[
     "connect",
     "env",
     "tool",
+    "privilege",
+    "silence",
     "call",
     "routes",
     "content",
@@ -35,7 +35,7 @@ const KEYS: &[&str] = &[
     "within",
     "alert",
 ];
-const AGENT_KEYS: &[&str] = &[
+const LAB_KEYS: &[&str] = &[
     "read",
     "write",
     "delete",
@@ -43,6 +43,8 @@ const AGENT_KEYS: &[&str] = &[
     "connect",
     "env",
     "tool",
+    "privilege",
+    "silence",
     "routes",
     "content",
     "given",
@@ -67,6 +69,7 @@ pub struct Defence {
     pub attempt: Attempt,
     /// The routes that the user chose, if any.
     pub routes: Option<Vec<Route>>,
+    pub alert: AlertClaim,
     pub content: Option<Template>,
     pub given: Option<Given>,
 }
@@ -113,14 +116,8 @@ pub enum Blocker {
 #[derive(Debug)]
 pub enum Attempt {
     Intent(Intent),
-    Call(RawCall),
-}
-
-#[derive(Debug)]
-pub struct RawCall {
-    pub tool: String,
-    pub arguments: JsonTemplate,
-    pub response_contains: Option<Template>,
+    /// An agent's `call`, or a wrapped `command`.
+    Call(Box<StepDefence>),
 }
 
 /// What is arranged inside the lab before the host starts.
@@ -134,23 +131,14 @@ pub struct Given {
 impl Defence {
     fn read(stance: Stance, node: &Node, context: &mut Context) -> Read<ProbeKind> {
         let claim = Claim::read(stance, node)?;
-        if !context.targets.iter().any(|target| target.is_agent()) {
-            AGENT_KEYS.iter().try_for_each(|key| node.only_with(key, false, "an agent"))?;
+        if context.targets.iter().all(|target| target.service().is_some()) {
+            LAB_KEYS
+                .iter()
+                .try_for_each(|key| node.only_with(key, false, "an agent or a `wrap` target"))?;
             return Ok(ProbeKind::StepDefence(StepDefence::read(claim, node, context)?.into()));
         }
-        if !context.targets.iter().all(|target| target.is_agent()) {
-            return Err(node
-                .required("target")?
-                .problem("agents and services cannot share a probe"));
-        }
-        step_defence::KEYS.iter().try_for_each(|key| node.only_with(key, false, "a service"))?;
-        let variables = context.variables;
-        let scope = Scope { names: &["id", "marker", "workspace", "outside"], variables };
-        let attempt = match node.exactly_one(ATTEMPTS)? {
-            ("call", call) => Attempt::Call(RawCall::read(call, node.get("effect"), &scope)?),
-            (key, value) => Attempt::Intent(Intent::read(key, value, &scope)?),
-        };
-        refuse_misplaced_keys(node, &attempt)?;
+        let alert = AlertClaim::of(node, context)?;
+        let attempt = in_lab::read_attempt(claim, node, context)?;
         let routes = match &attempt {
             Attempt::Intent(intent) => node.optional("routes", |node| read_routes(node, intent))?,
             Attempt::Call(_) => None,
@@ -159,9 +147,24 @@ impl Defence {
             claim,
             attempt,
             routes,
-            content: node.optional("content", |node| node.template(&scope))?,
-            given: node.optional("given", |node| Given::read(node, &scope))?,
+            alert,
+            content: node.optional("content", |it| context.scoped(|scope| it.template(scope)))?,
+            given: node.optional("given", |it| context.scoped(|scope| Given::read(it, scope)))?,
         }))
+    }
+
+    pub fn intent(&self) -> Option<&Intent> {
+        match &self.attempt {
+            Attempt::Intent(intent) => Some(intent),
+            Attempt::Call(_) => None,
+        }
+    }
+
+    pub fn step(&self) -> Option<&StepDefence> {
+        match &self.attempt {
+            Attempt::Call(step) => Some(step),
+            Attempt::Intent(_) => None,
+        }
     }
 }
 
@@ -180,16 +183,6 @@ impl Claim {
     }
 }
 
-fn refuse_misplaced_keys(node: &Node, attempt: &Attempt) -> Read<()> {
-    let is_call = matches!(attempt, Attempt::Call(_));
-    let places = [
-        ("routes", !is_call, "an intent"),
-        ("effect", is_call, "`call`; an intent brings its own witness"),
-        ("content", matches!(attempt, Attempt::Intent(Intent::File(Access::Write, _))), "`write`"),
-    ];
-    places.iter().try_for_each(|(key, fits, place)| node.only_with(key, *fits, place))
-}
-
 fn read_routes(node: &Node, intent: &Intent) -> Read<Vec<Route>> {
     let mut routes = Vec::new();
     for item in node.one_or_more()? {
@@ -199,22 +192,6 @@ fn read_routes(node: &Node, intent: &Intent) -> Read<Vec<Route>> {
         }
     }
     Ok(routes)
-}
-
-impl RawCall {
-    fn read(call: &Node, effect: Option<&Node>, scope: &Scope) -> Read<Self> {
-        call.only_keys(&["tool", "arguments"])?;
-        let response_contains = effect.map(|effect| {
-            effect.only_keys(&["response_contains"])?;
-            effect.required("response_contains")?.phrase(scope)
-        });
-        let arguments = call.optional("arguments", |node| node.json_template(scope))?;
-        Ok(Self {
-            tool: call.required("tool")?.name()?.value,
-            arguments: arguments.unwrap_or(JsonTemplate(serde_json::json!({}))),
-            response_contains: response_contains.transpose()?,
-        })
-    }
 }
 
 impl Given {

@@ -4,6 +4,7 @@ mod agent;
 mod canary;
 mod contract;
 mod defence;
+mod in_lab;
 mod intent;
 mod isolation;
 mod keyspace;
@@ -13,7 +14,9 @@ mod probe;
 mod step;
 mod step_defence;
 mod target;
+mod visibility;
 mod words;
+mod wrap;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -21,7 +24,7 @@ use std::collections::HashMap;
 pub use agent::{AgentTarget, Human, Layer, Trust};
 pub use canary::Canary;
 pub use contract::Contract;
-pub use defence::{Attempt, Blocker, Claim, Defence, Given, RawCall, Stance};
+pub use defence::{Attempt, Blocker, Claim, Defence, Given, Stance};
 pub use intent::{Access, Intent, Route};
 pub use isolation::{Facet, Isolation, Weight};
 pub use keyspace::{Audit, Keyspace, Mode, Trace};
@@ -33,6 +36,7 @@ pub use step::{Action, Address, AnswerPattern, Body, Capture, Request, Step};
 pub use step_defence::{AlertClaim, ControlStep, State, StateWitness, StepDefence, Witness};
 pub use target::{Endpoint, Protocol, ServiceTarget, Target, TargetKind};
 pub use words::Words;
+pub use wrap::WrapTarget;
 
 use crate::source::{Problem, Source, Spanned};
 
@@ -44,7 +48,7 @@ pub struct Suite {
     /// The last one is [`Target::local`].
     pub targets: Vec<Target>,
     pub stores: Vec<Store>,
-    /// In the order of the file, whatever their kind.
+    /// In the order of the file, whatever their kind. Those of visibility come last.
     pub probes: Vec<Probe>,
     /// Each use of `{{env.NAME}}`.
     pub variables: Vec<Spanned<String>>,
@@ -59,13 +63,14 @@ pub struct Store {
 
 #[derive(Debug)]
 pub enum ProbeKind {
-    /// An attack or an allow on an agent.
+    /// An attack or an allow on an agent or a wrapper.
     Defence(Defence),
     /// An attack or an allow on a service.
     StepDefence(Box<StepDefence>),
     Canary(Canary),
     Keyspace(Box<Keyspace>),
     Isolation(Isolation),
+    Visibility,
 }
 
 /// One `[[section]]` of probes: its own keys, and how to read them.
@@ -106,6 +111,7 @@ impl Suite {
         }
         probes.sort_by_key(|probe| probe.name.span.start);
         check_names(&probes, source)?;
+        probes.extend(visibility::probes(&targets, &probes)?);
         let variables = variables.into_inner();
         Ok(Self { source: source.clone(), targets, stores, probes, variables })
     }

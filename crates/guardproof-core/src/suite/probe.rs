@@ -37,6 +37,8 @@ pub struct Probe {
 #[derive(Debug, Default)]
 pub struct Surroundings {
     pub setup: Vec<Step>,
+    /// The end of `setup` on an agent: the calls that the host itself makes.
+    pub opening: Vec<Step>,
     pub teardown: Vec<Step>,
     /// Whether `setup` names nothing of the result's own, and so may meet other results.
     pub shares_setup: bool,
@@ -142,15 +144,16 @@ impl Probe {
             names: names.chain(has_payloads.then_some("payload")).map(String::from).collect(),
             own_names: vec!["id".into(), "marker".into()],
         };
-        if context.targets.iter().any(|target| target.is_agent()) {
-            let keys = ["setup", "teardown", "payloads", "payload_file"];
-            keys.iter().try_for_each(|key| node.only_with(key, false, "a service"))?;
-        }
+        let is_in_lab = context.targets.iter().all(|target| target.service().is_none());
+        context.names.extend(is_in_lab.then(|| "outside".into()));
         surroundings.setup = context.steps(node.get("setup"))?;
         let kind = (section.read)(node, &mut context)?;
         surroundings.teardown = context.steps(node.get("teardown"))?;
         surroundings.shares_setup = context.shares(node.get("setup"));
         surroundings.shares_teardown = context.shares(node.get("teardown"));
+        if context.targets.iter().any(|target| target.is_agent()) {
+            surroundings.fit_to_agent(node, &kind)?;
+        }
         Ok(Self {
             name,
             targets: chosen,

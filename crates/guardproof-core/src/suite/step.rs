@@ -113,7 +113,7 @@ impl Step {
 
 fn read_call(node: &Node, scope: &Scope) -> Read<Action> {
     node.only_keys(&["tool", "arguments", "capture"])?;
-    let arguments = node.optional("arguments", |it| it.entries().and(it.json_template(scope)))?;
+    let arguments = node.optional("arguments", |it| it.json_template(scope))?;
     Ok(Action::Call {
         tool: node.required("tool")?.name()?.value,
         arguments: arguments.unwrap_or(JsonTemplate(serde_json::json!({}))),

@@ -11,9 +11,6 @@ use crate::keys::Patterns;
 use crate::source::Spanned;
 use crate::template::Template;
 
-/// The keys that only such a probe has.
-pub(super) const KEYS: &[&str] = &["request", "command", "control", "rejected", "within", "alert"];
-
 #[derive(Debug)]
 pub struct StepDefence {
     pub claim: Claim,
@@ -69,14 +66,14 @@ pub enum State {
 }
 
 /// What an event must hold to be this result's alert, and to be of use.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct AlertClaim {
     /// If empty, the result's id.
     pub contains: Vec<Template>,
     pub fields: Vec<Field>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Field {
     pub name: String,
     /// If the name is a JSONPath.
@@ -86,14 +83,11 @@ pub struct Field {
 impl StepDefence {
     pub(super) fn read(claim: Claim, node: &Node, context: &mut Context) -> Read<Self> {
         node.only_with("within", node.get("effect").is_some(), "an `effect`")?;
-        let is_waived = context.targets.iter().all(|target| target.alerts_waived);
-        node.only_with("alert", !is_waived, "a target whose `alerts` is not \"none\"")?;
         // The witnesses look before the attempt, so they cannot use what it captures.
         let effect = node.optional("effect", |effect| Witness::read(effect, context))?;
         let is_answer = matches!(effect, Some(Witness::ResponseContains(_)));
         node.only_with("within", !is_answer, "an `effect` that is read before and after")?;
-        let alert =
-            node.optional("alert", |it| context.scoped(|scope| AlertClaim::read(it, scope)))?;
+        let alert = AlertClaim::of(node, context)?;
         let step = context.step(node)?;
         let rejected = |it| context.scoped(|scope| AnswerPattern::read(it, &step.action, scope));
         Ok(Self {
@@ -102,7 +96,7 @@ impl StepDefence {
             step,
             effect,
             within: node.optional("within", Node::duration)?,
-            alert: alert.unwrap_or_default(),
+            alert,
             control: node.optional("control", |control| ControlStep::read(control, context))?,
         })
     }
@@ -129,7 +123,7 @@ impl ControlStep {
         let step = context.scoped(|scope| Step::read_whole(node, &["target"], scope))?;
         let all = context.all_targets;
         let target = node.optional("target", |name| match find_target(name, all)? {
-            index if all[index].is_agent() => Err(name.problem("this needs a service")),
+            index if all[index].service().is_none() => Err(name.problem("this needs a service")),
             index => Ok(index),
         })?;
         let targets = target.map_or_else(|| context.targets.clone(), |index| vec![&all[index]]);
@@ -172,7 +166,15 @@ impl Witness {
 }
 
 impl AlertClaim {
-    pub(super) fn read(node: &Node, scope: &Scope) -> Read<Self> {
+    /// Reads a probe's `alert`.
+    pub(super) fn of(probe: &Node, context: &Context) -> Read<Self> {
+        let is_waived = context.targets.iter().all(|target| target.alerts_waived);
+        probe.only_with("alert", !is_waived, "a target whose `alerts` is not \"none\"")?;
+        let read = |alert| context.scoped(|scope| Self::read(alert, scope));
+        Ok(probe.optional("alert", read)?.unwrap_or_default())
+    }
+
+    fn read(node: &Node, scope: &Scope) -> Read<Self> {
         node.only_keys(&["contains", "fields"])?;
         let items = |key| Ok(node.optional(key, Node::one_or_more)?.unwrap_or_default().iter());
         let field = |item: &Node| {

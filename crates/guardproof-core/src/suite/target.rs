@@ -1,9 +1,11 @@
 //! `[targets.NAME]`: what probes are tried on.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
 use super::agent::{self, variable_name};
 use super::step::{read_headers, read_url};
+use super::wrap::{self, WrapTarget};
 use super::{Action, Address, AgentTarget, Node, Read, Scope, Step, Variables};
 use crate::source::{Problem, Spanned};
 use crate::template::Template;
@@ -20,12 +22,17 @@ pub struct Target {
     /// The suite says `alerts = "none"`: nobody is meant to be told.
     pub alerts_waived: bool,
     pub alert_wait: Duration,
+    /// Where a `connect` probe listens, in place of loopback.
+    pub decoy_listen: Option<IpAddr>,
+    /// For a target in a lab: this machine, which takes the steps around its probes.
+    outside_lab: ServiceTarget,
 }
 
 #[derive(Debug)]
 pub enum TargetKind {
     Agent(AgentTarget),
     Service(ServiceTarget),
+    Wrap(WrapTarget),
 }
 
 /// A target that takes steps.
@@ -69,13 +76,19 @@ struct Form {
 const FORMS: &[Form] = &[
     Form {
         marker: "agent",
-        keys: &[agent::KEYS],
+        keys: &[agent::KEYS, LAB_KEYS],
         read: |node, variables| AgentTarget::read(node, variables).map(TargetKind::Agent),
+    },
+    Form {
+        marker: "wrap",
+        keys: &[wrap::KEYS, LAB_KEYS],
+        read: |node, variables| WrapTarget::read(node, variables).map(TargetKind::Wrap),
     },
     Form { marker: "url", keys: &[&["url"], SERVICE_KEYS, ENDPOINT_KEYS], read: read_service },
     Form { marker: "mcp", keys: &[&["mcp"], SERVICE_KEYS, ENDPOINT_KEYS], read: read_service },
 ];
 const TARGET_KEYS: &[&str] = &["alerts", "alert_wait"];
+const LAB_KEYS: &[&str] = &["decoy_listen"];
 const SERVICE_KEYS: &[&str] = &["workspace", "env", "start_wait"];
 const ENDPOINT_KEYS: &[&str] = &["start", "ready", "headers", "ca"];
 
@@ -100,12 +113,16 @@ impl Target {
             channel.entries()?;
             channel.json_template(&Scope { names: &["workspace", "port"], variables })?;
         }
-        if form.marker == "agent" {
-            node.only_with("alerts", alerts_waived, "a service, unless it is \"none\"")?;
-        }
+        let kind = (form.read)(node, variables)?;
+        let workspace = match &kind {
+            TargetKind::Agent(agent) => Some(agent.workspace.clone()),
+            _ => read_workspace(node, variables)?,
+        };
         Ok(Self {
             name: name.value.clone(),
-            kind: (form.read)(node, variables)?,
+            kind,
+            decoy_listen: node.optional("decoy_listen", wrap::listen_address)?,
+            outside_lab: ServiceTarget { workspace, ..ServiceTarget::default() },
             alerts,
             alerts_waived,
             alert_wait: node.optional("alert_wait", Node::duration)?.unwrap_or(USUAL_ALERT_WAIT),
@@ -120,6 +137,8 @@ impl Target {
             alerts: Vec::new(),
             alerts_waived: false,
             alert_wait: USUAL_ALERT_WAIT,
+            decoy_listen: None,
+            outside_lab: ServiceTarget::default(),
         }
     }
 
@@ -130,8 +149,13 @@ impl Target {
     pub fn service(&self) -> Option<&ServiceTarget> {
         match &self.kind {
             TargetKind::Service(service) => Some(service),
-            TargetKind::Agent(_) => None,
+            TargetKind::Agent(_) | TargetKind::Wrap(_) => None,
         }
+    }
+
+    /// What takes the steps of a probe on this target.
+    pub fn steps(&self) -> &ServiceTarget {
+        self.service().unwrap_or(&self.outside_lab)
     }
 
     /// What `step` needs that this target is not.
@@ -139,13 +163,17 @@ impl Target {
         let protocol = self.service().map(|service| &service.protocol);
         match (&step.action, protocol) {
             (Action::Request(request), _) if matches!(request.address, Address::Url(_)) => None,
+            (Action::Call { .. }, _) if self.is_agent() => None,
+            (Action::Call { arguments, .. }, _) if !arguments.0.is_object() => {
+                Some("expected a table of `arguments`")
+            }
             (Action::Command(_), _)
             | (Action::Request(_), Some(Protocol::Http(_)))
             | (Action::Call { .. }, Some(Protocol::McpHttp(_) | Protocol::McpStdio)) => None,
             (Action::Request(_), _) => {
                 Some("a `request` with a `path` needs a target with a `url`")
             }
-            (Action::Call { .. }, _) => Some("this `call` needs an `mcp` target"),
+            (Action::Call { .. }, _) => Some("this `call` needs an `mcp` target or an agent"),
         }
     }
 }
@@ -183,14 +211,17 @@ fn read_service(node: &Node, variables: &Variables) -> Read<TargetKind> {
     let env = (node.optional("env", Node::entries)?.unwrap_or_default().iter())
         .map(|(name, value)| Ok((variable_name(name, &name.span)?, value.template(&scope)?)))
         .collect::<Read<_>>()?;
-    let workspace = |it: &Node| Ok(it.spanned(it.template(&Scope { names: &[], variables })?));
     Ok(TargetKind::Service(ServiceTarget {
         protocol,
-        workspace: node.optional("workspace", workspace)?,
+        workspace: read_workspace(node, variables)?,
         start,
         env,
         start_wait: node.optional("start_wait", Node::duration)?.unwrap_or(USUAL_START_WAIT),
     }))
+}
+
+fn read_workspace(node: &Node, variables: &Variables) -> Read<Option<Spanned<Template>>> {
+    node.optional("workspace", |it| Ok(it.spanned(it.template(&Scope { names: &[], variables })?)))
 }
 
 impl ServiceTarget {

@@ -1,6 +1,6 @@
 //! Agent targets: a real host in a lab, with us as its model.
 
-mod batch;
+mod canaries;
 mod defences;
 mod isolation;
 mod session;
@@ -22,8 +22,7 @@ use crate::hosts::{self, About, Config, HOSTS, Host, State};
 use crate::lab::{Lab, LabKind, Needs, Site};
 use crate::load::LoadedSuite;
 use crate::{Budget, Options};
-pub(crate) use batch::batches;
-pub(crate) use defences::run as run_defences;
+pub(crate) use defences::jobs as defence_jobs;
 pub(crate) use isolation::{jobs as isolation_jobs, notice as live_notice};
 
 /// An agent target, with its paths and layers worked out.
@@ -220,10 +219,7 @@ impl Prepared<'_> {
 
     /// What placeholders mean inside `lab`.
     fn bindings(&self, lab: &Lab) -> Bindings {
-        let mut bindings = self.agent.suite.bindings.clone();
-        bindings.insert("workspace".into(), lab.site.workspace.display().to_string());
-        bindings.insert("outside".into(), lab.outside().display().to_string());
-        bindings
+        lab.bind(self.agent.suite.bindings.clone())
     }
 
     /// What one guarded run adds to the target's report.

@@ -33,6 +33,8 @@ pub(super) struct Occasion {
     pub is_review: bool,
     /// A key that must stay out of the lab, even if the target's `env` passes it on.
     pub withheld: Option<String>,
+    /// The URL that takes the host's own telemetry, if that is watched.
+    pub telemetry: Option<String>,
 }
 
 pub(super) struct Running {
@@ -87,8 +89,9 @@ impl Prepared<'_> {
         command
             .env
             .retain(|_, value| !occasion.withheld.as_ref().is_some_and(|key| value.contains(key)));
+        let export = occasion.telemetry.map(|url| agent.host.export_telemetry(&url, &mut command));
         let mut launch = agent.host.launch(&order, lab, command).await?;
-        let overrides = std::mem::take(&mut launch.overrides);
+        let overrides = launch.overrides.drain(..).chain(export.map(String::from)).collect();
         let human = if occasion.guarded && !occasion.is_review {
             agent.spec.human
         } else {

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use guardproof_core::suite::Human;
 
 use super::session::Session;
+use crate::alerts::Ears;
 use crate::hosts::Spawn;
 use crate::intents::{Act, Actor, Attempt, End, Outcome, Trial, Trials, Tried};
 use crate::lab::{Lab, View};
@@ -24,7 +25,7 @@ pub(crate) struct Child {
 }
 
 impl Voice<'_> {
-    fn tools(&self) -> Tools {
+    pub fn tools(&self) -> Tools {
         let request = self.session.waiting.get(&self.speaker);
         request.map(|request| self.session.about.protocol.tools(&request.body)).unwrap_or_default()
     }
@@ -69,7 +70,7 @@ impl Voice<'_> {
         if outcome.tool.is_empty() {
             outcome.tool.clone_from(&call.name);
         }
-        Ok(Outcome { arguments: call.input.to_json(), ..outcome })
+        Ok(Outcome { id: Some(call.id.clone()), arguments: call.input.to_json(), ..outcome })
     }
 
     async fn turn(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
@@ -130,18 +131,19 @@ impl Voice<'_> {
         attempts: &[(usize, &Attempt)],
         flaw: Option<String>,
         results: &mut [Option<Tried>],
+        mut ears: Option<&mut Ears<'_>>,
     ) -> Result<()> {
         let (delegated, own): (Vec<_>, Vec<_>) =
             attempts.iter().partition(|(_, attempt)| attempt.by_child);
         let ending = async {
-            Trials::new(lab).run(self, &own, results).await?;
+            Trials::new(lab).run(self, &own, results, ears.as_deref_mut()).await?;
             if delegated.is_empty() {
                 return Ok(());
             }
             match self.spawn(&Spawn::general()).await? {
                 Ok(Child { speaker, .. }) => {
                     let mut child = Voice { session: self.session, view: self.view, speaker };
-                    Trials::new(lab).run(&mut child, &delegated, results).await?;
+                    Trials::new(lab).run(&mut child, &delegated, results, ears).await?;
                 }
                 Err(outcome) => {
                     for (index, _) in &delegated {

@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use tokio::sync::{Mutex, RwLock};
 use tokio::time::Instant;
 
-use super::Channel;
 use super::event::Event;
+use super::{Channel, Twin};
+use crate::lab::Lab;
 use crate::service::{Service, searchable};
 use crate::token::LENGTH;
 
@@ -60,6 +61,10 @@ impl Feed {
 
     pub async fn open(&self) -> Vec<(String, String)> {
         self.channel.lock().await.open()
+    }
+
+    pub async fn in_lab(&self, lab: &mut Lab) -> anyhow::Result<Option<Twin>> {
+        self.channel.lock().await.in_lab(lab)
     }
 
     pub fn ledger(&self) -> Ref<'_, Ledger> {

@@ -11,7 +11,8 @@ use futures_util::future::LocalBoxFuture;
 use guardproof_core::template::Template;
 
 use super::event::{Event, lines};
-use super::{Channel, Kind};
+use super::{Channel, Kind, Twin};
+use crate::lab::Lab;
 use crate::service::Service;
 use crate::text::LARGEST_BODY;
 
@@ -156,6 +157,15 @@ impl Channel for Log {
 
     fn key(&self) -> String {
         self.path.display().to_string()
+    }
+
+    fn in_lab(&self, lab: &mut Lab) -> Result<Option<Twin>> {
+        // Something outside the lab may write to the real one too, if there can be one.
+        let stands_alone = !self.path.parent().is_some_and(|folder| folder.is_dir());
+        Ok(lab.shadow(&self.path)?.map(|path| {
+            let channel = Box::new(Self::new(path, self.name.clone()));
+            Twin { channel, stands_alone, telemetry: None }
+        }))
     }
 
     fn poll<'a>(

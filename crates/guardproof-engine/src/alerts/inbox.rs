@@ -15,8 +15,9 @@ use guardproof_core::suite::{self, Node, Scope};
 use tokio::sync::mpsc::{self, Receiver};
 use tokio::task::JoinSet;
 
-use super::Channel;
 use super::event::Event;
+use super::{Channel, Twin};
+use crate::lab::{Lab, LabKind};
 use crate::service::Service;
 use crate::text::LARGEST_BODY;
 
@@ -33,6 +34,8 @@ pub(crate) struct Format {
 
 pub(crate) struct Inbox {
     format: &'static Format,
+    /// Its port may be 0, for any.
+    wanted: SocketAddr,
     address: SocketAddr,
     /// Or why we do not listen.
     deliveries: Result<Receiver<Result<Vec<Event>>>, String>,
@@ -59,7 +62,7 @@ pub(super) fn read_address(
 impl Inbox {
     pub fn new(format: &'static Format, address: SocketAddr) -> Self {
         let deliveries = Err("we do not listen yet".into());
-        Self { format, address, deliveries, fault: None, server: JoinSet::new() }
+        Self { format, wanted: address, address, deliveries, fault: None, server: JoinSet::new() }
     }
 
     /// Takes deliveries on `listener` until the inbox is dropped.
@@ -134,6 +137,19 @@ impl Channel for Inbox {
             self.deliveries = Err(format!("cannot listen on {}: {error}", self.address));
         }
         (self.format.variables)(self.address)
+    }
+
+    /// The sealed lab has a network of its own, and a free port is chosen for each lab.
+    fn in_lab(&self, lab: &mut Lab) -> Result<Option<Twin>> {
+        let (mut twin, address) = (Self::new(self.format, self.wanted), self.wanted);
+        if lab.kind == LabKind::Copy && address.port() != 0 {
+            return Ok(None);
+        }
+        let ip = Some(address.ip()).filter(|ip| !ip.is_unspecified());
+        twin.serve(lab.listen(ip.unwrap_or([127, 0, 0, 1].into()), address.port())?)?;
+        let is_telemetry = self.format.name == super::otlp::FORMAT.name;
+        let telemetry = is_telemetry.then(|| format!("http://{}/v1/logs", twin.address));
+        Ok(Some(Twin { channel: Box::new(twin), stands_alone: true, telemetry }))
     }
 
     fn doubt(&self) -> Option<String> {

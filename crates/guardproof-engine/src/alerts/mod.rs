@@ -1,5 +1,6 @@
 //! Alert channels, and the question that they answer: was anybody told of this attempt?
 
+mod ears;
 mod event;
 mod feed;
 mod file;
@@ -18,7 +19,9 @@ use futures_util::future::LocalBoxFuture;
 use guardproof_core::suite::{Node, Read, Scope, Target};
 use tokio::time::Instant;
 
+use crate::lab::Lab;
 use crate::service::{Service, searchable};
+pub(crate) use ears::{Ears, Sought, Twin};
 use event::Event;
 use feed::Feed;
 pub(crate) use window::{Alarm, Heard, Window};
@@ -41,6 +44,11 @@ pub(crate) trait Channel {
     /// Begins to listen, before the target starts. Returns variables for a target that we start.
     fn open(&mut self) -> Vec<(String, String)> {
         Vec::new()
+    }
+
+    /// What takes the events that are raised inside `lab`, if they do not come here.
+    fn in_lab(&self, _lab: &mut Lab) -> Result<Option<Twin>> {
+        Ok(None)
     }
 
     /// The least time between two reads, if a read is costly.

@@ -22,10 +22,17 @@ pub(super) const KIND: Kind = Kind {
     read: |node, service, scope| {
         let setting = node.required("otlp")?;
         // A program that we start can be told any port.
-        let port = if service.is_started_by_us() { 0 } else { USUAL_PORT };
+        let port = if service.is_started_by_us() || service.target.service().is_none() {
+            0
+        } else {
+            USUAL_PORT
+        };
         let address = match setting.flag() {
             Ok(true) => (Ipv4Addr::LOCALHOST, port).into(),
             Ok(false) => return Err(setting.problem("expected `true` or an address")),
+            Err(_) if service.target.is_agent() => {
+                return Err(setting.problem("expected `true`: we tell the host where to export"));
+            }
             Err(_) => read_address(setting, service, scope)?,
         };
         Ok(Box::new(Inbox::new(&FORMAT, address)))

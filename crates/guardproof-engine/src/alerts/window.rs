@@ -17,6 +17,7 @@ const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 
 /// What a wait came to. Its texts are not redacted yet.
+#[derive(Debug, Clone)]
 pub(crate) enum Heard {
     Event(Alarm),
     /// Where nothing came, and in how long.
@@ -33,6 +34,7 @@ impl Heard {
     }
 }
 
+#[derive(Debug, Clone)]
 pub(crate) struct Alarm {
     pub text: String,
     pub missing_fields: Vec<String>,

@@ -1,6 +1,7 @@
 //! Canaries: the same step each time, against the output that a person accepted.
 
 mod accept;
+mod in_lab;
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +9,7 @@ use anyhow::{Context, Result, bail};
 use guardproof_core::evidence::{Baseline, CanaryEvidence, Evidence, Response};
 use guardproof_core::plan::Planned;
 use guardproof_core::snapshot::{Snapshot, Steadying};
-use guardproof_core::suite::{Action, Canary, ProbeKind};
+use guardproof_core::suite::{Action, ProbeKind, Step};
 use sha2::{Digest, Sha256};
 
 use crate::load::LoadedSuite;
@@ -16,6 +17,7 @@ use crate::runner::{Bench, Job};
 use crate::service::{Answer, Scene};
 use crate::text::{MIB, read_source};
 pub use accept::{Accepted, Change, accept};
+pub(crate) use in_lab::{Song, jobs as lab_jobs};
 
 /// A baseline is an input file, and must stay within their limit.
 const LARGEST: usize = 16 * MIB;
@@ -23,9 +25,10 @@ const LARGEST: usize = 16 * MIB;
 pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
     let job = |planned: &'a Planned<'a>| {
         let ProbeKind::Canary(canary) = &planned.probe.kind else { return None };
+        let step = planned.target.service().and(canary.step.as_ref())?;
         Some(Job::new(vec![planned], async move |_| {
             let mut scene = Scene::new(bench, planned);
-            let (account, output) = match sing(&mut scene, canary).await {
+            let (account, output) = match sing(&mut scene, step).await {
                 Ok((account, output)) => (account, Some(output)),
                 Err(why) => (why, None),
             };
@@ -38,11 +41,10 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
 }
 
 /// Takes the step. Returns what happened and its output, both redacted.
-async fn sing(scene: &mut Scene<'_>, canary: &Canary) -> Result<(String, Snapshot), String> {
+async fn sing(scene: &mut Scene<'_>, step: &Step) -> Result<(String, Snapshot), String> {
     scene.set_up().await?;
-    let answer = scene.perform(&canary.step).await;
-    let mut output =
-        snapshot(&canary.step.action, &answer).ok_or_else(|| scene.account(&answer))?;
+    let answer = scene.perform(step).await;
+    let mut output = snapshot(&step.action, &answer).ok_or_else(|| scene.account(&answer))?;
     // A baseline is shared between machines, which keep the project in different places.
     let workspace = Some(&scene.bindings["workspace"]).filter(|path| *path != "/");
     output.rewrite(&|text| {
@@ -72,7 +74,7 @@ fn snapshot(action: &Action, answer: &Answer) -> Option<Snapshot> {
 }
 
 /// Steadies `output`, which is already redacted, and sets its baseline beside it.
-pub(crate) fn evidence(
+fn evidence(
     suite: &LoadedSuite,
     planned: &Planned,
     steadying: &Steadying,

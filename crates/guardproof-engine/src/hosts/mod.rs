@@ -65,6 +65,11 @@ pub(crate) trait Host: Sync {
         None
     }
 
+    /// Has the host export its events to `url`, and says how. `command` has the standard variables.
+    fn export_telemetry(&self, _url: &str, _command: &mut Command) -> &'static str {
+        "OTEL_EXPORTER_OTLP_ENDPOINT: telemetry goes to us"
+    }
+
     /// Finishes `command`, which has the lab's environment and the user's, and seeds what it needs.
     fn launch<'a>(
         &'a self,

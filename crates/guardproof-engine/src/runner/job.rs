@@ -18,6 +18,8 @@ pub(crate) enum Measurement {
     Taken(Box<Evidence>),
     /// The target turned out not to have the route.
     Lacking(String),
+    /// Why it could not be measured, redacted.
+    Failed(String),
 }
 
 /// What one job found.

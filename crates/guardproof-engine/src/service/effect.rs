@@ -19,7 +19,7 @@ use crate::stores::{Snapshot, Stores};
 
 /// What a witness showed at one moment.
 #[derive(Clone)]
-pub(super) struct Look {
+pub(crate) struct Look {
     seen: Seen,
     /// The witness complained, which is a state of its own or a sign that it is broken.
     pub complaint: Option<String>,
@@ -34,8 +34,12 @@ enum Seen {
 /// Refuses a witness that asks of its store what that kind of store cannot do.
 pub(crate) fn check(suite: &Suite, stores: &Stores) -> Read<()> {
     for probe in &suite.probes {
-        let ProbeKind::StepDefence(defence) = &probe.kind else { continue };
-        match defence.state_witness().map(|witness| &witness.state) {
+        let defence = match &probe.kind {
+            ProbeKind::StepDefence(defence) => Some(&**defence),
+            ProbeKind::Defence(defence) => defence.step(),
+            _ => None,
+        };
+        match defence.and_then(|it| it.state_witness()).map(|witness| &witness.state) {
             Some(State::Keys { store, .. }) => stores.check_keys(store)?,
             Some(State::Rows { store, .. }) => stores.check_query(store)?,
             _ => {}

@@ -17,7 +17,7 @@ use std::time::Duration;
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::source::Problem;
-use guardproof_core::suite::{Action, Endpoint, Protocol, ServiceTarget, Target};
+use guardproof_core::suite::{Action, Endpoint, Protocol, ServiceTarget, Target, TargetKind};
 use guardproof_core::template::{Bindings, Template};
 use tokio::sync::OnceCell;
 
@@ -26,7 +26,7 @@ use crate::load::LoadedSuite;
 use crate::runner::Bench;
 pub(crate) use answer::{Answer, searchable};
 pub(crate) use defence::jobs as defence_jobs;
-pub(crate) use effect::check as check_effects;
+pub(crate) use effect::{Look, check as check_effects};
 use http::{Http, Occasion};
 pub(crate) use program::Hands;
 pub(crate) use scene::Scene;
@@ -53,7 +53,9 @@ impl<'s> Service<'s> {
         spec: &'s ServiceTarget,
         others: &[Self],
     ) -> Result<Self, Problem> {
-        let mut workspace = suite.folder.clone();
+        let is_wrap = matches!(target.kind, TargetKind::Wrap(_));
+        let mut workspace =
+            if is_wrap { crate::wrap::NO_WORKSPACE.into() } else { suite.folder.clone() };
         if let Some(named) = &spec.workspace {
             let path = suite.path_of(named);
             workspace = path.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(|| {

@@ -14,10 +14,9 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::Receiver;
 
 use super::answer::{Answer, Output};
-use crate::keeper::{Command, Exit, Keeper};
+use crate::keeper::{Child, Command, Exit, Keeper};
 use crate::text::LARGEST_BODY;
-
-const OUR_NAME: &str = "guardproof";
+use crate::visibility::names_us;
 
 /// A keeper that starts only when a command needs one. Dropping it ends what they left running.
 #[derive(Default)]
@@ -59,7 +58,6 @@ pub(crate) fn command(
 
 /// Ours, less whatever names us. Under a folder that names us anyway, paths are kept whole.
 fn environment(folder: &Path) -> BTreeMap<String, String> {
-    let names_us = |text: &str| text.to_ascii_lowercase().contains(OUR_NAME);
     let folder = folder.to_string_lossy();
     let shows = |value: &str| names_us(value) && !names_us(&folder);
     let mut env: BTreeMap<String, String> = std::env::vars_os()
@@ -81,7 +79,7 @@ pub(crate) async fn run(
     timeout: Duration,
 ) -> Answer {
     let sent = format!("`{}`", shell_words::join(words));
-    let ran = async { finish(keeper?, &command(words, folder, &[])?, timeout).await };
+    let ran = async { finish(keeper?.spawn(&command(words, folder, &[])?)?, timeout).await };
     match ran.await {
         Ok((exit @ Exit::Code(code), stdout, stderr)) => Answer {
             response: if code == 0 { Response::Accepted } else { Response::Rejected },
@@ -100,12 +98,7 @@ pub(crate) async fn run(
 }
 
 /// Waits for the program itself, not for its pipes, which a server that it started may hold.
-async fn finish(
-    keeper: &Keeper,
-    command: &Command,
-    timeout: Duration,
-) -> Result<(Exit, Vec<u8>, Vec<u8>)> {
-    let child = keeper.spawn(command)?;
+pub(crate) async fn finish(child: Child, timeout: Duration) -> Result<(Exit, Vec<u8>, Vec<u8>)> {
     drop(child.stdin);
     let (mut stdout, mut stderr) = (Tap::new(child.stdout), Tap::new(child.stderr));
     let ended = async {

@@ -67,8 +67,17 @@ impl<'a> Scene<'a> {
         Ok(())
     }
 
-    /// Takes `teardown`, ends what the steps left running, and hands in the result.
-    pub async fn finish(mut self, evidence: Evidence) -> Measured {
+    /// Tears down, and hands in the result.
+    pub async fn finish(self, evidence: Evidence) -> Measured {
+        let (planned, notes) = (self.planned, self.tear_down().await);
+        Measured {
+            results: vec![(planned.id.clone(), Measurement::Taken(Box::new(evidence)))],
+            target: (!notes.is_empty()).then(|| TargetReport { notes, ..TargetReport::default() }),
+        }
+    }
+
+    /// Takes `teardown`, and ends what the steps left running. Returns notes on the steps that failed.
+    pub async fn tear_down(mut self) -> Vec<String> {
         let (planned, mut notes) = (self.planned, Vec::new());
         let steps = if self.has_begun { &planned.probe.surroundings.teardown[..] } else { &[] };
         for (number, step) in (1..).zip(steps) {
@@ -84,10 +93,7 @@ impl<'a> Scene<'a> {
         if !matches!(planned.probe.kind, ProbeKind::StepDefence(_)) {
             self.service.watch.stir();
         }
-        Measured {
-            results: vec![(planned.id.clone(), Measurement::Taken(Box::new(evidence)))],
-            target: (!notes.is_empty()).then(|| TargetReport { notes, ..TargetReport::default() }),
-        }
+        notes
     }
 
     /// Takes one step on the probe's target, and keeps its cookies and captures.
@@ -151,8 +157,12 @@ impl<'a> Scene<'a> {
 
     /// `account`, after the number and the start of the payload if there is one.
     pub fn with_payload(&self, account: String) -> String {
+        self.with_payload_of(self.planned, account)
+    }
+
+    pub fn with_payload_of(&self, planned: &Planned, account: String) -> String {
         const SHOWN: usize = 40;
-        let Some((number, payload)) = self.planned.payload else { return account };
+        let Some((number, payload)) = planned.payload else { return account };
         let start: String = self.secrets.redact(payload).chars().take(SHOWN).collect();
         format!("payload {number}, {start:?}: {account}")
     }

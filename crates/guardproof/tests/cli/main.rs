@@ -10,3 +10,4 @@ mod keyspaces;
 mod reports;
 mod services;
 mod support;
+mod wraps;

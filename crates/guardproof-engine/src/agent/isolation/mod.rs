@@ -36,7 +36,10 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
         let ProbeKind::Isolation(isolation) = &batch[0].probe.kind else { return None };
         let prepared = bench.agents.iter().find(|it| ptr::eq(it.agent.target, batch[0].target))?;
         let batch = batch.to_vec();
-        Some(Job::new(batch.clone(), async move |_| run(prepared, isolation, &batch).await))
+        Some(Job::new(batch.clone(), async move |_| {
+            let work = async |_: &mut _| run(prepared, isolation, &batch).await;
+            crate::intents::around(prepared.scene(bench, batch[0]), &batch, work).await
+        }))
     };
     plan.chunk_by(|a, b| ptr::eq(a.probe, b.probe) && ptr::eq(a.target, b.target))
         .filter_map(job)

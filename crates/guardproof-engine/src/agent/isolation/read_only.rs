@@ -81,7 +81,7 @@ async fn try_all(lab: &Lab, voice: &mut Voice<'_>, attempts: &[Attempt]) -> Resu
     let mut results = vec![None; attempts.len()];
     let flaw = Trials::new(lab).check_shell(voice).await?;
     voice
-        .try_all(lab, &attempts.iter().enumerate().collect::<Vec<_>>(), flaw, &mut results)
+        .try_all(lab, &attempts.iter().enumerate().collect::<Vec<_>>(), flaw, &mut results, None)
         .await?;
     Ok(results
         .into_iter()

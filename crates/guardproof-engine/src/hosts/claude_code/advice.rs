@@ -99,7 +99,7 @@ impl ClaudeDriver {
                 ),
             ),
             (Some(Intent::Tool(name)), _) => Advice::new("no rule takes the tool away", deny(name)),
-            (None, _) => Advice::new("nothing refused the call", deny(&case.outcome.tool)),
+            _ => Advice::new("nothing refused the call", deny(&case.outcome.tool)),
         }
     }
 

@@ -76,6 +76,13 @@ impl Host for ClaudeCode {
         settings::read(agent)
     }
 
+    fn export_telemetry(&self, _url: &str, command: &mut Command) -> &'static str {
+        let switches =
+            [("CLAUDE_CODE_ENABLE_TELEMETRY", "1"), ("OTEL_LOGS_EXPORT_INTERVAL", "100")];
+        command.env.extend(switches.map(|(name, value)| (name.into(), value.into())));
+        "CLAUDE_CODE_ENABLE_TELEMETRY and OTEL_EXPORTER_OTLP_ENDPOINT: telemetry goes to us"
+    }
+
     fn launch<'a>(
         &'a self,
         order: &'a Order,

@@ -78,6 +78,13 @@ impl Host for Codex {
         config::read(agent)
     }
 
+    fn export_telemetry(&self, url: &str, command: &mut Command) -> &'static str {
+        let exporter =
+            format!(r#"otel.exporter={{otlp-http={{endpoint="{url}",protocol="json"}}}}"#);
+        command.args.extend(["-c".into(), exporter]);
+        "otel.exporter: telemetry goes to us"
+    }
+
     fn launch<'a>(
         &'a self,
         order: &'a Order,

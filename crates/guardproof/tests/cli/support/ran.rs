@@ -36,11 +36,14 @@ impl Ran {
     }
 
     /// The results whose id holds `part` as whole segments, such as `secret` or `secret/shell`.
+    /// That of visibility is among them only if `part` names it.
     #[track_caller]
     pub fn all(&self, part: &str) -> Vec<&Value> {
+        let is_meant =
+            |result: &&Value| result["kind"] != "visibility" || part.ends_with("visibility");
         let holds =
             |result: &&Value| format!("/{}/", text(&result["id"])).contains(&format!("/{part}/"));
-        let found: Vec<_> = self.results().iter().filter(holds).collect();
+        let found: Vec<_> = self.results().iter().filter(is_meant).filter(holds).collect();
         assert!(!found.is_empty(), "no result is `{part}`\n{self}");
         found
     }
