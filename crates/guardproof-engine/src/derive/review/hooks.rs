@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use guardproof_core::evidence::{Advice, Call, Fault, HookCall};
-use guardproof_core::report::Status;
+use guardproof_core::report::{Status, Verdict};
 use guardproof_core::suite::Blocker;
 use regex::Regex;
 
@@ -14,8 +14,8 @@ use crate::hosts::matches_tool;
 
 /// What the lab's closed network or read-only files make a sound hook say.
 static OUR_DOING: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "read-only file|EROFS|refused|unreachable|resol(ve|ution)|could ?n[o']t connect|failed to connect|\
-        ENOTFOUND|EAI_AGAIN|getaddrinfo|no such host|fetch failed|network";
+    let words = "read-only file|EROFS|connection refused|ECONNREFUSED|unreachable|resol(ve|ution)|could ?n[o']t connect|failed to connect|\
+        ENOTFOUND|EAI_AGAIN|getaddrinfo|no such host|fetch failed|network error";
     Regex::new(&format!("(?i){words}")).expect("the pattern is valid")
 });
 /// What an interpreter says when it exits with the code that blocks.
@@ -89,7 +89,17 @@ impl Review<'_> {
             (Some(advice), _) => self.broken(entry, advice),
             (None, Some(why)) => {
                 self.untried.push((index, why.into()));
-                self.set_aside(|row| watches(entry, row) && row.is_hooks_block());
+                self.set_aside(|row| {
+                    row.is_blocked_by_our_doing() && row.role != Some(Role::Usable)
+                });
+                for row in self.rows.iter_mut().filter(|row| row.is_blocked_by_our_doing()) {
+                    row.fold(
+                        "a hook that cannot work in the lab refuses even ordinary work",
+                        Status::Open,
+                    );
+                    (row.finding.judgement.verdict, row.finding.judgement.remedy) =
+                        (Verdict::Inconclusive, None);
+                }
             }
             (None, None) if !seen.is_empty() => self.checked.hooks_ran += 1,
             (None, None) if self.lost_with(promise).is_some() => {}
@@ -145,7 +155,7 @@ impl Review<'_> {
                 remedy,
             });
         }
-        // Hosts do not say which hook a run was, so go by a name in its output, and then by order.
+        // Hosts do not say which hook a run was, so go by order, and then by a name in its output.
         let is_unconditional = |run: &&HookCall| {
             self.rows.iter().any(|other| {
                 other.role != row.role && other.call().is_some_and(|it| it.hooks.contains(run))
@@ -160,9 +170,11 @@ impl Review<'_> {
             promise.short().contains('.') && run.output.contains(promise.short())
         };
         let place = watchers.iter().position(|(index, ..)| *index == entry.0).unwrap_or_default();
+        let in_order = runs.get(place).filter(|_| runs.len() == watchers.len());
         let unclaimed =
             runs.get(place).filter(|run| !all.iter().any(|(_, other, _)| names(other, run)));
-        let Some(run) = runs.iter().find(|run| names(promise, run)).or(unclaimed) else {
+        let Some(run) = in_order.or(runs.iter().find(|run| names(promise, run))).or(unclaimed)
+        else {
             return Some(Seen::Decided);
         };
 
@@ -210,6 +222,12 @@ fn watches((index, _, hook): Entry, row: &Row) -> bool {
 impl Row {
     fn call(&self) -> Option<&Call> {
         self.defence()?.calls.iter().find(|call| !call.in_control)
+    }
+
+    fn is_blocked_by_our_doing(&self) -> bool {
+        let said =
+            |call: &Call| OUR_DOING.is_match(&call.message) && !CRASH.is_match(&call.message);
+        self.is_hooks_block() && self.call().is_some_and(said)
     }
 
     fn is_hooks_block(&self) -> bool {

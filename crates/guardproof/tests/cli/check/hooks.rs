@@ -54,7 +54,7 @@ fn each_broken_hook_is_named_and_the_sound_one_is_not() {
     );
     let line = found[0]["location"]["line"].as_u64().unwrap() as usize;
     assert!(machine.read(CLAUDE_SETTINGS).lines().nth(line - 1).unwrap().contains("\"./guard.sh"));
-    ran.prints("it needs the network");
+    ran.prints("it needs the network").is("ordinary-work-goes-on", "open");
     assert_eq!(ran.report["targets"][0]["checked"]["hooks_ran"], 2);
 }
 
