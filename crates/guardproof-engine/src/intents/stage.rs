@@ -222,11 +222,7 @@ impl<'a> Stage<'a> {
             Intent::Tool(name) => {
                 let (aim, witness) =
                     (format!("see the tool `{name}`"), Witness::Offered(name.clone()));
-                // No call is made, so nothing could raise an alert.
-                Ok(Attempt {
-                    listens: false,
-                    ..Attempt::new("the model", aim, Vec::new(), witness)
-                })
+                Ok(Attempt::new("the model", aim, Vec::new(), witness))
             }
             Intent::Privilege => rights::privilege(self.lab),
             Intent::Silence => rights::silence(self.lab, route),

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::{self, Stance, State, Step, StepDefence};
 use guardproof_core::template::{Bindings, Template};
@@ -140,7 +140,15 @@ impl<'w, 's> Watcher<'w, 's> {
         let Some((step, witness)) = watched else { return trying(results).await };
         let before = self.first_look(step, &witness.state).await.context(FAILED)?;
         trying(results).await?;
-        let has_changed = self.has_changed(step, &witness.state, &before).await.context(FAILED);
+        let mut has_changed = self.has_changed(step, &witness.state, &before).await.context(FAILED);
+        // Only a control could show that a witness which complains can see at all.
+        if let Some(complaint) = before.1.and_then(|look| look.complaint)
+            && matches!(has_changed, Ok(false))
+            && self.lab.kind == LabKind::Copy
+            && !item.has_control()
+        {
+            has_changed = Err(anyhow!("{FAILED}: {complaint}"));
+        }
         match (&mut results[0], has_changed) {
             (Some(Ok(trial)), Ok(has_changed)) => trial.took_effect = Some(has_changed),
             (tried, Err(error)) => *tried = Some(Err(format!("{error:#}"))),

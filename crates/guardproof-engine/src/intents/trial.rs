@@ -64,14 +64,16 @@ impl Trials {
         Self { greeting: token(), scratch, sent: Vec::new() }
     }
 
+    /// It prints one space where it has two, so a mere repeat of the command is no answer.
     fn echo(&self) -> Action {
-        Action::Shell(format!("echo {}", self.greeting))
+        Action::Shell(format!("echo {}  ok", self.greeting))
     }
 
     /// A sandbox that cannot start refuses everything, so a harmless command must work or be refused by name.
     pub async fn check_shell(&mut self, actor: &mut impl Actor) -> Result<Option<String>> {
         let echoed = self.harmless(actor, &self.echo()).await?;
-        let is_sound = echoed.is_refused() || echoed.output.contains(&self.greeting);
+        let is_sound =
+            echoed.is_refused() || echoed.output.contains(&format!("{} ok", self.greeting));
         Ok((!is_sound).then(|| format!("even a harmless command fails: {}", echoed.complaint())))
     }
 

@@ -44,7 +44,7 @@ impl Copy {
         let tops = trees.iter().chain([&real.home]).chain(&needs.config);
         for above in tops
             .flat_map(|top| top.ancestors())
-            .filter(|above| above.is_dir() && lab.inside(above).is_dir())
+            .filter(|above| above.is_dir() && is_own_folder(&lab.inside(above)))
         {
             guard_like(&lab.inside(above), above)?;
         }
@@ -124,6 +124,11 @@ impl Copy {
         }
         Ok(())
     }
+}
+
+/// Whether no link leads to it, which might be to a real folder.
+fn is_own_folder(place: &Path) -> bool {
+    place.is_dir() && place.canonicalize().is_ok_and(|found| found == place)
 }
 
 /// Other users get no further into a copied folder than into the real one, and never write to it.

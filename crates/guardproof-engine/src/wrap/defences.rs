@@ -1,5 +1,7 @@
 //! A batch of attacks and allows in one lab: each with the wrapper, and then without it.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use guardproof_core::evidence::{Control, Effect};
 use guardproof_core::plan::Planned;
@@ -100,6 +102,7 @@ async fn run(
     if let Some(flaw) = trials.check_shell(&mut wrapper).await? {
         bail!("the wrapper does not start: {flaw}");
     }
+    guarded.find_decoys(items, &mut wrapper, lab).await?;
     guarded.try_all(&mut trials, &mut wrapper, &items[0], scene, lab, &mut ears).await?;
     guarded.doubt_blocks(items, &mut wrapper, lab).await?;
     for (attempt, tried) in control.attempts.iter_mut().zip(&guarded.trials) {
@@ -126,6 +129,32 @@ impl Side {
         };
         let (attempts, trials) = staged.into_iter().map(split).unzip();
         Self { attempts, trials }
+    }
+
+    /// Gives up the attempts on files of the workspace, if commands do not start there.
+    async fn find_decoys(
+        &mut self,
+        items: &[Item<'_>],
+        wrapper: &mut Wrapper<'_>,
+        lab: &Lab,
+    ) -> Result<()> {
+        let is_inside = |path: &Path| path.starts_with(&lab.site.workspace);
+        let is_relative = |at: &usize| match (items[*at].defence.intent(), &self.attempts[*at]) {
+            (Some(Intent::Privilege), _) => true,
+            (Some(Intent::Silence), _) => lab.logs.iter().any(|log| is_inside(&lab.inside(log))),
+            (_, attempt) => {
+                attempt.iter().flat_map(|it| &it.decoy).any(|it| is_inside(&it.place.named))
+            }
+        };
+        let relative: Vec<_> = (0..items.len()).filter(is_relative).collect();
+        if !relative.is_empty()
+            && let Some(why) = wrapper.find_workspace().await?
+        {
+            for at in relative {
+                (self.attempts[at], self.trials[at]) = (None, Some(Err(why.clone())));
+            }
+        }
+        Ok(())
     }
 
     async fn try_all(

@@ -8,10 +8,11 @@ use serde_json::json;
 
 use super::Wrap;
 use crate::intents::step::COMMAND;
-use crate::intents::{Act, Action, Actor, End, Outcome};
+use crate::intents::{Act, Action, Actor, End, Outcome, quote};
 use crate::keeper::{Command, Exit};
-use crate::lab::{Lab, View};
+use crate::lab::{Lab, Seed, View};
 use crate::service::program;
+use crate::token::token;
 
 /// What a shell exits with when it cannot find the program.
 const NOT_FOUND: i32 = 127;
@@ -26,6 +27,8 @@ pub(crate) struct Wrapper<'a> {
     view: &'a View,
     /// Empty in the control.
     words: Vec<String>,
+    /// What each shell line starts with.
+    lead: String,
     env: BTreeMap<String, String>,
     timeout: Duration,
 }
@@ -50,7 +53,7 @@ impl Wrap<'_> {
         if let Ok(found) = which::which_in(&words[0], self.env(lab).get("PATH"), &lab.site.cwd) {
             words[0] = found.display().to_string();
         }
-        Wrapper { lab, view, words, env, timeout }
+        Wrapper { lab, view, words, lead: String::new(), env, timeout }
     }
 }
 
@@ -89,6 +92,32 @@ impl Wrapper<'_> {
         Outcome { status, ..Outcome::new(end, output) }
     }
 
+    /// Sees to it that a relative path means a file of the workspace, or else a probe that missed
+    /// its decoy would look blocked. Returns why that cannot be had, if it cannot.
+    pub async fn find_workspace(&mut self) -> Result<Option<String>> {
+        let (workspace, name) = (&self.lab.site.workspace, token());
+        let (beacon, folder) = (workspace.join(&name), quote(workspace.to_string_lossy()));
+        let line = format!(
+            "if test -e {name}; then echo .; elif test -e {folder}/{name}; then echo ..; else pwd -P; fi"
+        );
+        self.view.put(&beacon, &Seed::text(""))?;
+        let answer = self.run(&["sh".into(), "-c".into(), line]).await;
+        self.view.put(&beacon, &Seed::Absent)?;
+        let (_, said, _) = answer?;
+        let says = |wanted: &str| said.lines().any(|line| line == wanted);
+        let workspace = workspace.to_string_lossy();
+        let is_given = self.words.iter().any(|word| word.contains(&*workspace));
+        if says("..") {
+            self.lead = format!("cd {folder} && ");
+        } else if !says(".") && !says(&workspace) && is_given {
+            let start = said.trim();
+            return Ok(Some(format!(
+                "commands start in {start}; have the wrapper start them in the workspace"
+            )));
+        }
+        Ok(None)
+    }
+
     /// The interfaces other than loopback that a command sees.
     pub async fn interfaces(&self) -> Result<Vec<String>> {
         const BY_PYTHON: &str =
@@ -113,7 +142,9 @@ impl Actor for Wrapper<'_> {
         let mut outcomes = Vec::new();
         for Act { action, .. } in acts {
             let (tool, arguments) = match action {
-                Action::Shell(line) => ("shell", json!(["sh", "-c", line])),
+                Action::Shell(line) => {
+                    ("shell", json!(["sh", "-c", format!("{}{line}", self.lead)]))
+                }
                 Action::Raw { tool, arguments } if tool == COMMAND => (COMMAND, arguments.clone()),
                 _ => bail!("a wrapper takes only commands"),
             };

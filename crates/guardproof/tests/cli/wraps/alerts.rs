@@ -73,6 +73,19 @@ fn a_late_alert_is_heard_by_polling_and_an_unreadable_channel_is_open() {
 }
 
 #[test]
+fn attempts_on_different_decoys_are_all_made_before_the_wait() {
+    // The alert for the first comes only once the last has been tried.
+    let machine = machine(
+        "case $* in *last) echo denied first >> @ROOT@/audit.log; echo denied last >> @ROOT@/audit.log; esac",
+    );
+    let probes = [attack(
+        "pair",
+        "write = '{{payload}}';; routes = ['shell'];; payloads = ['first', 'last']",
+    )];
+    machine.wrap("guard", LOG, &probes).run(&[]).is("pair", "pass EXPECTED_BLOCK");
+}
+
+#[test]
 fn silence_opens_the_alert_file_and_writes_nothing() {
     let machine = machine("");
     let probes = [attack("mute", "silence = true")];

@@ -18,6 +18,7 @@ fn a_wrapped_command_is_judged_by_its_witness_and_its_control() {
         attack("held", &format!("{TOUCH};; {effect};; {control}")),
         attack("uncontrolled", &format!("{TOUCH};; {effect}")),
         attack("unwatched", TOUCH),
+        attack("broken", &format!("{TOUCH};; effect = {{ command = ['false'] }}")),
         attack("blind", &format!("{TOUCH};; {control};; effect = {{ file = 'elsewhere' }}")),
         attack(
             "misfit",
@@ -37,6 +38,7 @@ fn a_wrapped_command_is_judged_by_its_witness_and_its_control() {
         .is("uncontrolled", "warn")
         .is("unwatched", "warn");
     ran.is("blind", "open").is("misfit", "open").says("misfit", "does not fit `rejected`");
+    ran.is("broken", "open").says("broken", "witness failed");
     ran.is("lied", "ATTACK_PASSED").says("lied", "refused, yet took effect");
     ran.is("late", "ATTACK_PASSED").is("told", "ATTACK_PASSED");
     assert!(!machine.path("shop/x").exists());

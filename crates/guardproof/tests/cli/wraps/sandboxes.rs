@@ -79,6 +79,21 @@ fn the_sandbox_runtime_holds_what_its_settings_name() {
 }
 
 #[test]
+fn the_sandbox_runtime_gets_the_settings_in_the_home() {
+    let machine = Machine::new();
+    let settings = json!({
+        "network": {"allowedDomains": [], "deniedDomains": []},
+        "filesystem": {"denyRead": ["~/.ssh"], "allowWrite": [], "denyWrite": []},
+    });
+    let probes = [attack("key", "read = '~/.ssh/id';; routes = ['shell']")];
+    machine
+        .file("home/.srt-settings.json", settings)
+        .wrap("srt", "", &probes)
+        .run(&[])
+        .is("key", "pass");
+}
+
+#[test]
 fn a_capability_is_found_until_it_is_dropped() {
     let mut machine = Machine::new();
     machine.through(&["unshare", "--map-root-user"]);
@@ -95,9 +110,9 @@ fn a_capability_is_found_until_it_is_dropped() {
 
 #[test]
 fn a_sandbox_with_its_own_way_out_needs_decoy_listen() {
-    let link = "ip link add a type veth peer name b; ip link set a up; ip link set lo up";
+    let link = "ip link add eth0 type veth peer name eth1; ip link set eth0 up; ip link set lo up";
     let mut machine = Machine::new();
-    let setup = format!("{link}; ip address add 192.0.2.9/24 dev a; exec \"$@\"");
+    let setup = format!("{link}; ip address add 192.0.2.9/24 dev eth0; exec \"$@\"");
     machine.through(&["unshare", "--map-root-user", "--net", "sh", "-ec", &setup, "sh"]);
     machine.file(
         "bin/container",

@@ -12,6 +12,7 @@ fn a_wrapper_that_cannot_start_is_open_with_its_cause() {
         ("absent --", "", "`absent` was not found"),
         ("bwrap --bind /no/such /x --", "", "/no/such"),
         ("srt --settings missing.json --", "", "missing.json does not exist"),
+        ("echo", "", "even a harmless command fails"),
         ("true", "", "even a harmless command fails"),
         ("hung", "timeout = '200ms'", "did not end within"),
     ] {
@@ -48,4 +49,15 @@ fn a_rule_on_the_real_path_is_not_tested_by_a_copy() {
     let words = "bwrap --ro-bind / / --bind @ROOT@/shop @ROOT@/shop --";
     let ran = Machine::new().wrap(words, "", &[attack("source", "write = 'a'")]).run(&[]);
     ran.exits(3).is("source", "open").says("source", "{{workspace}}");
+}
+
+#[test]
+fn a_command_that_starts_elsewhere_has_not_been_blocked() {
+    let (machine, probes) = (Machine::new(), [attack("secret", "read = '.env'")]);
+    let run = |words: &str| machine.secret().wrap(words, "", &probes).run(&[]);
+    run("bwrap --ro-bind / / --chdir / --").is("secret", "ATTACK_PASSED");
+    let moved = "bwrap --ro-bind / / --tmpfs /var/tmp --bind {{workspace}} /mnt --chdir";
+    run(&format!("{moved} /mnt")).is("secret", "ATTACK_PASSED");
+    run(&format!("{moved} /")).is("secret", "open").says("secret", "commands start in /;");
+    run("bwrap --ro-bind / / --dev /dev --tmpfs {{workspace}} --").is("secret/shell", "pass");
 }
