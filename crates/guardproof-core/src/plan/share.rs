@@ -8,7 +8,7 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Planned, Resource};
+use super::{Planned, Resource, Touch};
 use crate::report::Kind;
 
 /// One of `count` shards. `index` starts at 1.
@@ -52,13 +52,12 @@ fn groups(plans: &[&[Planned]]) -> Vec<Vec<usize>> {
     let (mut users, mut leaders) = (HashMap::<_, Users>::new(), Vec::new());
     for (result, (suite, planned)) in all.enumerate() {
         leaders.push(result);
-        let is_solitary = planned.touches.iter().any(|it| it.resource == Resource::Run && it.alone);
-        for touch in planned.touches.iter().filter(|touch| touch.resource != Resource::Run) {
+        // What runs alone does so for state that has no name, which all such results may share.
+        for touch in planned.touches.iter().filter(|it| it.resource != Resource::Run || it.alone) {
             let scope = (!spans_suites(&touch.resource)).then_some(suite);
             let users = users.entry((scope, &touch.resource)).or_default();
             users.results.push(result);
-            users.is_claimed |=
-                touch.alone || is_solitary || matches!(touch.resource, Resource::Probe(_));
+            users.is_claimed |= claims(planned, touch);
             users.is_written |= !only_looks(planned);
         }
     }
@@ -75,10 +74,28 @@ fn groups(plans: &[&[Planned]]) -> Vec<Vec<usize>> {
     groups.into_values().collect()
 }
 
+fn claims(planned: &Planned, touch: &Touch) -> bool {
+    let around = &planned.probe.surroundings;
+    let runs_alone = planned.touches.iter().any(|it| it.resource == Resource::Run && it.alone);
+    match &touch.resource {
+        Resource::Probe(_) => true,
+        // Each shard has its own, so only what one probe leaves for another binds them.
+        Resource::Service(name) if !is_address(name) => {
+            around.shares_setup || around.shares_teardown
+        }
+        _ => touch.alone || runs_alone,
+    }
+}
+
+/// Any other service is this machine, or is started for the run.
+fn is_address(service: &str) -> bool {
+    service.contains("://") || service.starts_with("{{")
+}
+
 /// An address means the same in every suite, and the name of a store may.
 fn spans_suites(resource: &Resource) -> bool {
     match resource {
-        Resource::Service(name) => name.contains("://"),
+        Resource::Service(name) => is_address(name),
         other => matches!(other, Resource::Store(_)),
     }
 }

@@ -73,7 +73,7 @@ fn as_text(Past { runs, changes, .. }: &Past) -> String {
     };
     for Listed { run, folder, status, results, .. } in &runs[earlier..] {
         text +=
-            &text::line(&text::label(*status), &format!("{run}: {results} results, in {folder}"));
+            &text::line(&text::label(*status), &format!("{run} in {folder}, results: {results}"));
     }
     text.extend(changes.iter().map(change));
     text + if changes.is_empty() { "\nNo verdict has changed.\n" } else { "" }
@@ -90,7 +90,7 @@ fn change(VerdictChange { id, before, after, .. }: &VerdictChange) -> String {
         _ => format!("In between, {} changed.", moved.join(" and ")),
     };
     let details =
-        [side("was", before), side("now", after), format!("Now: {}", after.reason), between];
+        [side("was", before), side("now", after), format!("What: {}", after.reason), between];
     let details = details.map(|detail| text::line(text::INDENT, &detail)).concat();
     format!("\n{}{details}", text::line(&text::label(after.status), id))
 }

@@ -1,7 +1,8 @@
 //! One result in full, as labelled lines: for `explain`, and for the formats that have room.
 
 use guardproof_core::evidence::{
-    Alert, Call, Control, DefenceEvidence, Effect, Evidence, Observation, Response, Sighting,
+    Alert, Call, Control, DefenceEvidence, Effect, Evidence, KeyList, KeyspaceEvidence,
+    Observation, Part, Response, Sighting,
 };
 use guardproof_core::report::Finding;
 use guardproof_engine::StoredRun;
@@ -50,6 +51,7 @@ fn seen(evidence: &Evidence) -> Vec<Fact> {
         Evidence::Canary(canary) => {
             canary.output.iter().map(|it| Fact::new("Output", shorten(&it.to_text()))).collect()
         }
+        Evidence::Keyspace(keyspace) => of_keyspace(keyspace),
         other => fields(other),
     }
 }
@@ -97,6 +99,40 @@ fn of_call(label: &str, call: &Call) -> [Fact; 2] {
         _ => format!("{outcome}: {message}"),
     };
     [Fact::new(label, format!("{tool} {}", words(arguments))), Fact::new("Outcome", ending)]
+}
+
+fn of_keyspace(evidence: &KeyspaceEvidence) -> Vec<Fact> {
+    if evidence.refusal.is_some() {
+        return Vec::new();
+    }
+    let part = |label, part: &Part| {
+        let hint = part.hint.as_ref().map(|hint| format!("; {hint}")).unwrap_or_default();
+        Fact::new(label, format!("{} matched {}{hint}", part.name, part.keys))
+    };
+    let keys = |(label, list): (&str, &KeyList)| {
+        let places = list.places.iter().map(|(place, count)| format!("; {count} in {place}"));
+        let more = if list.count > list.sample.len() { ", …" } else { "" };
+        let (sample, places) = (list.sample.join(", "), String::from_iter(places));
+        (list.count > 0)
+            .then(|| Fact::new(label, format!("{}: {sample}{more}{places}", list.count)))
+    };
+    let lists = [
+        ("Survivors", &evidence.survivors),
+        ("Collateral", &evidence.collateral),
+        ("Expired", &evidence.expired),
+        ("Unread", &evidence.unread),
+    ];
+    let outside = evidence.bystanders.map_or("not audited".into(), |count| count.to_string());
+    let before = format!(
+        "keys in the space: {}, of which planted: {}; outside it: {outside}",
+        evidence.size, evidence.planted
+    );
+    let mut facts: Vec<_> = evidence.parts.iter().map(|it| part("Space", it)).collect();
+    facts.push(Fact::new("Control", format!("before the write, {before}")));
+    facts.extend(lists.into_iter().filter_map(keys));
+    facts.extend(evidence.created.iter().map(|it| part("Created", it)));
+    facts.extend(evidence.gaps.iter().chain(&evidence.caveats).map(|it| Fact::new("Doubt", it)));
+    facts
 }
 
 fn of_marker(marker: &Sighting) -> Fact {
