@@ -17,6 +17,7 @@ mod keeper;
 mod keyspace;
 mod lab;
 mod load;
+mod logins;
 mod manual;
 mod marker;
 mod requirements;

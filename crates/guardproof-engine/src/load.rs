@@ -55,6 +55,7 @@ impl LoadedSuite {
                 bindings.insert(format!("env.{}", name.value), value);
             }
         }
+        crate::logins::hide(&suite, &bindings, &mut secrets);
         let mut loaded = Self { suite, folder, bindings, secrets, skipped: Vec::new() };
         loaded.read_payload_files().map_err(|problem| loaded.blame(problem))?;
         Ok(loaded)
