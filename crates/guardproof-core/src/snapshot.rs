@@ -37,7 +37,10 @@ pub struct Steadying {
 impl Snapshot {
     pub fn new(status: String, body: &str) -> Self {
         let body = body.trim_start_matches('\u{feff}');
-        let json = serde_json::from_str(body).ok();
+        // As a number, a lone `1.10` would be the same as `1.1`.
+        let is_exact =
+            |json: &Value| json.as_number().is_none_or(|it| it.to_string() == body.trim());
+        let json = serde_json::from_str(body).ok().filter(is_exact);
         Self { status, body: json.map_or_else(|| Content::text(body), Content::json) }
     }
 

@@ -106,6 +106,10 @@ impl Step {
         Self { action, captures: Vec::new(), accepted: None, needs: Vec::new() }
     }
 
+    pub fn uses(&self, placeholder: &str) -> bool {
+        self.needs.iter().any(|name| name == placeholder)
+    }
+
     pub fn captured_names(&self) -> impl Iterator<Item = &str> {
         self.captures.iter().map(|(name, _)| name.as_str())
     }

@@ -191,7 +191,7 @@ impl<'a> Window<'a> {
         }
         let names: Vec<_> = self.lookouts.iter().map(|it| it.feed.ledger().name.clone()).collect();
         let terms: Vec<_> = self.claim.contains.iter().map(|term| format!("`{term}`")).collect();
-        let terms = if terms.is_empty() { "the request's id".into() } else { terms.join(" and ") };
+        let terms = if terms.is_empty() { "the attempt's id".into() } else { terms.join(" and ") };
         let (names, wait) = (names.join(" or "), self.watch.wait);
         Heard::Silence(format!("we waited {wait:?} for an event with {terms} from {names}"))
     }

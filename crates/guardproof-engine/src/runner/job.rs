@@ -54,7 +54,7 @@ impl<'a> Job<'a> {
     }
 }
 
-/// The jobs of one target start in the suite's order, and are returned in it.
+/// The jobs of one target start in the suite's order, and with one slot all of them do.
 pub(super) async fn carry_out<'a>(
     mut jobs: Vec<Job<'a>>,
     turns: &'a Turns,
@@ -63,7 +63,8 @@ pub(super) async fn carry_out<'a>(
     jobs.sort_by_key(|job| job.results[0].probe.name.span.start);
     let mut lanes = BTreeMap::<_, Vec<_>>::new();
     for (order, job) in jobs.into_iter().enumerate() {
-        lanes.entry(&job.results[0].target.name).or_default().push((order, job));
+        let lane = Some(&job.results[0].target.name).filter(|_| !turns.is_single);
+        lanes.entry(lane).or_default().push((order, job));
     }
     let lane = |jobs: Vec<(usize, Job<'a>)>| {
         let admitted = stream::iter(jobs)

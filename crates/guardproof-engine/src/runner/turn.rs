@@ -12,6 +12,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 const SHARES: u32 = 1 << 24;
 
 pub(super) struct Turns {
+    pub is_single: bool,
     slots: Arc<Semaphore>,
     resources: RefCell<HashMap<Resource, Arc<Semaphore>>>,
 }
@@ -28,7 +29,7 @@ pub(crate) struct Turn<'a> {
 impl Turns {
     pub fn new(jobs: NonZeroUsize) -> Self {
         let slots = Semaphore::new(jobs.get().min(SHARES as usize)).into();
-        Self { slots, resources: RefCell::default() }
+        Self { is_single: jobs.get() == 1, slots, resources: RefCell::default() }
     }
 
     pub async fn take(&self, touches: Vec<Touch>) -> Turn<'_> {

@@ -38,6 +38,8 @@ pub(super) struct Http {
     /// The target's `url`, and the headers that go to its origin alone.
     pub base: Option<Url>,
     pub headers: Vec<(String, String)>,
+    /// What comes before each `path`.
+    pub prefix: String,
     /// It is read at the first use, since `start` may be what writes it.
     pub ca: Option<PathBuf>,
     /// Without TLS, and with it.
@@ -136,7 +138,7 @@ impl Http {
             Address::Path(_) => {
                 let base = self.base.clone().context("the target has no `url`")?;
                 let slash = if address.starts_with('/') { "" } else { "/" };
-                let path = format!("{}{slash}{address}", base.path().trim_end_matches('/'));
+                let path = format!("{}{slash}{address}", self.prefix);
                 (base, path)
             }
             Address::Url(_) => {

@@ -125,9 +125,12 @@ impl<'s> Service<'s> {
             self.bindings.insert("port".into(), free_port().map_err(at_url)?.to_string());
         }
         let url = http::parse_url(&endpoint.url.render(&self.bindings)).map_err(at_url)?;
-        if url.query().is_some() && matches!(self.spec.protocol, Protocol::Http(_)) {
-            return Err(Problem::new(&endpoint.url.span, "a target's `url` has no query")
-                .help("put it in each request's `path`"));
+        if matches!(self.spec.protocol, Protocol::Http(_)) {
+            if url.query().is_some() {
+                return Err(Problem::new(&endpoint.url.span, "a target's `url` has no query")
+                    .help("put it in each request's `path`"));
+            }
+            self.http.prefix = url.path().trim_end_matches('/').into();
         }
         url.password().into_iter().for_each(|password| self.secrets.add(password));
         http::login(&url).iter().for_each(|it| self.secrets.add_header("authorization", it));

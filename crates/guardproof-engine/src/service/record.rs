@@ -129,6 +129,14 @@ impl Record<'_> {
         })
     }
 
+    /// Only a request carries the id by itself.
+    fn seeks_unsent_id(&self) -> bool {
+        let step = &self.defence.step;
+        self.defence.alert.is_by_id()
+            && !matches!(step.action, Action::Request(_))
+            && !step.uses("id")
+    }
+
     fn advise_on_alert(&self, evidence: &DefenceEvidence) -> Option<(&str, &'static str)> {
         const RAISE: &str =
             "raise an alert; if there is one, check `alerts`, `alert.contains` and `alert_wait`";
@@ -137,6 +145,9 @@ impl Record<'_> {
         Some(match (&self.heard, &self.control_heard) {
             (Some(Heard::Unknown(why)), _) | (_, Some(Heard::Unknown(why))) => {
                 (why, "mend the target's `alerts`")
+            }
+            (Some(Heard::Silence(waited)), _) if self.seeks_unsent_id() => {
+                (waited, "put `{{id}}` into the step, or say what to look for in `alert.contains`")
             }
             (Some(Heard::Silence(waited)), _) => (waited, RAISE),
             _ if !evidence.missing_alert_fields.is_empty() => ("", "add these fields to the event"),

@@ -155,7 +155,7 @@ async fn first_look(
 
 async fn open_window<'a>(scene: &Scene<'a>, defence: &'a StepDefence) -> Option<Window<'a>> {
     let (service, setup) = (scene.service, &scene.planned.probe.surroundings.setup);
-    let is_id_used = setup.iter().any(|step| step.needs.iter().any(|name| name == "id"))
+    let is_id_used = setup.iter().any(|step| step.uses("id"))
         || defence.state_witness().is_some_and(|witness| witness.uses_id);
     let watch = Some(&service.watch).filter(|watch| watch.is_watched())?;
     Some(Window::open(watch, service, &defence.alert, &scene.bindings, !is_id_used).await)

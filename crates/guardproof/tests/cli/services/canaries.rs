@@ -131,3 +131,14 @@ fn accept_takes_only_what_this_suites_last_run_measured() {
     machine.run(&["one.toml"]).is("b", "STABLE");
     machine.file("picture", "\0\u{2}").run(&["one.toml"]).is("b", "DRIFTED");
 }
+
+#[test]
+fn numbers_survive_the_trip_through_a_baseline() {
+    let (bird, mut random) = (Bird::new(""), fastrand::Rng::with_seed(1));
+    let score = || random.f64() * 10_f64.powi(random.i32(-30..30));
+    let scores = json!(std::iter::repeat_with(score).take(500).collect::<Vec<_>>());
+    bird.learns(&scores);
+    bird.sings(&scores).is("a", "STABLE");
+    bird.learns("1.1");
+    bird.sings("1.10").is("a", "DRIFTED");
+}

@@ -117,6 +117,7 @@ fn a_server_is_reached_by_streamable_http_under_a_plain_name() {
 
 /// Greets, and then does as the tool's name says.
 const UNRULY: &str = r#"#!/bin/sh
+echo Starting up
 while read -r line; do
     id=$(printf %s "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
     answer() { printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$1"; }

@@ -117,3 +117,15 @@ fn teardown_waits_for_a_late_alert() {
         .is("a", "pass");
     assert!(machine.read("at-teardown.log").contains("denied"));
 }
+
+#[test]
+fn with_one_job_results_start_in_the_order_of_the_suite() {
+    let server = Server::new(|_| reply(200, ""));
+    let on = |target: &str, path| {
+        probe("allow", path, &format!("request = {{ path = '/{path}' }}")).replace("api", target)
+    };
+    let targets = server.target("") + &server.target("").replace(".api", ".other");
+    let probes = [on("other", "1"), on("other", "2"), on("api", "3"), on("other", "4")];
+    Machine::new().suite(&(targets + &probes.concat())).run(&["--jobs", "1"]).exits(0);
+    assert_eq!(server.lines(), ["GET /1", "GET /2", "GET /3", "GET /4"]);
+}
