@@ -1,8 +1,8 @@
 //! Takes the outputs of the last run as the baselines.
 
 use std::collections::HashMap;
-use std::fs::{self, File, Permissions};
-use std::io::{BufReader, Write};
+use std::fs::{self, Permissions};
+use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
@@ -13,6 +13,7 @@ use guardproof_core::snapshot::Snapshot;
 use serde::Serialize;
 
 use super::{baseline_file, read_baseline};
+use crate::history::stored_runs;
 use crate::{LoadedSuite, StoredRun, Work};
 
 /// What became of one canary's baseline.
@@ -44,7 +45,7 @@ pub fn accept(suite: &LoadedSuite, work: &Work, state_dir: &Path) -> Result<Vec<
         bail!("{name} has no canary, or --only matches none");
     }
     let is_ours = |run: &HashMap<_, _>| files.iter().any(|(_, file)| run.contains_key(file));
-    let mut runs = newest_first(state_dir).into_iter().map(|path| canaries_of(&path));
+    let mut runs = stored_runs(state_dir).into_iter().map(|path| canaries_of(&path));
     let Some(run) = runs.find(|run| run.as_ref().map_or(true, is_ours)).transpose()? else {
         bail!("no stored run has the canaries of {name}: run `guardproof run` first");
     };
@@ -60,25 +61,14 @@ pub fn accept(suite: &LoadedSuite, work: &Work, state_dir: &Path) -> Result<Vec<
     Ok(accepted)
 }
 
-/// A run's name starts with its time.
-fn newest_first(state_dir: &Path) -> Vec<PathBuf> {
-    let entries = fs::read_dir(state_dir.join("runs")).into_iter().flatten().flatten();
-    let mut runs: Vec<_> = entries.map(|entry| entry.path()).collect();
-    runs.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
-    runs.sort_by(|a, b| b.cmp(a));
-    runs
-}
-
 /// By baseline file. A run that cannot be read is an error, or an older one would pass for the last.
 fn canaries_of(path: &Path) -> Result<HashMap<PathBuf, CanaryEvidence>> {
-    let read = || anyhow::Ok(serde_json::from_reader(BufReader::new(File::open(path)?))?);
-    let run: StoredRun =
-        read().with_context(|| format!("cannot read the run {}", path.display()))?;
+    let evidence = StoredRun::read(path)?.map(|run| run.evidence).unwrap_or_default();
     let canary = |evidence| match evidence {
         Evidence::Canary(canary) => Some((canary.baseline_file.clone(), canary)),
         _ => None,
     };
-    Ok(run.evidence.into_iter().filter_map(canary).collect())
+    Ok(evidence.into_iter().filter_map(canary).collect())
 }
 
 fn replace(file: &Path, output: &Snapshot) -> Result<Change> {

@@ -26,7 +26,7 @@ pub(crate) struct Output {
     pub headers: HeaderMap,
     /// A body, standard output, or the text of a tool's result.
     pub body: Vec<u8>,
-    /// Standard error, or the whole of a tool's result.
+    /// Standard error, or the structured content of a tool's result.
     pub aside: String,
 }
 

@@ -117,7 +117,7 @@ fn answer(tool: &str, sent: String, result: &CallToolResult) -> Answer {
         Some(true) => (Response::Rejected, "gave an error"),
         _ => (Response::Accepted, "gave a result"),
     };
-    let aside = serde_json::to_string(result).unwrap_or_default();
+    let aside = result.structured_content.as_ref().map(Value::to_string).unwrap_or_default();
     let output = Output { body: text.into(), aside, ..Output::default() };
     Answer { response, sent, outcome: outcome.into(), output: Some(output) }
 }
