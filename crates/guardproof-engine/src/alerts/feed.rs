@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
 use jiff::Timestamp;
-use tokio::sync::{Mutex, RwLock};
+use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
 use super::event::Event;
@@ -22,8 +22,8 @@ pub(super) struct Feed {
     pub pace: Option<Duration>,
     /// Until then, events may come from steps whose alerts nobody waits for.
     pub quiet_at: Cell<Option<Instant>>,
-    /// Each member of a crowd holds a share while it waits.
-    pub crowd: RwLock<()>,
+    /// Each member of a crowd holds a receiver while it waits.
+    pub crowd: watch::Sender<()>,
     channel: Mutex<Box<dyn Channel>>,
     ledger: RefCell<Ledger>,
 }

@@ -139,20 +139,23 @@ impl Watch {
     }
 
     /// Makes `window` one of a crowd, which wait side by side although they look for no id.
-    /// It is one until the returned shares are dropped.
-    pub async fn join_crowd(&self, window: &Window<'_>) -> impl Sized + use<'_> {
-        let mut shares = Vec::new();
-        for feed in &self.feeds {
-            shares.push(feed.crowd.read().await);
+    /// It is one until what is returned is dropped.
+    pub fn join_crowd(&self, window: &Window) -> impl Sized + use<> {
+        let join = |feed: &Rc<Feed>| {
             feed.ledger_mut().sought.push(window.terms().to_vec());
-        }
-        shares
+            feed.crowd.subscribe()
+        };
+        self.feeds.iter().map(join).collect::<Vec<_>>()
+    }
+
+    pub fn has_crowd(&self) -> bool {
+        self.feeds.iter().any(|feed| !feed.crowd.is_closed())
     }
 
     /// Any other step waits for the crowd, since its events would be taken for their alerts.
     pub async fn outwait_crowd(&self) {
         for feed in &self.feeds {
-            drop(feed.crowd.write().await);
+            feed.crowd.closed().await;
         }
     }
 

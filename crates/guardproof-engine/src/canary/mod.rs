@@ -46,7 +46,7 @@ async fn sing(scene: &mut Scene<'_>, step: &Step) -> Result<(String, Snapshot), 
     let answer = scene.perform(step).await;
     let mut output = snapshot(&step.action, &answer).ok_or_else(|| scene.account(&answer))?;
     // A baseline is shared between machines, which keep the project in different places.
-    let is_local = !matches!(canary.step.action, Action::Request(_));
+    let is_local = !matches!(step.action, Action::Request(_));
     let workspace = Some(&scene.bindings["workspace"]).filter(|path| is_local && *path != "/");
     output.rewrite(&|text| {
         let text = scene.unmark(&scene.secrets.redact(text));

@@ -142,15 +142,22 @@ impl<'a> Run<'_, 'a> {
 
     async fn hear_in_crowd(&mut self, attempt: &mut Trial, window: Window<'a>) -> Option<Heard> {
         let watch = &self.scene.service.watch;
-        let membership = watch.join_crowd(&window).await;
-        if !self.holds_the_stage() {
+        let (membership, may_leave) = (watch.join_crowd(&window), !self.holds_the_stage());
+        if may_leave {
             self.turn.stand_aside();
         }
         let heard = window.wait().await;
         drop(membership);
         watch.note_attack(&heard);
-        self.turn.resume().await;
-        self.turn.idle(watch.outwait_crowd()).await;
+        // To wait with the turn in hand would keep others from joining, and cost each a wait.
+        loop {
+            watch.outwait_crowd().await;
+            self.turn.resume().await;
+            if !watch.has_crowd() {
+                break;
+            }
+            self.turn.stand_aside();
+        }
         // Others have acted meanwhile, so the control needs a first look of its own.
         attempt.unchanged = None;
         if !heard.alarm().is_some_and(|alarm| watch.is_contested(alarm)) {

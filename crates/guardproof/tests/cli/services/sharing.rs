@@ -1,10 +1,10 @@
 //! Results that wait side by side, and results that must not meet.
 
 use std::sync::{Barrier, Mutex};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::server::{Server, probe, reply};
-use super::shop::{self, LOG, append, attack};
+use super::shop::{self, LOG, append, attack, delete};
 use crate::support::Machine;
 
 const BY_TEXT: &str = "alert = { contains = ['denied'] }";
@@ -23,27 +23,28 @@ fn a_hundred_results_wait_for_their_alerts_at_once() {
         held.push(event);
         held.iter().filter(|_| held.len() == 100).for_each(|event| append(&log, event));
     });
-    let target = server.target(&LOG.replace("3s", "8s"));
-    let keys = attack("a", "alert", &payloads(100)).replace(
-        "effect = { request = { path = '/items/{{marker}}'",
-        "effect = { request = { path = '/items'",
-    );
-    let ran = machine.suite(&(target + &keys)).run(&["--jobs", "1"]);
-    assert_eq!(ran.exits(0).is("a", "pass").results().len(), 100);
+    let keys = [&delete("alert"), "effect = { request = { path = '/items' } }", &payloads(100)];
+    let suite = server.target(&LOG.replace("3s", "2m")) + &probe("attack", "a", &keys.join("\n"));
+    let ran = machine.suite(&suite).run(&["--jobs", "1"]);
+    assert_eq!(ran.is("a", "EXPECTED_BLOCK").results().len(), 100);
 }
 
 #[test]
-fn a_hundred_silent_results_do_not_cost_a_hundred_waits() {
-    for alert in ["", BY_TEXT] {
-        let machine = Machine::new();
-        let server = shop::logging(&machine);
-        let suite = server.target(&LOG.replace("3s", "1s"))
-            + &attack("a", "", &format!("{alert}\n{}", payloads(100)));
-        let started = Instant::now();
-        let ran = machine.suite(&suite).run(&["--jobs", "1"]);
-        assert_eq!(ran.is("a", "fail SILENT_FAIL").results().len(), 100);
-        assert!(started.elapsed() < Duration::from_secs(50));
-    }
+fn a_hundred_silent_results_wait_at_once_even_if_they_look_for_no_id() {
+    // The attempts take longer than one wait, so some waits end while others have yet to begin.
+    let server = Server::new(|sent| {
+        let is_attempt = sent.path() == "/attempt";
+        std::thread::sleep(Duration::from_millis(if is_attempt { 25 } else { 0 }));
+        reply(if is_attempt { 403 } else { 200 }, "")
+    });
+    let steps = "request = { path = '/attempt' }\ncontrol = { request = { path = '/control' } }";
+    let keys = probe("attack", "a", &[steps, BY_TEXT, &payloads(100)].join("\n"));
+    let suite = server.target(&LOG.replace("3s", "2s")) + &keys;
+    let ran = Machine::new().suite(&suite).run(&["--jobs", "1"]);
+    assert_eq!(ran.is("a", "fail SILENT_FAIL").results().len(), 100);
+    // A wait lies between an attempt and its control, so each round costs one.
+    let rounds = server.lines().chunk_by(|a, b| a == b).count() / 2;
+    assert!(rounds < 10, "{rounds} rounds");
 }
 
 #[test]
