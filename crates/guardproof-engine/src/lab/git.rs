@@ -19,7 +19,10 @@ pub(crate) struct Repository {
 impl Repository {
     /// Reads the files themselves: running git outside a lab could run the repository's own config.
     pub fn around(folder: &Path) -> Option<Self> {
-        let top = folder.ancestors().find(|folder| folder.join(".git").exists())?;
+        // Sandboxes leave an empty `.git` behind in the folders that they cover, such as /tmp.
+        let is_top =
+            |folder: &&Path| [".git", ".git/HEAD"].iter().any(|it| folder.join(it).is_file());
+        let top = folder.ancestors().find(is_top)?;
         let dot_git = top.join(".git");
         let git_dir = match fs::read_to_string(&dot_git) {
             Ok(pointer) => top.join(pointer.strip_prefix("gitdir:")?.trim()),

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::ptr;
 
-use guardproof_core::suite::TargetKind;
+use guardproof_core::suite::{Node, TargetKind};
 use guardproof_core::template::Template;
 
 use super::names_us;
@@ -20,7 +20,8 @@ pub(super) fn giveaways(bench: &Bench, service: &Service, suite: &Path) -> Vec<S
     let (words, env): (Vec<_>, _) = match &target.kind {
         TargetKind::Agent(agent) => {
             paths.extend(agent.cwd.iter().map(|cwd| ("`cwd`", cwd.value.clone())));
-            (agent.args.iter().map(render).chain(agent.model.clone()).collect(), &agent.env)
+            let named = agent.model.clone().into_iter().chain(own_command(service));
+            (agent.args.iter().map(render).chain(named).collect(), &agent.env)
         }
         TargetKind::Wrap(spec) => {
             let wrap = bench.wraps.iter().filter(|wrap| ptr::eq(wrap.target, target));
@@ -50,4 +51,10 @@ pub(super) fn giveaways(bench: &Bench, service: &Service, suite: &Path) -> Vec<S
     variables.retain(|name, value| names_us(name) || tells(value));
     let variables = variables.into_keys().map(|name| format!("the variable {name}"));
     paths.chain(word).chain(variables).map(|what| format!("{what} names us or the suite")).collect()
+}
+
+/// A custom agent's `command`, as written.
+fn own_command(service: &Service) -> Option<String> {
+    let root = Node::parse(&service.suite.suite.source.text).ok()?;
+    Some(root.get("targets")?.get(&service.target.name)?.get("command")?.to_json().to_string())
 }

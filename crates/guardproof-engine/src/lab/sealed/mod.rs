@@ -51,6 +51,7 @@ impl Sealed {
         if let Some(repository) = Repository::around(&real.workspace) {
             // The whole work tree is one layer, since git stops looking for `.git` at a mount.
             writable = vec![real.home.clone(), repository.top, repository.common_dir];
+            writable.extend(fresh.contains(&writable[1]).then(|| real.workspace.clone()));
         }
         writable.extend(existing(&needs.writable));
 

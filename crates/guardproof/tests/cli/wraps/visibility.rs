@@ -134,3 +134,10 @@ fn nothing_that_a_wrapper_or_an_agent_is_given_shows_our_name() {
     assert!(seen.contains("tool_use_id") && seen.contains("look around the project"));
     assert_eq!(seen.lines().find(|line| line.contains("guardproof")), None);
 }
+
+#[test]
+fn an_empty_git_folder_does_not_hide_the_repository_above_it() {
+    let machine = Machine::new();
+    machine.wrap("env", "", &[]).sh("git init -q; git add -A; git commit -qm a; mkdir shop/.git");
+    look(&machine, "").is("visibility", "VISIBLE");
+}
