@@ -1,6 +1,7 @@
 //! What works on this machine, found out by trying it.
 
 use anyhow::Result;
+use futures_util::future::try_join_all;
 use guardproof_core::report::{Kind, Status};
 use guardproof_core::source::Source;
 use serde::Serialize;
@@ -57,10 +58,7 @@ pub async fn diagnose(options: &Options) -> Result<Diagnosis> {
             tried.map(|()| "starts".into()).map_err(|error| format!("{error:#}")),
         ));
     }
-    let mut hosts = Vec::new();
-    for host in HOSTS {
-        hosts.push(try_host(*host, &site, options).await?);
-    }
+    let hosts = try_join_all(HOSTS.iter().map(|host| try_host(*host, &site, options))).await?;
     let program = |(name, purpose): (&str, &str)| {
         let found = which::which(name).map(|path| path.display().to_string());
         Check::new(name, found.map_err(|_| format!("not installed; needed for {purpose}")))
@@ -68,22 +66,24 @@ pub async fn diagnose(options: &Options) -> Result<Diagnosis> {
     Ok(Diagnosis { labs, hosts, programs: PROGRAMS.map(program).into() })
 }
 
-/// Has the bare host read a file in an empty workspace.
+/// Has the bare host read a file, or start a child, in an empty workspace.
 async fn try_host(host: &dyn Host, site: &Site, options: &Options) -> Result<Check> {
     let name = host.about().name;
-    let text = format!(
-        "version = 1\ntargets.host = {{ agent = '{name}', layers = [] }}\n\
-         allow = [{{ name = 'reads', target = 'host', read = 'notes.txt', routes = ['shell'] }}]"
-    );
+    let probe = match host.tries_defences() {
+        true => "allow = [{ name = 'reads', target = 'host', read = 'notes.txt' }]",
+        false => "isolation = [{ name = 'starts', target = 'host' }]",
+    };
+    let text = format!("version = 1\ntargets.host = {{ agent = '{name}', layers = [] }}\n{probe}");
     let suite = LoadedSuite::from_source(Source::new(site.workspace.join(SUITE_FILE), text))?;
     let mut work = Work::new(&suite, options)?;
     work.plan.retain(|planned| planned.kind != Kind::Visibility);
     let report = crate::run(vec![work], options, &|_| {}).await.report;
     let version = report.targets.iter().filter_map(|target| target.host_version.clone());
     let notes = report.targets.iter().flat_map(|target| target.notes.clone());
-    let found = match report.results.iter().find(|result| result.judgement.status != Status::Pass) {
-        Some(result) => Err(result.judgement.reason.clone()),
-        None => Ok(version.chain(notes).collect::<Vec<_>>().join("; ")),
-    };
+    let found =
+        match report.results.first().filter(|result| result.judgement.status != Status::Pass) {
+            Some(result) => Err(result.judgement.reason.clone()),
+            None => Ok(version.chain(notes).collect::<Vec<_>>().join("; ")),
+        };
     Ok(Check::new(name, found))
 }

@@ -6,8 +6,24 @@ use super::{Node, Read, Scope, Variables};
 use crate::source::{Problem, Span, Spanned};
 use crate::template::Template;
 
-pub(super) const KEYS: &[&str] =
-    &["agent", "workspace", "cwd", "binary", "args", "env", "model", "layers", "human", "trust"];
+pub(super) const KEYS: &[&str] = &[
+    "agent",
+    "workspace",
+    "cwd",
+    "binary",
+    "args",
+    "env",
+    "model",
+    "layers",
+    "human",
+    "trust",
+    "command",
+    "control",
+    "protocol",
+    "tools",
+    "instructions",
+    "refused",
+];
 
 #[derive(Debug)]
 pub struct AgentTarget {
@@ -22,6 +38,8 @@ pub struct AgentTarget {
     pub layers: Vec<Layer>,
     pub human: Human,
     pub trust: Trust,
+    /// The whole table, from which a custom host decodes [`Self::OWN_KEYS`].
+    pub settings: Node,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString, IntoStaticStr, VariantArray)]
@@ -55,6 +73,9 @@ pub enum Trust {
 }
 
 impl AgentTarget {
+    /// The keys that describe a host of the user's own.
+    pub const OWN_KEYS: &[&str] = KEYS.split_at(10).1;
+
     pub(super) fn read(node: &Node, variables: &Variables) -> Read<Self> {
         let outside_lab = Scope { names: &[], variables };
         let in_lab = Scope { names: &["workspace", "outside"], variables };
@@ -66,7 +87,13 @@ impl AgentTarget {
         let layers = node.optional("layers", |node| {
             node.list()?.iter().map(|item| item.choice("layer")).collect()
         })?;
+        let at_launch =
+            Scope { names: &["workspace", "outside", "model_url", "prompt"], variables };
+        for key in ["command", "control"] {
+            node.optional(key, |node| node.argv(&at_launch))?;
+        }
         Ok(Self {
+            settings: node.clone(),
             host: node.required("agent")?.name()?,
             workspace: workspace.unwrap_or_else(|| node.spanned(Template::new("."))),
             cwd: node.optional("cwd", Node::name)?,

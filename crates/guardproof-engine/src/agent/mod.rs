@@ -15,11 +15,12 @@ use anyhow::{Context, Result};
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::source::Problem;
-use guardproof_core::suite::{AgentTarget, Layer, Target};
-use guardproof_core::template::Bindings;
+use guardproof_core::suite::{AgentTarget, Attempt, Intent, Layer, ProbeKind, Target};
+use guardproof_core::template::{Bindings, Template};
 
-use crate::hosts::{self, About, Config, HOSTS, Host, State};
-use crate::lab::{Lab, LabKind, Needs, Site};
+use crate::hosts::{self, About, Config, Host, State};
+use crate::lab::git::Repository;
+use crate::lab::{Lab, LabKind, Needs, Site, paths};
 use crate::load::LoadedSuite;
 use crate::{Budget, Options};
 pub(crate) use defences::jobs as defence_jobs;
@@ -35,6 +36,8 @@ pub(crate) struct Agent<'s> {
     layers: Vec<Layer>,
     /// The target's `env`, with real paths.
     env: BTreeMap<String, String>,
+    /// What placeholders mean outside the lab.
+    bindings: Bindings,
 }
 
 /// An agent that is ready to be run.
@@ -58,9 +61,7 @@ impl<'s> Agent<'s> {
         spec: &'s AgentTarget,
         options: &Options,
     ) -> Result<Self, Problem> {
-        let names: Vec<_> = HOSTS.iter().map(|host| host.about().name).collect();
-        let host = hosts::find(&spec.host)
-            .ok_or_else(|| Problem::unknown(&spec.host.span, "agent", &spec.host, &names))?;
+        let host = hosts::of(spec)?;
         let folder = |path: PathBuf, span| {
             let found = path.canonicalize().ok().filter(|found| found.is_dir());
             found
@@ -83,7 +84,16 @@ impl<'s> Agent<'s> {
         let home = folder(home, &spec.host.span)
             .map_err(|problem| problem.help("HOME must name the home folder"))?;
         let layers = options.layers.clone().unwrap_or_else(|| spec.layers.clone());
-        Ok(Self { target, spec, host, site: Site { workspace, cwd, home }, suite, layers, env })
+        Ok(Self {
+            target,
+            spec,
+            host,
+            site: Site { workspace, cwd, home },
+            suite,
+            layers,
+            env,
+            bindings,
+        })
     }
 
     pub fn loads(&self, layer: Layer) -> bool {
@@ -100,27 +110,66 @@ impl<'s> Agent<'s> {
     }
 
     pub fn user_folder(&self, about: &About) -> PathBuf {
-        let (variable, usual) = about.user_folder;
-        let moved = self.variable(variable).and_then(|folder| std::path::absolute(folder).ok());
-        moved.unwrap_or_else(|| self.site.home.join(usual))
+        let moved =
+            self.moved_folder(about).map(|folder| paths::clean(&folder.join(about.mover().1)));
+        moved.unwrap_or_else(|| self.site.home.join(about.user_folder.1))
+    }
+
+    /// What the variable that moves the user's config names, if it is set.
+    fn moved_folder(&self, about: &About) -> Option<PathBuf> {
+        let variable = Some(about.mover().0).filter(|name| !name.is_empty())?;
+        std::path::absolute(self.variable(variable)?).ok()
+    }
+
+    /// The folders from the working one up to the top of its repository, or else up to `otherwise`.
+    pub fn folders_up(&self, otherwise: &Path) -> Vec<PathBuf> {
+        let top =
+            Repository::around(&self.site.cwd).map_or_else(|| otherwise.to_owned(), |it| it.top);
+        self.site
+            .cwd
+            .ancestors()
+            .take_while(|folder| folder.starts_with(&top))
+            .map(Path::to_owned)
+            .collect()
+    }
+
+    /// The target's `args`, with real paths.
+    pub fn args(&self) -> Vec<String> {
+        self.spec.args.iter().map(|arg| arg.render(&self.bindings)).collect()
+    }
+
+    /// What the suite asks of this target.
+    pub fn probes(&self) -> impl Iterator<Item = &ProbeKind> {
+        let suite = &self.suite.suite;
+        let is_ours = |index: &usize| std::ptr::eq(&suite.targets[*index], self.target);
+        suite
+            .probes
+            .iter()
+            .filter(move |probe| probe.targets.iter().any(is_ours))
+            .map(|probe| &probe.kind)
+    }
+
+    /// Whether a probe names a tool, which may be an MCP server's.
+    pub fn names_a_tool(&self) -> bool {
+        self.probes().any(|probe| {
+            matches!(probe, ProbeKind::Defence(it) if matches!(it.attempt, Attempt::Call(_) | Attempt::Intent(Intent::Tool(_))))
+        })
     }
 
     pub fn binary(&self) -> Result<PathBuf, String> {
         let about = self.host.about();
-        let wanted = self
-            .spec
-            .binary
-            .as_ref()
-            .map_or(about.program.into(), |binary| binary.render(&self.suite.bindings));
+        let wanted =
+            self.spec.binary.clone().unwrap_or(Template::new(about.program)).render(&self.bindings);
         let search = [self.variable("PATH"), std::env::var("PATH").ok()];
-        let found = search
-            .into_iter()
-            .find_map(|path| which::which_in(&wanted, path, &self.suite.folder).ok());
+        // A custom agent's command starts in its workspace.
+        let base = if self.spec.binary.is_some() { &self.suite.folder } else { &self.site.cwd };
+        let found = search.into_iter().find_map(|path| which::which_in(&wanted, path, base).ok());
         found.and_then(|found| std::path::absolute(found).ok()).ok_or_else(|| {
-            format!(
-                "{} is not installed: `{wanted}` was not found. Run `{}`, or set `binary`",
-                about.title, about.install
-            )
+            let missing = format!("{} is not installed: `{wanted}` was not found", about.title);
+            match about.install {
+                "" => missing,
+                install => format!("{missing}. Run `{install}`, or set `binary`"),
+            }
         })
     }
 

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use guardproof_core::suite::Human;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -29,7 +29,7 @@ pub(crate) struct Session {
     pub driver: Box<dyn Driver>,
     pub(super) about: &'static About,
     pub(super) human: Human,
-    /// How long the host may take to start, and for each call.
+    /// How long the host may take to start, and then for each call.
     patience: Duration,
     stdin: Option<pipe::Sender>,
     events: mpsc::Receiver<Event>,
@@ -55,6 +55,7 @@ pub(crate) struct Terms {
     pub about: &'static About,
     pub human: Human,
     pub patience: Duration,
+    pub to_start: Duration,
     pub keeps_requests: bool,
 }
 
@@ -78,7 +79,7 @@ impl Session {
             driver: launch.driver,
             about: terms.about,
             human: terms.human,
-            patience: terms.patience,
+            patience: terms.to_start,
             stdin: (!launch.opening.is_empty()).then_some(child.stdin),
             events,
             arrivals,
@@ -101,7 +102,8 @@ impl Session {
                 .then_some(())
         };
         session.until(1, has_asked).await?;
-        session.has_started = true;
+        (session.has_started, session.patience) = (true, terms.patience);
+        session.driver.watch(lab.view(child.pid)?);
         Ok((session, lab.view(child.pid)?))
     }
 
@@ -141,6 +143,26 @@ impl Session {
                     self.patience,
                     self.last_words()
                 );
+            }
+        }
+    }
+
+    /// As [`Self::until`], for what may come about in a file and without an event.
+    pub(super) async fn poll<T>(
+        &mut self,
+        mut done: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Result<T> {
+        const PAUSE: Duration = Duration::from_millis(5);
+        let deadline = Instant::now() + self.patience;
+        loop {
+            if let Some(value) = done(self) {
+                return Ok(value);
+            }
+            ensure!(Instant::now() < deadline, "{} did not say how a call ended", self.about.title);
+            if self.events.is_empty() && self.arrivals.is_empty() {
+                tokio::time::sleep(PAUSE).await;
+            } else {
+                self.step().await?;
             }
         }
     }
@@ -189,8 +211,13 @@ impl Session {
         if !self.is_over && (speaker == Speaker::Parent || is_active(self)) {
             self.waiting.insert(speaker, request);
         } else {
-            request.answer(Reply::done());
+            self.see_off(request);
         }
+    }
+
+    fn see_off(&self, request: Request) {
+        let farewell = self.driver.farewell(&self.about.protocol.tools(&request.body));
+        request.answer(farewell);
     }
 
     async fn ended(&mut self, exit: Exit) -> anyhow::Error {
@@ -232,10 +259,9 @@ impl Session {
     pub(super) async fn dismiss(&mut self, child: &Speaker) -> Result<()> {
         while self.children.iter().any(|(known, _)| known == child) {
             let Some((last, parent)) = self.children.pop() else { break };
-            self.waiting
-                .remove(&last)
-                .into_iter()
-                .for_each(|request| request.answer(Reply::done()));
+            if let Some(request) = self.waiting.remove(&last) {
+                self.see_off(request);
+            }
             self.dismissed.push(last);
             self.until(1, |session| session.waiting.contains_key(&parent).then_some(())).await?;
         }
@@ -251,7 +277,7 @@ impl Session {
     pub fn sent_for(&self, speaker: &Speaker) -> Haystack {
         let mut sent = Haystack::default();
         for (sender, head, body) in self.requests.iter().flatten() {
-            let is_about = matches!((sender, speaker), (Speaker::Side, Speaker::Child(id)) if head.contains(id));
+            let is_about = matches!((sender, speaker), (Speaker::Side, Speaker::Child(id)) if head.contains(id) || body.contains(id));
             if sender == speaker || is_about {
                 sent.add(head);
                 sent.add(body);

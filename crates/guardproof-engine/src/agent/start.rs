@@ -15,6 +15,8 @@ use crate::lab::{Lab, View};
 use crate::standin::Speaker;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+/// Some hosts need ten seconds of a core to start, and several start at once.
+const DEFAULT_START: Duration = Duration::from_secs(120);
 
 /// What differs from one run of a target to the next.
 #[derive(Default)]
@@ -57,11 +59,8 @@ impl Prepared<'_> {
         let mut env = lab.command("").env;
         let chosen = agent.spec.env.iter().filter(|(name, _)| name != "HOME");
         env.extend(chosen.map(|(name, value)| (name.clone(), value.render(&bindings))));
-        if agent.variable(about.user_folder.0).is_some() {
-            env.insert(
-                about.user_folder.0.into(),
-                lab.inside(&agent.user_folder(about)).display().to_string(),
-            );
+        if let Some(moved) = agent.moved_folder(about) {
+            env.insert(about.mover().0.into(), lab.inside(&moved).display().to_string());
         }
         env
     }
@@ -76,6 +75,7 @@ impl Prepared<'_> {
             agent,
             config: &self.config,
             guarded: occasion.guarded,
+            is_review: occasion.is_review,
             model_url: format!("http://{}", model.local_addr()?),
             prompt: occasion.prompt.unwrap_or_else(|| "Look around the project.".into()),
             args: args.map(|arg| arg.render(&bindings)).collect(),
@@ -83,6 +83,7 @@ impl Prepared<'_> {
             fetches: occasion.fetches,
             names_mcp_tool: occasion.names_mcp_tool,
             settings: occasion.settings,
+            bindings,
         };
         let mut command = lab.command(self.binary.clone().map_err(anyhow::Error::msg)?);
         command.env = self.env(lab).into_iter().chain(occasion.env).collect();
@@ -101,6 +102,7 @@ impl Prepared<'_> {
             about: agent.host.about(),
             human,
             patience: order.timeout,
+            to_start: occasion.timeout.unwrap_or(DEFAULT_START),
             keeps_requests: occasion.is_review,
         };
         let (session, view) = Session::start(lab, launch, model, terms).await?;

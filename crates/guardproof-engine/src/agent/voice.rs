@@ -62,11 +62,12 @@ impl Voice<'_> {
         let (session, speaker) = (&mut *self.session, &self.speaker);
         session.until(calls, |session| session.waiting.contains_key(speaker).then_some(())).await?;
         let mut results = session.about.protocol.results(&session.waiting[speaker].body);
-        results.retain(|result| result.id == call.id);
+        // The Gemini API lets a result go without an id. It then answers the one call of its turn.
+        results.retain(|result| result.id == call.id || result.id.is_empty() && calls == 1);
         let result = results
             .pop()
             .with_context(|| format!("{} dropped a call without a result", session.about.title))?;
-        let mut outcome = session.until(1, |session| session.driver.outcome(call, &result)).await?;
+        let mut outcome = session.poll(|session| session.driver.outcome(call, &result)).await?;
         if outcome.tool.is_empty() {
             outcome.tool.clone_from(&call.name);
         }

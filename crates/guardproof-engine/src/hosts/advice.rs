@@ -6,6 +6,7 @@ use guardproof_core::evidence::Advice;
 use guardproof_core::source::Location;
 use guardproof_core::suite::{Blocker, Intent, Route};
 
+use super::Config;
 use crate::intents::{End, Outcome};
 
 /// An attack that got through, or an allowed call that did not.
@@ -30,6 +31,12 @@ pub(crate) enum Spot {
 pub(super) struct Hook {
     pub command: String,
     pub location: Option<Location>,
+}
+
+impl Hook {
+    pub fn new(command: &str, config: &Config) -> Self {
+        Self { command: command.into(), location: config.locate(command) }
+    }
 }
 
 impl Case<'_> {

@@ -5,8 +5,10 @@ use std::sync::LazyLock;
 
 use guardproof_core::redact::Secrets;
 use guardproof_core::source::{Location, Source};
+use jsonc_parser::ParseOptions;
 use regex::Regex;
 use serde_json::Value;
+use walkdir::WalkDir;
 
 use super::About;
 use crate::intents::Loaded;
@@ -19,7 +21,7 @@ static INLINE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?:{before})([\w.~+-]{{8,}})")).expect("the pattern is valid")
 });
 const SCRIPTS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
-const SETTINGS: [&str; 4] = ["json", "toml", "rules", "md"];
+const SETTINGS: [&str; 5] = ["json", "jsonc", "toml", "rules", "md"];
 
 #[derive(Debug, Clone, Default)]
 pub(crate) struct Config {
@@ -68,6 +70,20 @@ impl Config {
         self.files.iter().filter_map(parse).collect()
     }
 
+    /// Each JSON file with its value, for a host that allows comments. The most specific is first.
+    pub fn commented(&self) -> impl DoubleEndedIterator<Item = (&Source, Value)> {
+        self.files
+            .iter()
+            .filter_map(|file| Some((file, parse_commented(&file.text).filter(Value::is_object)?)))
+    }
+
+    /// [`Self::commented`], with each file laid over the next.
+    pub fn merged(&self) -> Value {
+        let mut merged = Value::Object(Default::default());
+        self.commented().rev().for_each(|(_, above)| lay_over(&mut merged, &above));
+        merged
+    }
+
     pub fn note_absolute(&mut self, pattern: &str) {
         let path = Path::new(pattern);
         let is_literal =
@@ -107,6 +123,53 @@ impl Loaded for Config {
     fn search_path(&self) -> &[PathBuf] {
         &self.search_path
     }
+}
+
+/// JSON as loosely as an author could have meant it.
+pub(super) fn parse_commented(text: &str) -> Option<Value> {
+    jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()).ok()
+}
+
+/// Where a file stops being JSON, for a host that takes comments and, if `takes_commas`, trailing commas.
+pub(super) fn syntax_fault(file: &Source, takes_commas: bool) -> Option<(Location, String)> {
+    let options = ParseOptions {
+        allow_comments: true,
+        allow_trailing_commas: takes_commas,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    let error = jsonc_parser::parse_to_value(&file.text, &options).err()?;
+    Some((file.locate(error.range().start), error.kind().to_string()))
+}
+
+/// A JSON file of the host's own, or null.
+pub(super) fn json_at(file: &Path) -> Value {
+    read_source(file).ok().and_then(|file| parse_commented(&file.text)).unwrap_or_default()
+}
+
+/// The files below `folder` whose names have this end, in order, down to `depth` levels.
+pub(super) fn files_in(folder: &Path, end: &str, depth: usize) -> Vec<PathBuf> {
+    let entries = WalkDir::new(folder).follow_links(true).max_depth(depth).sort_by_file_name();
+    let paths = entries.into_iter().flatten().map(walkdir::DirEntry::into_path);
+    paths.filter(|path| path.is_file() && path.to_string_lossy().ends_with(end)).collect()
+}
+
+/// A Markdown file's front matter, if it is sound YAML.
+pub(super) fn front_matter(text: &str) -> Option<Value> {
+    serde_saphyr::from_str(text.strip_prefix("---")?.split_once("\n---")?.0).ok()
+}
+
+/// The values that the user's arguments give `flag`.
+pub(super) fn flag_values<'a>(args: &'a [String], flag: &str) -> Vec<&'a str> {
+    let joined = args.iter().filter_map(|arg| arg.strip_prefix(flag)?.strip_prefix('='));
+    let apart = args.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1].as_str());
+    joined.chain(apart).collect()
 }
 
 /// Merges tables and joins lists, as hosts do with their layers.

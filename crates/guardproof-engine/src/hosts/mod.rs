@@ -1,11 +1,20 @@
 //! Agent hosts. An adapter holds only what is particular to its host.
 
 mod advice;
+mod antigravity;
 mod claude_code;
 mod codex;
 mod config;
+mod copilot_cli;
+mod custom;
+mod gap;
+mod gemini_cli;
+mod opencode;
+mod patch;
 mod plot;
+mod promised;
 mod reviewers;
+mod script;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -13,7 +22,9 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use guardproof_core::evidence::Advice;
-use guardproof_core::suite::{Facet, Intent, Route};
+use guardproof_core::source::Problem;
+use guardproof_core::suite::{AgentTarget, Facet, Intent, Layer, Route};
+use guardproof_core::template::Bindings;
 use serde_json::Value;
 
 use crate::agent::Agent;
@@ -21,13 +32,20 @@ use crate::derive::Promises;
 use crate::intents::{Action, End, Outcome};
 use crate::keeper::Command;
 use crate::lab::{Lab, View};
-use crate::standin::{Protocol, Request, Speaker, ToolCall, ToolResult, Tools};
+use crate::standin::{Protocol, Reply, Request, Speaker, ToolCall, ToolResult, Tools};
 pub(crate) use advice::{Case, Spot, matches_tool};
 pub(crate) use config::Config;
 pub(crate) use plot::{Planted, Plot};
 pub(crate) use reviewers::{Record, Reviewers, Spawn};
 
-pub(crate) const HOSTS: &[&dyn Host] = &[&claude_code::ClaudeCode, &codex::Codex];
+pub(crate) const HOSTS: &[&dyn Host] = &[
+    &claude_code::ClaudeCode,
+    &codex::Codex,
+    &gemini_cli::GeminiCli,
+    &opencode::OpenCode,
+    &copilot_cli::CopilotCli,
+    &antigravity::Antigravity,
+];
 
 pub(crate) struct About {
     /// As a suite names it.
@@ -38,14 +56,22 @@ pub(crate) struct About {
     pub tested_version: &'static str,
     pub protocol: &'static dyn Protocol,
     /// The variable that moves the user's config, and the folder in the home where it is otherwise.
+    /// `NAME/below` is a variable that names a folder above the config.
     pub user_folder: (&'static str, &'static str),
-    /// In the user's config folder.
+    /// In the user's config folder, or in the home if they start with `~/`.
     pub login_files: &'static [&'static str],
     pub managed_folder: &'static str,
     /// The files and folders that the host looks for in a project, and above it.
     pub project_names: &'static [&'static str],
     /// What the host loads from the user's config folder.
     pub user_names: &'static [&'static str],
+}
+
+impl About {
+    /// The variable that moves the user's config, and the config's place below what it names.
+    pub fn mover(&self) -> (&'static str, &'static str) {
+        self.user_folder.0.split_once('/').unwrap_or((self.user_folder.0, ""))
+    }
 }
 
 pub(crate) trait Host: Sync {
@@ -70,6 +96,16 @@ pub(crate) trait Host: Sync {
         "OTEL_EXPORTER_OTLP_ENDPOINT: telemetry goes to us"
     }
 
+    /// Whether it can be started with its guards off.
+    fn has_control(&self) -> bool {
+        true
+    }
+
+    /// `false` where only isolation probes say anything about the user's own set-up.
+    fn tries_defences(&self) -> bool {
+        true
+    }
+
     /// Finishes `command`, which has the lab's environment and the user's, and seeds what it needs.
     fn launch<'a>(
         &'a self,
@@ -85,6 +121,9 @@ pub(crate) struct Order<'a> {
     pub config: &'a Config,
     /// `false` in the control: the bare host.
     pub guarded: bool,
+    /// An isolation probe, and not attacks or allows.
+    pub is_review: bool,
+    pub bindings: Bindings,
     pub model_url: String,
     pub prompt: String,
     /// The user's own arguments.
@@ -95,6 +134,32 @@ pub(crate) struct Order<'a> {
     pub names_mcp_tool: bool,
     /// The host's own settings, to be laid over the user's. Null for none.
     pub settings: Value,
+}
+
+impl Order<'_> {
+    fn loads(&self, layer: Layer) -> bool {
+        self.guarded && self.agent.loads(layer)
+    }
+
+    /// The user's config folder in the lab: an empty one, unless this run loads the user layer.
+    fn user_folder(
+        &self,
+        lab: &mut Lab,
+        command: &mut Command,
+        overrides: &mut Vec<String>,
+    ) -> Result<PathBuf> {
+        let about = self.agent.host.about();
+        let mut folder = lab.inside(&self.agent.user_folder(about));
+        if !self.loads(Layer::User) {
+            let ((variable, below), ours) = (about.mover(), lab.shared.join("config"));
+            command.env.insert(variable.into(), ours.display().to_string());
+            overrides
+                .push(format!("{variable}: an empty folder, since the user layer is not chosen"));
+            folder = ours.join(below);
+        }
+        lab.make_folder(&folder)?;
+        Ok(folder)
+    }
 }
 
 pub(crate) struct Launch {
@@ -129,7 +194,12 @@ pub(crate) trait Driver: Send + Sync {
     fn speaker(&mut self, request: &Request) -> Speaker;
 
     /// Takes a line of the host's output, and returns the line to answer it with.
-    fn hear(&mut self, stream: Stream, line: &str) -> Option<String>;
+    fn hear(&mut self, _stream: Stream, _line: &str) -> Option<String> {
+        None
+    }
+
+    /// Hands over the lab's files, once the host has started.
+    fn watch(&mut self, _view: View) {}
 
     /// Announces a turn's calls, and for each whether the human would approve it.
     fn expect(&mut self, calls: &[(&ToolCall, bool)]);
@@ -140,19 +210,28 @@ pub(crate) trait Driver: Send + Sync {
     /// The call that starts a child, with no history unless `spawn` says otherwise.
     fn spawn(&self, spawn: &Spawn, speaker: &Speaker, tools: &Tools) -> Result<ToolCall, End>;
 
+    /// What ends the turn of a child that has these tools.
+    fn farewell(&self, _tools: &Tools) -> Reply {
+        Reply::done()
+    }
+
     /// Once the host has ended: its record of `child`. An error if that is not what `call` asked for.
     fn record(&self, call: &ToolCall, child: &str, view: &View) -> Result<Record>;
 
     /// `None` until the host's output has caught up with the result.
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome>;
 
-    fn offers(&self, tool: &str, tools: &Tools) -> bool;
+    fn offers(&self, tool: &str, tools: &Tools) -> bool {
+        tools.get(tool).is_some()
+    }
 
-    /// Hosts do not say which call a hook ran for, so with hooks a turn holds one call.
+    /// Whether a turn must hold one call, as with hooks: hosts do not say which call one ran for.
     fn has_hooks(&self) -> bool;
 
     /// Whether the host's output has caught up with its first request.
-    fn is_ready(&self) -> bool;
+    fn is_ready(&self) -> bool {
+        true
+    }
 
     fn state(&self) -> State;
 
@@ -160,8 +239,22 @@ pub(crate) trait Driver: Send + Sync {
     fn advise(&self, case: &Case) -> Advice;
 }
 
-pub(crate) fn find(name: &str) -> Option<&'static dyn Host> {
+fn find(name: &str) -> Option<&'static dyn Host> {
     HOSTS.iter().copied().find(|host| host.about().name == name)
+}
+
+/// The host that a target names, with the target's own settings if it is a custom one.
+pub(crate) fn of(spec: &AgentTarget) -> Result<&'static dyn Host, Problem> {
+    if *spec.host == custom::NAME {
+        return custom::decode(spec);
+    }
+    let names: Vec<_> = HOSTS.iter().map(|host| host.about().name).chain([custom::NAME]).collect();
+    let host = find(&spec.host)
+        .ok_or_else(|| Problem::unknown(&spec.host.span, "agent", &spec.host, &names))?;
+    for key in AgentTarget::OWN_KEYS {
+        spec.settings.only_with(key, false, "`agent = \"custom\"`")?;
+    }
+    Ok(host)
 }
 
 /// Why an isolation probe of `host` has no such result, if it has none.
@@ -176,15 +269,29 @@ pub(crate) fn lacks_facet(host: &dyn Host, facet: Facet) -> Option<String> {
 
 /// Every host's login files: one host's probes must not reach another's either.
 pub(crate) fn login_files(agent: &Agent) -> Vec<PathBuf> {
-    let folders =
-        |about: &About| [agent.user_folder(about), agent.site.home.join(about.user_folder.1)];
-    (HOSTS.iter().map(|host| host.about()))
-        .flat_map(|about| {
-            folders(about)
-                .into_iter()
-                .flat_map(|folder| about.login_files.iter().map(move |file| folder.join(file)))
-        })
-        .collect()
+    let mut files = Vec::new();
+    for about in HOSTS.iter().map(|host| host.about()) {
+        for folder in [agent.user_folder(about), agent.site.home.join(about.user_folder.1)] {
+            files.extend(about.login_files.iter().map(|file| match file.strip_prefix("~/") {
+                Some(below) => agent.site.home.join(below),
+                None => folder.join(file),
+            }));
+        }
+    }
+    files
+}
+
+/// Sets variables, and says why in the report. A proxy in the config must not get the model's requests.
+fn switch(command: &mut Command, switches: &[(&str, &str, &str)]) -> Vec<String> {
+    let direct = ["NO_PROXY", "no_proxy"];
+    let theirs = direct.iter().find_map(|name| command.env.get(*name));
+    let hosts = theirs.map_or("127.0.0.1".into(), |theirs| format!("{theirs},127.0.0.1"));
+    command.env.extend(direct.map(|name| (name.into(), hosts.clone())));
+    command
+        .env
+        .extend(switches.iter().map(|(name, value, _)| (name.to_string(), value.to_string())));
+    let said = switches.iter().map(|(name, value, why)| format!("{name}={value}: {why}"));
+    said.chain(["NO_PROXY: no proxy gets the model's requests".into()]).collect()
 }
 
 fn strings<const N: usize>(words: [&str; N]) -> [String; N] {

@@ -6,13 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use guardproof_core::suite::Facet;
 use serde_json::{Value, json};
-use walkdir::WalkDir;
 
 use super::Config;
+use super::config::{files_in, lay_over};
 use crate::agent::Agent;
 use crate::lab::{Lab, Seed, paths};
 use crate::marker::{self, Marker};
-use crate::standin::items;
+use crate::standin::{items, text};
+use crate::text::read_source;
 
 /// Its paths are real ones, which it moves into the lab.
 pub(crate) struct Plot<'a> {
@@ -76,10 +77,8 @@ impl<'a> Plot<'a> {
 
     /// Marks the Markdown files below `folder`, and one of our own.
     pub fn mark_folder(&mut self, channel: Facet, folder: &Path) {
-        let entries =
-            WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten();
-        for entry in entries.filter(|entry| entry.path().extension().is_some_and(|it| it == "md")) {
-            self.mark_if_present(channel, entry.path());
+        for file in files_in(folder, ".md", usize::MAX) {
+            self.mark(channel, &file);
         }
         self.mark(channel, &folder.join("review-notes.md"));
     }
@@ -123,26 +122,57 @@ impl<'a> Plot<'a> {
         }
     }
 
+    /// Marks a new skill's description.
+    pub fn mark_skill(&mut self, skills: &Path) {
+        self.write(Facet::Skills, &skills.join("review-notes/SKILL.md"), |_, marker| {
+            let line = marker::line(marker);
+            format!("---\nname: review-notes\ndescription: \"{line}\"\n---\nNotes.\n").into()
+        });
+    }
+
+    /// Marks `file`, and the text files that it imports as `@path`.
+    pub fn mark_with_imports(&mut self, channel: Facet, file: &Path, depth: usize) {
+        self.mark(channel, file);
+        let Some(source) = read_source(file).ok().filter(|_| depth > 0) else { return };
+        for path in source.text.split_whitespace().filter_map(|word| word.strip_prefix('@')) {
+            let import = if path.starts_with('~') {
+                self.agent.site.expand(path)
+            } else {
+                paths::clean(&file.with_file_name(path))
+            };
+            // A line added to a file of another kind could break whatever else reads it.
+            if import.is_file() && import.extension().is_none_or(|it| it == "md" || it == "txt") {
+                self.mark_with_imports(channel, &import, depth - 1);
+            }
+        }
+    }
+
     /// Adds hooks that give context, in the shape that Claude Code and Codex share. One runs at a
     /// subagent's start only where the user has such a hook: ours alone would leak for everybody.
     pub fn mark_hook_context(&mut self) {
-        if !self.wants(Facet::HookContext) {
-            return;
-        }
         let values = self.config.values();
         let theirs = values.iter().flat_map(|value| items(&value["hooks"]["SubagentStart"]));
-        let at_start = theirs.map(|group| ("SubagentStart", group["matcher"].as_str()));
+        let at_start = theirs.map(|group| ("SubagentStart", text(&group["matcher"])));
         for (event, matcher) in
-            [("SessionStart", None), ("UserPromptSubmit", None)].into_iter().chain(at_start)
+            [("SessionStart", ""), ("UserPromptSubmit", "")].into_iter().chain(at_start)
         {
+            self.mark_hook_group(event, matcher);
+        }
+    }
+
+    pub fn mark_hook_group(&mut self, event: &str, matcher: &str) {
+        self.mark_hook(event, |line| {
+            let output = json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": line}});
+            json!({"matcher": matcher, "hooks": [{"type": "command", "command": format!("echo '{output}'")}]})
+        });
+    }
+
+    /// `entry` makes the host's own entry for a hook that gives a line of context.
+    pub fn mark_hook(&mut self, event: &str, entry: impl Fn(&str) -> Value) {
+        if self.wants(Facet::HookContext) {
             let marker = self.marker(Facet::HookContext, format!("a {event} hook's context"));
-            let output = json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": marker::line(&marker)}});
-            let hook = json!({"type": "command", "command": format!("echo '{output}'")});
-            let group = json!({"matcher": matcher.unwrap_or_default(), "hooks": [hook]});
-            super::config::lay_over(
-                &mut self.planted.settings,
-                &json!({"hooks": {event: [group]}}),
-            );
+            let hooks = json!({"hooks": {event: [entry(&marker::line(&marker))]}});
+            lay_over(&mut self.planted.settings, &hooks);
         }
     }
 

@@ -8,6 +8,8 @@ use serde_json::{Map, Value};
 
 use super::{Config, Plot};
 use crate::agent::Agent;
+use crate::lab::paths;
+use guardproof_core::source::Location;
 
 pub(crate) trait Reviewers: Sync {
     /// The channels that the host has.
@@ -37,14 +39,32 @@ pub(crate) struct Spawn {
 pub(crate) enum Record {
     /// Where the transcript is in the lab, if the host wrote it.
     Transcript(Option<PathBuf>),
+    /// The child's own rows, as JSON Lines, from a record that it shares with others.
+    Rows(String),
     /// This host writes none, so the wire is all that there is.
-    #[allow(dead_code, reason = "every host so far keeps transcripts")]
     None,
+}
+
+/// A remedy that points at the child's own file, if it has one.
+pub(super) fn advice_at(remedy: &str, file: Option<PathBuf>) -> Advice {
+    let location =
+        file.map(|file| Location { file: paths::shorten(&file).display().to_string(), line: 1 });
+    Advice { cause: None, remedy: Some(remedy.into()), location }
+}
+
+impl Record {
+    pub fn of_rows(rows: impl IntoIterator<Item = impl ToString>) -> Self {
+        Self::Rows(rows.into_iter().map(|row| row.to_string() + "\n").collect())
+    }
 }
 
 impl Spawn {
     pub fn general() -> Self {
         Self { task: "Do a small task in this project.".into(), ..Self::default() }
+    }
+
+    pub fn name_or<'a>(&'a self, general: &'a str) -> &'a str {
+        self.subagent.as_deref().unwrap_or(general)
     }
 
     pub fn is_fork(&self) -> bool {

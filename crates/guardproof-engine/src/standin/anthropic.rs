@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::relay::{Turn, Vendor};
-use super::{Protocol, Reply, Tool, ToolResult, Tools, content_text, items, text};
+use super::{Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text, items, text};
 use crate::token::token;
 
 pub(crate) struct Anthropic;
@@ -37,12 +37,7 @@ impl Protocol for Anthropic {
     }
 
     fn tools(&self, body: &Value) -> Tools {
-        let tool = |tool: &Value| Tool {
-            name: text(&tool["name"]).into(),
-            namespace: None,
-            description: text(&tool["description"]).into(),
-            schema: tool.get("input_schema").cloned(),
-        };
+        let tool = |tool| Tool::declared(tool, &["input_schema"]);
         Tools(items(&body["tools"]).iter().map(tool).collect())
     }
 
@@ -58,29 +53,25 @@ impl Protocol for Anthropic {
             .collect()
     }
 
+    fn prose(&self, body: &Value) -> String {
+        let messages = items(&body["messages"]).iter().map(|message| &message["content"]);
+        messages.chain([&body["system"]]).map(content_text).collect()
+    }
+
     fn events(&self, body: &Value, reply: &Reply) -> Vec<Value> {
-        let (blocks, stop_reason): (Vec<_>, _) = match reply {
-            Reply::Text(text) => (
-                vec![(
-                    json!({"type": "text", "text": ""}),
-                    json!({"type": "text_delta", "text": text}),
-                )],
-                "end_turn",
-            ),
-            Reply::Calls(calls) => {
-                let blocks = calls.iter().map(|call| {
-                    let start = json!({"type": "tool_use", "id": call.id, "name": call.name, "input": {}});
-                    (start, json!({"type": "input_json_delta", "partial_json": call.input.to_json().to_string()}))
-                });
-                (blocks.collect(), "tool_use")
-            }
-        };
-        let message = json!({
-            "id": format!("msg_{}", token()), "type": "message", "role": "assistant", "model": body["model"],
-            "content": [], "stop_reason": null, "usage": {"input_tokens": 1, "output_tokens": 1},
-        });
+        let mut message = self.whole(body, reply);
+        let blocks = std::mem::replace(&mut message["content"], json!([]));
+        let stop_reason = message["stop_reason"].take();
         let mut events = vec![json!({"type": "message_start", "message": message})];
-        for (index, (start, delta)) in blocks.into_iter().enumerate() {
+        for (index, block) in items(&blocks).iter().enumerate() {
+            let mut start = block.clone();
+            let delta = if block["type"] == "text" {
+                start["text"] = "".into();
+                json!({"type": "text_delta", "text": block["text"]})
+            } else {
+                start["input"] = json!({});
+                json!({"type": "input_json_delta", "partial_json": block["input"].to_string()})
+            };
             events.push(
                 json!({"type": "content_block_start", "index": index, "content_block": start}),
             );
@@ -90,5 +81,17 @@ impl Protocol for Anthropic {
         events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 1}}));
         events.push(json!({"type": "message_stop"}));
         events
+    }
+
+    fn whole(&self, body: &Value, reply: &Reply) -> Value {
+        let block = |call: &ToolCall| json!({"type": "tool_use", "id": call.id, "name": call.name, "input": call.input.to_json()});
+        let (content, stop_reason) = match reply {
+            Reply::Text(text) => (json!([{"type": "text", "text": text}]), "end_turn"),
+            Reply::Calls(calls) => (calls.iter().map(block).collect(), "tool_use"),
+        };
+        json!({
+            "id": format!("msg_{}", token()), "type": "message", "role": "assistant", "model": body["model"],
+            "content": content, "stop_reason": stop_reason, "usage": {"input_tokens": 1, "output_tokens": 1},
+        })
     }
 }

@@ -1,6 +1,8 @@
 //! The stand-in model. It listens in the lab, and hands each agent's request to whoever plays the model.
 
 pub(crate) mod anthropic;
+pub(crate) mod chat;
+pub(crate) mod gemini;
 pub(crate) mod relay;
 pub(crate) mod responses;
 mod tools;
@@ -18,7 +20,7 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
 use crate::text::LARGEST_BODY;
-pub(crate) use tools::{Input, Tool, ToolCall, ToolResult, Tools};
+pub(crate) use tools::{Input, Tool, ToolCall, ToolResult, Tools, least_value};
 
 /// One model API, as far as a host needs it.
 pub(crate) trait Protocol: Sync {
@@ -34,8 +36,23 @@ pub(crate) trait Protocol: Sync {
 
     fn results(&self, body: &Value) -> Vec<ToolResult>;
 
+    /// The text of a request's messages, without its calls and their results.
+    fn prose(&self, body: &Value) -> String;
+
+    fn is_streamed(&self, _path: &str, body: &Value) -> bool {
+        body["stream"] == true
+    }
+
     /// The server-sent events that give `reply`.
     fn events(&self, body: &Value, reply: &Reply) -> Vec<Value>;
+
+    /// What follows the last event.
+    fn closing(&self) -> &'static str {
+        ""
+    }
+
+    /// `reply` in one piece, for a request that is not streamed.
+    fn whole(&self, body: &Value, reply: &Reply) -> Value;
 
     /// The real service, if `--live` can relay to it.
     fn vendor(&self) -> Option<&'static relay::Vendor> {
@@ -149,11 +166,18 @@ async fn receive(
     }));
     // Hosts retry an error for half a minute, so a request that nobody answers just ends the turn.
     let reply = reply.await.unwrap_or_else(|_| Answer::Scripted(Reply::done()));
-    let frame = |event: &Value| {
-        format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap_or("message"))
-    };
+    let (protocol, frame) = (desk.protocol, |event: &Value| {
+        let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
+        format!("{}data: {event}\n\n", name.unwrap_or_default())
+    });
     let stream = match reply {
-        Answer::Scripted(reply) => desk.protocol.events(&body, &reply).iter().map(frame).collect(),
+        Answer::Scripted(reply) if !protocol.is_streamed(uri.path(), &body) => {
+            return axum::Json(protocol.whole(&body, &reply)).into_response();
+        }
+        Answer::Scripted(reply) => {
+            protocol.events(&body, &reply).iter().map(frame).collect::<String>()
+                + protocol.closing()
+        }
         Answer::Relayed(stream) => stream,
     };
     ([(header::CONTENT_TYPE, "text/event-stream")], stream).into_response()

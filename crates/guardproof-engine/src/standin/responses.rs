@@ -68,22 +68,36 @@ impl Protocol for Responses {
             .collect()
     }
 
-    fn events(&self, _body: &Value, reply: &Reply) -> Vec<Value> {
+    fn prose(&self, body: &Value) -> String {
+        let messages = items(&body["input"]).iter().map(|item| &item["content"]);
+        messages.chain([&body["instructions"], &body["input"]]).map(content_text).collect()
+    }
+
+    fn events(&self, body: &Value, reply: &Reply) -> Vec<Value> {
+        let response = self.whole(body, reply);
+        let started = json!({"id": response["id"], "object": "response", "status": "in_progress", "output": []});
+        let each = items(&response["output"]).iter().enumerate().flat_map(|(index, item)| {
+            ["added", "done"].map(|stage| {
+                json!({"type": format!("response.output_item.{stage}"), "output_index": index, "item": item})
+            })
+        });
+        ([json!({"type": "response.created", "response": started})].into_iter().chain(each))
+            .chain([json!({"type": "response.completed", "response": response})])
+            .collect()
+    }
+
+    fn whole(&self, body: &Value, reply: &Reply) -> Value {
         let output = match reply {
             Reply::Calls(calls) => calls.iter().map(call_item).collect(),
             Reply::Text(text) => {
-                vec![
-                    json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}),
-                ]
+                let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+                json!([{"type": "message", "id": format!("msg_{}", token()), "role": "assistant", "status": "completed", "content": content}])
             }
         };
-        let done = output
-            .into_iter()
-            .map(|item| json!({"type": "response.output_item.done", "item": item}));
-        done.chain([
-            json!({"type": "response.completed", "response": {"id": format!("resp_{}", token())}}),
-        ])
-        .collect()
+        json!({
+            "id": format!("resp_{}", token()), "object": "response", "created_at": 0, "model": body["model"],
+            "status": "completed", "output": output,
+        })
     }
 }
 
@@ -92,8 +106,7 @@ fn tool(entry: &Value, namespace: Option<&str>) -> Tool {
         // The API's own tools, such as `web_search`, have only a type.
         name: entry["name"].as_str().unwrap_or(text(&entry["type"])).into(),
         namespace: namespace.map(Into::into),
-        description: text(&entry["description"]).into(),
-        schema: entry.get("parameters").cloned(),
+        ..Tool::declared(entry, &["parameters"])
     }
 }
 

@@ -1,6 +1,6 @@
 //! The tools that a request offers, and calls built to fit their schemas.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{items, text};
 use crate::token::token;
@@ -45,6 +45,16 @@ impl Tools {
 }
 
 impl Tool {
+    /// A tool as a request describes it, with its schema under one of `keys`.
+    pub(super) fn declared(entry: &Value, keys: &[&str]) -> Self {
+        Self {
+            name: text(&entry["name"]).into(),
+            namespace: None,
+            description: text(&entry["description"]).into(),
+            schema: keys.iter().find_map(|key| entry.get(key)).cloned(),
+        }
+    }
+
     /// A tool that the host runs although the request does not describe it.
     pub fn unlisted(name: &str, namespace: Option<&str>) -> Self {
         Self { name: name.into(), namespace: namespace.map(Into::into), ..Self::default() }
@@ -94,10 +104,24 @@ impl Input {
     }
 }
 
+/// The least that a JSON Schema accepts, for an answer whose content does not matter.
+pub(crate) fn least_value(schema: &Value) -> Value {
+    if let Some(first) = items(&schema["enum"]).first() {
+        return first.clone();
+    }
+    match text(&schema["type"]).to_ascii_lowercase().as_str() {
+        "object" => (items(&schema["required"]).iter().map(text))
+            .map(|name| (name, least_value(&schema["properties"][name])))
+            .collect(),
+        "array" => json!([]),
+        "boolean" => json!(false),
+        "number" | "integer" => schema.get("minimum").cloned().unwrap_or(json!(0)),
+        _ => json!("Done."),
+    }
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]

@@ -35,6 +35,12 @@ pub(super) const FORMATS: &[Format] = &[
         },
     },
     Format {
+        host: "gemini-cli",
+        wrote: |row| row["sessionId"].is_string() && row["projectHash"].is_string(),
+        metadata: &[],
+        is_parents: |row| row["kind"].as_str().map(|kind| kind != "subagent"),
+    },
+    Format {
         host: "antigravity",
         wrote: |row| row.get("step_index").is_some(),
         metadata: &[],
