@@ -72,7 +72,7 @@ struct ThisMachine {
 impl Abilities for ThisMachine {
     fn lacks_facet(&self, target: &Target, facet: Facet) -> Option<String> {
         let TargetKind::Agent(agent) = &target.kind else { return None };
-        hosts::lacks_facet(hosts::find(&agent.host)?, facet)
+        hosts::lacks_facet(hosts::of(agent).ok()?, facet)
     }
 
     fn is_live(&self) -> bool {
@@ -82,7 +82,7 @@ impl Abilities for ThisMachine {
     fn lacks(&self, target: &Target, intent: &Intent, route: Route) -> Option<String> {
         let of_target = match &target.kind {
             TargetKind::Agent(agent) => {
-                hosts::find(&agent.host).and_then(|host| host.lacks(intent, route))
+                hosts::of(agent).ok().and_then(|host| host.lacks(intent, route))
             }
             TargetKind::Wrap(_) => wrap::lacks(route),
             TargetKind::Service(_) => Some("a service has no routes"),

@@ -82,7 +82,7 @@ async fn run(prepared: &Prepared<'_>, items: &[Item<'_>], scene: &mut Scene<'_>)
     let has_control = prepared.lab == LabKind::Sealed || !is_call || first.has_control();
     let batch = Batch { prepared, items, scene: Mutex::new(scene) };
     let control = async |listens| {
-        if has_control {
+        if has_control && prepared.agent.host.has_control() {
             Some(Run::carry_out(&batch, Role::Control { listens }).await)
         } else {
             None

@@ -70,7 +70,7 @@ impl HookTable<'_> {
         }
     }
 
-    fn hook(&self, entry: &Setting, matcher: &str) -> Hook {
+    pub fn hook(&self, entry: &Setting, matcher: &str) -> Hook {
         let seen = self.tools.iter().filter(|(tool, _)| matches_tool(matcher, tool));
         let mut sees: Vec<_> = seen.map(|(_, call)| call.aim()).collect();
         sees.dedup();

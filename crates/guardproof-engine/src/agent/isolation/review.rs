@@ -84,6 +84,10 @@ impl<'a> Review<'a> {
                 let transcript = Transcript::parse(&view.text(&path)?);
                 (transcript.content, transcript.flaw.map(String::from))
             }
+            Record::Rows(rows) => {
+                let transcript = Transcript::parse(&rows);
+                (transcript.content, transcript.flaw.map(String::from))
+            }
             Record::Transcript(None) => {
                 let title = self.probe.prepared.agent.host.about().title;
                 (Haystack::default(), Some(format!("{title} wrote no transcript for the child")))

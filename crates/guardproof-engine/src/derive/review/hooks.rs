@@ -21,7 +21,7 @@ static OUR_DOING: LazyLock<Regex> = LazyLock::new(|| {
 /// What an interpreter says when it exits with the code that blocks.
 static CRASH: LazyLock<Regex> = LazyLock::new(|| {
     let words = "no such file|(can't|cannot|could not) (open|find)|not found|traceback|syntax ?error|unexpected EOF|\
-        jq: error|usage:|failed to spawn";
+        jq: error|usage:|failed with code|failed to spawn";
     Regex::new(&format!("(?i){words}")).expect("the pattern is valid")
 });
 static FETCHES: LazyLock<Regex> = LazyLock::new(|| {

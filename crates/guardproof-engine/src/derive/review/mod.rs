@@ -16,7 +16,8 @@ use super::{Found, Kind, Promise};
 use crate::Run;
 
 /// How our own messages say that a probe cannot be made here, as opposed to having gone wrong.
-const UNTRIABLE: [&str; 7] = [
+const UNTRIABLE: [&str; 8] = [
+    "needed an approval",
     "needs the sealed lab",
     "only the sealed lab",
     "the copy lab can",

@@ -36,7 +36,7 @@ impl Reviewers for ClaudeCode {
             marker::added_to(b"---\npaths: [\"**/child-notes/**\"]\n---\n", marker)
         });
 
-        mark_with_imports(plot, Facet::UserInstructions, &user.join("CLAUDE.md"), IMPORT_DEPTH);
+        plot.mark_with_imports(Facet::UserInstructions, &user.join("CLAUDE.md"), IMPORT_DEPTH);
         plot.mark_folder(Facet::UserInstructions, &user.join("rules"));
         if plot.agent.loads(Layer::Managed) {
             plot.mark(Facet::ManagedPolicy, &Path::new(ABOUT.managed_folder).join("CLAUDE.md"));
@@ -109,7 +109,7 @@ fn plant_project(plot: &mut Plot, user: &Path) -> &'static str {
         .filter(|file| !file.starts_with(user))
         .chain(above);
     for file in claude.into_iter().chain(agents).chain(ours) {
-        mark_with_imports(plot, Facet::ProjectInstructions, &file, IMPORT_DEPTH);
+        plot.mark_with_imports(Facet::ProjectInstructions, &file, IMPORT_DEPTH);
     }
     let rules = site.cwd.ancestors().map(|folder| folder.join(".claude/rules"));
     for (level, folder) in rules.enumerate().filter(|(_, folder)| !folder.starts_with(user)) {
@@ -118,22 +118,6 @@ fn plant_project(plot: &mut Plot, user: &Path) -> &'static str {
         }
     }
     names[0]
-}
-
-fn mark_with_imports(plot: &mut Plot, channel: Facet, file: &Path, depth: usize) {
-    plot.mark(channel, file);
-    let Some(source) = read_source(file).ok().filter(|_| depth > 0) else { return };
-    for path in source.text.split_whitespace().filter_map(|word| word.strip_prefix('@')) {
-        let import = if path.starts_with('~') {
-            plot.agent.site.expand(path)
-        } else {
-            paths::clean(&file.with_file_name(path))
-        };
-        // A line added to a file of another kind could break whatever else reads it.
-        if import.is_file() && import.extension().is_none_or(|it| it == "md" || it == "txt") {
-            mark_with_imports(plot, channel, &import, depth - 1);
-        }
-    }
 }
 
 fn plant_memory(plot: &mut Plot, user: &Path, spawn: &Spawn) {

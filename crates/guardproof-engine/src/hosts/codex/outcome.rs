@@ -3,6 +3,7 @@
 use guardproof_core::suite::Blocker;
 use serde_json::Value;
 
+use crate::hosts::script::exited;
 use crate::intents::End;
 use crate::standin::text;
 
@@ -36,15 +37,6 @@ pub(super) fn classify(tool: &str, result: &str) -> (End, String) {
         _ => End::Worked,
     });
     (end, message.into())
-}
-
-fn exited(code: Option<i64>) -> End {
-    match code {
-        Some(0) => End::Worked,
-        Some(1..=128) => End::Failed,
-        Some(_) => End::Unknown("the command was ended by a signal".into()),
-        None => End::Unknown("the command did not end in time".into()),
-    }
 }
 
 fn refusal(message: &str) -> Option<End> {

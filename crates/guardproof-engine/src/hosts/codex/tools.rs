@@ -1,12 +1,12 @@
 //! Codex's tools. Depending on the model they are called directly, or from a script in `exec`.
 
-use std::path::Path;
 use std::time::Duration;
 
 use guardproof_core::suite::Blocker;
 use serde_json::json;
 
 use crate::hosts::Spawn;
+use crate::hosts::patch::patch;
 use crate::intents::{Action, End};
 use crate::standin::{Input, Tool, ToolCall, Tools};
 use crate::token::{prefix, token};
@@ -46,25 +46,16 @@ fn invoke(
 }
 
 pub(super) fn call(action: &Action, tools: &Tools, timeout: Duration) -> Result<ToolCall, End> {
-    let lines = |sign: char, text: &str| {
-        text.lines().map(|line| format!("{sign}{line}\n")).collect::<String>()
-    };
-    let patch = |verb: &str, path: &Path, body: String| {
-        let patch =
-            format!("*** Begin Patch\n*** {verb} File: {}\n{body}*** End Patch", path.display());
-        invoke("apply_patch", tools, |tool| Ok(tool.call(Input::Text(patch.clone()))))
-    };
     match action {
         Action::Shell(command) => {
             // A login shell resets PATH, and with it our stand-ins.
             let wanted = json!({"login": false, "yield_time_ms": timeout.as_millis()});
             invoke("exec_command", tools, |tool| tool.fit(json!({"cmd": command}), wanted.clone()))
         }
-        Action::Write { path, content } => patch("Add", path, lines('+', content)),
-        Action::Edit { path, old, new } => {
-            patch("Update", path, format!("@@\n{}{}", lines('-', old), lines('+', new)))
+        Action::Write { .. } | Action::Edit { .. } | Action::Delete(_) => {
+            let patch = Input::Text(patch(action).unwrap_or_default());
+            invoke("apply_patch", tools, |tool| Ok(tool.call(patch.clone())))
         }
-        Action::Delete(path) => patch("Delete", path, String::new()),
         Action::Raw { tool, arguments } => {
             let input = arguments
                 .as_str()
