@@ -194,8 +194,15 @@ fn keys(count: usize) -> String {
 }
 
 fn named(list: &KeyList) -> String {
-    first_of(list.sample.iter().map(|key| format!("`{key}`")).collect(), list.count)
-        + &by_place(list)
+    first_of(list.sample.iter().map(|key| quoted(key)).collect(), list.count) + &by_place(list)
+}
+
+fn quoted(key: &str) -> String {
+    const LONGEST: usize = 120;
+    match key.char_indices().nth(LONGEST) {
+        Some((cut, _)) => format!("`{}…`", &key[..cut]),
+        None => format!("`{key}`"),
+    }
 }
 
 fn first_of(mut items: Vec<String>, count: usize) -> String {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::words::{
-    ACTION, FRESHNESS, LOOSE_OCCASION, MISHAP, NOT_AN_ACTION, OCCASION, TIMING, WRITE,
+    ACTION, FRESHNESS, LOOSE_OCCASION, NO_WRITE, NOT_AN_ACTION, OCCASION, TIMING, WRITE,
 };
 
 /// How many words after `on` or `at` the write may stand, as in "on a bulk price update".
@@ -90,7 +90,7 @@ fn clause(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     } else {
         WRITE.occur_in(&near) || !TIMING.occur_in(body) && !FRESHNESS.occur_in(body)
     };
-    (is_write && !body.trim().is_empty() && !MISHAP.occur_in(body))
+    (is_write && !body.trim().is_empty() && !NO_WRITE.occur_in(body))
         .then_some(word.start..word.end + length)
 }
 
@@ -118,7 +118,7 @@ fn by_subject(text: &str) -> Option<Range<usize>> {
         && !first.ends_with("thing");
     let is_verb = |action: &Range<usize>| {
         let (before, word) = (text[..action.start].trim_end(), &text[action.clone()]);
-        let after_modal = ["must", "should", "shall", "will", "to", "always", "also"]
+        let after_modal = ["must", "should", "shall", "will", "to", "always", "also", "ly"]
             .iter()
             .any(|it| before.ends_with(it));
         let is_plural_subject = text.split(' ').nth(1) == Some("to") && first.ends_with('s');
@@ -133,5 +133,5 @@ fn by_subject(text: &str) -> Option<Range<usize>> {
     };
     let all = actions(text);
     let verb = all.iter().filter(has_subject).find(|action| is_verb(action))?;
-    (!MISHAP.occur_in(&text[..verb.start])).then_some(0..verb.start)
+    (!NO_WRITE.occur_in(&text[..verb.start])).then_some(0..verb.start)
 }

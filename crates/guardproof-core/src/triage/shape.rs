@@ -40,7 +40,9 @@ fn of_phrase(phrase: &[&str], before: &[&str], trigger: &str) -> Option<(Needs, 
     let (head, modifiers) = phrase.split_last()?;
     let lead = before.last().copied().unwrap_or_default();
     let is_clause = |pair: &&[&str]| {
-        is_plural(pair[0]) && ["ed", "ing", "en"].iter().any(|end| pair[1].ends_with(end))
+        is_plural(pair[0])
+            && !KIND.is(pair[1])
+            && ["ed", "ing", "en"].iter().any(|end| pair[1].ends_with(end))
     };
     if let Some(pair) = phrase.windows(2).find(is_clause) {
         return Some((Needs::Trace, pair.join(" ")));
@@ -56,7 +58,11 @@ fn of_phrase(phrase: &[&str], before: &[&str], trigger: &str) -> Option<(Needs, 
     if let Some(word) = qualifiers.iter().find(|word| !is_known(word)) {
         return Some((Needs::Intent, (*word).to_owned()));
     }
-    let is_owned = ["its", "their", "my", "your"].contains(&lead) || lead.contains('\'');
+    // "Its thumbnails" have one owner. "The sessions of its employees" have many.
+    let is_owner = before.iter().rev().take(3).any(|word| ["of", "for"].contains(word))
+        && before.iter().any(|word| KEYED.is(word));
+    let is_owned =
+        !is_owner && (["its", "their", "my", "your"].contains(&lead) || lead.contains('\''));
     let is_keyed = phrase.iter().any(|word| KEYED.is(word) || *word == "permissions");
     let is_everyone = lead == "all" && phrase == ["users"];
     (!is_keyed && !is_everyone && (!is_owned || MASS.is(head)))

@@ -51,11 +51,11 @@ impl Words {
 pub(super) static OCCASION: Words = Words::new(
     r"when(ever)? after(wards)? once if upon following as_soon_as (every|each|any)_time
     in_(the_)?(event|case)_of in_response_to as_(a_result|part)_of for_(each|every) triggered_by
-    on at during post",
+    on at during",
 );
 
 /// These start other phrases too, and so count only before a word of [`WRITE`].
-pub(super) static LOOSE_OCCASION: Words = Words::new(r"on at during post for_(each|every) if");
+pub(super) static LOOSE_OCCASION: Words = Words::new(r"on at during for_(each|every) if");
 
 pub(super) static WRITE: Words = Words::new(
     r"(over|re)?writ(e|es|ing|ten) chang~ updat~ edit(s|ed|ing)? modif~ mutat~ alter(s|ed|ing)?
@@ -70,11 +70,12 @@ pub(super) static WRITE: Words = Words::new(
     leaves joins placed sold ships shipped shipment withdraw~ ingest~ push(es|ed)? registration",
 );
 
-/// Occasions that are not writes.
-pub(super) static MISHAP: Words = Words::new(
+/// Occasions that are not writes: mishaps, and reads.
+pub(super) static NO_WRITE: Words = Words::new(
     r"fail(s|ure|ures)? failing has_failed errors? crash~ down unavailable unreachable outages? times_out
     timeouts? offline full overload~ pressure restart~ start_?up shut_?down disconnect~ corrupt~ runs_(out|low)
-    (is|are|gets?|becomes?)_(slow|low|empty|cold) exceed~ cache_miss",
+    (is|are|gets?|becomes?)_(slow|low|empty|cold) exceed~ cache_miss
+    (user|client|visitor|customer)_(opens|views|visits|reads|loads|browses|searches|scrolls) is_(read|viewed|accessed|requested)",
 );
 
 /// What a write does to a key.
@@ -88,7 +89,7 @@ pub(super) static ACTION: Words = Words::new(
     thr(ow|ows|own)_(away|out) (log|sign)(s|ed|ged)?(_[a-z']+){0,3}?_(out|off) re_?login re_?authenticat~
     mark(s|ed)?(_[a-z']+){0,5}?_(stale|invalid|dirty|expired) stops?_working no_longer (be|is|are|becomes?)_(gone|invalid|rejected|unusable)
     (not|never)_(be_)?(serve[sd]?|return(s|ed)?|accepted|survive|remain|work) surviv(e|es) remains? loses? is_left
-    outlives? go(es)?_away",
+    outlives? go(es)?_away disappears?",
 );
 
 /// Nouns that are spelt like an action.
@@ -109,12 +110,13 @@ pub(super) static KEYED: Words = Words::new(
 pub(super) static OWNERSHIP: Words = Words::new(
     r"((that|which)_(is_|are_|was_|were_)?)?(belong~_to|owned_by|held_(by|on)|issued_(to|for)|keyed_(by|on)|scoped_to|stored_(for|under|in)|cached_(for|under|in)|prefixed_(with|by)|(start|begin)~_with|match(es|ing)?)
     (associated_with|tied_to|bound_to|linked_to)_((the|that|this|a|their)_)?(user|account|tenant|customer|client|device|session|them)
+    in_(that|this)_(tenant|account|namespace|workspace|organi[sz]ation) except_the_(current|new)_[a-z]+
     so_that_.* (sure|ensure|ensures|require|requires)_that",
 );
 
 /// A set that is known only by its relation to something else.
 pub(super) static RELATION: Words = Words::new(
-    r"depend~ deriv~ comput(ed|ations?) aggregat~ assigned_to downstream upstream cascad~ transitive~ affected impacted touched referenc~ refer(s|ring)?_to
+    r"depend~ deriv~ comput(ed|ations?) aggregat~ assigned_to whichever totals downstream upstream cascad~ transitive~ affected impacted touched referenc~ refer(s|ring)?_to
     inherit~ descendants? ancestors? child(ren)? parents? subtree sub_?(folders?|groups?|categories) nested
     denormali[sz]ed embed~ linked wherever anywhere everything_(that|which) based_on rel(y|ies|ying)_on
     (its|their|the_[a-z]+'s)_(members|followers|subscribers|friends|consumers|holders|users) mutual
@@ -162,9 +164,10 @@ pub(super) static KIND: Words = Words::new(
 
 pub(super) static MASS: Words = Words::new(r"data state content information everything anything");
 
-/// The name of a cache or view, whose words say nothing about the requirement's concern.
-pub(super) static STORE_NAME: Words =
-    Words::new(r"the_([a-z]+_){1,2}(cache|view|index) cached_[a-z]+");
+/// The name of a cache or view, and signing out, whose words say nothing about the concern.
+pub(super) static STORE_NAME: Words = Words::new(
+    r"the_([a-z]+_){1,2}(cache|view|index) cached_[a-z]+ log(s|ged)?(_[a-z']+){0,3}?_(out|off|in)",
+);
 
 /// Without a second copy to agree with, this is a matter of integrity or style.
 pub(super) static CONSISTENCY: Words = Words::new(r"(in)?consisten(cy|t|tly)");
@@ -179,6 +182,8 @@ pub(super) static VAGUE: Words = Words::new(
     the_right what(ever)? stuff things? something etc and_so_on makes?_sense matters? possibly maybe perhaps
     (if|as|when|where)_(possible|required) handle[sd]? deal_with intelligent~ smart~ gracefully efficient~
     meaningful substantial~ key_(pages|data|views) potentially likely might questionable dubious compromised enough discretion
+    may_(be|also|do) could consider tr(y|ies)_to ideally preferably optional~ usually typically sometimes partial~ partly
+    few many minimal subset a_lot much worth unless does_anything (not|never)_do
     un[a-z]+(ed|able)_[a-z]+s [a-z]+(ous|ible)_[a-z]+s",
 );
 
@@ -187,35 +192,37 @@ pub(super) static FRESHNESS: Words = Words::new(
     r"fresh(ness|er)? stale(ness)? up_to_date out_of_(date|sync) outdated eventual~ coheren~
     (strong~|session|cache)_(in)?consisten~ (in)?consisten~_(with|between) caches?_([a-z]+_){1,4}(in)?consisten(cy|t)
     (older|newer)_than reflects?_the_(database|source) (be|is|are|remains?)_current
+    (match(es)?|mirrors?|differs?_from)_the_(database|source|origin) never_differs? same_sequence
+    (visible|appears?|takes?_effect)_(to_all|everywhere|immediately|within) (applied|seen)_in_order often_enough
     converg~ diverg~ in_sync sync(s|ed)?_with synchroni[sz]~ real_?time lag(s|ging)? propagat~ linear[i]z~ lineari[sz]~
     monotonic~ read_(your|my|after)_(own_)?writes? causal~ ttls? time_to_live lifetimes? (short|long)_lived max_age
     hit_(rate|ratio) miss_(rate|ratio) jitter~ clock_skew replicat~ split_brain quorum lru lfu least_(recently|frequently)
-    (latest|newest|most_recent|current)_(state|data|values?|versions?|prices?|writes?) stays?_current ages?_out
-    (same|identical)_(value|version|order|data|state|view)s? drift~ order_they_were evenly uniform~ hot_(keys?|spots?) races? (seconds?|minutes?|hours?|falls?)_behind",
+    (latest|newest|most_recent|current)_(state|data|values?|versions?|prices?|writes?|roles|permissions) stays?_current ages?_out
+    (same|identical)_(value|version|order|data|state|view)s? drift~ order_they_were evenly uniformly hot_(keys?|spots?) (seconds?|minutes?|hours?|falls?)_behind",
 );
 
 pub(super) static TIMING: Words = Words::new(
-    r"[0-9]+_?(ms|s|secs?|mins?|h) (milli)?seconds? minutes? hours? days? weeks? months? hourly daily nightly weekly
+    r"[0-9]+_?(ms|s|secs?|mins?|h) (milli)?seconds (within|under|than|by|every|most)_(a_|one_|1_)?second minutes? hours? days? weeks? months? hourly daily nightly weekly
     midnight periodic~ regularly intervals? schedule[ds]? polled polling latency p9[059] delay~ promptly timely
-    quickly soon instantly right_away time[sd]?_out timeouts? expir(y|es?|ation) inactivity ages? deadline",
+    quickly soon instantly right_away time[sd]?_out timeouts? expires? expir(y|ation)_times? inactivity ages? deadline",
 );
 
 pub(super) static DISTRIBUTION: Words = Words::new(
-    r"nodes replicas? regions? shards? (all|every|each|any|other|two|across|between)_([a-z]+_)?(nodes?|servers?|instances?|pods?|zones?|locations?)
-    data_?cent(er|re)s? clusters? distributed globally worldwide partitions? edge_(locations|servers) (dis)?agree~",
+    r"replicas? regions? shards? (all|every|each|any|other|two|across|between|over|through|among)_([a-z]+_)?(nodes?|clusters?|servers?|instances?|pods?|zones?|locations?)
+    data_?cent(er|re)s? distributed globally worldwide partitions? edge_(locations|servers) (dis)?agree~",
 );
 
 /// What timing and distribution must be said of, to be about the state of data.
 pub(super) static DATA: Words = Words::new(
     r"cach~ entry entries keys? sessions? tokens? codes? data values? reads? readers? writes? updates? changes?
     views? index~ results? counts? counters? flags? permissions? prices? invalidat~ evict~ refresh~ recomput~
-    rebuilt reflects? sync~ replicas? visible content feeds? state revo[ck]~ expir~",
+    rebuilt reflects? sync~ replicas? visible edits appears? logins accurate content feeds? state revo[ck]~ expir~",
 );
 
 pub(super) static EXPERIENCE: Words = Words::new(
     r"ui ux user_(interface|experience) friendly intuitive easy usab~ accessib~ screen_readers? responsive
     looks?_good buttons? spinners? toasts? banners? dialogs? modals? tooltips? dark_mode fonts? colou?rs? layout
-    animat~ onboarding locali[sz]~ translate[sd]? redirect~ confirmation (error|success|warning|helpful|clear)_messages?
+    animat~ highlight~ screens? (is|are)_shown onboarding locali[sz]~ translate[sd]? redirect~ confirmation (error|success|warning|helpful|clear)_messages?
     (show|display|present)s?_(a|an) ^(show|display|ask|warn|prompt|notify|send|inform|tell) notif(y|ied) informed
     (users?|admins?|operators?|customers?)_(can|should_be_able|must_be_able) snappy smooth~ seamless~ delight~ explanation
     loads?_(fast|quickly|in|within|under) respon(d|ds|se)_(times?|in|within) taken_(back_)?to page_(reload|refresh) look_and_feel consistent_look",
@@ -226,7 +233,7 @@ pub(super) static ROBUSTNESS: Words = Words::new(
     backoff circuit_breakers? degrad~ crash~ outages? unavailable keeps?_working reconnect~ malformed
     (bad|invalid)_input validat(e|es|ed|ion) saniti[sz]~ idempoten~ leaks? scal(e|es|able|ability) throughput
     rate_limit(ed|ing)?_(login|requests|the) stampedes? exceptions? error_handling failures? recovers? restarts?
-    error_codes? not_break without_losing",
+    error_codes? not_break not_lose without_losing",
 );
 
 pub(super) static OPERATIONS: Words = Words::new(
@@ -234,11 +241,11 @@ pub(super) static OPERATIONS: Words = Words::new(
     runbooks? backups? backed_up uptime downtime availability_(of|must|should) highly_available sla health_checks? documented documentation
     conventions? maintainab~ to_maintain coverage tested tests? budget costs?_(must|should) configurable
     environment_variables? docker kubernetes roll_back reversible complian~ gdpr hipaa pci operators?_can naming cli
-    retention retain(s|ed)? paged memory_(use|usage|limit) [gm]b_of deployable",
+    retention retain(s|ed)? paged memory_(use|usage|limit) [gm]b_of deployable be_restored ships?_a",
 );
 
 pub(super) static INTEGRITY: Words = Words::new(
-    r"integrity corrupt~ atomic(ity)? acid transactions? durab~ unique foreign_keys? checksums? data_loss (be|is|are)_lost
+    r"integrity race_conditions? corrupt~ atomic(ity)? acid transactions? durab~ unique foreign_keys? checksums? data_loss (be|is|are)_lost
     encrypt~ hashed tls https httponly secure(ly)? injection xss least_privilege consistent_state orphaned_in",
 );
 

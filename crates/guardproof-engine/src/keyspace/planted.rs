@@ -49,9 +49,12 @@ impl Planted {
             let planter = store.planter().context("it takes no keys")?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
             let sown = runtime.block_on(planter.plant(&keys, needed + SPARE_LIFE, patience));
+            let has_sown = sown.is_ok();
             // Either fails only when it is time to remove the keys.
             let _ = (tell.send(sown), held.recv());
-            runtime.block_on(planter.remove(&keys, patience))
+            let removed = runtime.block_on(planter.remove(&keys, patience));
+            // What kept the keys out is already the result's reason, and keeps us out again.
+            if has_sown { removed } else { Ok(()) }
         });
         let warning = format!("planted keys, whose names hold `{word}`, may remain in `{name}`");
         self.0.push(Bed { warning, hold, thread });

@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail};
-use guardproof_core::keys::{Entry, Need, Reader};
+use anyhow::{Result, bail, ensure};
+use guardproof_core::keys::{Entry, MOST_KEYS, Need, Reader, TooManyKeys};
 use redis::{Value, cmd, pipe};
 use tokio::sync::mpsc;
 
@@ -45,6 +45,7 @@ impl Scan<'_> {
         let (mut shortfalls, mut size) = (Vec::new(), 0);
         for _ in 0..ATTEMPTS {
             let before: usize = self.link.ask(&cmd("DBSIZE")).await?;
+            ensure!(before <= MOST_KEYS, TooManyKeys);
             let listed = self.pass(may_expire, reader).await?;
             size = before.min(self.link.ask(&cmd("DBSIZE")).await?);
             if listed >= size {

@@ -226,3 +226,15 @@ fn keys_are_bytes_and_a_value_in_a_pattern_is_no_wildcard() {
         !(machine.sh("cat home/.local/state/guardproof/runs/*") + &ran.stdout).contains("hush")
     );
 }
+
+#[test]
+fn stored_evidence_gives_the_same_result_again() {
+    let (redis, machine) = Redis::with_machine();
+    let probe = keyspace("flush", "fill a b", "r flushall", "space = 'a'\nresolved = []");
+    machine.suite(&(redis.store() + &probe)).run(&[]).lists("flush", "collateral", "b");
+    let stored = machine.sh("cat home/.local/state/guardproof/runs/*");
+    let run: guardproof_engine::StoredRun = serde_json::from_str(&stored).unwrap();
+    let (kept, again) =
+        (&run.report.results[0].judgement, guardproof_core::oracle::judge(&run.evidence[0]));
+    assert_eq!((&kept.reason, json!(kept.keyspace)), (&again.reason, json!(again.keyspace)));
+}
