@@ -69,7 +69,7 @@ impl Address {
     }
 
     pub fn is_tls(&self) -> bool {
-        self.url.scheme().ends_with('s')
+        matches!(self.url.scheme(), "rediss" | "valkeys")
     }
 
     /// The same account on another server. With no `host`, it is on the same machine.

@@ -51,11 +51,10 @@ fn without_plant_only_reading_commands_are_sent_and_never_keys() {
     let stats: String = redis.ask("INFO commandstats");
     let mut sent: Vec<_> =
         stats.lines().filter_map(|line| line.strip_prefix("cmdstat_")?.split(':').next()).collect();
+    // These two are the test's own.
+    sent.retain(|name| !["config|resetstat", "client|setinfo"].contains(name));
     sent.sort_unstable();
-    assert_eq!(
-        sent.join(" "),
-        "config|resetstat dbsize exists get hgetall info pttl scan select type"
-    );
+    assert_eq!(sent.join(" "), "dbsize exists get hgetall info pttl scan select type");
 }
 
 #[test]
