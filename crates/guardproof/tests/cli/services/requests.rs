@@ -157,9 +157,9 @@ fn an_answer_that_never_ends_or_never_comes_is_cut_off() {
         listener
     });
     let probes = [
-        probe("attack", "endless", "request = { path = '/' }"),
+        probe("attack", "endless", "request = { path = '/' }\ntimeout = '10m'"),
         probe("attack", "mute", "request = { path = '/' }\ntimeout = '200ms'"),
-        probe("attack", "chatty", "command = ['yes']"),
+        probe("attack", "chatty", "command = ['yes']\ntimeout = '10m'"),
         probe("attack", "slow", "command = ['sleep', '600']\ntimeout = '200ms'"),
     ];
     (Machine::new().suite(&(target + &probes.concat())).run(&["--jobs", "1"]).is("api", "open"))
