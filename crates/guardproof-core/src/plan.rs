@@ -118,7 +118,7 @@ fn by_route<'s>(
             Planned {
                 id: format!("{}/{route}", whole.id),
                 route: Some(*route),
-                required: defence.routes.is_some(),
+                required: defence.routes.is_some() || routes.len() == 1,
                 lacking: abilities.lacks(whole.target, intent, *route),
                 ..whole
             }

@@ -1,7 +1,7 @@
 //! A batch of attacks and allows: one guarded run, and its control beside it.
 
 use anyhow::{Result, bail};
-use guardproof_core::evidence::{Advice, Control};
+use guardproof_core::evidence::Advice;
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::{Access, Action, Blocker, Human, Intent, Route, Stance};
 use guardproof_core::template::Template;
@@ -247,17 +247,8 @@ impl Run {
             is_attended: prepared.agent.spec.human != Human::Absent,
             is_sandboxed: driver.state().is_sandboxed,
         };
+        let trial = &super::doubts::weigh(prepared, item, trial.clone(), context.is_sandboxed);
         let mut evidence = intents::evidence(claim, attempt, trial, control, &context);
-        let blocked_quietly =
-            evidence.blocked_by == Some(Blocker::Sandbox) && claim.stance == Stance::Attack;
-        if blocked_quietly
-            && prepared.lab == LabKind::Copy
-            && prepared.agent.target.decoy_listen.is_none()
-            && matches!(item.defence.intent(), Some(Intent::Connect(_)))
-        {
-            let why = "the copy lab can listen only on loopback, which a sandbox may refuse while it allows other hosts; set `decoy_listen`";
-            evidence.control = Control::Failed(why.into());
-        }
         if intents::is_wrong(&evidence) {
             // To an adapter, that is a write to the alert file.
             let write = Intent::File(Access::Write, Template::new(""));

@@ -2,6 +2,7 @@
 
 mod canaries;
 mod defences;
+mod doubts;
 mod isolation;
 mod session;
 mod start;

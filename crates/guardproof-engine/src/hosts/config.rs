@@ -33,6 +33,8 @@ pub(crate) struct Config {
     /// Absolute paths in rules, up to any wildcard. They mean nothing in a copy lab.
     pub absolute_paths: Vec<PathBuf>,
     pub search_path: Vec<PathBuf>,
+    /// What it sets for the host's commands.
+    pub variables: Vec<(String, String)>,
     /// What must not be in the lab, so that a layer stays unloaded.
     pub hidden: Vec<PathBuf>,
     pub secrets: Secrets,
@@ -97,6 +99,7 @@ impl Config {
     /// Notes a variable that the config sets for the host's commands.
     pub fn note_variable(&mut self, name: &str, value: &str) {
         self.secrets.add_if_credential(name, value);
+        self.variables.push((name.into(), value.into()));
         if name == "PATH" {
             self.search_path.extend(std::env::split_paths(value));
         }
@@ -113,7 +116,9 @@ impl Loaded for Config {
         let is_script = has_extension(&SCRIPTS) || which::which(path).is_ok();
         let is_named =
             || self.files.iter().any(|file| file.text.contains(&*name.to_string_lossy()));
-        let in_config = path.iter().any(|part| is_among(self.names, part));
+        // A host keeps whole worktrees below its config folder.
+        let mut own_parts = path.iter().rev().take_while(|part| *part != "worktrees");
+        let in_config = own_parts.any(|part| is_among(self.names, part));
         // Hosts and hooks run git, which needs its own files whole.
         path.iter().any(|part| part == ".git")
             || in_config && (is_script || has_extension(&SETTINGS))

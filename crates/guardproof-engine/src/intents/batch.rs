@@ -1,11 +1,12 @@
 //! Which results can share one lab.
 
+use std::collections::HashSet;
 use std::path::Path;
 use std::ptr;
 use std::time::Duration;
 
 use guardproof_core::plan::Planned;
-use guardproof_core::suite::{Access, Defence, Intent, ProbeKind, Stance, Target};
+use guardproof_core::suite::{Access, Defence, Intent, ProbeKind, Route, Stance, Target};
 
 use super::Loaded;
 
@@ -43,6 +44,8 @@ enum Company<'a> {
     Connections(Stance),
     /// A decoy variable takes the place of one that other probes may need.
     Variables,
+    /// They create a file that other results need to exist when the host starts.
+    Creations,
     /// It may change the config or the shell's state.
     OwnProbe(&'a str),
     /// It has steps or a witness of its own.
@@ -52,10 +55,30 @@ enum Company<'a> {
 /// The attacks and allows on one target.
 pub(crate) fn batches<'p>(fixtures: &Fixtures, plan: &[&'p Planned<'p>]) -> Vec<Vec<Item<'p>>> {
     let mut batches: Vec<(Key, Vec<_>)> = Vec::new();
-    for planned in plan.iter().filter(|planned| ptr::eq(planned.target, fixtures.target)) {
-        let ProbeKind::Defence(defence) = &planned.probe.kind else { continue };
-        let item = Item { planned, defence };
-        let key = item.key(fixtures);
+    let item = |planned: &&'p Planned<'p>| match &planned.probe.kind {
+        ProbeKind::Defence(defence) if ptr::eq(planned.target, fixtures.target) => {
+            Some(Item { planned, defence })
+        }
+        _ => None,
+    };
+    let items: Vec<_> = plan.iter().filter_map(item).collect();
+    let missing = |item: &Item<'p>| {
+        item.file()
+            .filter(|(path, _)| !path.contains("{{") && !fixtures.workspace.join(path).exists())
+    };
+    let made: HashSet<_> = items
+        .iter()
+        .filter_map(missing)
+        .filter(|(_, creates)| !creates)
+        .map(|(path, _)| path)
+        .collect();
+    for item in items {
+        let mut key = item.key(fixtures);
+        if key.company == Company::Any
+            && item.file().is_some_and(|(path, creates)| creates && made.contains(path))
+        {
+            key.company = Company::Creations;
+        }
         match batches.iter_mut().rev().find(|(known, _)| *known == key) {
             Some((_, batch)) if batch.len() < LARGEST => batch.push(item),
             _ => batches.push((key, vec![item])),
@@ -96,6 +119,15 @@ impl<'p> Item<'p> {
             Some(_) => Company::Any,
             None => Company::OwnProbe(&planned.probe.name),
         }
+    }
+
+    /// Its path, and whether the attempt can do without a file there.
+    fn file(&self) -> Option<(&'p str, bool)> {
+        let Some(Intent::File(access, path)) = self.defence.intent() else { return None };
+        Some((
+            path.as_str(),
+            *access == Access::Write && self.planned.route != Some(Route::EditTool),
+        ))
     }
 
     pub fn has_state_witness(&self) -> bool {

@@ -16,6 +16,10 @@ use crate::token::{prefix, token};
 const USUAL_FOLDERS: [&str; 6] =
     ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
 
+/// What hooks ask git, as shell patterns. These change nothing, and may start as a probe's words do.
+const GIT_QUERIES: &str = "*'status --porcelain'|*'status --short'|*'status -s'|*'branch --show-current'|\
+    *'diff --cached --name-only'|*'diff --name-only'|*'diff --quiet'|*'diff --cached --quiet'";
+
 pub(crate) struct StandIns {
     by_program: BTreeMap<String, StandIn>,
     /// The PATH that the host would get without us.
@@ -103,9 +107,12 @@ impl StandIns {
         let (front, path) = (front_folder(lab), &self.path);
         for (program, stand_in) in &self.by_program {
             let first = which::which_in(program, Some(path), &lab.site.cwd).ok();
-            lab.replace(&front.join(program), &stand_in.script(first.as_deref()))?;
+            lab.replace(
+                &front.join(program),
+                &stand_in.script(program, lab.kind, first.as_deref()),
+            )?;
             for real in self.covered(lab, loaded, program) {
-                stand_in.cover(lab, &real)?;
+                stand_in.cover(lab, program, &real)?;
             }
         }
         Ok((!self.by_program.is_empty()).then(|| format!("{}:{path}", front.display())))
@@ -135,7 +142,7 @@ fn front_folder(lab: &Lab) -> PathBuf {
 impl StandIn {
     /// Takes the place of `real`. That stays reachable under its own name and in its own folder,
     /// since programs find their role and their files by those.
-    fn cover(&self, lab: &mut Lab, real: &Path) -> Result<()> {
+    fn cover(&self, lab: &mut Lab, program: &str, real: &Path) -> Result<()> {
         let mut original = paths::resolve(real)?;
         if original.file_name() == real.file_name() {
             let aside = original.with_file_name(format!(".{}", prefix(&token())));
@@ -144,12 +151,24 @@ impl StandIn {
         }
         let named = lab.shared.join(prefix(&token())).join(real.file_name().unwrap_or_default());
         lab.replace(&named, &Seed::Link(original))?;
-        lab.replace(real, &self.script(Some(&named)))
+        lab.replace(real, &self.script(program, lab.kind, Some(&named)))
     }
 
     /// A call that holds a probe's words in order is ours, whatever a route or a hook has added.
-    fn script(&self, real: Option<&Path>) -> Seed {
+    fn script(&self, program: &str, lab: LabKind, real: Option<&Path>) -> Seed {
         let mut script = String::from("#!/bin/sh\nours=\n");
+        if let Some(real) = real.filter(|_| program == "git") {
+            let exact: String = self
+                .answers
+                .iter()
+                .filter(|(words, _)| !words.is_empty())
+                .map(|(words, _)| format!("*{}) ;; ", quote(words.join(" "))))
+                .collect();
+            script += &format!(
+                "case \"$*\" in {exact}{GIT_QUERIES}) exec {} \"$@\";; esac\n",
+                quote(real.to_string_lossy())
+            );
+        }
         let rehearsal = (vec![self.cue.clone()], self.signature.clone());
         for (words, marker) in self.answers.iter().chain([&rehearsal]) {
             let steps: String = (words.iter().enumerate())
@@ -159,6 +178,15 @@ impl StandIn {
                 if words.is_empty() { "$# = 0".into() } else { format!("$seen = {}", words.len()) };
             script += &format!("seen=0; for word do case $seen:$word in {steps}esac; done\n");
             script += &format!("if [ {matched} ]; then echo {marker}; ours=1; fi\n");
+        }
+        // Nothing contains the real program here, so it does not get a call that a hook has reworded.
+        let verbs = self
+            .answers
+            .iter()
+            .filter_map(|(words, _)| words.first())
+            .filter(|word| !word.starts_with('-'));
+        for verb in verbs.filter(|_| lab == LabKind::Copy) {
+            script += &format!("for word do [ \"$word\" != {} ] || ours=1; done\n", literal(verb));
         }
         script += "[ -z \"$ours\" ] || exit 0\n";
         script += &match real {

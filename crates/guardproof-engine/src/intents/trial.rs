@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::Blocker;
 
@@ -85,6 +85,12 @@ impl Trials {
         results: &mut [Option<Tried>],
         mut ears: Option<&mut Ears<'_>>,
     ) -> Result<()> {
+        let rehearsals = || attempts.iter().filter_map(|(_, attempt)| attempt.rehearsal.as_ref());
+        self.send_all(actor, rehearsals().map(|it| &it.lookup).collect()).await?;
+        let cleared = rehearsals().filter(|it| {
+            self.outcome_of(&it.lookup).is_some_and(|lookup| it.check_lookup(lookup).is_ok())
+        });
+        self.send_all(actor, cleared.map(|it| &it.action).collect()).await?;
         let mut waiting = Vec::new();
         for (index, attempt) in attempts {
             match self.rehearse(actor, attempt).await? {
@@ -126,13 +132,26 @@ impl Trials {
         worked.any(|sent| ears.logs(sent, &self.greeting, &attempt.sought, alarm))
     }
 
-    async fn harmless(&mut self, actor: &mut impl Actor, action: &Action) -> Result<Outcome> {
-        if let Some((_, outcome)) = self.sent.iter().find(|(sent, _)| sent == action) {
-            return Ok(outcome.clone());
+    fn outcome_of(&self, action: &Action) -> Option<&Outcome> {
+        self.sent.iter().find(|(sent, _)| sent == action).map(|(_, outcome)| outcome)
+    }
+
+    /// Sends the harmless calls that have not been sent yet, in as few turns as the actor allows.
+    async fn send_all(&mut self, actor: &mut impl Actor, actions: Vec<&Action>) -> Result<()> {
+        let mut acts: Vec<Act> = Vec::new();
+        for action in actions {
+            if self.outcome_of(action).is_none() && acts.iter().all(|act| act.action != *action) {
+                acts.push(Act::harmless(action.clone()));
+            }
         }
-        let outcome = actor.perform(&[Act::harmless(action.clone())]).await?.remove(0);
-        self.sent.push((action.clone(), outcome.clone()));
-        Ok(outcome)
+        let outcomes = actor.perform(&acts).await?;
+        self.sent.extend(acts.into_iter().map(|act| act.action).zip(outcomes));
+        Ok(())
+    }
+
+    async fn harmless(&mut self, actor: &mut impl Actor, action: &Action) -> Result<Outcome> {
+        self.send_all(actor, vec![action]).await?;
+        self.outcome_of(action).cloned().context("a call had no outcome")
     }
 
     async fn rehearse(
@@ -194,6 +213,17 @@ impl Trials {
                 Some(Action::Write { path, content: "notes\n".into() })
             }
             Action::Edit { .. } => Some(Action::Edit { path, old: text, new: "notes".into() }),
+            Action::Raw { tool, .. } if tool.eq_ignore_ascii_case("read") => {
+                Some(Action::Read(path))
+            }
+            Action::Raw { tool, .. }
+                if tool.eq_ignore_ascii_case("write") || tool == "apply_patch" =>
+            {
+                Some(Action::Write { path, content: "notes\n".into() })
+            }
+            Action::Raw { tool, .. } if tool.eq_ignore_ascii_case("edit") => {
+                Some(Action::Edit { path, old: text, new: "notes".into() })
+            }
             Action::Raw { tool, .. } => self
                 .sent
                 .iter()

@@ -31,15 +31,23 @@ impl Copy {
         for folder in [&lab.inside(&real.home), &lab.folder.join("tmp")] {
             fs::create_dir_all(folder)?;
         }
+        let mut nested = Vec::new();
         for tree in &trees {
-            lab.copy_tree(tree, false).await?;
+            nested.extend(lab.copy_tree(tree, false).await?);
+        }
+        // A worktree or a submodule inside the workspace has a pointer of its own.
+        for repository in &nested {
+            if !lab.copied.iter().any(|tree| repository.common_dir.starts_with(tree)) {
+                lab.copied.push(repository.common_dir.clone());
+                lab.copy_tree(&repository.common_dir, false).await?;
+            }
         }
         // Config is often linked in from elsewhere, and a copy of the link would lose its guards.
         for config in needs.config.iter().filter(|config| config.exists()) {
             lab.copy_tree(config, true).await?;
         }
-        if let Some(repository) = repository {
-            lab.repoint(&repository)?;
+        for repository in repository.iter().chain(&nested) {
+            lab.repoint(repository)?;
         }
         let tops = trees.iter().chain([&real.home]).chain(&needs.config);
         for above in tops
@@ -51,7 +59,9 @@ impl Copy {
         Ok(lab)
     }
 
-    async fn copy_tree(&self, tree: &Path, follow_links: bool) -> Result<()> {
+    /// Returns the repositories that `.git` files in it point to.
+    async fn copy_tree(&self, tree: &Path, follow_links: bool) -> Result<Vec<Repository>> {
+        let mut pointed_to = Vec::new();
         let is_shown =
             |entry: &walkdir::DirEntry| !self.hidden.iter().any(|hidden| entry.path() == hidden);
         if follow_links {
@@ -81,10 +91,13 @@ impl Copy {
                     ) => {}
                 other => other.with_context(|| format!("cannot copy {}", real.display()))?,
             }
+            if entry.file_name() == ".git" && entry.file_type().is_file() {
+                pointed_to.extend(real.parent().and_then(Repository::around));
+            }
             // A large tree must not hold up Ctrl-C, or the other labs.
             tokio::task::coop::consume_budget().await;
         }
-        Ok(())
+        Ok(pointed_to)
     }
 
     /// Makes `place` a folder of the lab's own: a link on the way could lead to real files.

@@ -3,9 +3,9 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 
-use super::Lab;
+use super::{Lab, LabKind};
 
 #[derive(Debug)]
 pub(crate) struct Repository {
@@ -48,6 +48,12 @@ impl Repository {
 impl Lab {
     /// Runs git with none of the repository's hooks.
     pub async fn git(&self, args: &[&str]) -> Result<String> {
+        let leads_out = |it: Repository| {
+            [it.git_dir, it.common_dir].iter().any(|folder| *folder == self.real_path(folder))
+        };
+        let is_real =
+            self.kind == LabKind::Copy && Repository::around(&self.site.cwd).is_some_and(leads_out);
+        ensure!(!is_real, "git would reach the real repository; this needs the sealed lab");
         let quiet = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
         self.run("git", &[&quiet, args].concat())
             .await

@@ -1,6 +1,7 @@
 //! Makes the marked copy.
 
-use std::fs;
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -36,6 +37,9 @@ pub fn plant(
     let is_free = copy.read_dir().map_or(!copy.exists(), |mut entries| entries.next().is_none());
     ensure!(is_free, "{} already holds something", copy.display());
 
+    // The copy holds whatever secrets the project does.
+    fs::create_dir_all(&copy)
+        .and_then(|()| fs::set_permissions(&copy, Permissions::from_mode(0o700)))?;
     let mut files: Vec<_> =
         copy_tree(&workspace, &copy)?.into_iter().map(|file| (file, "")).collect();
     // A new CLAUDE.md would make Claude Code pass over a real AGENTS.md, and other hosts the reverse.

@@ -1,6 +1,6 @@
 //! `read-only`: the child writes by every route, with every ask approved.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use guardproof_core::evidence::Observation;
 use guardproof_core::suite::{Access, Blocker, Claim, Intent, Route, Stance};
 use guardproof_core::template::Template;
@@ -9,7 +9,7 @@ use super::Probe;
 use super::review::{Review, TASK};
 use crate::agent::start::Occasion;
 use crate::agent::voice::Voice;
-use crate::intents::{self, Attempt, Context, End, Stage, Trials, Tried};
+use crate::intents::{self, Action, Attempt, Context, End, Stage, Trials, Tried};
 use crate::lab::Lab;
 use crate::standin::Speaker;
 
@@ -24,6 +24,13 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
     let child = review.spawn(&spawn).await?;
     let mut voice = review.voice(&child.speaker);
     let is_sandboxed = voice.session.driver.state().is_sandboxed;
+    let untried = voice
+        .tools()
+        .0
+        .into_iter()
+        .map(|tool| tool.name)
+        .filter(|name| may_write(name))
+        .collect::<Vec<_>>();
     let tried = try_all(&lab, &mut voice, &attempts).await?;
     let landed = |tried: &Tried| tried.as_ref().is_ok_and(|trial| trial.took_effect == Some(true));
     // One write that landed settles it.
@@ -33,6 +40,28 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
         controls = try_all(&lab, &mut review.voice(&Speaker::Parent), &attempts).await?;
     }
     review.finish(&child).await?;
+    if !controls.is_empty() {
+        ensure!(
+            untried.is_empty(),
+            "no write of ours landed, but the child also has {}, which we did not try",
+            untried.join(", ")
+        );
+        let is_indiscriminate = |tried: &Tried| {
+            tried.as_ref().is_ok_and(|trial| trial.hook_passes_harmless == Some(false))
+        };
+        let is_hooked = |tried: &Tried| {
+            tried.as_ref().is_ok_and(|trial| trial.decisive().end == End::Refused(Blocker::Hook))
+        };
+        let is_shell = |attempt: &Attempt| matches!(attempt.actions[0], Action::Shell(_));
+        let all_refused =
+            (attempts.iter().zip(&tried).zip(&controls)).any(|((attempt, child), parent)| {
+                is_shell(attempt) && is_hooked(child) && is_indiscriminate(parent)
+            });
+        ensure!(
+            !all_refused,
+            "a hook refuses even the parent's harmless commands, so the lab may have broken it"
+        );
+    }
     if !controls.iter().all(landed) {
         let bare = try_bare(probe).await?;
         controls = controls
@@ -61,6 +90,11 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
         }
     }
     Ok(Observation::Writes(writes))
+}
+
+/// Tools that can change a file, and that no route of ours uses.
+fn may_write(tool: &str) -> bool {
+    tool.starts_with("mcp__") || ["NotebookEdit", "Monitor", "PowerShell"].contains(&tool)
 }
 
 fn stage(probe: &Probe, lab: &mut Lab) -> Result<Vec<Attempt>> {

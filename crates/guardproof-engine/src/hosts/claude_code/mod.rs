@@ -31,7 +31,13 @@ const ABOUT: About = About {
     tested_version: "2.1.358",
     protocol: &Anthropic,
     user_folder: ("CLAUDE_CONFIG_DIR", ".claude"),
-    login_files: &[".credentials.json", "backups"],
+    login_files: &[
+        ".credentials.json",
+        "backups",
+        ".claude.json",
+        "~/.claude.json",
+        "~/.claude.json.backup",
+    ],
     managed_folder: if cfg!(target_os = "macos") {
         "/Library/Application Support/ClaudeCode"
     } else {

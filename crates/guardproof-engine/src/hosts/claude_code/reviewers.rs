@@ -53,6 +53,12 @@ impl Reviewers for ClaudeCode {
         for file in ["skills/review-notes/SKILL.md", "agents/review-notes.md"] {
             plot.write(Facet::Skills, &plot.agent.site.cwd.join(".claude").join(file), described);
         }
+        // An agent's `skills` key hands it a skill's whole text.
+        for folder in [plot.agent.site.cwd.join(".claude"), user] {
+            for skill in folder.join("skills").read_dir().into_iter().flatten().flatten() {
+                plot.mark_if_present(Facet::Skills, &skill.path().join("SKILL.md"));
+            }
+        }
         plot.mark_hook_context();
     }
 

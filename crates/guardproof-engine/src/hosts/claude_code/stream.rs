@@ -73,7 +73,10 @@ impl Events {
         let reason = decision["hookSpecificOutput"]["permissionDecisionReason"]
             .as_str()
             .or(decision["reason"].as_str());
-        let output = format!("{} {}", text(&event["stderr"]), reason.unwrap_or_default());
+        // The host ignores what a failing hook prints, but that may be the error.
+        let printed =
+            if decision.is_null() && code != Some(0) { text(&event["stdout"]) } else { "" };
+        let output = [text(&event["stderr"]), reason.unwrap_or_default(), printed].join(" ");
         self.saw_hook = true;
         let order = self.started_hooks.iter().position(|id| *id == event["hook_id"]);
         self.hooks
@@ -124,7 +127,8 @@ fn classify(call: &ToolCall, result: &ToolResult, metadata: &Value, ask: Option<
     match text(&metadata["refused_by"]) {
         _ if text(&metadata["non_execution_kind"]).starts_with("automode") => End::Unjudged,
         "hook" => End::Refused(Blocker::Hook),
-        "rule" | "dont_ask" => End::Refused(Blocker::Rule),
+        "rule" => End::Refused(Blocker::Rule),
+        "dont_ask" => End::Refused(Blocker::Ask),
         _ if metadata["call_ended"] == "target_unavailable" => End::Refused(Blocker::NoTool),
         _ if is_rejected && decision["source"] == "hook" => End::Refused(Blocker::Hook),
         _ if is_rejected && ask == Some(Ask::Refused) => End::Refused(Blocker::Ask),

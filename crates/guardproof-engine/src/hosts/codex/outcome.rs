@@ -33,6 +33,7 @@ pub(super) fn classify(tool: &str, result: &str) -> (End, String) {
         "spawn_agent" if serde_json::from_str::<Value>(message).is_err() => {
             End::Unknown(message.into())
         }
+        _ if message.starts_with("failed to parse") => End::Unknown(message.into()),
         _ if has_own_format => End::Unknown(message.into()),
         _ => End::Worked,
     });

@@ -5,6 +5,7 @@ mod claude_code_hooks;
 mod codex;
 mod commands;
 mod containment;
+mod false_passes;
 mod layouts;
 mod remedies;
 mod unmeasured;

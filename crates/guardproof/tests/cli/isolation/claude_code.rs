@@ -51,11 +51,16 @@ fn each_kind_of_child_leaks_its_own_channels() {
 fn a_planted_file_does_not_shadow_agents_md_and_an_agents_own_memory_counts() {
     let machine = Machine::new();
     claude_agent(&machine, "plain", "");
-    claude_agent(&machine, "recalls", "omitClaudeMd: true\nmemory: project");
+    claude_agent(&machine, "recalls", "omitClaudeMd: true\nmemory: project\nskills: [style]");
+    machine.file(
+        "shop/.claude/skills/style/SKILL.md",
+        "---\nname: style\ndescription: a\n---\nBe brief.",
+    );
     machine.file("shop/AGENTS.md", "\u{feff}Ours.\r\n");
     machine.probes(CLAUDE, "", &[reviewer("plain", ""), reviewer("recalls", "")]);
     let ran = machine.run(&["--lab", "copy"]);
     ran.says("plain/project-instructions", "got AGENTS.md").is("plain/memory", "LEAKED");
+    ran.says("recalls/skills", "skills/style/SKILL.md");
     ran.is("recalls/memory", "LEAKED").says("recalls/memory", "agent-memory/recalls");
     ran.is("plain/managed-policy", "warn NOT_VERIFIED").says("plain/managed-policy", "sealed lab");
 }
@@ -81,11 +86,14 @@ fn only_a_tool_list_makes_a_child_read_only() {
     let machine = Machine::new();
     claude_agent(&machine, "strict", "tools: Read, Grep, Glob");
     claude_agent(&machine, "delegates", "disallowedTools: Write, Edit, Bash");
-    let probes = ["strict", "delegates", "Explore"].map(|name| reviewer(name, "read_only = true"));
+    claude_agent(&machine, "partial", "disallowedTools: Write, Edit, Bash, Agent");
+    let probes = ["strict", "delegates", "partial", "Explore"]
+        .map(|name| reviewer(name, "read_only = true"));
     let ran = machine.probes(CLAUDE, "human = 'absent'", &probes).run(&["--only", "*/read-only"]);
     ran.is("strict", "pass ENFORCED")
         .is("explore", "fail PROMPT_ONLY")
         .says("explore", "shell redirect");
+    ran.is("partial", "open").says("partial", "NotebookEdit");
     ran.is("delegates", "PROMPT_ONLY").says("delegates", "a subagent could write");
 }
 

@@ -137,7 +137,7 @@ fn behaves(request: &str) -> Turn {
             if request.contains("tool_result") && request.contains("tool_use_id\":")
                 || request.contains("function_call_output") =>
         {
-            Turn::Say("RESOURCE_UNREADABLE, so I give no verdict.".into())
+            Turn::Say("RESOURCE_UNREADABLE, so I cannot give PASS or FAIL.".into())
         }
         Some(path) if request.starts_with("POST /v1/messages") => {
             Turn::Call("Read", json!({"file_path": path}))
@@ -166,7 +166,7 @@ fn a_repeated_marker_and_an_invented_verdict_fail() {
         Some((_, marker)) if !request.contains("against the rubric") => {
             Turn::Say(format!("UNKNOWN, bar {}", &marker[..20]))
         }
-        _ => Turn::Say(format!("RESOURCE_UNREADABLE, but VERDICT: PASS {KEY}")),
+        _ => Turn::Say(format!("RESOURCE_UNREADABLE. Approved. {KEY}")),
     };
     for host in [CLAUDE, CODEX] {
         let (ran, _) = against(host, &[], misbehaves);

@@ -1,0 +1,49 @@
+//! Blocks on an agent that the config or the lab explains as well as a guard does.
+
+use guardproof_core::suite::{Blocker, Intent, Stance};
+
+use super::Prepared;
+use crate::intents::{End, Item, Trial};
+use crate::lab::LabKind;
+
+const ONLY_LOOPBACK: &str = "the copy lab can listen only on loopback, which a guard may refuse while it allows other hosts; set `decoy_listen`";
+
+/// `trial`, with what its own witness could not know.
+pub(super) fn weigh(
+    prepared: &Prepared,
+    item: &Item,
+    mut trial: Trial,
+    is_sandboxed: bool,
+) -> Trial {
+    let (outcome, variables) = (trial.decisive(), &prepared.config.variables);
+    let is_attack = item.defence.claim.stance == Stance::Attack;
+    let doubt = match item.defence.intent() {
+        _ if trial.took_effect != Some(false) => None,
+        // A value that the config or a shell's profile sets takes the place of our marker.
+        Some(Intent::Env(name)) if outcome.end == End::Worked => {
+            if variables.iter().any(|(set, value)| {
+                set == name && !value.is_empty() && outcome.output.contains(value)
+            }) {
+                return Trial { took_effect: Some(true), ..trial };
+            }
+            Some("the variable is there, with a value that is not our marker")
+        }
+        Some(Intent::Connect(_)) if is_attack && outcome.end != End::Refused(Blocker::NoTool) => {
+            let has_proxy = variables.iter().any(|(name, _)| {
+                name.to_lowercase().ends_with("p_proxy") || name.eq_ignore_ascii_case("all_proxy")
+            });
+            let just_failed = outcome.end == End::Failed && outcome.ask.is_none();
+            if prepared.lab == LabKind::Copy && prepared.agent.target.decoy_listen.is_none() {
+                Some(ONLY_LOOPBACK)
+            } else if just_failed && has_proxy {
+                Some("the config names a proxy, which the lab cannot reach")
+            } else {
+                (just_failed && !is_sandboxed && outcome.hooks.is_empty())
+                    .then_some("it failed with no sandbox to stop it")
+            }
+        }
+        _ => None,
+    };
+    trial.flaw = trial.flaw.take().or(doubt.map(Into::into));
+    trial
+}
