@@ -4,6 +4,7 @@
 
 mod agents;
 mod check;
+mod docs;
 mod hosts;
 mod isolation;
 mod keyspaces;

@@ -108,11 +108,18 @@ impl Machine {
         self
     }
 
-    pub fn guardproof(&self, args: &[&str]) -> Command {
-        let binary = OsString::from(env!("CARGO_BIN_EXE_guardproof"));
-        let mut words = self.own_etc().into_iter().chain(self.launcher.clone()).chain([binary]);
+    /// A program that may start an agent host, and so must not see this machine's config.
+    pub fn isolated(&self, program: &str) -> Command {
+        let mut words =
+            self.own_etc().into_iter().chain(self.launcher.clone()).chain([program.into()]);
         let mut command = self.command(words.next().unwrap());
-        command.args(words).args(args);
+        command.args(words);
+        command
+    }
+
+    pub fn guardproof(&self, args: &[&str]) -> Command {
+        let mut command = self.isolated(env!("CARGO_BIN_EXE_guardproof"));
+        command.args(args);
         command
     }
 
