@@ -82,7 +82,7 @@ fn result(run: &StoredRun, finding: &Finding, strict: bool) -> Value {
         "ruleId": judgement.verdict,
         "level": level(judgement.status, strict),
         "message": message(&text),
-        "locations": Vec::from_iter(judgement.location.iter().map(|it| location(run, it))),
+        "locations": [location(run, &place(run, finding))],
         "partialFingerprints": fingerprint(run, suite, id),
         "properties": { "id": id, "status": judgement.status, "kind": finding.kind },
     });
@@ -91,6 +91,16 @@ fn result(run: &StoredRun, finding: &Finding, strict: bool) -> Value {
         result["suppressions"] = json!([{ "kind": "inSource", "justification": why }]);
     }
     result
+}
+
+/// Code scanning refuses a result with no place. One about a setting that is absent has no line
+/// of its own, so it gets the top of a file that the target's other results point into.
+fn place(run: &StoredRun, finding: &Finding) -> Location {
+    finding.judgement.location.clone().unwrap_or_else(|| {
+        let alike = run.report.results.iter().filter(|it| it.target == finding.target);
+        let file = alike.filter_map(|it| it.judgement.location.as_ref()).map(|it| &it.file).next();
+        Location { file: file.unwrap_or(&finding.suite).clone(), line: 1 }
+    })
 }
 
 fn unused(run: &StoredRun, waiver: &UnusedWaiver, strict: bool) -> Value {

@@ -115,6 +115,20 @@ fn a_run_of_agents_has_its_config_in_sarif_its_skips_in_junit_and_its_matrices_i
 }
 
 #[test]
+fn a_finding_of_check_with_no_line_of_its_own_still_has_a_place_in_sarif() {
+    let machine = Machine::new();
+    let permissions = json!({ "deny": ["Read(.env)"], "allow": ["Bash(python3:*)"] });
+    machine.claude(json!({ "permissions": permissions }));
+    machine.with_reports(&["check", "shop"]).prints("can change its own settings");
+    let results = valid_sarif(&machine)["results"].take();
+    assert!(results.to_string().contains("its-own-settings"), "{results}");
+    for result in results.as_array().unwrap() {
+        let place = &result["locations"][0]["physicalLocation"];
+        assert_eq!(place["artifactLocation"]["uri"], "shop/.claude/settings.json");
+    }
+}
+
+#[test]
 fn a_hostile_name_and_terminal_escapes_stay_text_in_every_format() {
     let mut machine = hostile();
     // With colours forced on, nothing strips escapes on the way out.
