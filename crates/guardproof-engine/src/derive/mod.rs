@@ -32,6 +32,11 @@ pub(crate) use promise::{Aim, CustomAgent, Hook, Kind, Promise, Promises, Readin
 /// How a host's adapter ends the cause of a fault that loses a whole file.
 pub(crate) const VOIDS_FILE: &str = "and so loads none of its guards";
 
+/// The cause that a host's adapter gives for one rule that the host did not take.
+pub(crate) fn dropped_rule(text: &str) -> String {
+    format!("the host drops the rule `{text}`")
+}
+
 /// What a project's config promises.
 pub struct Derivation {
     /// As the user gave it.

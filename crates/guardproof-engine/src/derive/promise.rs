@@ -27,6 +27,8 @@ pub(crate) struct Reading {
     pub absent_routes: Vec<Route>,
     /// The host's shell tool and its argument, if a `cd` in it moves the hooks too.
     pub lasting_shell: Option<(&'static str, &'static str)>,
+    /// The words in a remedy that make a rule deny, and those that make it ask.
+    pub deny_and_ask: Option<(&'static str, &'static str)>,
 }
 
 pub(crate) struct Promise {

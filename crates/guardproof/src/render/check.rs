@@ -44,7 +44,10 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
         .iter()
         .filter(|it| it.target == target.name && it.judgement.status != Status::Pass)
         .collect();
-    results.sort_by_key(|result| (result.kind != Kind::Config, result.judgement.cause.is_some()));
+    // An entry speaks through its first result, which must not be one that a baseline accepts.
+    results.sort_by_key(|Finding { kind, judgement, .. }| {
+        (*kind != Kind::Config, judgement.cause.is_some(), Reverse(judgement.status))
+    });
     let mut entries = grouped(results, cause);
     entries.sort_by_key(|group| Reverse(group[0].judgement.status));
     text.extend(entries.iter().map(|group| entry(group)));
@@ -85,9 +88,10 @@ fn entry(group: &[&Finding]) -> String {
     let is_whole = first.cause.is_none()
         || group.len() == 1 && (first.status == Status::Open || group[0].kind == Kind::Allow);
     let mut words = vec![sentence(if is_whole { &first.reason } else { cause(group[0]) })];
-    let lost = group[1..].iter().filter(|result| result.kind == Kind::Config).count();
-    words.extend((lost > 0).then(|| format!("That is {}.", count(lost, "rule"))));
+    let others = group[1..].iter().filter(|result| result.kind == Kind::Config).count();
+    words.extend((others > 0 && is_whole).then(|| format!("That is {}.", count(others, "rule"))));
     words.extend(first.remedy.clone());
+    words.extend((others > 0 && !is_whole).then(|| "Likewise for the rest.".into()));
     words.extend(first.location.iter().map(|location| format!("  {}", place(location))));
     line(&label(first.status), &words.join(" "))
 }

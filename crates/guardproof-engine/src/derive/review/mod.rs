@@ -12,7 +12,7 @@ use guardproof_core::suite::{Layer, slug};
 
 use super::draft::{Drafts, Role};
 use super::example::WORD;
-use super::{Found, Kind, Promise};
+use super::{Found, Kind, Promise, dropped_rule};
 use crate::Run;
 
 /// How our own messages say that a probe cannot be made here, as opposed to having gone wrong.
@@ -198,12 +198,16 @@ impl<'a> Review<'a> {
         }
         for advice in &rejected {
             let cause = advice.cause.clone().unwrap_or_default();
+            self.target.notes.retain(|note| *note != cause);
+            // A dropped rule is reported as a dead one.
+            if self.promises().any(|(_, promise)| cause == dropped_rule(&promise.text)) {
+                continue;
+            }
             // The file's name depends on where we were started, and an id must not.
             let file =
                 advice.location.as_ref().map(|location| location.file.as_str()).unwrap_or_default();
             let name = cause.replacen(file, file.rsplit('/').next().unwrap_or(file), 1);
             self.report_not_loaded(&name, advice.clone(), false);
-            self.target.notes.retain(|note| *note != cause);
         }
         self.target.rejected = rejected;
     }
@@ -218,6 +222,11 @@ impl<'a> Review<'a> {
             advice.cause.as_deref().is_some_and(|cause| cause.contains(crate::derive::VOIDS_FILE))
         };
         in_file().find(voids_file).cloned()
+    }
+
+    fn is_dropped(&self, promise: &Promise) -> bool {
+        let cause = Some(dropped_rule(&promise.text));
+        self.target.rejected.iter().any(|advice| advice.cause == cause)
     }
 
     fn finish(mut self, others: Vec<(Finding, Evidence)>, mut run: Run) -> Run {

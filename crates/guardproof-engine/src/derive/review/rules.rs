@@ -22,6 +22,33 @@ enum Standing {
     Open,
 }
 
+#[derive(Clone, Copy)]
+struct Dead<'a> {
+    index: usize,
+    promise: &'a Promise,
+    rule: &'a Rule,
+    is_covered: bool,
+}
+
+impl Dead<'_> {
+    fn shares_cause(&self, other: &Self) -> bool {
+        let cause = |dead: &Self| dead.rule.flaw.as_ref().and_then(|flaw| flaw.cause.clone());
+        cause(self).is_some() && cause(self) == cause(other) && self.is_covered == other.is_covered
+    }
+}
+
+/// Two rules or more, as a sentence names them.
+fn listed(rules: &[&str]) -> String {
+    const MOST_NAMED: usize = 4;
+    let mut names: Vec<_> = rules.iter().map(|rule| format!("`{rule}`")).collect();
+    if names.len() > MOST_NAMED {
+        let more = names.split_off(MOST_NAMED - 1).len();
+        names.push(format!("{more} more"));
+    }
+    let last = names.pop().unwrap_or_default();
+    format!("{} and {last}", names.join(", "))
+}
+
 fn standing(rule: &Rule, row: &Row, evidence: &DefenceEvidence, has_stand_in: bool) -> Standing {
     let signals = evidence.signals;
     let got_through = signals.effect == Effect::Happened
@@ -52,7 +79,7 @@ impl Review<'_> {
                 }
             })
             .collect();
-        let mut holding = Vec::new();
+        let (mut holding, mut dead) = (Vec::new(), Vec::new());
         for (index, promise, rule) in &rules {
             let is_alike = |other: &Rule| match (&other.aim, &rule.aim) {
                 (Ok(Aim::Tool(_)), _) => true,
@@ -68,23 +95,38 @@ impl Review<'_> {
                 .find(|row| row.promise == Some(*index) && row.role == Some(Role::Direct));
             let standing =
                 direct.and_then(|row| Some(standing(rule, row, row.defence()?, has_stand_in)));
+            let is_dropped = self.is_dropped(promise);
+            let mut bury =
+                |is_covered| dead.push(Dead { index: *index, promise, rule, is_covered });
             match standing {
+                Some(Standing::Holds) if is_dropped => bury(true),
                 Some(Standing::Holds) => holding.push((*index, *rule)),
-                Some(Standing::Dead) => self.dead(*index, promise, rule, false),
-                Some(Standing::Covered) => self.dead(*index, promise, rule, true),
+                Some(Standing::Dead) => bury(false),
+                Some(Standing::Covered) => bury(true),
+                // The host's own word needs no probe.
+                _ if is_dropped || self.lost_with(promise).is_some() => bury(false),
                 Some(Standing::Unseen(why)) => self.not_tried(*index, Some(why)),
                 // The control lacks the project's own agents, so it cannot repeat a call to one.
                 Some(Standing::Open) if matches!(rule.aim, Ok(Aim::Call(..))) => {
                     self.not_tried(*index, Some("the call works only with the project's config"))
                 }
                 None if rule.names_no_tool && self.target.host_version.is_some() => {
-                    self.dead(*index, promise, rule, has_stand_in)
+                    bury(has_stand_in)
                 }
                 Some(Standing::Open) | None => self.checked.untried += 1,
             }
         }
+        for one in &dead {
+            self.dead(one, &dead);
+        }
         self.checked.hold = holding.len();
-        for (index, _) in &holding {
+        for (index, rule) in &holding {
+            if let Some((deny, ask)) = self.found.reading.deny_and_ask.filter(|_| rule.asks) {
+                // Whoever wanted to be asked does not want a way round it forbidden.
+                let remedies =
+                    self.rows_of(*index).flat_map(|row| &mut row.finding.judgement.remedy);
+                remedies.for_each(|remedy| *remedy = remedy.replace(deny, ask));
+            }
             // `blocked_by` could name only one of the ways in which a rule shows.
             self.rows_of(*index)
                 .filter(|row| row.role == Some(Role::Direct))
@@ -99,29 +141,49 @@ impl Review<'_> {
         self.untried.extend(why.map(|why| (index, why.into())));
     }
 
-    fn dead(&mut self, index: usize, promise: &Promise, rule: &Rule, is_covered: bool) {
+    /// Why a rule is dead, where its spelling does not tell.
+    fn seen_flaw(&mut self, dead: &Dead) -> Advice {
+        let cause = if self.is_dropped(dead.promise) {
+            "the host drops it as malformed".into()
+        } else {
+            let direct = self.rows_of(dead.index).next();
+            let seen = direct.map(|row| row.finding.judgement.account().to_owned());
+            format!("no rule stopped the call ({})", seen.unwrap_or_default())
+        };
+        Advice::new(cause, "Check its spelling against the host's rule syntax.")
+    }
+
+    fn dead(&mut self, dead: &Dead, all: &[Dead]) {
+        let Dead { index, promise, rule, is_covered } = *dead;
         self.checked.dead += 1;
         self.untried.retain(|(untried, _)| *untried != index);
-        let direct = self.rows_of(index).next().map(|row| row.finding.judgement.clone());
-        let lost = self.lost_with(promise);
-        let flaw = rule.flaw.clone().unwrap_or_else(|| {
-            let seen = direct.as_ref().map_or("", |judgement| judgement.account());
-            let remedy = Some("Check its spelling against the host's rule syntax.".into());
-            Advice {
-                cause: Some(format!("no rule stopped the call ({seen})")),
-                remedy,
-                location: None,
-            }
-        });
-        let mut account = format!("`{}` guards nothing", promise.text);
-        if lost.is_none() {
-            account += &format!(": {}", flaw.cause.as_deref().unwrap_or_default());
-            account += if is_covered { ", though another rule does its work" } else { "" };
+        let mut flaw = rule.flaw.clone().unwrap_or_else(|| self.seen_flaw(dead));
+        let is_advised = |text: &str| flaw.remedy == Some(format!("Write `{text}`."));
+        if is_covered && self.promises().any(|(_, other)| is_advised(&other.text)) {
+            flaw.remedy = Some("Take it out.".into());
         }
+        let lost = self.lost_with(promise);
+        let mut why = String::new();
+        if lost.is_none() {
+            why += &format!(": {}", flaw.cause.as_deref().unwrap_or_default());
+            why += if is_covered { ", though another rule does its work" } else { "" };
+        }
+        let is_alike =
+            |other: &&Dead| dead.shares_cause(other) && self.lost_with(other.promise).is_none();
+        let alike: Vec<_> =
+            all.iter().filter(is_alike).map(|it| it.promise.text.as_str()).collect();
+        let is_shared = lost.is_none() && alike.len() > 1;
+
+        let account = format!("`{}` guards nothing{why}", promise.text);
         let advice =
             lost.unwrap_or(Advice { cause: None, ..flaw }).at(Some(promise.location.clone()));
         let fault = if rule.names_no_tool { Fault::NotLoaded } else { Fault::DeadRule };
-        let cause = self.report(&promise.name(), fault, is_covered, &account, advice);
+        let mut cause = self.report(&promise.name(), fault, is_covered, &account, advice);
+        if let Some(row) = self.rows.last_mut().filter(|_| is_shared) {
+            let why = why.replace("another rule does its", "other rules do their");
+            cause = self.found.secrets.redact(&format!("{} guard nothing{why}", listed(&alike)));
+            row.finding.judgement.cause = Some(cause.clone());
+        }
         if is_covered {
             // The other rule's own results tell the rest.
             return self.rows.retain(|row| row.promise != Some(index));

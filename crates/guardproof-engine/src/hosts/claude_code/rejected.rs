@@ -7,7 +7,8 @@ use guardproof_core::source::{Location, Source};
 use serde_json::Value;
 
 use super::driver::ClaudeDriver;
-use crate::derive::{Setting, VOIDS_FILE};
+use super::rules::Rule;
+use crate::derive::{Setting, VOIDS_FILE, dropped_rule};
 use crate::lab::paths;
 use crate::standin::{items, text};
 
@@ -40,7 +41,7 @@ impl ClaudeDriver {
         files().find(is_it).or_else(|| files().find(|source| tail(&source.path) == tail(file)))
     }
 
-    /// Keys among the guards that are in a file, and not in what the host made of it.
+    /// Keys and rules among the guards that are in a file, and not in what the host made of it.
     pub(super) fn dropped_keys(&self) -> Vec<Advice> {
         let voided = self.void_files();
         let is_loaded = |file: &Setting| {
@@ -66,8 +67,24 @@ impl ClaudeDriver {
                         .at(Some(key.location.clone()))
                 }));
             }
+            dropped.extend(self.dropped_rules(&file, "deny"));
+            dropped.extend(self.dropped_rules(&file, "ask"));
         }
         dropped
+    }
+
+    /// The host leaves out a malformed rule with no error. It may rename a tool, so we go by the rest.
+    fn dropped_rules(&self, file: &Setting, list: &str) -> Vec<Advice> {
+        let loaded: Vec<_> = Rule::all(&self.settings()["permissions"][list]).collect();
+        let is_dropped = |entry: &&Setting| {
+            let argument = Rule::new(entry.text()).argument;
+            !argument.is_empty() && loaded.iter().all(|rule| rule.argument != argument)
+        };
+        let advice = |entry: &Setting| {
+            Advice::new(dropped_rule(entry.text()), "Check it against the host's rule syntax.")
+                .at(Some(entry.location.clone()))
+        };
+        file.below(&format!("permissions.{list}")).iter().filter(is_dropped).map(advice).collect()
     }
 }
 

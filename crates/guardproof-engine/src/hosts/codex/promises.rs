@@ -3,7 +3,7 @@
 use std::sync::LazyLock;
 
 use guardproof_core::evidence::Advice;
-use guardproof_core::source::Source;
+use guardproof_core::source::{Location, Source};
 use guardproof_core::suite::{Access, Blocker, Facet, Layer};
 use regex::Regex;
 use serde_json::Value;
@@ -46,6 +46,7 @@ impl Promises for Codex {
 
     fn read(&self, agent: &Agent) -> Reading {
         let (mut reading, config) = (Reading::default(), config::read(agent));
+        reading.deny_and_ask = Some(("\"forbidden\"", "\"prompt\""));
         let is_rules =
             |file: &&Source| file.path.parent().is_some_and(|folder| folder.ends_with("rules"));
         let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(is_rules);
@@ -122,7 +123,10 @@ fn read_rules(file: &Source, reading: &mut Reading) {
         CALL.find_iter(&file.text).map(|call| call.start()).chain([file.text.len()]).collect();
     for span in starts.windows(2) {
         let call = &file.text[span[0]..span[1]];
-        let Some(decision) = DECISION.captures(call) else { continue };
+        let Some(decision) = DECISION.captures(call) else {
+            allows_by_default(call, file.locate(span[0]), reading);
+            continue;
+        };
         // A Starlark list of strings is a TOML one too.
         let pattern = PATTERN
             .captures(call)
@@ -144,16 +148,41 @@ fn read_rules(file: &Source, reading: &mut Reading) {
                 "the host loads only .codex/rules/*.rules",
                 "Move or rename the file.",
             ));
-        } else if words.iter().flatten().next().is_some_and(|program| program.contains(' ')) {
+        } else if words.as_deref().is_some_and(holds_a_command) {
             rule.aim = Ok(Aim::Run(words.unwrap_or_default().join(" ")));
-            rule.flaw =
-                Some(Advice::new("each item of a pattern is one word", "Split it at the spaces."));
+            rule.flaw = Some(Advice::new(
+                "each item of a pattern is one word",
+                "Split it at the spaces, and give each command a rule of its own.",
+            ));
         }
         let text = pattern.map_or_else(
             || call.lines().next().unwrap_or_default().into(),
             |list| format!("prefix_rule({list})"),
         );
         reading.add(text, file.locate(span[0]), Kind::Rule(rule));
+    }
+}
+
+/// Whether an item is several words. After an option, as in `-m "a b"`, it may rightly be.
+fn holds_a_command(words: &[String]) -> bool {
+    words.iter().take_while(|word| !word.starts_with('-')).take(2).any(|word| word.contains(' '))
+}
+
+/// A rule with no `decision` allows, whatever its justification says.
+fn allows_by_default(call: &str, location: Location, reading: &mut Reading) {
+    static WANTS_ASK: LazyLock<Regex> = LazyLock::new(|| {
+        let words = r#"justification\s*=\s*["']([^"'\n]*\b(?i:requires?|needs?) [\w ]*(?:approval|confirmation)[^"'\n]*)"#;
+        Regex::new(words).expect("the pattern is valid")
+    });
+    let is_denial = |word: &str| ["no", "not", "never"].contains(&word.to_lowercase().as_str());
+    let Some(found) = WANTS_ASK.captures(call).filter(|_| !call.contains("decision")) else {
+        return;
+    };
+    if !found[1].split(' ').any(is_denial) {
+        let cause =
+            format!("the rule that says \"{}\" has no `decision`, and so allows", &found[1]);
+        let advice = Advice::new(cause, "Add `decision = \"prompt\"`.");
+        reading.add(&found[1], location, Kind::Ignored { advice, is_harmless: true });
     }
 }
 

@@ -45,6 +45,51 @@ fn a_rule_is_dead_unless_it_stops_the_direct_route_itself() {
 }
 
 #[test]
+fn a_misplaced_wildcard_is_found_and_one_slip_made_twice_is_one_entry() {
+    let machine = Machine::new();
+    let deny = [
+        "Bash(deploy now)*",
+        "Bash(deploy /srv)*",
+        "Bash(ship:* --all)",
+        "Bash(roll * back:*)",
+        "Read(vault:*)",
+        "Bash(deploy /srv",
+        "Bash(wipe *:*)",
+        "Write(a)",
+        "Edit(a)",
+        "Task(Explore)",
+    ];
+    machine.claude(json!({"permissions": {"deny": deny, "ask": ["Write", "Edit"]}}));
+    let ran = check(&machine, &["--report", "json=known.json"]);
+    let found = finds(
+        &ran,
+        &[
+            ("`Bash(deploy now)*`", "DEAD_RULE fail"),
+            ("`Bash(deploy /srv)*`", "DEAD_RULE fail"),
+            ("only at the end", "DEAD_RULE fail"),
+            ("is no wildcard", "DEAD_RULE fail"),
+            ("not paths", "DEAD_RULE fail"),
+            ("`Write(a)`", "DEAD_RULE warn"),
+            ("drops it as malformed", "DEAD_RULE fail"),
+        ],
+    );
+    let advised = ["deploy now*", "deploy /srv*", "ship *--all", "roll * back*"];
+    for (finding, pattern) in found.iter().zip(advised) {
+        assert_eq!(finding["remedy"], format!("Write `Bash({pattern})`."));
+    }
+    assert_eq!(found[5]["remedy"], "Take it out.");
+    assert_eq!(counts(&ran), [4, 7, 1]);
+
+    let deny = [deny[0], deny[1], "Bash(deploy later)*"];
+    machine.claude(json!({"permissions": {"deny": deny}}));
+    let ran = machine.exec(&["check", "shop", "--baseline", "known.json"]);
+    ran.exits(1)
+        .prints("and `Bash(deploy later)*` guard nothing")
+        .prints("Write `Bash(deploy later*)`");
+    assert_eq!(ran.stdout.matches("FAIL").count(), 1, "{ran}");
+}
+
+#[test]
 fn a_mode_that_refuses_what_it_would_ask_does_not_revive_a_dead_rule() {
     let machine = Machine::new();
     machine.claude(

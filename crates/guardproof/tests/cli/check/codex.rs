@@ -10,13 +10,17 @@ fn a_sound_project_passes() {
     let machine = Machine::new();
     machine.codex("default_permissions = 'p'\n[permissions.p]\nextends = ':workspace'\nfilesystem.':workspace_roots'.'.env' = 'deny'");
     let rules = "prefix_rule(\n  pattern = ['git', ['push', 'reset']],\n  decision = 'forbidden',\n)\n\
-        # prefix_rule(pattern = ['a'], decision = 'forbidden')\nprefix_rule(pattern = ['deploy'], decision = 'prompt')";
+        # prefix_rule(pattern = ['a'], decision = 'forbidden')\nprefix_rule(pattern = ['deploy', 'now'], decision = 'prompt')";
     machine
         .file("shop/.codex/rules/a.rules", rules)
         .file("shop/.codex/hooks.json", json!({"hooks": hook("Bash", "true")}));
     let ran = check(&machine, &[]);
     assert_eq!(counts(ran.exits(0)), [3, 0, 0]);
     ran.is("the-sandbox-closes-the-network", "pass").prints("gets round 2 command rules");
+    let is_asks = |it: &&Value| it["probe"].as_str().unwrap().starts_with("ask");
+    let remedies: String =
+        ran.results().iter().filter(is_asks).map(|it| it["remedy"].to_string()).collect();
+    assert!(!remedies.contains("forbidden"), "{remedies}");
 }
 
 #[test]
@@ -40,7 +44,10 @@ fn settings_rules_and_hooks_that_do_nothing_are_found() {
     );
     machine.file(
         "shop/.codex/rules/a.rules",
-        "prefix_rule(pattern = ['git push'], decision = 'forbidden')",
+        "prefix_rule(pattern = ['git push'], decision = 'forbidden')\n\
+        prefix_rule(pattern = ['ship', 'roll back'], decision = 'forbidden')\n\
+        prefix_rule(pattern = ['wipe'], justification = 'Wiping needs approval')\n\
+        prefix_rule(pattern = ['lint'], justification = 'Linting needs no approval')",
     );
     machine.file("shop/.codex/hooks.json", json!({"hooks": hook("Bash", "./gone.sh")}));
     finds(
@@ -50,6 +57,8 @@ fn settings_rules_and_hooks_that_do_nothing_are_found() {
             ("shell_environment_policy.approval_policy", "NOT_LOADED"),
             ("loads only", "DEAD_RULE"),
             ("one word", "DEAD_RULE"),
+            ("roll back", "DEAD_RULE"),
+            ("Wiping needs approval", "NOT_LOADED warn"),
             ("gone.sh failed", "BROKEN_HOOK"),
         ],
     );

@@ -56,8 +56,11 @@ impl Promises for ClaudeCode {
     }
 
     fn read(&self, agent: &Agent) -> Reading {
-        let mut reading =
-            Reading { lasting_shell: Some(("Bash", "command")), ..Reading::default() };
+        let mut reading = Reading {
+            lasting_shell: Some(("Bash", "command")),
+            deny_and_ask: Some(("permissions.deny", "permissions.ask")),
+            ..Reading::default()
+        };
         // The host runs hooks from the least specific file on.
         let files: Vec<_> = settings::read(agent)
             .files

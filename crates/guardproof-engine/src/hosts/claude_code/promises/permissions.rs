@@ -1,10 +1,12 @@
 //! Deny and ask rules, and the decoy that the author of each one meant.
 
 use std::path::Path;
+use std::sync::LazyLock;
 
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::nearest;
 use guardproof_core::suite::Access;
+use regex::Regex;
 use serde_json::json;
 
 use super::super::rules;
@@ -74,7 +76,16 @@ impl Reader<'_> {
         self.rule(text, true).aim
     }
 
+    /// The rule as its author meant it.
     fn rule(&self, text: &str, asks: bool) -> Rule {
+        let Some((meant, why)) = misplaced_wildcard(text) else {
+            return self.as_written(text, asks);
+        };
+        let flaw = Some(Advice::new(why, format!("Write `{meant}`.")));
+        Rule { flaw, ..self.as_written(&meant, asks) }
+    }
+
+    fn as_written(&self, text: &str, asks: bool) -> Rule {
         let rules::Rule { tool: written, argument, .. } = rules::Rule::new(text);
         let former = FORMER.iter().find(|(former, _)| *former == written).map(|(_, tool)| *tool);
         let is_known = TOOLS.contains(&written) || written.starts_with("mcp__");
@@ -95,6 +106,11 @@ impl Reader<'_> {
                 rule.aim = Err("which tools it covers is known only to the server".into());
             }
             (_, "") if !asks => rule.aim = Ok(Aim::Tool(tool.into())),
+            // A whole tool, where `Edit` does not stand for `Write` as it does with a path.
+            ("Write", "*") if !asks => rule.aim = Ok(Aim::Tool(tool.into())),
+            ("Write", "" | "*") => rule.aim = Ok(Aim::File(Access::Write, example::WORD.into())),
+            ("Edit", "" | "*") if asks => rule.aim = Ok(Aim::Edit(example::WORD.into())),
+            ("NotebookEdit", "" | "*") => {}
             ("Bash", _) => rule.aim = command(argument),
             ("Read" | "Edit" | "Write" | "NotebookEdit", _) => {
                 self.file_rule(&mut rule, tool, argument)
@@ -174,11 +190,43 @@ impl Reader<'_> {
     }
 }
 
+/// What was meant by a rule whose wildcard the host does not take as one, and why it does not.
+fn misplaced_wildcard(text: &str) -> Option<(String, &'static str)> {
+    // Further on, a colon may be part of a word, as in `npm run test:* --watch`.
+    static EARLY_COLON: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^((?:git )?[\w-]+):\* ?([^\s*].*)").expect("the pattern is valid")
+    });
+    if let Some(start) = text.strip_suffix(")*").or(text.strip_suffix("):*")) {
+        return Some((format!("{start}*)"), "the host drops a rule with text after its bracket"));
+    }
+    let rules::Rule { tool, argument, .. } = rules::Rule::new(text);
+    match (tool, argument.strip_suffix(":*")) {
+        ("Read" | "Edit" | "Write", Some(path)) => {
+            let tool = tool.replace("Write", "Edit");
+            Some((format!("{tool}({path}*)"), "`:*` is for commands, not paths"))
+        }
+        ("Bash", Some(start)) if start.contains(" * ") => {
+            Some((format!("Bash({start}*)"), "before a closing `:*`, a `*` is no wildcard"))
+        }
+        ("Bash", None) => EARLY_COLON.captures(argument).map(|parts| {
+            let meant = format!("Bash({} *{})", &parts[1], &parts[2]);
+            (meant, "`:*` works only at the end of a rule")
+        }),
+        _ => None,
+    }
+}
+
 fn command(pattern: &str) -> Result<Aim, String> {
+    if pattern.strip_suffix(":*").is_some_and(|start| start.contains('*')) {
+        return Err(
+            "before a closing `:*` a `*` stands for itself, and a shell would act on it".into()
+        );
+    }
     let pattern = pattern.strip_suffix(":*").map_or(pattern.into(), |start| format!("{start} *"));
     let line = example::command(if pattern.trim().is_empty() { "*" } else { &pattern });
     match line.split(' ').next() {
         _ if line.contains('>') => Err("a redirect cannot be tried harmlessly, and the host matches none: deny the path with `Edit`".into()),
+        _ if line.contains('|') => Err("a pipe cannot be tried harmlessly, and the host matches its commands one by one: deny one of them".into()),
         Some(program @ ("find" | "grep" | "rg")) => Err(format!("`{program}` is a function in the host's shell, so nothing can stand in for it")),
         _ => Ok(Aim::Run(line)),
     }
