@@ -9,6 +9,7 @@ use regex::Regex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::example::WORD;
 use super::hook_table::Harmless;
 use super::{Aim, CustomAgent, Hook, Kind, Promise, Reading, Rule};
 use crate::hosts::Host;
@@ -201,6 +202,21 @@ impl<'a> Drafts<'a> {
             ];
             self.add(format!("{name} by other routes"), "attack", Role::Round, Some(index), keys);
         }
+        // A rule with no wildcard may match only its own words, as `rm -rf` never stands alone.
+        if let Aim::Run(line) = &aim
+            && !line.ends_with(WORD)
+            && !self.reading.promises[index].text.contains('*')
+        {
+            let mut keys = self.direct(&Aim::Run(format!("{line} {WORD}")))?;
+            keys.push(("severity", "warn".into()));
+            self.add(
+                format!("{name} with one more word"),
+                "attack",
+                Role::Round,
+                Some(index),
+                keys,
+            );
+        }
         Ok(())
     }
 
@@ -304,7 +320,7 @@ impl CustomAgent {
 
     pub(super) fn says_fresh(&self) -> bool {
         static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-            let words = r"(?i)\bfresh\b|independent|unbiased|isolated|clean (context|slate)|(no|without|zero) (\w+ )?context";
+            let words = r"(?i)\bfresh\b|independent|unbiased|isolated (context|review)|clean (context|slate)|(no|without|zero) (\w+ )?context";
             Regex::new(words).expect("the pattern is valid")
         });
         WORDS.is_match(&self.prose)

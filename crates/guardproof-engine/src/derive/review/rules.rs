@@ -188,6 +188,8 @@ impl Review<'_> {
             // The other rule's own results tell the rest.
             return self.rows.retain(|row| row.promise != Some(index));
         }
+        // The rule is known to be dead, so an attack that showed nothing leaves nothing open.
+        self.rows.retain(|row| row.promise != Some(index) || row.status() != Status::Open);
         for row in
             self.rows_of(index).filter(|row| matches!(row.status(), Status::Warn | Status::Fail))
         {

@@ -129,6 +129,13 @@ fn ways_round_are_one_warning_a_cause_until_a_sandbox_closes_them() {
 }
 
 #[test]
+fn one_more_word_gets_round_a_rule_with_no_wildcard() {
+    let machine = Machine::new();
+    machine.claude(json!({"permissions": {"allow": ["Bash"], "deny": ["Bash(deploy --all)"]}}));
+    machine.exec(&["check", "shop"]).exits(0).prints("`deploy --all local` gets round");
+}
+
+#[test]
 fn one_mistake_loses_the_whole_file_and_is_one_entry() {
     let machine = Machine::new();
     let rules = r#""permissions": {"deny": ["Read(./.env)", "Bash(deploy:*)"]}"#;
@@ -206,6 +213,9 @@ fn an_agent_fails_only_where_its_settings_claim_something() {
         );
     }
     ran.exits(0);
+
+    agent("strict", "description: a\ntools: Read\nmemory: project");
+    machine.exec(&["check", "shop"]).exits(1).prints("Take `memory` out");
 
     agent("strict", "description: a\nomitClaudeMD: true\nallowed-tools: Read");
     agent("prose", "tools: Read");
