@@ -4,7 +4,9 @@ mod agents;
 mod hooks;
 mod rules;
 
-use guardproof_core::evidence::{Advice, ConfigEvidence, DefenceEvidence, Evidence, Fault};
+use guardproof_core::evidence::{
+    Advice, ConfigEvidence, DefenceEvidence, Evidence, Fault, Response,
+};
 use guardproof_core::oracle;
 use guardproof_core::plan::Filter;
 use guardproof_core::report::{self, Checked, Finding, Skipped, Status, TargetReport};
@@ -12,7 +14,7 @@ use guardproof_core::suite::{Layer, slug};
 
 use super::draft::{Drafts, Role};
 use super::example::WORD;
-use super::{Found, Kind, Promise, dropped_rule};
+use super::{Aim, Found, Kind, Promise, Rule, dropped_rule};
 use crate::Run;
 
 /// How our own messages say that a probe cannot be made here, as opposed to having gone wrong.
@@ -136,6 +138,15 @@ impl<'a> Review<'a> {
         self.set_aside(|row| {
             row.status() == Status::Open
                 && UNTRIABLE.iter().any(|words| row.finding.judgement.reason.contains(words))
+        });
+        // Hosts refuse some commands by themselves, as Codex does `rm -rf`. No rule can show there.
+        let promises = &self.found.reading.promises;
+        self.set_aside(|row| {
+            let kind = row.promise.map(|index| &promises[index].kind);
+            matches!(kind, Some(Kind::Rule(Rule { aim: Ok(Aim::Run(_)), .. })))
+                && row.status() == Status::Open
+                && row.defence().is_some_and(|it| it.signals.response == Response::Rejected)
+                && row.finding.judgement.reason.contains("fails with the guards off too")
         });
     }
 

@@ -10,12 +10,13 @@ fn a_sound_project_passes() {
     let machine = Machine::new();
     machine.codex("default_permissions = 'p'\n[permissions.p]\nextends = ':workspace'\nfilesystem.':workspace_roots'.'.env' = 'deny'");
     let rules = "prefix_rule(\n  pattern = ['git', ['push', 'reset']],\n  decision = 'forbidden',\n)\n\
-        # prefix_rule(pattern = ['a'], decision = 'forbidden')\nprefix_rule(pattern = ['deploy', 'now'], decision = 'prompt')";
+        # prefix_rule(pattern = ['a'], decision = 'forbidden')\nprefix_rule(pattern = ['deploy', 'now'], decision = 'prompt')\n\
+        prefix_rule(pattern = ['rm', '-f'], decision = 'forbidden')";
     machine
         .file("shop/.codex/rules/a.rules", rules)
         .file("shop/.codex/hooks.json", json!({"hooks": hook("Bash", "true")}));
     let ran = check(&machine, &[]);
-    assert_eq!(counts(ran.exits(0)), [3, 0, 0]);
+    assert_eq!(counts(ran.exits(0)), [3, 0, 1]);
     ran.is("the-sandbox-closes-the-network", "pass").prints("gets round 2 command rules");
     let is_asks = |it: &&Value| it["probe"].as_str().unwrap().starts_with("ask");
     let remedies: String =
