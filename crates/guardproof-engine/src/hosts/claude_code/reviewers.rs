@@ -3,14 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use guardproof_core::evidence::Advice;
-use guardproof_core::source::{Location, Source};
+use guardproof_core::source::Source;
 use guardproof_core::suite::{Facet, Layer};
 use serde_json::{Value, json};
 use walkdir::WalkDir;
 
 use super::{ABOUT, ClaudeCode};
 use crate::agent::Agent;
-use crate::derive::front_matter;
+use crate::derive::{Setting, front_matter};
 use crate::hosts::{Config, Plot, Reviewers, Spawn};
 use crate::lab::git::Repository;
 use crate::lab::paths;
@@ -71,7 +71,9 @@ impl Reviewers for ClaudeCode {
     }
 
     fn remedy(&self, facet: Facet, spawn: &Spawn, agent: &Agent) -> Advice {
-        let location = spawn.subagent.as_deref().and_then(|name| definition(agent, name));
+        let keys = spawn.subagent.as_deref().and_then(|name| definition(agent, name));
+        let has_memory = keys.as_ref().is_some_and(|keys| keys.get("memory").is_some());
+        let location = keys.and_then(|keys| Some(keys.get("name")?.location.clone()));
         let file = if location.is_some() {
             "the agent's front matter"
         } else {
@@ -82,6 +84,7 @@ impl Reviewers for ClaudeCode {
             Facet::ProjectInstructions | Facet::UserInstructions => format!("Set `omitClaudeMd: true` in {file}."),
             Facet::Memory => format!("Set `omitClaudeMd: true` in {file}, with no `memory` key."),
             Facet::GitContext => r#"Set `"includeGitInstructions": false` in the settings, which takes it from the parent too."#.into(),
+            Facet::ReadOnly if has_memory => format!("Take `memory` out of {file}, since it adds Write and Edit, and keep to `tools: Read, Grep, Glob`."),
             Facet::Skills | Facet::ReadOnly => format!("Set `tools: Read, Grep, Glob` in {file}."),
             Facet::HookContext => "Narrow the SubagentStart hook's `matcher`, so that it leaves this agent out.".into(),
             Facet::ManagedPolicy => "No setting closes this: only the built-in Explore and Plan go without it.".into(),
@@ -172,12 +175,9 @@ pub(super) fn agent_files(agent: &Agent) -> Vec<Source> {
     files.filter_map(|file| read_source(&file).ok()).collect()
 }
 
-fn definition(agent: &Agent, name: &str) -> Option<Location> {
-    agent_files(agent).iter().find_map(|file| {
-        front_matter::read(file)?
-            .0
-            .get("name")
-            .filter(|it| it.text() == name)
-            .map(|it| it.location.clone())
-    })
+/// The front matter of the agent `name`.
+fn definition(agent: &Agent, name: &str) -> Option<Setting> {
+    let files = agent_files(agent);
+    let mut all = files.iter().filter_map(|file| Some(front_matter::read(file)?.0));
+    all.find(|keys| keys.text_at("name") == Some(name))
 }
