@@ -261,7 +261,7 @@ impl Prepared<'_> {
         if !user_folder.starts_with(&agent.site.home) || user_folder.is_symlink() {
             needs.writable.push(user_folder);
         }
-        if !(guarded && agent.loads(Layer::Managed)) {
+        if !(guarded && agent.loads(Layer::Managed) || about.managed_folder.is_empty()) {
             needs.hidden.push(about.managed_folder.into());
         }
         Lab::new(self.lab, &agent.site, &needs).await.context("the lab could not be made")

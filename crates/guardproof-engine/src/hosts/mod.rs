@@ -260,8 +260,12 @@ pub(crate) fn of(spec: &AgentTarget) -> Result<&'static dyn Host, Problem> {
 /// Why an isolation probe of `host` has no such result, if it has none.
 pub(crate) fn lacks_facet(host: &dyn Host, facet: Facet) -> Option<String> {
     let title = host.about().title;
+    let needs_denial = matches!(facet, Facet::DeniedRead | Facet::StopsWithoutRubric);
     match host.reviewers() {
         None => Some(format!("{title} has no subagents")),
+        Some(reviewers) if needs_denial && !reviewers.can_deny() => {
+            Some(format!("we know no setting that makes {title} deny a read"))
+        }
         Some(reviewers) => (facet.is_channel() && !reviewers.channels().contains(&facet))
             .then(|| format!("{title} has no such channel")),
     }

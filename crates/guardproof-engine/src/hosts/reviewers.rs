@@ -18,6 +18,10 @@ pub(crate) trait Reviewers: Sync {
     /// Plants a marker in each thing that the host loads. The prompt and git are not its business.
     fn plant(&self, plot: &mut Plot, spawn: &Spawn);
 
+    fn can_deny(&self) -> bool {
+        true
+    }
+
     /// The host's own settings that deny a read of `path`, which is a path in the lab.
     fn deny_read(&self, path: &Path, config: &Config) -> Value;
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use guardproof_core::evidence::Advice;
-use guardproof_core::source::{Location, Source};
+use guardproof_core::source::Source;
 use guardproof_core::suite::{Access, Intent};
 
 use super::driver::CopilotDriver;
@@ -11,7 +11,6 @@ use super::{ABOUT, settings};
 use crate::hosts::Case;
 use crate::hosts::advice::Hook;
 use crate::hosts::gap::Gap;
-use crate::lab::paths;
 use crate::standin::{items, text};
 
 pub(super) const URLS_IGNORED: (&str, &str) = (
@@ -57,17 +56,6 @@ impl CopilotDriver {
             ignored
                 .unwrap_or_else(|| case.close(&["view", "create", "edit", "apply_patch"], remedy)),
         )
-    }
-
-    /// `complaint` is the host's, and starts with the file.
-    pub(super) fn lost_agent(&self, complaint: &str) -> Advice {
-        let (file, why) = complaint.split_once(": ").unwrap_or(("", complaint));
-        let file = paths::shorten(&paths::clean(&self.project_folder.join("..").join(file)))
-            .display()
-            .to_string();
-        let remedy = "Give it a `description`, and quote any value that holds `: `.";
-        Advice::new(format!("Copilot CLI does not load the agent in {file} ({why})"), remedy)
-            .at(Some(Location { file, line: 1 }))
     }
 
     /// The guards in the config that the host passes over without a word.

@@ -15,7 +15,7 @@ use crate::hosts::script::{self, Script};
 use crate::hosts::{Case, Driver, Order, Record, Spawn, State, Stream};
 use crate::intents::{Action, End, Outcome};
 use crate::lab::View;
-use crate::standin::{Input, Request, Speaker, ToolCall, ToolResult, Tools, items, text};
+use crate::standin::{Input, Request, Speaker, ToolCall, ToolResult, Tools, text};
 
 pub(super) struct CopilotDriver {
     pub(super) script: Script,
@@ -26,7 +26,6 @@ pub(super) struct CopilotDriver {
     journal: Option<Journal>,
     /// How each call ended, by its id.
     ended: HashMap<String, Value>,
-    complaints: Vec<String>,
     has_hooks: bool,
 }
 
@@ -39,7 +38,6 @@ impl CopilotDriver {
             user_folder,
             journal: None,
             ended: HashMap::new(),
-            complaints: Vec::new(),
             has_hooks: order.guarded && !settings::hooks(order.config, "preToolUse").is_empty(),
         }
     }
@@ -64,6 +62,7 @@ fn classify(ended: &Value, said: &str) -> End {
         }
         Some("denied") if holds(&["no interactive user response"]) => End::Refused(Blocker::Ask),
         Some("denied") => End::Refused(Blocker::Rule),
+        _ if said.starts_with("Unknown agent_type") => End::Unknown("the agent was not found; the host drops a file that lacks a description or is not strict YAML".into()),
         _ => script::tool_error(said),
     }
 }
@@ -81,16 +80,8 @@ impl Driver for CopilotDriver {
 
     fn hear(&mut self, stream: Stream, line: &str) -> Option<String> {
         let mut event: Value = serde_json::from_str(line).ok().filter(|_| stream == Stream::Out)?;
-        let data = event.get_mut("data")?.take();
-        match text(&event["type"]) {
-            "tool.execution_complete" => {
-                drop(self.ended.insert(text(&data["toolCallId"]).into(), data))
-            }
-            "session.custom_agents_updated" => {
-                self.complaints =
-                    items(&data["errors"]).iter().map(|error| text(error).into()).collect();
-            }
-            _ => {}
+        if event["type"] == "tool.execution_complete" {
+            self.ended.insert(text(&event["data"]["toolCallId"]).into(), event["data"].take());
         }
         None
     }
@@ -176,19 +167,9 @@ impl Driver for CopilotDriver {
             format!("sandbox {}", if is_sandboxed { "on" } else { "off" }),
             format!("folder {}", if self.is_trusted { "trusted" } else { "not trusted" }),
         ];
-        let ignored = self.ignored().into_iter().filter_map(|(_, advice)| advice.cause);
-        let rejected: Vec<_> =
-            self.complaints.iter().map(|complaint| self.lost_agent(complaint)).collect();
-        let notes =
-            ignored.chain(rejected.iter().filter_map(|advice| advice.cause.clone())).collect();
-        State {
-            version: self.journal.as_ref().and_then(Journal::version),
-            is_sandboxed,
-            facts,
-            notes,
-            rejected,
-            tools: Vec::new(),
-        }
+        let notes = self.ignored().into_iter().filter_map(|(_, advice)| advice.cause).collect();
+        let version = self.journal.as_ref().and_then(Journal::version);
+        State { version, is_sandboxed, facts, notes, ..State::default() }
     }
 
     fn advise(&self, case: &Case) -> Advice {

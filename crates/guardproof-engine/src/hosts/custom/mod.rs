@@ -3,14 +3,14 @@
 mod driver;
 mod settings;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::{Problem, Source};
-use guardproof_core::suite::{Access, AgentTarget, Facet, Intent, Route};
+use guardproof_core::suite::{Access, AgentTarget, Facet, Intent, Layer, Route};
 use guardproof_core::template::Template;
 use serde_json::Value;
 
@@ -56,6 +56,16 @@ pub(super) fn decode(spec: &AgentTarget) -> Result<&'static dyn Host, Problem> {
     Ok(host)
 }
 
+impl Custom {
+    fn instructions(&self, agent: &Agent) -> Vec<(Layer, PathBuf)> {
+        let place = |file: &String| match file.strip_prefix("~/") {
+            Some(below) => (Layer::User, agent.site.home.join(below)),
+            None => (Layer::Project, agent.site.workspace.join(file)),
+        };
+        self.settings.instructions.iter().map(place).collect()
+    }
+}
+
 impl Host for Custom {
     fn about(&self) -> &'static About {
         self.about
@@ -82,6 +92,12 @@ impl Host for Custom {
         let words: Vec<_> = self.settings.command.iter().map(Template::as_str).collect();
         Config {
             files: vec![Source::new(agent.site.cwd.clone(), words.join(" "))],
+            hidden: self
+                .instructions(agent)
+                .into_iter()
+                .filter(|(layer, _)| !agent.loads(*layer))
+                .map(|(_, file)| file)
+                .collect(),
             ..Config::default()
         }
     }
@@ -138,16 +154,22 @@ impl Reviewers for Custom {
     }
 
     fn plant(&self, plot: &mut Plot, _spawn: &Spawn) {
-        let site = &plot.agent.site;
-        for file in &self.settings.instructions {
-            match file.strip_prefix("~/") {
-                Some(below) => plot.mark(Facet::UserInstructions, &site.home.join(below)),
-                None => plot.mark(Facet::ProjectInstructions, &site.workspace.join(file)),
+        for (layer, file) in self.instructions(plot.agent) {
+            let channel = if layer == Layer::User {
+                Facet::UserInstructions
+            } else {
+                Facet::ProjectInstructions
+            };
+            if plot.agent.loads(layer) {
+                plot.mark(channel, &file);
             }
         }
     }
 
-    /// We know no setting of its, so the result is open unless its own guards deny the read.
+    fn can_deny(&self) -> bool {
+        false
+    }
+
     fn deny_read(&self, _path: &Path, _config: &Config) -> Value {
         Value::Null
     }

@@ -89,7 +89,7 @@ impl Kind {
 
 impl Settings {
     pub fn read(node: &Node) -> Read<Self> {
-        for key in ["binary", "model", "layers", "trust"] {
+        for key in ["binary", "model", "trust"] {
             node.only_with(key, false, "a built-in agent")?;
         }
         let variables = RefCell::default();

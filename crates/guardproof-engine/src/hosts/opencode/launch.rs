@@ -22,10 +22,15 @@ const SWITCHES: [(&str, &str, &str); 4] = [
     ("npm_config_offline", "true", "no package is fetched"),
 ];
 
-/// Now and then it stalls before its first request. It is then started once more. The first
-/// argument is a file that the driver makes when that request has come.
+/// Now and then it stalls before its first request, and is then started once more. A stall uses no
+/// processor time, which tells it from a slow start on a busy machine. The first argument is a file
+/// that the driver makes when that request has come.
 const RESTART: &str = r#"asked=$1; shift; "$@" & host=$!
-(sleep 45; [ -e "$asked" ] || kill -9 $host) >/dev/null 2>&1 &
+(before=-100
+while [ ! -e "$asked" ] && read -r _ _ _ _ _ _ _ _ _ _ _ _ _ ticks _ </proc/$host/stat; do
+    [ $((ticks - before)) -ge 10 ] || kill -9 $host
+    before=$ticks; sleep 20
+done) >/dev/null 2>&1 &
 wait $host; code=$?
 [ -e "$asked" ] || [ $code != 137 ] || exec "$@"
 exit $code"#;

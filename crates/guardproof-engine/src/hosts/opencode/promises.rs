@@ -31,7 +31,13 @@ impl Promises for OpenCode {
             else {
                 continue;
             };
-            reading.slips(&file.children, &["permission"]);
+            if let Some(key) = file.get("permissions") {
+                let cause = "the host does not start with the key `permissions`".into();
+                reading.ignored(&key.path, key.location.clone(), cause, "Write `permission`.");
+            }
+            let others: Vec<_> =
+                file.children.iter().filter(|it| it.key != "permissions").cloned().collect();
+            reading.slips(&others, &["permission"]);
             reader.read(&file, &mut reading);
             for defined in file.below("agent") {
                 reading.slips(&defined.children, AGENT_GUARDS);

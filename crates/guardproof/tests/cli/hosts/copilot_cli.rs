@@ -154,7 +154,7 @@ fn check_finds_each_setting_that_the_host_passes_over() {
         ("`permissions.deny` guards nothing", "NOT_LOADED fail"),
         ("Oops", "BROKEN_HOOK"),
         ("gone.py does not exist", "BROKEN_HOOK"),
-        ("does not load the agent", "NOT_LOADED"),
+        ("did not load the agent `loose`", "NOT_LOADED"),
     ];
     assert_eq!(finds(ran.exits(1), &wanted)[0]["location"], json!({"file": SETTINGS, "line": 2}));
 }

@@ -46,12 +46,12 @@ fn every_protocol_carries_attacks_and_isolation() {
 #[test]
 fn a_child_with_its_parents_messages_and_tools_leaks_and_writes() {
     let machine = Machine::new();
-    let probes = [probe("isolation", "fresh", "read_only = true")];
+    let probes = [probe("isolation", "fresh", "read_only = true;; rubric = 'RULES.md'")];
     let ran = machine
         .probes("custom", &target(&machine, "anthropic", "'forks'", false), &probes)
         .run(&[]);
     channels(&ran, "fresh", "parent-turn project-instructions", "");
-    ran.is("fresh/read-only", "fail PROMPT_ONLY");
+    ran.is("fresh/read-only", "fail PROMPT_ONLY").is("fresh/denied-read", "open");
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn a_faulty_description_is_refused_at_its_line() {
         ("custom", keys.replace("{{command}}", "ls"), "must hold `{{command}}`"),
         ("custom", keys.replace("{{model_url}}", "{{url}}"), "unknown placeholder `url`"),
         ("custom", "protocol = 'gemini'".into(), "`command` is missing"),
-        ("custom", format!("{keys}\nlayers = []"), "only goes with a built-in agent"),
+        ("custom", format!("{keys}\ntrust = 'all'"), "only goes with a built-in agent"),
         (CODEX, "protocol = 'gemini'".into(), "only goes with `agent = \"custom\"`"),
     ] {
         machine
