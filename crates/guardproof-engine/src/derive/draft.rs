@@ -110,7 +110,10 @@ impl<'a> Drafts<'a> {
                 Kind::Rule(rule) => drafts.rule(index, rule),
                 Kind::Hook(hook) => drafts.hook(index, hook),
                 Kind::Sandbox { writes, network } => drafts.sandbox(index, *writes, *network),
-                Kind::Agent(agent) => Ok(drafts.agent(index, agent)),
+                Kind::Agent(agent) => {
+                    drafts.agent(index, agent);
+                    Ok(())
+                }
                 Kind::Ignored { .. } => Ok(()),
             };
             drafts.untried.extend(drafted.err().map(|why| (index, why)));
