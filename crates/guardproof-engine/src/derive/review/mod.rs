@@ -259,6 +259,7 @@ impl<'a> Review<'a> {
             if let Some(remedy) = judgement.remedy.as_mut().filter(|_| is_filled) {
                 *remedy = remedy
                     .replace(&format!(" {WORD}*"), "*")
+                    .replace(&format!(" {WORD} *"), " *")
                     .replace(&format!(" {WORD}:*"), ":*")
                     .replace(&format!(",\"{WORD}\"]"), "]");
             }
