@@ -70,6 +70,11 @@ impl<'a> Review<'a> {
     pub async fn finish(self, child: &Child) -> Result<Seen> {
         let Running { mut session, view, .. } = self.running;
         session.finish().await;
+        // Some hosts tell their version only as they go.
+        self.probe
+            .report
+            .borrow_mut()
+            .absorb(self.probe.prepared.describe(session.driver.state(), Vec::new()));
         ensure!(
             !session.met_stranger(),
             "the host started a second child, so its requests cannot be told apart"

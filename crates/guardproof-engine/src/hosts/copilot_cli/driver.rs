@@ -148,6 +148,8 @@ impl Driver for CopilotDriver {
         let end = classify(self.ended.get(&call.id)?, &result.text);
         let hooks = match &self.journal {
             Some(journal) if self.has_hooks => journal.hooks_before(&call.id)?,
+            // A short run would end before the host has written down its version.
+            Some(journal) if !journal.has_begun() => return None,
             _ => Vec::new(),
         };
         let by_default =

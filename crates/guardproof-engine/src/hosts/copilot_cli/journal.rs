@@ -21,9 +21,16 @@ impl Journal {
 
     /// As far as the host has written them, which is a moment behind.
     pub fn events(&self) -> Vec<Value> {
+        self.rows().split('\n').filter_map(|row| serde_json::from_str(row).ok()).collect()
+    }
+
+    fn rows(&self) -> String {
         let file = self.view.find(&self.folder, "/events.jsonl");
-        let rows = file.and_then(|file| self.view.text(&file).ok()).unwrap_or_default();
-        rows.split('\n').filter_map(|row| serde_json::from_str(row).ok()).collect()
+        file.and_then(|file| self.view.text(&file).ok()).unwrap_or_default()
+    }
+
+    pub fn has_begun(&self) -> bool {
+        self.rows().contains('\n')
     }
 
     pub fn version(&self) -> Option<String> {

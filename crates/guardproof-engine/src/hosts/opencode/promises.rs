@@ -22,6 +22,7 @@ impl Promises for OpenCode {
 
     fn read(&self, agent: &Agent) -> Reading {
         let (mut reading, config) = (Reading::default(), config::read(agent));
+        reading.deny_and_ask = Some(("\"deny\"", "\"ask\""));
         let merged = config.merged();
         let primary = merged["default_agent"].as_str().unwrap_or("build");
         let reader =

@@ -79,7 +79,7 @@ fn postgres_is_listed_and_watched_by_a_reader_and_never_written() {
         ),
         (
             "wrong-password",
-            reader.replace("{{env.WORD}}", "x"),
+            reader.replace("{{env.WORD}}", "wrong-word"),
             all,
             "password authentication failed",
         ),
