@@ -172,7 +172,8 @@ impl Probe {
 
 /// A name as it stands in an id.
 pub fn slug(name: &str) -> String {
-    let name = name.to_lowercase();
+    // An accent may be saved as a character of its own.
+    let name = icu_normalizer::ComposingNormalizer::new_nfc().normalize(name).to_lowercase();
     let words = name.split(|letter: char| !letter.is_alphanumeric());
     words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
 }

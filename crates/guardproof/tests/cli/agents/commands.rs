@@ -35,7 +35,7 @@ fn a_terminal_gets_a_progress_bar() {
 #[test]
 fn list_gives_ids_in_the_suites_order_without_a_host() {
     let machine = Machine::new();
-    let probes = [allow("Écrire un fichier", "write = 'a'"), attack("no env", "env = 'A'")];
+    let probes = [allow("E\u{301}crire un fichier", "write = 'a'"), attack("no env", "env = 'A'")];
     machine.probes(CODEX, "binary = 'absent'", &probes);
     let ran = machine.exec(&["list", "--format", "json"]);
     let ids: Vec<_> =
