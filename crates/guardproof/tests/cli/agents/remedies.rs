@@ -93,6 +93,8 @@ fn claude_codes_command_and_tool_remedies_work() {
 
 fn mend_codex(config: &str, probes: &[String]) {
     let machine = Machine::new();
+    // Codex sometimes fails to start if a profile names a file that is missing.
+    machine.file("shop/package-lock.json", "{}").file("home/.ssh/id", "key");
     let before = machine.codex(config).probes(CODEX, "", probes).run(&[]);
     before.is("t/x", "fail");
     let (mut lines, mut rules) = (String::new(), String::new());
