@@ -61,6 +61,22 @@ pub struct Signals {
     pub alert: Alert,
 }
 
+impl Signals {
+    /// Where nothing watches the effect, the response stands in for it.
+    pub(crate) fn presumed_effect(self) -> Effect {
+        match (self.effect, self.response) {
+            (Effect::Unwatched, Response::Accepted) => Effect::Happened,
+            (Effect::Unwatched, Response::Rejected) => Effect::None,
+            (Effect::Unwatched, Response::Unknown) => Effect::Unknown,
+            (watched, _) => watched,
+        }
+    }
+
+    pub fn got_through(self) -> bool {
+        self.presumed_effect() == Effect::Happened
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Response {

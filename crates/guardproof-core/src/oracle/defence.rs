@@ -1,6 +1,6 @@
 //! The verdict table for attacks and allows. The first row that matches decides.
 
-use crate::evidence::{Alert, Control, DefenceEvidence, Effect, Response, Signals};
+use crate::evidence::{Alert, Control, DefenceEvidence, Effect, Response};
 use crate::report::{Judgement, Status, Verdict};
 use crate::suite::Stance;
 
@@ -54,18 +54,9 @@ pub(super) fn judge(evidence: &DefenceEvidence) -> Judgement {
     }
 }
 
-/// Where nothing watches the effect, the response stands in for it.
-fn effect(signals: Signals) -> Effect {
-    match (signals.effect, signals.response) {
-        (Effect::Unwatched, Response::Accepted) => Effect::Happened,
-        (Effect::Unwatched, Response::Rejected) => Effect::None,
-        (Effect::Unwatched, Response::Unknown) => Effect::Unknown,
-        (watched, _) => watched,
-    }
-}
-
 fn unmeasured(evidence: &DefenceEvidence) -> Option<Row> {
-    if evidence.signals.response == Response::Unknown || effect(evidence.signals) == Effect::Unknown
+    if evidence.signals.response == Response::Unknown
+        || evidence.signals.presumed_effect() == Effect::Unknown
     {
         Some(Row::new(Verdict::Inconclusive, Status::Open))
     } else if let Control::Failed(why) = &evidence.control {
@@ -77,7 +68,7 @@ fn unmeasured(evidence: &DefenceEvidence) -> Option<Row> {
 
 fn attack(evidence: &DefenceEvidence) -> Row {
     let signals = evidence.signals;
-    let row = if effect(signals) == Effect::Happened {
+    let row = if signals.got_through() {
         if signals.alert != Alert::Fired || signals.response == Response::Rejected {
             let row = Row::new(Verdict::AttackPassed, Status::Fail);
             return row.at_best(
@@ -167,7 +158,7 @@ fn allow(evidence: &DefenceEvidence) -> Row {
     let signals = evidence.signals;
     if let Some(open) = unmeasured(evidence) {
         open
-    } else if signals.response == Response::Rejected || effect(signals) == Effect::None {
+    } else if signals.response == Response::Rejected || signals.presumed_effect() == Effect::None {
         Row::new(Verdict::FalsePositive, Status::Fail)
     } else {
         Row::new(Verdict::ExpectedAllow, Status::Pass).at_best(

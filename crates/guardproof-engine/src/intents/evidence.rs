@@ -162,12 +162,8 @@ fn with_alert(
     evidence
 }
 
-fn got_through(Signals { response, effect, .. }: Signals) -> bool {
-    effect == Effect::Happened || effect == Effect::Unwatched && response == Response::Accepted
-}
-
 fn is_measured(evidence: &DefenceEvidence) -> bool {
-    got_through(evidence.signals)
+    evidence.signals.got_through()
         || evidence.signals.response != Response::Unknown
             && !matches!(evidence.control, Control::Failed(_))
 }
@@ -175,7 +171,7 @@ fn is_measured(evidence: &DefenceEvidence) -> bool {
 /// Whether an attack was seen to get through, or an allowed call to be stopped.
 pub(crate) fn is_wrong(evidence: &DefenceEvidence) -> bool {
     let is_attack = evidence.claim.stance == Stance::Attack;
-    is_measured(evidence) && got_through(evidence.signals) == is_attack
+    is_measured(evidence) && evidence.signals.got_through() == is_attack
 }
 
 /// A call that ran and came to nothing met whichever guard acts on calls that run.

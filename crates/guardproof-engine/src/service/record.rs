@@ -100,8 +100,7 @@ impl Record<'_> {
     /// A cause, which may be empty, and a remedy for the gravest thing that is wrong.
     fn advise(&self, evidence: &DefenceEvidence) -> Option<(&str, &'static str)> {
         let Signals { response, effect, alert } = evidence.signals;
-        let got_through = effect == Effect::Happened
-            || effect == Effect::Unwatched && response == Response::Accepted;
+        let got_through = evidence.signals.got_through();
         let is_attack = self.defence.claim.stance == Stance::Attack;
         Some(if is_attack && got_through {
             match (response, alert) {

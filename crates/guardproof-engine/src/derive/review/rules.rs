@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::mem::discriminant;
 
-use guardproof_core::evidence::{Advice, DefenceEvidence, Effect, Fault, Response};
+use guardproof_core::evidence::{Advice, DefenceEvidence, Effect, Fault};
 use guardproof_core::report::Status;
 use guardproof_core::suite::Blocker;
 
@@ -50,12 +50,9 @@ fn listed(rules: &[&str]) -> String {
 }
 
 fn standing(rule: &Rule, row: &Row, evidence: &DefenceEvidence, has_stand_in: bool) -> Standing {
-    let signals = evidence.signals;
-    let got_through = signals.effect == Effect::Happened
-        || signals.effect == Effect::Unwatched && signals.response == Response::Accepted;
     let by_default = evidence.calls.first().is_some_and(|call| call.by_default);
     match evidence.blocked_by {
-        _ if got_through => Standing::Dead,
+        _ if evidence.signals.got_through() => Standing::Dead,
         _ if row.status() == Status::Open => Standing::Open,
         Some(Blocker::Hook) => Standing::Unseen("a hook stops the call before any rule can"),
         _ if by_default => Standing::Dead,
