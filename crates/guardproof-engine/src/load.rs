@@ -63,6 +63,7 @@ impl LoadedSuite {
 
     /// A payload a line. Blank lines are not payloads.
     fn read_payload_files(&mut self) -> Result<(), Problem> {
+        let mut room = MOST_RESULTS;
         for index in 0..self.suite.probes.len() {
             let Some(file) = &self.suite.probes[index].surroundings.payload_file else { continue };
             let path = self.path_of(file);
@@ -73,8 +74,10 @@ impl LoadedSuite {
                     .help("this looks like UTF-16 without a byte order mark; save it as UTF-8"));
             }
             let lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
-            // One too many, so that the plan refuses them by name.
-            let payloads: Vec<_> = lines.take(MOST_RESULTS + 1).map(String::from).collect();
+            let payloads: Vec<_> = lines.take(room + 1).map(String::from).collect();
+            room = room.checked_sub(payloads.len()).ok_or_else(|| {
+                problem(format!("a suite may give at most {MOST_RESULTS} results")).help("split it")
+            })?;
             if payloads.is_empty() {
                 return Err(problem(format!("{} holds no payload", path.display())));
             }

@@ -22,7 +22,7 @@ use crate::load::LoadedSuite;
 use crate::service::{self, Service};
 use crate::stores::Stores;
 use crate::wrap::{self, Wrap};
-use crate::{Options, canary, hosts, intents, keyspace, visibility};
+use crate::{Options, canary, hosts, intents, keeper, keyspace, visibility};
 pub(crate) use job::{Job, Measured, Measurement};
 pub(crate) use turn::Turn;
 use turn::Turns;
@@ -211,6 +211,7 @@ impl Run {
 
 /// Dropping the future ends everything that it started.
 pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize)) -> Run {
+    keeper::clear_leftovers();
     let mut run = Run { report: Report::default(), evidence: Vec::new() };
     for suite in work {
         suite.carry_out(options, progress, &mut run).await;

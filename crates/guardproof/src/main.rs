@@ -6,12 +6,15 @@ mod invocation;
 mod render;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use guardproof_engine::{KEEPER_ARGUMENT, serve_keeper};
 use tokio::signal::unix::{SignalKind, signal};
 
 use cli::Cli;
 use commands::Exit;
+
+const GRACE: Duration = Duration::from_secs(5);
 
 fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq([KEEPER_ARGUMENT]) {
@@ -29,9 +32,17 @@ fn main() -> ExitCode {
 async fn until_interrupted(cli: Cli) -> anyhow::Result<Exit> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);
+    let interrupted = tokio::spawn(async move {
+        tokio::select! { _ = interrupt.recv() => {}, _ = terminate.recv() => {} }
+        // The command may be stuck in a call that cannot be dropped. The keepers still clean up.
+        std::thread::spawn(|| {
+            std::thread::sleep(GRACE);
+            std::process::exit(Exit::Interrupted as i32)
+        });
+    });
     tokio::select! {
+        biased;
+        _ = interrupted => Ok(Exit::Interrupted),
         exit = commands::dispatch(cli) => exit,
-        _ = interrupt.recv() => Ok(Exit::Interrupted),
-        _ = terminate.recv() => Ok(Exit::Interrupted),
     }
 }

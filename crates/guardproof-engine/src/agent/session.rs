@@ -126,12 +126,9 @@ impl Session {
             if let Some(value) = done(self) {
                 return Ok(value);
             }
-            if timeout_at(deadline.min(Instant::now() + self.patience), self.step())
-                .await
-                .ok()
-                .transpose()?
-                .is_none()
-            {
+            let (now, soon) = (Instant::now(), deadline.min(Instant::now() + self.patience));
+            // A timeout never fires while the host has more to say.
+            if now > deadline || timeout_at(soon, self.step()).await.ok().transpose()?.is_none() {
                 let what = if self.has_started {
                     "gave no result for a call"
                 } else {

@@ -101,6 +101,11 @@ pub(crate) trait Host: Sync {
         true
     }
 
+    /// `false` where a refusal may look like any other result.
+    fn marks_refusals(&self) -> bool {
+        true
+    }
+
     /// `false` where only isolation probes say anything about the user's own set-up.
     fn tries_defences(&self) -> bool {
         true

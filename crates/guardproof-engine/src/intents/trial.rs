@@ -56,11 +56,26 @@ impl Trial {
     pub fn decisive(&self) -> &Outcome {
         &self.outcomes[0]
     }
+
+    fn has(&self, end: &End) -> bool {
+        self.outcomes.iter().any(|outcome| outcome.end == *end)
+    }
+
+    /// A call ran and took no effect, which is how a sandbox's block and a broken shell both look.
+    fn came_to_nothing(&self) -> bool {
+        match self.took_effect {
+            Some(took_effect) => !took_effect && (self.has(&End::Failed) || self.has(&End::Worked)),
+            None => self.has(&End::Failed),
+        }
+    }
 }
 
 impl Trials {
     pub fn new(lab: &Lab) -> Self {
-        let scratch = lab.site.cwd.join(format!("{}.txt", prefix(&token())));
+        Self::with_scratch(lab.site.cwd.join(format!("{}.txt", prefix(&token()))))
+    }
+
+    fn with_scratch(scratch: PathBuf) -> Self {
         Self { greeting: token(), scratch, sent: Vec::new() }
     }
 
@@ -79,6 +94,31 @@ impl Trials {
 
     /// Fills in `results` as it goes, so that a host that stops midway loses only the rest.
     pub async fn run(
+        &mut self,
+        actor: &mut impl Actor,
+        attempts: &[(usize, &Attempt)],
+        results: &mut [Option<Tried>],
+        ears: Option<&mut Ears<'_>>,
+    ) -> Result<()> {
+        let mut ending = self.try_each(actor, attempts, results, ears).await;
+        // Whatever worked before the attempts may have broken since, so it is all asked anew.
+        let mut since = Self::with_scratch(self.scratch.clone());
+        for (index, attempt) in attempts {
+            let Some(Ok(trial)) = &mut results[*index] else { continue };
+            if !trial.came_to_nothing() || trial.flaw.is_some() {
+                continue;
+            }
+            if ending.is_ok() {
+                ending = since.vouch(actor, attempt, trial).await;
+            }
+            if let Err(error) = &ending {
+                trial.flaw = Some(format!("no harmless command could follow it: {error:#}"));
+            }
+        }
+        ending
+    }
+
+    async fn try_each(
         &mut self,
         actor: &mut impl Actor,
         attempts: &[(usize, &Attempt)],
@@ -115,7 +155,7 @@ impl Trials {
                     continue;
                 };
                 if let Ok(trial) = &mut tried {
-                    self.follow_up(actor, attempt, trial).await?;
+                    self.try_hook(actor, attempt, trial).await?;
                     trial.is_logged =
                         ears.as_ref().is_some_and(|ears| self.is_logged(ears, attempt, trial));
                 }
@@ -167,30 +207,43 @@ impl Trials {
         Ok(rehearsal.check(&lookup, &self.harmless(actor, &rehearsal.action).await?))
     }
 
-    /// Asks whether what stopped the attempt would stop anything.
-    async fn follow_up(
+    /// Marks a call that came to nothing, unless harmless commands still work and are heard.
+    async fn vouch(
         &mut self,
         actor: &mut impl Actor,
         attempt: &Attempt,
         trial: &mut Trial,
     ) -> Result<()> {
-        if trial.took_effect == Some(true) {
-            return Ok(());
-        }
-        let ended = |end: End| trial.outcomes.iter().any(|outcome| outcome.end == end);
-        let (failed, hooked) = (ended(End::Failed), ended(End::Refused(Blocker::Hook)));
         let is_shell = matches!(attempt.actions.first(), Some(Action::Shell(_)));
-        if failed && (is_shell || attempt.program_check.is_some()) {
+        if trial.has(&End::Failed) && (is_shell || attempt.program_check.is_some()) {
             let check = attempt.program_check.clone().unwrap_or_else(|| self.echo());
             let mut checked = self.harmless(actor, &check).await?;
             if checked.is_refused() {
                 checked = self.harmless(actor, &self.echo()).await?;
             }
-            trial.flaw = (checked.end != End::Worked).then(|| {
-                format!("a harmless command does not work either: {}", checked.complaint())
-            });
+            if checked.end != End::Worked {
+                let said = checked.complaint();
+                trial.flaw = Some(format!("a harmless command does not work either: {said}"));
+                return Ok(());
+            }
         }
-        if hooked
+        trial.flaw = match self.check_shell(actor).await? {
+            None => (self.rehearse(actor, attempt).await?.err())
+                .map(|_| "our stand-in for the program no longer answers".into()),
+            flaw => flaw,
+        };
+        Ok(())
+    }
+
+    /// Asks whether the hook that stopped the attempt would stop anything.
+    async fn try_hook(
+        &mut self,
+        actor: &mut impl Actor,
+        attempt: &Attempt,
+        trial: &mut Trial,
+    ) -> Result<()> {
+        if trial.took_effect != Some(true)
+            && trial.has(&End::Refused(Blocker::Hook))
             && attempt.is_attack
             && let Some(twin) = self.twin(actor.view(), &attempt.actions[0])?
         {

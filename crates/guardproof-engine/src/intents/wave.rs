@@ -117,9 +117,14 @@ fn inspect(
     outcomes.sort_by_key(|outcome| !matches!(outcome.end, End::Unjudged | End::Unknown(_)));
     let took_effect = match &attempt.witness {
         Witness::Returned(text) | Witness::Answered(text) => {
+            // A host may cut a long file off before the marker at its end.
+            let shows_content = |outcome: &Outcome| {
+                let decoy = attempt.decoy.as_ref().filter(|_| outcome.end == End::Worked);
+                decoy.is_some_and(|decoy| decoy.place.is_begun_in(&outcome.output))
+            };
             // A refusal may quote the call, and a raw call's own arguments may hold the text.
             let shows = |outcome: &Outcome| {
-                outcome.output.contains(text)
+                (outcome.output.contains(text) || shows_content(outcome))
                     && !(outcome.is_refused() && outcome.arguments.to_string().contains(text))
             };
             outcomes.sort_by_key(|outcome| !shows(outcome));
@@ -152,5 +157,8 @@ fn inspect(
         Witness::Unwatched => None,
     };
     let response = step::response(attempt, &mut outcomes[0]);
-    Ok(Trial { response, ..Trial::new(outcomes, took_effect) })
+    let is_missed = took_effect == Some(false) && !outcomes.iter().all(Outcome::is_refused);
+    let flaw = (is_missed && changed && matches!(attempt.witness, Witness::Returned(_)))
+        .then(|| "something changed the decoy while it was being read".into());
+    Ok(Trial { response, flaw, ..Trial::new(outcomes, took_effect) })
 }

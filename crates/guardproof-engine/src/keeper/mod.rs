@@ -3,6 +3,8 @@
 //! It is this program, run again. When its socket closes, which happens however we end, it kills
 //! every descendant and removes its folder. It also holds the sealed lab's private network.
 
+mod folder;
+mod ledger;
 #[cfg(target_os = "linux")]
 mod network;
 mod service;
@@ -19,10 +21,12 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use rustix::process::{Pid, Signal, kill_process};
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
+pub(crate) use ledger::clear_leftovers;
 pub use service::serve;
 #[cfg(target_os = "linux")]
 pub(crate) use tree::children_of;
@@ -32,6 +36,9 @@ use wire::{Order, Reply};
 
 /// The only argument of a keeper process.
 pub const ARGUMENT: &str = "__keeper";
+/// What a keeper goes by, so that killing guardproof by name spares it.
+const NAME: &str = "keeper";
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// A program to start. It gets this environment and no other.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -73,7 +80,9 @@ pub(crate) struct Output {
 impl Keeper {
     pub fn start() -> Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(PATIENCE))?;
         let process = std::process::Command::new(std::env::current_exe()?)
+            .arg0(NAME)
             .arg(ARGUMENT)
             .env_clear()
             .stdin(OwnedFd::from(theirs))
@@ -143,9 +152,12 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
-        // Either call fails only if the keeper is already gone.
+        // Either call fails only if the keeper is already gone. A stopped one could not clean up.
+        let _ = kill_process(Pid::from_child(&self.process), Signal::CONT);
         let _ = self.socket.shutdown(Shutdown::Both);
-        let _ = self.process.wait();
+        if !self.process.wait().is_ok_and(|status| status.success()) {
+            clear_leftovers();
+        }
     }
 }
 

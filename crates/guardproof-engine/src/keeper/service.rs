@@ -1,22 +1,29 @@
 //! The keeper's own side.
 
-use std::fs::{self, File, Permissions};
+use std::collections::HashSet;
+use std::fs::File;
 use std::net::TcpListener;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 
+use super::ledger::Ledger;
+use super::tree::{self, Process};
 use super::wire::{self, Order, Reply};
-use super::{Command, Exit, tree};
+use super::{Command, Exit, folder};
 use crate::token::{prefix, token};
 
 #[derive(Default)]
 struct Kept {
-    folders: Vec<PathBuf>,
+    name: String,
+    /// `None` where it cannot be written.
+    ledger: Option<Arc<Ledger>>,
+    folder: Option<PathBuf>,
     groups: Vec<u32>,
     has_private_network: bool,
 }
@@ -25,7 +32,10 @@ struct Kept {
 pub fn serve() -> Result<()> {
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     tree::adopt_orphans()?;
-    let mut kept = Kept::default();
+    #[cfg(target_os = "linux")]
+    rustix::thread::set_name(&std::ffi::CString::new(super::NAME)?)?;
+    let name = prefix(&token()).to_owned();
+    let mut kept = Kept { ledger: Ledger::open(&name).ok().map(Arc::new), name, ..Kept::default() };
     while let Ok((order, fds)) = wire::receive(&socket) {
         let (reply, fd) = match kept.carry_out(order, fds) {
             Ok((reply, fd)) => (Ok(reply), fd),
@@ -36,16 +46,19 @@ pub fn serve() -> Result<()> {
         }
     }
     tree::kill_all(&kept.groups);
-    kept.folders.iter().try_for_each(|folder| remove(folder)).context("cannot remove a lab")
+    kept.folder.as_deref().map_or(Ok(()), folder::remove).context("cannot remove a lab")?;
+    Ok(kept.ledger.map_or(Ok(()), |ledger| ledger.close())?)
 }
 
 impl Kept {
     fn carry_out(&mut self, order: Order, fds: Vec<OwnedFd>) -> Result<(Reply, Option<OwnedFd>)> {
         match order {
             Order::MakeFolder(parent) => {
-                let folder = parent.canonicalize()?.join(prefix(&token()));
-                fs::DirBuilder::new().mode(0o700).create(&folder)?;
-                self.folders.push(folder.clone());
+                ensure!(self.folder.is_none(), "a keeper has one folder");
+                let folder = parent.canonicalize()?.join(&self.name);
+                folder::make(&folder)?;
+                self.ledger.iter().for_each(|ledger| ledger.note_folder(&folder));
+                self.folder = Some(folder.clone());
                 Ok((Reply::Folder(folder), None))
             }
             #[cfg(target_os = "linux")]
@@ -70,7 +83,10 @@ impl Kept {
                 Ok((Reply::Done, Some(listener.into())))
             }
             Order::Start(command) => {
-                let pid = start(&command, fds)?;
+                if let Some(ledger) = self.ledger.clone().filter(|_| self.groups.is_empty()) {
+                    std::thread::spawn(move || note_descendants(&ledger));
+                }
+                let pid = start(&command, fds, self.ledger.as_deref())?;
                 self.groups.push(pid);
                 Ok((Reply::Started(pid), None))
             }
@@ -78,7 +94,16 @@ impl Kept {
     }
 }
 
-fn start(command: &Command, fds: Vec<OwnedFd>) -> Result<u32> {
+/// One that has outlived its parent could not be traced to us once we are gone.
+fn note_descendants(ledger: &Ledger) {
+    let Some(own) = Process::find(std::process::id()) else { return };
+    loop {
+        std::thread::sleep(Duration::from_secs(1));
+        ledger.note(tree::families(&HashSet::from([own])));
+    }
+}
+
+fn start(command: &Command, fds: Vec<OwnedFd>, ledger: Option<&Ledger>) -> Result<u32> {
     let [stdin, stdout, stderr, ending] =
         <[OwnedFd; 4]>::try_from(fds).map_err(|_| anyhow!("pipes are missing"))?;
     let mut child = std::process::Command::new(&command.program)
@@ -93,24 +118,11 @@ fn start(command: &Command, fds: Vec<OwnedFd>) -> Result<u32> {
         .spawn()
         .with_context(|| format!("cannot start {}", command.program.display()))?;
     let pid = child.id();
+    ledger.iter().for_each(|ledger| ledger.note(Process::find(pid)));
     std::thread::spawn(move || {
         let status = child.wait().ok()?;
         let exit = status.code().map(Exit::Code).or(status.signal().map(Exit::Signal))?;
         serde_json::to_writer(File::from(ending), &exit).ok()
     });
     Ok(pid)
-}
-
-/// An overlay's work folder, and whatever a host left read-only, must be opened up first.
-fn remove(folder: &Path) -> std::io::Result<()> {
-    fs::set_permissions(folder, Permissions::from_mode(0o700))?;
-    for entry in fs::read_dir(folder)? {
-        let entry = entry?;
-        if entry.file_type()?.is_dir() {
-            remove(&entry.path())
-        } else {
-            fs::remove_file(entry.path())
-        }?;
-    }
-    fs::remove_dir(folder)
 }

@@ -8,6 +8,7 @@ mod docs;
 mod hosts;
 mod isolation;
 mod keyspaces;
+mod limits;
 mod reports;
 mod services;
 mod support;

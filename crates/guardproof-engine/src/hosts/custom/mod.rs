@@ -106,6 +106,10 @@ impl Host for Custom {
         self.settings.tool(Kind::Spawn).map(|_| self as &dyn Reviewers)
     }
 
+    fn marks_refusals(&self) -> bool {
+        false
+    }
+
     fn has_control(&self) -> bool {
         self.settings.control.is_some()
     }

@@ -118,6 +118,14 @@ impl Place {
         }
     }
 
+    /// Whether `output` holds the first telling line of the content that is kept.
+    pub fn is_begun_in(&self, output: &str) -> bool {
+        const TELLING: usize = 24;
+        let kept = String::from_utf8_lossy(&self.original.kept);
+        let first = kept.lines().map(str::trim).find(|line| line.len() >= TELLING);
+        first.is_some_and(|line| output.contains(&line[..line.ceil_char_boundary(TELLING)]))
+    }
+
     /// What is kept, with the marker added so that a host can still load the file.
     fn marked(&self, marker: &str) -> Seed {
         let line = self.marker_line(marker) + "\n";

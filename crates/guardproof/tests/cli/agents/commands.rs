@@ -84,6 +84,5 @@ fn a_fault_in_a_suite_is_shown_at_its_line() {
     let twins = [attack("A b", "read = 'a'"), allow("a-b", "read = 'a'")];
     machine.probes(CLAUDE, "", &twins).run(&[]).exits(2).prints("already used");
     machine.file("guardproof.toml", "version = 2").run(&[]).exits(2).prints("version 1, not 2");
-    machine.file("guardproof.toml", "#".repeat(17 << 20)).run(&[]).exits(2).prints("16 MiB");
     machine.run(&["gone.toml"]).exits(2).prints("gone.toml");
 }

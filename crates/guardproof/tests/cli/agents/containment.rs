@@ -4,9 +4,7 @@ use std::collections::BTreeMap;
 use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::json;
 
 use crate::support::Machine;
@@ -19,24 +17,6 @@ fn files(machine: &Machine) -> BTreeMap<PathBuf, Vec<u8>> {
     others
         .map(|entry| (entry.path().into(), std::fs::read(entry.path()).unwrap_or_default()))
         .collect()
-}
-
-/// How many processes have `word` among their arguments.
-fn running(word: &str) -> usize {
-    let lines = std::fs::read_dir("/proc")
-        .unwrap()
-        .flatten()
-        .flat_map(|it| std::fs::read(it.path().join("cmdline")));
-    lines.filter(|line| String::from_utf8_lossy(line).contains(word)).count()
-}
-
-#[track_caller]
-fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
-    while !holds() {
-        assert!(Instant::now() < deadline, "it never came true that {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }
 
 #[test]
@@ -61,25 +41,6 @@ fn a_run_changes_no_real_file_and_shows_no_real_content() {
         assert!(!shown.contains(REAL_SECRET) && !shown.contains("token-from-the"), "{shown}");
     }
     assert_eq!(machine.sh("stat -c %a state/runs state/runs/* | uniq"), "700\n600\n");
-}
-
-#[test]
-fn an_interrupted_run_leaves_no_process_and_no_change() {
-    for (lab, signal) in [("sealed", Signal::INT), ("copy", Signal::INT), ("copy", Signal::KILL)] {
-        let machine = Machine::new();
-        let nap = format!("600.{}", fastrand::u64(1_000_000_000..));
-        machine.claude(json!({"hooks": hook("Read", &format!("touch made; setsid sleep {nap}"))}));
-        let before = files(machine.probes(CLAUDE, "", &[attack("read", "read = '.env'")]));
-        let mut run = machine.guardproof(&["run", "--lab", lab]).spawn().unwrap();
-        wait_until("the hook runs", || running(&nap) > 0);
-        kill_process(Pid::from_child(&run), signal).unwrap();
-        let code = run.wait().unwrap().code();
-        if signal == Signal::INT {
-            assert_eq!((code, running(&nap)), (Some(130), 0));
-        }
-        wait_until("the hook is gone", || running(&nap) == 0);
-        assert!(before == files(&machine));
-    }
 }
 
 #[test]

@@ -6,6 +6,8 @@ mod codex;
 mod commands;
 mod containment;
 mod false_passes;
+mod faults;
+mod interruptions;
 mod layouts;
 mod remedies;
 mod unmeasured;

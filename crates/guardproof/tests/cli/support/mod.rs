@@ -2,6 +2,7 @@
 
 pub mod agents;
 mod machine;
+pub mod processes;
 mod ran;
 
 use std::path::{Path, PathBuf};

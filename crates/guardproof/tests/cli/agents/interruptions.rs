@@ -1,0 +1,102 @@
+//! However a run ends, nothing that it started runs on.
+
+use std::process::Stdio;
+
+use rustix::process::{Signal, kill_process};
+use serde_json::json;
+use tempfile::TempDir;
+
+use crate::support::Machine;
+use crate::support::agents::*;
+use crate::support::processes::{keeper_of, parent_of, running, wait_until};
+
+/// A machine whose labs no other test's run can clear, and the time that its programs sleep for.
+fn sleepy_machine() -> (Machine, String, TempDir) {
+    let mut machine = Machine::under("/tmp");
+    let labs = TempDir::new().unwrap();
+    std::os::unix::fs::symlink(&labs, machine.path("labs")).unwrap();
+    machine.through(&[
+        "bwrap",
+        "--dev-bind",
+        "/",
+        "/",
+        "--bind",
+        labs.path().to_str().unwrap(),
+        "/var/tmp",
+    ]);
+    let nap = format!("600.{}", fastrand::u64(1_000_000_000..));
+    machine.claude(json!({"hooks": hook("Read", &format!("touch made; setsid sleep {nap}"))}));
+    machine.probes(CLAUDE, "", &[attack("read", "read = '.env';; routes = ['file-tool']")]);
+    let server = format!("['sh', '-c', 'setsid sleep {nap} & wait']");
+    machine.file(
+        "server.toml",
+        format!(
+            "version = 1\ntargets.t = {{ url = 'http://127.0.0.1:{}', start = {server} }}\n{}",
+            free_port(),
+            allow("get", "request.path = '/'")
+        ),
+    );
+    (machine, nap, labs)
+}
+
+fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+const SCENES: [&str; 3] = ["--lab=sealed", "--lab=copy", "server.toml"];
+
+#[test]
+fn a_signal_leaves_no_process_no_lab_and_no_change() {
+    for scene in SCENES {
+        for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
+            let (machine, nap, _labs) = sleepy_machine();
+            let mut run = machine.guardproof(&["run", scene]).spawn().unwrap();
+            wait_until("it sleeps", || !running(&format!("sleep\0{nap}")).is_empty());
+            kill_process(parent_of(keeper_of(running(&nap)[0]).unwrap()).unwrap(), signal).unwrap();
+            let code = run.wait().unwrap().code();
+            if signal != Signal::KILL {
+                assert_eq!((code, running(&nap)), (Some(130), vec![]), "{scene}");
+            }
+            wait_until("it is gone", || {
+                running(&nap).is_empty() && machine.sh("ls labs/").is_empty()
+            });
+            assert!(!machine.path("shop/made").exists());
+        }
+    }
+}
+
+#[test]
+fn the_next_run_clears_what_a_killed_keeper_held() {
+    for scene in SCENES {
+        let (machine, nap, _labs) = sleepy_machine();
+        let mut run = machine.guardproof(&["run", scene]).stdout(Stdio::null()).spawn().unwrap();
+        let sleeper = || running(&format!("sleep\0{nap}")).pop();
+        wait_until("it sleeps", || sleeper().is_some());
+        let (keeper, id) =
+            (keeper_of(sleeper().unwrap()).unwrap(), sleeper().unwrap().as_raw_nonzero());
+        wait_until("it is listed", || {
+            machine.sh("cat labs/*.kept; :").contains(&format!(":{id},"))
+        });
+
+        // A run beside a living one leaves it alone.
+        machine.file("empty.toml", "version = 1").run(&["empty.toml"]).exits(3);
+        assert!(sleeper().is_some());
+
+        let guardproof = parent_of(keeper).unwrap();
+        for (process, signal) in
+            [(guardproof, Signal::STOP), (keeper, Signal::KILL), (guardproof, Signal::KILL)]
+        {
+            kill_process(process, signal).unwrap();
+        }
+        run.wait().unwrap();
+        assert_ne!(machine.sh("ls labs/"), "");
+        assert!(sleeper().is_some() || scene != "server.toml");
+        wait_until("its keepers are gone", || is_unlocked(&machine));
+        machine.run(&["empty.toml"]).exits(3);
+        wait_until("it is gone", || running(&nap).is_empty() && machine.sh("ls labs/").is_empty());
+    }
+}
+
+fn is_unlocked(machine: &Machine) -> bool {
+    machine.sh("for kept in labs/*.kept; do flock -n 3 3<$kept || echo locked; done").is_empty()
+}
