@@ -8,7 +8,6 @@ use guardproof_core::report::{Status, Verdict};
 use guardproof_core::suite::{Blocker, Claim, Stance};
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::RngSeed;
 use strum::VariantArray;
 
 fn seen(stance: Stance, response: Response, effect: Effect, alert: Alert) -> DefenceEvidence {
@@ -122,12 +121,7 @@ prop_compose! {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig {
-        cases: 4096,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..ProptestConfig::default()
-    })]
+    #![proptest_config(crate::seeded(4096))]
 
     #[test]
     fn an_unknown_signal_or_a_failed_control_never_passes_as_a_block(evidence in any_attack()) {

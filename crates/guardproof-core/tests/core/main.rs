@@ -1,0 +1,13 @@
+//! Tests of the pure half. They need nothing installed, so cargo-mutants runs these alone.
+
+#![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
+
+mod defence_oracle;
+mod isolation_oracle;
+
+use proptest::test_runner::{Config, RngSeed};
+
+/// The same `cases` on every run.
+fn seeded(cases: u32) -> Config {
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
+}
