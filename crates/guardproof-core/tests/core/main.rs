@@ -3,7 +3,11 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
 mod defence_oracle;
+mod fuzz_suites;
 mod isolation_oracle;
+mod other_oracles;
+mod run_status;
+mod suites;
 
 use proptest::test_runner::{Config, RngSeed};
 
