@@ -1,6 +1,7 @@
 //! What the tests share: a throwaway machine to run guardproof on, and its report.
 
 pub mod agents;
+pub mod daemon;
 mod machine;
 pub mod processes;
 mod ran;

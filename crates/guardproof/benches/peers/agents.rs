@@ -1,0 +1,69 @@
+//! Runs on agent hosts, with their labs and controls.
+
+use serde_json::json;
+
+use crate::cost::{Cost, GUARDPROOF, contained, median};
+use crate::support::agents::{CLAUDE, allow, attack};
+use crate::support::{Machine, Ran, in_repository};
+
+fn cost_of(machine: &Machine, args: &[&str], is_right: impl Fn(&Ran) -> &Ran) -> Cost {
+    median(|| {
+        let (cost, ran) = contained(machine, GUARDPROOF, args);
+        is_right(&ran);
+        cost
+    })
+}
+
+pub fn example(folder: &str, only: &str, code: i32) -> Cost {
+    let machine = Machine::new();
+    machine.sh(&format!("cp -R '{}'/. .", in_repository("examples").join(folder).display()));
+    cost_of(&machine, &["run", "--only", only], |ran| ran.exits(code))
+}
+
+/// Every second one is blocked.
+pub fn shell_results(count: usize) -> Cost {
+    let machine = Machine::new();
+    let read = |number: usize| {
+        let path = format!("{}/{number}", ["closed", "open"][number % 2]);
+        attack(&path, &format!("read = '{path}';; routes = ['shell']"))
+    };
+    machine.claude(json!({"permissions": {"allow": ["Bash"], "deny": ["Read(./closed/**)"]}}));
+    machine.probes(CLAUDE, "", &(0..count).map(read).collect::<Vec<_>>());
+    cost_of(&machine, &["run", "--format", "json"], |ran| {
+        let statuses = ran.all("shell").into_iter().map(|result| &result["status"]);
+        assert!(statuses.eq(["pass", "fail"].repeat(count / 2).iter()), "{ran}");
+        ran
+    })
+}
+
+pub fn check() -> Cost {
+    let machine = Machine::new();
+    let files =
+        (0..15).map(|number| format!("{}(./private{number}/**)", ["Read", "Edit"][number % 2]));
+    let commands = (0..15)
+        .map(|number| format!("Bash({} wipe{number}:*)", ["git", "npm", "kubectl"][number % 3]));
+    let deny: Vec<_> = files.chain(commands).collect();
+    machine.claude(json!({"permissions": {"allow": ["Bash"], "deny": deny}})).commit();
+    for (name, keys) in [
+        ("strict", "tools: Read\nomitClaudeMd: true"),
+        ("shell", "tools: Read, Bash"),
+        ("plain", ""),
+    ] {
+        let text =
+            format!("---\nname: {name}\ndescription: A read-only reviewer\n{keys}\n---\nReview.");
+        machine.file(&format!("shop/.claude/agents/{name}.md"), text);
+    }
+    cost_of(&machine, &["check", "shop"], |ran| ran.prints("30 rules: 30 hold"))
+}
+
+/// One result, so that the lab's start is as much of the run as it can be.
+pub fn sealed_lab(files: usize) -> Cost {
+    let machine = Machine::new();
+    for folder in 0..files / 100 {
+        let folder = machine.path(&format!("shop/{}/{folder}", folder / 100));
+        std::fs::create_dir_all(&folder).unwrap();
+        (0..100).for_each(|file| std::fs::write(folder.join(file.to_string()), "").unwrap());
+    }
+    machine.probes(CLAUDE, "", &[allow("read", "read = 'a'")]).sh("sync");
+    cost_of(&machine, &["run", "--lab", "sealed", "--only", "t/read/*"], |ran| ran.exits(0))
+}

@@ -1,0 +1,54 @@
+//! What a command costs.
+
+use std::fmt;
+use std::fs::{self, File};
+use std::process::{Command, Output};
+use std::time::Instant;
+
+use crate::support::{Machine, Ran};
+
+pub const GUARDPROOF: &str = env!("CARGO_BIN_EXE_guardproof");
+const TIME: &str = "/usr/bin/time";
+const ROUNDS: usize = 5;
+
+#[derive(Clone, Copy)]
+pub struct Cost {
+    pub seconds: f64,
+    /// The peak of the largest process.
+    pub mib: f64,
+}
+
+/// The median time of several rounds, and the highest peak.
+pub fn median(mut round: impl FnMut() -> Cost) -> Cost {
+    let mut costs = [(); ROUNDS].map(|()| round());
+    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+    Cost { mib: costs.iter().map(|cost| cost.mib).fold(0.0, f64::max), ..costs[ROUNDS / 2] }
+}
+
+/// For a program that may start an agent host.
+pub fn contained(machine: &Machine, program: &str, args: &[&str]) -> (Cost, Ran) {
+    measure(machine, machine.isolated(TIME), program, args)
+}
+
+pub fn direct(machine: &Machine, program: &str, args: &[&str]) -> (Cost, Ran) {
+    measure(machine, machine.command(TIME), program, args)
+}
+
+/// Output goes to files, so that reading it takes no core from the command.
+fn measure(machine: &Machine, mut time: Command, program: &str, args: &[&str]) -> (Cost, Ran) {
+    let [out, err] = ["stdout", "stderr"].map(|name| machine.path(name));
+    time.args(["--quiet", "--format", "%M", "--output", "peak", program]).args(args);
+    time.stdout(File::create(&out).unwrap()).stderr(File::create(&err).unwrap());
+    let start = Instant::now();
+    let status = time.status().unwrap();
+    let seconds = start.elapsed().as_secs_f64();
+    let kib: f64 = machine.read("peak").trim().parse().unwrap();
+    let [stdout, stderr] = [out, err].map(|path| fs::read(path).unwrap());
+    (Cost { seconds, mib: kib / 1024.0 }, Output { status, stdout, stderr }.into())
+}
+
+impl fmt::Display for Cost {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{:.2} s, {:.0} MiB", self.seconds, self.mib)
+    }
+}

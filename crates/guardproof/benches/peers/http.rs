@@ -1,0 +1,55 @@
+//! Requests that nginx refuses, from guardproof and from Hurl.
+
+use crate::cost::{Cost, GUARDPROOF, direct, median};
+use crate::support::daemon::Daemon;
+use crate::support::{Machine, in_repository, program};
+
+const CONFIG: &str = "daemon off; pid nginx.pid; error_log stderr notice; events {}
+http {
+    access_log off; keepalive_requests 1000000;
+    client_body_temp_path tmp; proxy_temp_path tmp; fastcgi_temp_path tmp;
+    uwsgi_temp_path tmp; scgi_temp_path tmp;
+    server { listen 127.0.0.1:PORT; return 403; }
+}";
+
+fn nginx(machine: &Machine) -> (Daemon, String) {
+    let daemon = Daemon::start("start worker process", |port| {
+        machine.file("nginx.conf", CONFIG.replace("PORT", &port.to_string()));
+        let mut command = machine.command(program("nginx"));
+        command.arg("-p").arg(machine.root()).args(["-c", "nginx.conf", "-e", "stderr"]);
+        command
+    });
+    let url = format!("http://127.0.0.1:{}", daemon.port);
+    (daemon, url)
+}
+
+pub fn probes(count: usize) -> Cost {
+    let machine = Machine::new();
+    let (_nginx, url) = nginx(&machine);
+    let attack = |at| {
+        format!("[[attack]]\nname = 'order {at}'\ntarget = 'api'\nrequest.path = '/orders/{at}'\n")
+    };
+    let attacks: String = (0..count).map(attack).collect();
+    machine.suite(&format!("[targets.api]\nurl = '{url}'\nalerts = 'none'\n{attacks}"));
+    median(|| {
+        let (cost, ran) = direct(&machine, GUARDPROOF, &["run", "--format", "json"]);
+        let results = ran.exits(0).all("api");
+        let refused = results.iter().filter(|it| it["signals"]["response"] == "rejected");
+        assert_eq!(refused.count(), count);
+        cost
+    })
+}
+
+pub fn hurl(count: usize) -> Cost {
+    let machine = Machine::new();
+    let (_nginx, url) = nginx(&machine);
+    let checks: String =
+        (0..count).map(|at| format!("GET {url}/orders/{at}\nHTTP 403\n")).collect();
+    machine.file("checks.hurl", checks);
+    let hurl = in_repository("target/tools/bin/hurl");
+    median(|| {
+        let (cost, ran) = direct(&machine, hurl.to_str().unwrap(), &["--test", "checks.hurl"]);
+        ran.exits(0).prints(&format!("Executed requests: {count} "));
+        cost
+    })
+}

@@ -1,0 +1,54 @@
+//! One survivor and one lost bystander among the keys of a Redis, and one `redis-cli --scan`.
+
+use serde_json::json;
+
+use crate::cost::{Cost, GUARDPROOF, direct, median};
+use crate::support::daemon::Daemon;
+use crate::support::{Machine, program};
+
+/// A server with `keys` keys, and the command that talks to it.
+fn redis(machine: &Machine, keys: usize) -> (Daemon, String) {
+    let daemon = Daemon::start("Ready to accept connections", |port| {
+        let mut command = machine.command(program("redis-server"));
+        command.args(["--save", "", "--bind", "127.0.0.1", "--enable-debug-command", "yes"]);
+        command.args(["--port", &port.to_string()]);
+        command
+    });
+    let cli = format!("redis-cli -e -p {}", daemon.port);
+    machine.sh(&format!("{cli} debug populate {keys} user"));
+    (daemon, cli)
+}
+
+pub fn audit(keys: usize, some_expire: bool) -> Cost {
+    let machine = Machine::new();
+    let (redis, cli) = redis(&machine, keys);
+    if some_expire {
+        machine.sh(&format!("seq 0 100 {keys} | sed 's/.*/expire user:& 86400/' | {cli}"));
+    }
+    machine.suite(&format!(
+        "stores.cache.redis = 'redis://127.0.0.1:{}'
+        [[keyspace]]
+        name = 'sessions'
+        command = ['sh', '-c', '{cli} del session:1 session:2 user:77']
+        store = 'cache'
+        space = 'session:*'",
+        redis.port
+    ));
+    median(|| {
+        machine.sh(&format!("{cli} mset session:1 x session:2 x session:3 x user:77 x"));
+        let (cost, ran) = direct(&machine, GUARDPROOF, &["run", "--format", "json"]);
+        let found = ["survivors", "collateral"].map(|list| &ran.one("sessions")[list]["sample"]);
+        assert_eq!(found, [&json!(["session:3"]), &json!(["user:77"])]);
+        cost
+    })
+}
+
+pub fn scan(keys: usize) -> Cost {
+    let machine = Machine::new();
+    let (redis, _) = redis(&machine, keys);
+    median(|| {
+        let (cost, ran) = direct(&machine, "redis-cli", &["-p", &redis.port.to_string(), "--scan"]);
+        assert!(ran.stdout.lines().count() >= keys);
+        cost
+    })
+}

@@ -1,0 +1,121 @@
+//! Runs each piece of work beside its peer, and at ten times its size. `scripts/bench` starts it.
+
+#![allow(
+    clippy::unwrap_used,
+    clippy::print_stdout,
+    reason = "a benchmark stops at a fault, and prints"
+)]
+
+mod agents;
+mod bare_host;
+mod cost;
+mod http;
+mod keyspace;
+#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
+#[path = "../../tests/cli/support/mod.rs"]
+mod support;
+
+use std::process::ExitCode;
+
+use cost::Cost;
+
+struct Work {
+    name: &'static str,
+    size: usize,
+    ours: fn(usize) -> Cost,
+    peer: (&'static str, fn(usize) -> Cost),
+    most_ratio: f64,
+    most_mib: Option<f64>,
+}
+
+const WORKS: &[Work] = &[
+    Work {
+        name: "shell results on Claude Code",
+        size: 100,
+        ours: agents::shell_results,
+        peer: ("the bare host", bare_host::claude_code),
+        most_ratio: 2.5,
+        most_mib: None,
+    },
+    Work {
+        name: "HTTP probes",
+        size: 1000,
+        ours: http::probes,
+        peer: ("Hurl", http::hurl),
+        most_ratio: 0.8,
+        most_mib: Some(40.0),
+    },
+    Work {
+        name: "Redis keys, of which none expires",
+        size: 1_000_000,
+        ours: |keys| keyspace::audit(keys, false),
+        peer: ("redis-cli --scan", keyspace::scan),
+        most_ratio: 0.6,
+        most_mib: Some(150.0),
+    },
+    Work {
+        name: "Redis keys, of which some expire",
+        size: 1_000_000,
+        ours: |keys| keyspace::audit(keys, true),
+        peer: ("redis-cli --scan", keyspace::scan),
+        most_ratio: 0.6,
+        most_mib: Some(150.0),
+    },
+    Work {
+        name: "files in a sealed lab",
+        size: 100_000,
+        ours: agents::sealed_lab,
+        peer: ("100 files", |_| agents::sealed_lab(100)),
+        most_ratio: 2.0,
+        most_mib: None,
+    },
+];
+
+/// Prints the figures, and returns whether each is within its target.
+fn compare(work: &Work) -> bool {
+    println!("{} {}", work.size, work.name);
+    let (peer, ours) = ((work.peer.1)(work.size), (work.ours)(work.size));
+    println!("  guardproof: {ours}; {}: {peer}", work.peer.0);
+    let tenfold = (work.ours)(work.size * 10);
+    println!("  at ten times the size: {tenfold}");
+    let figures = [
+        ("ratio", ours.seconds / peer.seconds, Some(work.most_ratio)),
+        ("MiB", ours.mib, work.most_mib),
+        ("growth in time", tenfold.seconds / ours.seconds, Some(10.0)),
+        ("growth in memory", tenfold.mib / ours.mib, Some(10.0)),
+    ];
+    let mut is_met = true;
+    for (name, figure, most) in figures {
+        let Some(most) = most else { continue };
+        let verdict = if figure <= most { "within" } else { "MISSES" };
+        println!("  {name:<17}{figure:6.2}  {verdict} {most}");
+        is_met &= figure <= most;
+    }
+    is_met
+}
+
+/// These have no target.
+fn everyday_runs() {
+    let peer = bare_host::claude_code(1);
+    println!("everyday runs, beside bare Claude Code with one call: {peer}");
+    let row = |name: &str, ours: Cost| {
+        println!("  {name:<38}{ours}, ratio {:.1}", ours.seconds / peer.seconds);
+    };
+    row("the repaired example on Claude Code", agents::example("claude-code/repaired", "*", 0));
+    row("the repaired example on Codex", agents::example("codex/repaired", "*", 0));
+    row("an isolation probe on Claude Code", agents::example("reviewers", "claude/strict/*", 0));
+    row("an isolation probe on Codex", agents::example("reviewers", "codex/strict/*", 1));
+    row("check on 30 rules and three agents", agents::check());
+}
+
+fn main() -> ExitCode {
+    let word = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
+    let chosen: Vec<_> = WORKS.iter().filter(|work| work.name.contains(&word)).collect();
+    let is_everyday = "everyday".contains(&word);
+    assert!(is_everyday || !chosen.is_empty(), "no benchmark's name holds `{word}`");
+    let missed = chosen.into_iter().filter(|work| !compare(work)).count();
+    if is_everyday {
+        everyday_runs();
+    }
+    ExitCode::from(u8::from(missed > 0))
+}
