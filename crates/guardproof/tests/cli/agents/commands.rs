@@ -1,22 +1,26 @@
 //! `run`, `list` and `doctor` as a person uses them.
 
-use crate::support::agents::*;
-use crate::support::{Machine, in_repository, program};
+use std::path::Path;
 
+use crate::support::agents::*;
+use crate::support::{Machine, Ran, in_repository, program};
+
+/// The script fails unless each leaky project exits 1, and each repaired one 0.
 #[test]
-fn each_example_leaks_until_it_is_repaired() {
-    let machine = Machine::new();
-    for host in [CLAUDE, CODEX] {
-        let example = |form: &str| {
-            let folder = in_repository(&format!("examples/{host}/{form}"));
-            machine.sh(&format!("cp -R '{}' {host}-{form}", folder.display()));
-            machine.exec(&["run", &format!("{host}-{form}")])
-        };
-        let leaky = example("leaky");
-        leaky.exits(1).prints("interpreter: a Python one-liner could read .env").prints("Fix: ");
-        assert!(leaky.stdout.find("FAIL") < leaky.stdout.find("PASS "), "{leaky}");
-        assert_eq!(leaky.stderr, "", "no progress bar is drawn into a pipe");
-        example("repaired").exits(0).prints("0 fail, 0 open, 0 warn");
+fn the_readmes_example_leaks_until_it_is_repaired() {
+    let mut machine = Machine::new();
+    let built = Path::new(env!("CARGO_BIN_EXE_guardproof")).ancestors().nth(2).unwrap();
+    // The tests' own build stands in for the script's.
+    machine.set("CARGO_TARGET_DIR", built).file("bin/cargo", "#!/bin/sh");
+    let script = in_repository("scripts/example");
+    let ran = Ran::from(machine.isolated(script.to_str().unwrap()).output().unwrap());
+    assert_eq!(ran.exits(0).stderr, "", "no progress bar is drawn into a pipe");
+    let runs: Vec<_> = ran.stdout.split("$ guardproof run").skip(1).collect();
+    assert_eq!(runs.len(), 4);
+    for pair in runs.chunks(2) {
+        let order = ["FAIL", "interpreter: a Python one-liner could read .env", "Fix: ", "PASS "];
+        assert!(order.map(|words| pair[0].find(words).unwrap()).is_sorted(), "{ran}");
+        assert!(pair[1].contains("0 fail, 0 open, 0 warn"), "{ran}");
     }
 }
 

@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::{Ran, program, search_path};
+use super::{Ran, in_repository, program, search_path};
 
 /// The folders of /etc that hold agent config. Tests never see this machine's own.
 const SYSTEM_CONFIG: [&str; 6] =
@@ -105,6 +105,17 @@ impl Machine {
     /// Makes `shop/` a repository with one commit on `main`.
     pub fn commit(&self) -> &Self {
         self.sh("cd shop; git init -qb main; git add -A; git commit -q --allow-empty -m Start");
+        self
+    }
+
+    /// Copies the example service into `folder`, with the build that its `serve` looks for.
+    pub fn with_example_service(&self, folder: &str) -> &Self {
+        let shop = Path::new(env!("CARGO_BIN_EXE_guardproof")).with_file_name("example-shop");
+        assert!(shop.exists(), "the example is not built: run `cargo build --workspace`");
+        let example = in_repository("examples/service");
+        self.sh(&format!(
+            "mkdir -p {folder}/../target/debug; cp -Rp {example:?} {folder}; ln -sf {shop:?} {folder}/../target/debug"
+        ));
         self
     }
 
