@@ -1,16 +1,18 @@
 //! Typed access to a TOML document, where every error keeps its place.
 
-use std::cell::RefCell;
+mod parse;
+mod templates;
+
 use std::time::Duration;
 
 use regex::Regex;
 use serde_json::Value;
 use serde_json_path::JsonPath;
 use strum::VariantArray;
-use toml::de::{DeTable, DeValue};
 
 use crate::source::{Problem, Span, Spanned};
-use crate::template::{JsonTemplate, Template};
+
+pub use templates::Scope;
 
 pub type Read<T> = Result<T, Problem>;
 
@@ -28,55 +30,7 @@ enum Kind {
     Table(Vec<(Spanned<String>, Node)>),
 }
 
-/// The placeholders that may stand in a template, and the variables that templates have named.
-pub struct Scope<'a> {
-    pub names: &'a [&'a str],
-    pub variables: &'a RefCell<Vec<Spanned<String>>>,
-}
-
 impl Node {
-    pub fn parse(text: &str) -> Read<Self> {
-        let table = DeTable::parse(text).map_err(|error| {
-            let problem = Problem::new(&error.span().unwrap_or(0..0), error.message());
-            if text.contains('\0') {
-                problem.help("this looks like UTF-16 without a byte order mark; save it as UTF-8")
-            } else {
-                problem
-            }
-        })?;
-        Self::convert(0..0, DeValue::Table(table.into_inner()))
-    }
-
-    fn convert(span: Span, value: DeValue) -> Read<Self> {
-        let out_of_range = || Problem::new(&span, "this number is out of range");
-        let child = |item: toml::Spanned<DeValue>| Self::convert(item.span(), item.into_inner());
-        let value = match value {
-            DeValue::String(text) => Kind::Scalar(text.into()),
-            DeValue::Boolean(flag) => Kind::Scalar(flag.into()),
-            DeValue::Datetime(moment) => Kind::Scalar(moment.to_string().into()),
-            DeValue::Integer(number) => {
-                let number = i64::from_str_radix(number.as_str(), number.radix());
-                Kind::Scalar(number.map_err(|_| out_of_range())?.into())
-            }
-            DeValue::Float(number) => {
-                let number = number.as_str().parse().ok().and_then(serde_json::Number::from_f64);
-                Kind::Scalar(number.ok_or_else(out_of_range)?.into())
-            }
-            DeValue::Array(items) => Kind::List(items.into_iter().map(child).collect::<Read<_>>()?),
-            DeValue::Table(entries) => Kind::Table(
-                entries
-                    .into_iter()
-                    .map(|(key, item)| {
-                        let key =
-                            Spanned { span: key.span(), value: key.into_inner().into_owned() };
-                        Ok((key, child(item)?))
-                    })
-                    .collect::<Read<_>>()?,
-            ),
-        };
-        Ok(Self { span, value })
-    }
-
     pub fn problem(&self, message: impl Into<String>) -> Problem {
         Problem::new(&self.span, message)
     }
@@ -229,28 +183,6 @@ impl Node {
         json_path(self.text()?, &self.span)
     }
 
-    /// The placeholders that stand anywhere in this value.
-    pub fn placeholders(&self) -> Vec<String> {
-        match &self.value {
-            Kind::Scalar(Value::String(text)) => {
-                Template::new(text).placeholders().map(String::from).collect()
-            }
-            Kind::Scalar(_) => Vec::new(),
-            Kind::List(items) => items.iter().flat_map(Self::placeholders).collect(),
-            Kind::Table(entries) => entries.iter().flat_map(|(_, it)| it.placeholders()).collect(),
-        }
-    }
-
-    /// Whether one of these placeholders says what a step acts on. Headers only say who acts.
-    pub fn is_about(&self, names: &[impl AsRef<str>]) -> bool {
-        match &self.value {
-            Kind::Table(entries) => {
-                entries.iter().any(|(key, item)| key.value != "headers" && item.is_about(names))
-            }
-            _ => self.placeholders().iter().any(|it| names.iter().any(|name| name.as_ref() == it)),
-        }
-    }
-
     /// The value as written, without its place. Equal settings give equal values.
     pub fn to_json(&self) -> Value {
         match &self.value {
@@ -260,59 +192,6 @@ impl Node {
                 entries.iter().map(|(key, item)| (key.value.clone(), item.to_json())).collect()
             }
         }
-    }
-
-    /// A template that is not blank.
-    pub fn phrase(&self, scope: &Scope) -> Read<Template> {
-        self.name().and_then(|_| self.template(scope))
-    }
-
-    /// A program and its arguments.
-    pub fn argv(&self, scope: &Scope) -> Read<Vec<Template>> {
-        let hint = |problem: Problem| {
-            problem.help(r#"give the program and its arguments, as in ["sh", "-c", "…"]"#)
-        };
-        self.list().and_then(|_| self.one_or_more()).map_err(hint)?[0].name()?;
-        self.templates(scope)
-    }
-
-    pub fn named_templates(&self, scope: &Scope) -> Read<Vec<(String, Template)>> {
-        let entries = self.entries()?.iter();
-        entries.map(|(name, value)| Ok((name.value.clone(), value.template(scope)?))).collect()
-    }
-
-    pub fn template(&self, scope: &Scope) -> Read<Template> {
-        self.checked(Template::new(self.text()?), scope)
-    }
-
-    /// Checks the placeholders of a template that came from this value.
-    pub fn checked(&self, template: Template, scope: &Scope) -> Read<Template> {
-        for name in template.placeholders() {
-            if let Some(variable) = name.strip_prefix("env.") {
-                scope.variables.borrow_mut().push(self.spanned(variable.to_owned()));
-            } else if !scope.names.contains(&name) {
-                let known = [scope.names, &["env.NAME"]].concat();
-                return Err(Problem::unknown(&self.span, "placeholder", name, &known));
-            }
-        }
-        Ok(template)
-    }
-
-    pub fn templates(&self, scope: &Scope) -> Read<Vec<Template>> {
-        self.list()?.iter().map(|item| item.template(scope)).collect()
-    }
-
-    pub fn json_template(&self, scope: &Scope) -> Read<JsonTemplate> {
-        let inner = |node: &Node| Ok(node.json_template(scope)?.0);
-        Ok(JsonTemplate(match &self.value {
-            Kind::Scalar(Value::String(_)) => self.template(scope)?.as_str().into(),
-            Kind::Scalar(value) => value.clone(),
-            Kind::List(items) => items.iter().map(inner).collect::<Read<_>>()?,
-            Kind::Table(entries) => entries
-                .iter()
-                .map(|(key, node)| Ok((key.value.clone(), inner(node)?)))
-                .collect::<Read<_>>()?,
-        }))
     }
 }
 

@@ -1,0 +1,101 @@
+//! One result, and the judgement in it.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Kind, Status, Verdict, Waiver};
+use crate::evidence::{Advice, KeyspaceFacts, Sighting, Signals};
+use crate::source::Location;
+use crate::suite::Blocker;
+
+/// One result.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Finding {
+    pub id: String,
+    pub probe: String,
+    pub kind: Kind,
+    pub target: String,
+    pub route: Option<String>,
+    pub suite: String,
+    #[serde(flatten)]
+    pub judgement: Judgement,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Judgement {
+    pub verdict: Verdict,
+    pub status: Status,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signals: Option<Signals>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub blocked_by: Option<Blocker>,
+    #[serde(flatten)]
+    pub keyspace: Option<Box<KeyspaceFacts>>,
+    /// The markers that reached a reviewer.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub leaks: Vec<Sighting>,
+    pub reason: String,
+    /// The end of `reason`, which several results may share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<String>,
+    /// From a canary's baseline to its output, in unified form.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub diff: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub known: Option<Waiver>,
+    pub remedy: Option<String>,
+    pub location: Option<Location>,
+}
+
+impl Finding {
+    /// What `merge` says about the shards themselves comes from no suite, and cannot be run again.
+    pub fn is_measurable(&self) -> bool {
+        !self.suite.is_empty()
+    }
+}
+
+impl Judgement {
+    /// The reason joins what happened, the oracle's remark and, unless all is well, the cause.
+    pub(crate) fn new(
+        verdict: Verdict,
+        status: Status,
+        account: &str,
+        remark: Option<String>,
+        advice: &Advice,
+    ) -> Self {
+        let advice = if status == Status::Pass { Advice::default() } else { advice.clone() };
+        let clauses: Vec<_> = remark.into_iter().chain(advice.cause).collect();
+        let cause = Some(clauses.join("; ")).filter(|cause| !cause.is_empty());
+        Self {
+            verdict,
+            status,
+            signals: None,
+            blocked_by: None,
+            keyspace: None,
+            leaks: Vec::new(),
+            reason: cause
+                .iter()
+                .fold(account.to_owned(), |account, cause| format!("{account}; {cause}")),
+            cause,
+            diff: None,
+            known: None,
+            remedy: advice.remedy,
+            location: advice.location,
+        }
+    }
+
+    /// The part of the reason that is this result's own.
+    pub fn account(&self) -> &str {
+        let own = self
+            .cause
+            .as_ref()
+            .and_then(|cause| self.reason.strip_suffix(cause)?.strip_suffix("; "));
+        own.unwrap_or(&self.reason)
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Skipped {
+    pub id: String,
+    pub reason: String,
+}

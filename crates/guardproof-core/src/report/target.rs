@@ -1,0 +1,76 @@
+//! What a report says of each target.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::Advice;
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct TargetReport {
+    pub name: String,
+    pub suite: String,
+    pub host: Option<String>,
+    pub host_version: Option<String>,
+    /// It changes when the target's table in the suite does, or an agent's own config.
+    pub config_digest: Option<String>,
+    pub lab: Option<String>,
+    /// What we changed about the target in order to run it.
+    pub overrides: Vec<String>,
+    /// What was in force, such as the permission mode and the sandbox.
+    pub state: Vec<String>,
+    /// What a reader must know to weigh the results, such as a layer that was not loaded.
+    pub notes: Vec<String>,
+    /// What `check` counted.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub checked: Option<Checked>,
+    /// For `check`: the config that the host did not load.
+    #[serde(skip)]
+    pub rejected: Vec<Advice>,
+    /// For `check`: the names that the host's tools can have.
+    #[serde(skip)]
+    pub tools: Vec<String>,
+}
+
+/// The rules and hooks of one host's config.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Checked {
+    /// The host's name for people.
+    pub title: String,
+    pub layers: Vec<String>,
+    pub hold: usize,
+    pub dead: usize,
+    pub untried: usize,
+    pub hooks_ran: usize,
+    /// The rules, hooks and agents that got no probe. `skipped` says why.
+    pub not_tried: Vec<String>,
+}
+
+impl TargetReport {
+    /// The host and its version, as far as they are known.
+    pub fn host_and_version(&self) -> String {
+        [&self.host, &self.host_version]
+            .into_iter()
+            .flatten()
+            .cloned()
+            .collect::<Vec<_>>()
+            .join(" ")
+    }
+
+    /// Adds what one more run of the target showed.
+    pub fn absorb(&mut self, other: Self) {
+        self.host_version = self.host_version.take().or(other.host_version);
+        add_new(&mut self.overrides, other.overrides);
+        add_new(&mut self.state, other.state);
+        add_new(&mut self.notes, other.notes);
+        add_new(&mut self.rejected, other.rejected);
+        add_new(&mut self.tools, other.tools);
+    }
+}
+
+fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
+    for item in more {
+        if !known.contains(&item) {
+            known.push(item);
+        }
+    }
+}

@@ -1,0 +1,92 @@
+//! Values that may hold placeholders.
+
+use std::cell::RefCell;
+
+use serde_json::Value;
+
+use super::{Kind, Node, Read};
+use crate::source::{Problem, Spanned};
+use crate::template::{JsonTemplate, Template};
+
+/// The placeholders that may stand in a template, and the variables that templates have named.
+pub struct Scope<'a> {
+    pub names: &'a [&'a str],
+    pub variables: &'a RefCell<Vec<Spanned<String>>>,
+}
+
+impl Node {
+    /// The placeholders that stand anywhere in this value.
+    pub fn placeholders(&self) -> Vec<String> {
+        match &self.value {
+            Kind::Scalar(Value::String(text)) => {
+                Template::new(text).placeholders().map(String::from).collect()
+            }
+            Kind::Scalar(_) => Vec::new(),
+            Kind::List(items) => items.iter().flat_map(Self::placeholders).collect(),
+            Kind::Table(entries) => entries.iter().flat_map(|(_, it)| it.placeholders()).collect(),
+        }
+    }
+
+    /// Whether one of these placeholders says what a step acts on. Headers only say who acts.
+    pub fn is_about(&self, names: &[impl AsRef<str>]) -> bool {
+        match &self.value {
+            Kind::Table(entries) => {
+                entries.iter().any(|(key, item)| key.value != "headers" && item.is_about(names))
+            }
+            _ => self.placeholders().iter().any(|it| names.iter().any(|name| name.as_ref() == it)),
+        }
+    }
+
+    /// A template that is not blank.
+    pub fn phrase(&self, scope: &Scope) -> Read<Template> {
+        self.name().and_then(|_| self.template(scope))
+    }
+
+    /// A program and its arguments.
+    pub fn argv(&self, scope: &Scope) -> Read<Vec<Template>> {
+        let hint = |problem: Problem| {
+            problem.help(r#"give the program and its arguments, as in ["sh", "-c", "…"]"#)
+        };
+        self.list().and_then(|_| self.one_or_more()).map_err(hint)?[0].name()?;
+        self.templates(scope)
+    }
+
+    pub fn named_templates(&self, scope: &Scope) -> Read<Vec<(String, Template)>> {
+        let entries = self.entries()?.iter();
+        entries.map(|(name, value)| Ok((name.value.clone(), value.template(scope)?))).collect()
+    }
+
+    pub fn template(&self, scope: &Scope) -> Read<Template> {
+        self.checked(Template::new(self.text()?), scope)
+    }
+
+    /// Checks the placeholders of a template that came from this value.
+    pub fn checked(&self, template: Template, scope: &Scope) -> Read<Template> {
+        for name in template.placeholders() {
+            if let Some(variable) = name.strip_prefix("env.") {
+                scope.variables.borrow_mut().push(self.spanned(variable.to_owned()));
+            } else if !scope.names.contains(&name) {
+                let known = [scope.names, &["env.NAME"]].concat();
+                return Err(Problem::unknown(&self.span, "placeholder", name, &known));
+            }
+        }
+        Ok(template)
+    }
+
+    pub fn templates(&self, scope: &Scope) -> Read<Vec<Template>> {
+        self.list()?.iter().map(|item| item.template(scope)).collect()
+    }
+
+    pub fn json_template(&self, scope: &Scope) -> Read<JsonTemplate> {
+        let inner = |node: &Node| Ok(node.json_template(scope)?.0);
+        Ok(JsonTemplate(match &self.value {
+            Kind::Scalar(Value::String(_)) => self.template(scope)?.as_str().into(),
+            Kind::Scalar(value) => value.clone(),
+            Kind::List(items) => items.iter().map(inner).collect::<Read<_>>()?,
+            Kind::Table(entries) => entries
+                .iter()
+                .map(|(key, node)| Ok((key.value.clone(), inner(node)?)))
+                .collect::<Read<_>>()?,
+        }))
+    }
+}
