@@ -101,3 +101,20 @@ pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
         .max_by(|a, b| a.0.total_cmp(&b.0))
         .map(|(_, candidate)| candidate)
 }
+
+/// What an editor or a paste has done to the line at `offset`, which a parser's error would not say.
+pub(crate) fn saving_fault(text: &str, offset: usize) -> Option<&'static str> {
+    let start = text.get(..offset)?.rfind('\n').map_or(0, |at| at + 1);
+    let line = text[start..].lines().next().unwrap_or_default();
+    Some(if text.contains('\0') {
+        "this looks like UTF-16 without a byte order mark; save it as UTF-8"
+    } else if line.starts_with("```") {
+        "this is a Markdown fence; remove it"
+    } else if line.contains('\u{a0}') {
+        "this line holds a no-break space; use a plain one"
+    } else if line.contains(['“', '”', '‘', '’']) {
+        "this line holds a curly quote; use a straight one"
+    } else {
+        return None;
+    })
+}

@@ -10,7 +10,7 @@ use super::{Keyspace, Node, Probe, ProbeKind, Read, Severity, Step, Store, Suite
 use super::{Surroundings, Target, check_names};
 use crate::keys::{Glob, Patterns};
 use crate::report::Skipped;
-use crate::source::{Problem, Source, Span, Spanned};
+use crate::source::{Problem, Source, Span, Spanned, saving_fault};
 
 const TYPE: &str = "argument-space";
 const STORE: &str = "store";
@@ -28,7 +28,8 @@ impl<'s> Contract<'s> {
         let root: &RawValue = serde_json::from_str(text).map_err(|error| {
             let lines = text.split_inclusive('\n').take(error.line().saturating_sub(1));
             let start = lines.map(str::len).sum();
-            Problem::new(&(start..start), format!("this is not JSON: {error}"))
+            let problem = Problem::new(&(start..start), format!("this is not JSON: {error}"));
+            saving_fault(text, start).into_iter().fold(problem, Problem::help)
         })?;
         let entries = serde_json::from_str(root.get()).unwrap_or_else(|_| vec![root]);
         let entry = |whole: &'s RawValue| match serde_json::from_str(whole.get()) {

@@ -80,6 +80,9 @@ fn a_fault_in_a_suite_is_shown_at_its_line() {
         ("", "read = '{{env.UNSET}}'", 10, "UNSET is not set"),
         ("", "run = 'cat a > b'", 10, "cannot be tried harmlessly"),
         ("", "read = 'a", 10, "string"),
+        ("", "read =\u{a0}'a'", 10, "no-break space"),
+        ("", "read = “a”", 10, "curly quote"),
+        ("", "```", 10, "Markdown fence"),
     ] {
         let ran = machine.probes(CLAUDE, target, &[attack("a", keys)]).run(&[]);
         ran.exits(2).prints(&format!("guardproof.toml:{line}:")).prints(words);
