@@ -4,7 +4,12 @@
 
 mod defence_oracle;
 mod fuzz_suites;
+mod fuzz_texts;
+mod globs;
 mod isolation_oracle;
+mod key_advice;
+mod key_fates;
+mod looks;
 mod other_oracles;
 mod run_status;
 mod suites;

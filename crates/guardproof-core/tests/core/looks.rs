@@ -1,0 +1,99 @@
+//! Two looks at stores that are written as text, and the judgement that they lead to.
+
+use std::collections::HashSet;
+use std::time::{Duration, Instant};
+
+use guardproof_core::evidence::{Evidence, KeyspaceEvidence};
+use guardproof_core::keys::{Census, Entry, Glob, Need, Question, Reader, Tier, tally};
+use guardproof_core::oracle;
+use guardproof_core::redact::Secrets;
+use guardproof_core::report::Judgement;
+
+/// How long after the first look the second one ends.
+const SPAN: Duration = Duration::from_millis(1000);
+
+pub fn globs(patterns: &str) -> Vec<Glob> {
+    patterns.split_whitespace().map(Glob::new).collect()
+}
+
+pub fn names(keys: &str) -> HashSet<Vec<u8>> {
+    keys.split_whitespace().map(Vec::from).collect()
+}
+
+pub fn space(patterns: &str) -> Question {
+    Question { space: globs(patterns), ..Question::default() }
+}
+
+/// Each word is `[!]key[=value][@milliseconds to live]`, where `!` is another database.
+/// Like a real store, it gives only what the census asks for.
+fn show(census: &mut Census, keys: &str, started: Instant) {
+    for word in keys.split_whitespace() {
+        let (word, life) = word.split_once('@').map_or((word, None), |(a, b)| (a, Some(b)));
+        let (word, value) = word.split_once('=').map_or((word, None), |(a, b)| (a, Some(b)));
+        let (key, is_foreign) = (word.trim_start_matches('!').as_bytes(), word.starts_with('!'));
+        let need = census.needs(key);
+        let value = value.filter(|_| need == Need::Value).map(|value| [Vec::from(value)]);
+        let life = life.filter(|_| need >= Need::Expiry).map(|life| life.parse().unwrap());
+        let entry = Entry {
+            key,
+            database: is_foreign.into(),
+            is_foreign,
+            place: if is_foreign { "database 1" } else { "" },
+            expires: life.map(|life| started + Duration::from_millis(life)),
+            value: value.as_ref().map(|parts| &parts[..]),
+            is_row: true,
+        };
+        if !is_foreign || census.wants_foreign_keys() {
+            census.take(entry).unwrap();
+        }
+    }
+}
+
+fn answer_roll_call(census: &mut Census, keys: &str) {
+    let words = keys.split_whitespace().map(|word| word.split(['=', '@']).next().unwrap());
+    let there: Vec<_> = words
+        .map(|word| (u32::from(word.starts_with('!')), word.trim_start_matches('!').as_bytes()))
+        .collect();
+    let answers: Vec<_> = census.roll_call().map(|key| there.contains(&key)).collect();
+    census.mark_present(&answers);
+}
+
+/// `tiers` are apart by `|`, and each is `before > after`. An `after` that ends in `…` broke off.
+fn evidence_by(question: &Question, tiers: &str, calls_roll: bool) -> KeyspaceEvidence {
+    let (started, mut gaps) = (Instant::now(), Vec::new());
+    let tier = |(looks, name): (&str, &'static str)| {
+        let ((before, after), mut census) =
+            (looks.split_once('>').unwrap(), Census::new(question, started));
+        show(&mut census, before, started);
+        census.begin_second_look();
+        let seen = after.trim_end_matches('…');
+        match calls_roll {
+            true => answer_roll_call(&mut census, seen),
+            false => show(&mut census, seen, started),
+        }
+        match seen == after {
+            true => census.vouch_for_second_look(started + SPAN),
+            false => gaps.push("it broke off".to_owned()),
+        }
+        Tier { name, census }
+    };
+    let tiers: Vec<_> = tiers.split('|').zip(["one", "two"]).map(tier).collect();
+    KeyspaceEvidence { gaps, ..tally(question, &tiers, &Secrets::default()) }
+}
+
+pub fn evidence(question: &Question, tiers: &str) -> KeyspaceEvidence {
+    evidence_by(question, tiers, false)
+}
+
+pub fn judge(evidence: KeyspaceEvidence) -> Judgement {
+    oracle::judge(&Evidence::Keyspace(Box::new(evidence)))
+}
+
+/// Where a store may call the roll instead of listing its keys again, both ways must agree.
+pub fn judged(question: &Question, tiers: &str) -> Judgement {
+    let listed = judge(evidence(question, tiers));
+    if question.presence_suffices() {
+        assert_eq!(judge(evidence_by(question, tiers, true)).reason, listed.reason, "{tiers}");
+    }
+    listed
+}
