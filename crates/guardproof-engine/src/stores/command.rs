@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, ensure};
@@ -18,12 +19,14 @@ pub(super) const KIND: Kind = Kind { name: "command", keys: &[], schemes: &[], d
 struct Lister {
     words: Vec<String>,
     folder: PathBuf,
+    /// Whether an earlier listing ended with a newline.
+    ends_lines: AtomicBool,
 }
 
 fn decode(settings: &Settings) -> Read<Arc<dyn Store>> {
     let words = settings.address.argv(&Scope { names: &[], variables: &Default::default() })?;
     let words = words.iter().map(|word| word.render(settings.bindings)).collect();
-    Ok(Arc::new(Lister { words, folder: settings.folder.into() }))
+    Ok(Arc::new(Lister { words, folder: settings.folder.into(), ends_lines: false.into() }))
 }
 
 impl Store for Lister {
@@ -34,6 +37,13 @@ impl Store for Lister {
             ensure!(answer.response == Response::Accepted, "{}", answer.account());
             let printed = answer.output.context("it gave no output")?.body;
             let printed = printed.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&printed);
+            // A pipe hides that a command in it failed, and this may be the only sign.
+            let is_ended = printed.ends_with(b"\n");
+            let should_be = self.ends_lines.fetch_or(is_ended, Ordering::Relaxed);
+            ensure!(
+                is_ended || !should_be || printed.is_empty(),
+                "it stopped in the middle of a line"
+            );
             for line in printed.split(|byte| *byte == b'\n') {
                 let line = line.strip_suffix(b"\r").unwrap_or(line);
                 let mut fields = line.splitn(2, |byte| *byte == b'\t');

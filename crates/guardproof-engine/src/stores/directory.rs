@@ -76,7 +76,8 @@ impl Store for Directory {
     fn scan<'a>(&'a self, reader: &'a mut dyn Reader, _: Duration) -> Pending<'a, Survey> {
         Box::pin(async move {
             let was_seen = self.was_seen.fetch_or(self.root.is_dir(), Ordering::Relaxed);
-            ensure!(was_seen || self.root.is_dir(), "there is no folder {}", self.root.display());
+            let has_gone = was_seen && !self.root.exists();
+            ensure!(has_gone || self.root.is_dir(), "there is no folder {}", self.root.display());
             for found in WalkDir::new(&self.root).follow_links(true) {
                 let Some(found) = unless_gone(found.map_err(io::Error::from))? else { continue };
                 if found.file_type().is_file() {

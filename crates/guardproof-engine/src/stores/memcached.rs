@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use super::{Kind, Pending, Planter, Settings, Store, Survey, patiently};
+use super::{Kind, Losses, Pending, Planter, Settings, Store, Survey, patiently};
 use crate::text::LARGEST_BODY;
 
 pub(super) const KIND: Kind =
@@ -23,6 +23,8 @@ const USUAL_PORT: u16 = 11211;
 /// Few enough that their commands fit the socket's buffer, so that sending never waits on reading.
 const BATCH: usize = 100;
 const LONGEST_LINE: u64 = 8192;
+/// A real server has about a hundred.
+const MOST_STATS: usize = 10_000;
 
 struct Memcached {
     address: String,
@@ -69,7 +71,7 @@ impl Link {
     async fn stats(&mut self) -> Result<HashMap<String, i64>> {
         self.send("stats\r\n").await?;
         let mut stats = HashMap::new();
-        loop {
+        for _ in 0..MOST_STATS {
             match self.line().await?.split(' ').collect::<Vec<_>>()[..] {
                 ["END"] => return Ok(stats),
                 ["STAT", name, value, ..] => {
@@ -78,6 +80,7 @@ impl Link {
                 ref other => bail!("`stats` was answered with `{}`", other.join(" ")),
             }
         }
+        bail!("the answer to `stats` does not come to an end")
     }
 
     /// Starts the listing, and returns its first line. Only one crawl can run at a time.
@@ -149,14 +152,17 @@ impl Memcached {
         // Its clock counts whole seconds, and may be about to tick.
         let now = stat("time")? + 1;
         let (mut line, mut valued) = (link.start_dump().await?, Vec::new());
-        while line != "END" {
+        for count in 0.. {
+            if line == "END" {
+                break;
+            }
+            ensure!(count < MOST_KEYS, TooManyKeys);
             let (key, expires) = parse_item(&line).with_context(|| {
                 format!("`lru_crawler metadump hash` was answered with `{line}`")
             })?;
             let life = expires.map(|it| Duration::from_secs((it - now).try_into().unwrap_or(0)));
             let expires = life.and_then(|life| asked.checked_add(life));
             match reader.needs(&key) {
-                Need::Value if valued.len() == MOST_KEYS => bail!(TooManyKeys),
                 Need::Value => valued.push((key, expires)),
                 _ => reader.take(Entry { key: &key, expires, ..Entry::default() })?,
             }
@@ -165,7 +171,7 @@ impl Memcached {
         link.read_values(&valued, reader).await?;
         let life = format!("{} {}", stat("pid")?, stat("time")? - stat("uptime")?);
         let evicted = link.stats().await?.get("evictions").map_or(0, |count| count.unsigned_abs());
-        Ok(Survey { lives: [(life, evicted)].into(), caveat: None })
+        Ok(Survey { lives: [(life, Losses { evicted, fields: 0 })].into(), caveat: None })
     }
 
     async fn for_each(

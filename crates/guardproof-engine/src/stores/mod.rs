@@ -100,19 +100,29 @@ pub(crate) trait Planter {
 /// What a look showed of the store itself.
 #[derive(Debug, Default)]
 pub(crate) struct Survey {
-    /// For each server: what changes when it restarts, and how many keys it has evicted.
-    lives: BTreeMap<String, u64>,
+    /// For each server: what changes when it restarts, and what it has dropped by itself.
+    lives: BTreeMap<String, Losses>,
     /// What the account was not allowed to find out.
     pub caveat: Option<&'static str>,
+}
+
+#[derive(Debug, Default)]
+struct Losses {
+    evicted: u64,
+    /// Fields of hashes that expired. A hash goes with its last field, and shows no expiry itself.
+    fields: u64,
 }
 
 impl Survey {
     /// Why keys may have gone since `earlier` that nobody removed.
     pub fn upheaval_since(&self, earlier: &Self) -> Option<&'static str> {
+        let pairs = || self.lives.values().zip(earlier.lives.values());
         if !self.lives.keys().eq(earlier.lives.keys()) {
             Some("restarted or changed its servers meanwhile")
-        } else if self.lives != earlier.lives {
+        } else if pairs().any(|(now, then)| now.evicted != then.evicted) {
             Some("evicted keys meanwhile, for lack of memory")
+        } else if pairs().any(|(now, then)| now.fields != then.fields) {
+            Some("let fields of hashes expire meanwhile")
         } else {
             None
         }

@@ -96,7 +96,8 @@ impl Stores {
         patience: Duration,
     ) -> Result<()> {
         let database = self.get(name)?.sql().context("this store takes no query")?;
-        let read = async { database.rows(&sql::render(query, bindings)?, each, patience).await };
+        let read =
+            async { sql::read(database, &sql::render(query, bindings)?, each, patience).await };
         read.await.with_context(|| unreadable(name))
     }
 }

@@ -4,12 +4,13 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use guardproof_core::keys::{Entry, Reader};
+use guardproof_core::keys::{Entry, MOST_KEYS, Reader};
 use guardproof_core::suite::Read;
 use guardproof_core::template::{Bindings, Template};
 use regex::Regex;
 
 use super::{Pending, Settings, Store, Survey};
+use crate::text::LARGEST_BODY;
 
 /// The column of a `keys` query that holds the seconds until the row stops being listed.
 const EXPIRY_COLUMN: &str = "expires_in";
@@ -52,7 +53,7 @@ impl<D: Sql> Store for Table<D> {
         Box::pin(async move {
             let (query, started) =
                 (self.keys.as_ref().context("it has no `keys`")?, Instant::now());
-            self.database.rows(query, &mut |row| take(reader, row, started), patience).await?;
+            read(&self.database, query, &mut |row| take(reader, row, started), patience).await?;
             Ok(Survey::default())
         })
     }
@@ -66,6 +67,24 @@ impl<D: Sql> Store for Table<D> {
     fn sql(&self) -> Option<&dyn Sql> {
         Some(&self.database)
     }
+}
+
+/// Hands each row to `each`, within the limits.
+pub(super) async fn read(
+    database: &dyn Sql,
+    query: &str,
+    each: &mut dyn FnMut(Row) -> Result<()>,
+    patience: Duration,
+) -> Result<()> {
+    let mut count = 0;
+    let mut bounded = |row: Row| {
+        count += 1;
+        ensure!(count <= MOST_KEYS, "the query gives over the limit of 20 million rows");
+        let size: usize = row.cells.iter().flatten().map(Vec::len).sum();
+        ensure!(size <= LARGEST_BODY, "a row is over the limit of 64 MiB");
+        each(row)
+    };
+    database.rows(query, &mut bounded, patience).await
 }
 
 fn take(reader: &mut dyn Reader, Row { columns, mut cells }: Row, started: Instant) -> Result<()> {

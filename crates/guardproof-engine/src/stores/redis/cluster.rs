@@ -1,12 +1,14 @@
 //! A cluster: `SCAN` reaches only the node that it is sent to, so each primary is listed.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use guardproof_core::keys::{Entry, Reader};
 use redis::cmd;
 
-use super::link::{Address, Info, Link};
+use super::address::Address;
+use super::link::{Info, Link};
 use super::planting::{plant, remove};
 use super::scan::Scan;
 use crate::stores::{Pending, Planter, Store, Survey};
@@ -86,11 +88,20 @@ impl Cluster {
         for primary in self.primaries(patience).await? {
             let place = primary.name();
             let list = async {
-                let link = primary.open(patience).await?;
+                let mut link = primary.open(patience).await?;
                 // A node shows only its own moving slots, so each is asked.
                 let (before, info) = (layout(&link).await?, link.info().await?);
-                let shared = Entry { place, ..Entry::default() };
-                Scan { link: &link, shared }.run(info.as_ref(), reader).await?;
+                // Since version 9, a Valkey cluster may have more databases than the first.
+                let others = info.iter().flat_map(Info::databases);
+                for database in BTreeSet::from_iter(others.chain([0])) {
+                    link.select(database).await??;
+                    let place = match database {
+                        0 => place.into(),
+                        _ => format!("{place}, database {database}"),
+                    };
+                    let shared = Entry { database, place: &place, ..Entry::default() };
+                    Scan { link: &link, shared }.run(info.as_ref(), reader).await?;
+                }
                 anyhow::Ok((link, before))
             };
             seen.push(list.await.with_context(|| format!("the primary {place}"))?);

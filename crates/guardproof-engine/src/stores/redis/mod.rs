@@ -1,8 +1,10 @@
 //! Redis and Valkey: every database of one server, or every primary of a cluster.
 
+mod address;
 mod cluster;
 mod link;
 mod planting;
+mod resp;
 mod scan;
 mod server;
 mod values;
@@ -10,7 +12,7 @@ mod values;
 use std::sync::Arc;
 
 use super::Kind;
-use link::Address;
+use address::Address;
 
 const TLS_KEYS: &[&str] = &["ca", "cert", "key"];
 

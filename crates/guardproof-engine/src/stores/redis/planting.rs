@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use redis::{Cmd, Value, cmd, pipe};
 
-use super::link::{Address, decode};
+use super::address::Address;
+use super::link::decode;
 
 pub(super) async fn plant(
     servers: &[Address],

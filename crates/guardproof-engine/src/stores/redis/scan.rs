@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::keys::{Entry, MOST_KEYS, Need, Reader, TooManyKeys};
 use redis::{Value, cmd, pipe};
 use tokio::sync::mpsc;
@@ -12,6 +12,8 @@ use super::values;
 
 /// Keys in one answer: about 10 ms of the server's time.
 const PAGE: usize = 10_000;
+/// Pages that a scan may take beyond one a key. A table that has been emptied gives empty ones.
+const SPARE_PAGES: usize = 10_000;
 const ATTEMPTS: usize = 3;
 
 /// The database that `link` has selected.
@@ -46,7 +48,7 @@ impl Scan<'_> {
         for _ in 0..ATTEMPTS {
             let before: usize = self.link.ask(&cmd("DBSIZE")).await?;
             ensure!(before <= MOST_KEYS, TooManyKeys);
-            let listed = self.pass(may_expire, reader).await?;
+            let listed = self.pass(before, may_expire, reader).await?;
             size = before.min(self.link.ask(&cmd("DBSIZE")).await?);
             if listed >= size {
                 return Ok(());
@@ -60,13 +62,16 @@ impl Scan<'_> {
         Ok(())
     }
 
-    async fn pass(&self, may_expire: bool, reader: &mut dyn Reader) -> Result<usize> {
+    async fn pass(&self, size: usize, may_expire: bool, reader: &mut dyn Reader) -> Result<usize> {
         let (sender, mut pages) = mpsc::channel(1);
         // The server works on the next page while we take in this one.
         let fetcher = tokio::spawn(fetch(self.link.clone(), sender));
-        let mut listed = 0;
+        let (mut listed, mut pages_left) = (0, SPARE_PAGES + size);
         while let Some(page) = pages.recv().await {
             listed += page.len();
+            // A key may be listed more than once.
+            ensure!(listed <= 2 * MOST_KEYS, TooManyKeys);
+            pages_left = pages_left.checked_sub(1).context("`SCAN` does not come to an end")?;
             self.take(&page, may_expire, reader).await?;
         }
         fetcher.await??;

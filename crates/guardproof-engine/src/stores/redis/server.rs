@@ -8,7 +8,8 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use guardproof_core::keys::{Entry, Reader};
 use redis::{Value, cmd, pipe};
 
-use super::link::{Address, Info, Link, decode};
+use super::address::Address;
+use super::link::{Info, Link, decode};
 use super::planting::{plant, remove};
 use super::scan::Scan;
 use crate::stores::{Keys, Pending, Planter, Store, Survey};

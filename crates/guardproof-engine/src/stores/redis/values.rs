@@ -1,10 +1,9 @@
 //! Reads a value of any type as a list of parts.
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use redis::{Value, pipe};
 
 use super::link::{Link, decode};
-use crate::text::LARGEST_BODY;
 
 /// Values in one round trip.
 pub(super) const BATCH: usize = 256;
@@ -65,8 +64,6 @@ impl Type {
     fn parts(&self, reply: Value) -> Result<Vec<Vec<u8>>> {
         let mut parts = Vec::new();
         flatten(reply, &mut parts)?;
-        let size: usize = parts.iter().map(Vec::len).sum();
-        ensure!(size <= LARGEST_BODY, "a value is over the limit of 64 MiB");
         let Some(width) = self.unordered else { return Ok(parts) };
         let mut members: Vec<_> = parts.chunks(width).collect();
         members.sort_unstable();
