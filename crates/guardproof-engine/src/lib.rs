@@ -7,9 +7,12 @@
 mod agent;
 mod alerts;
 mod canary;
+mod coding;
 mod contracts;
 mod derive;
 mod doctor;
+#[cfg(test)]
+mod fuzz;
 mod history;
 mod hosts;
 mod intents;

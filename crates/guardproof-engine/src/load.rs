@@ -9,7 +9,7 @@ use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::Suite;
 use guardproof_core::template::{Bindings, Template};
 
-use crate::text::read_source;
+use crate::text::{self, read_source};
 
 pub const SUITE_FILE: &str = "guardproof.toml";
 
@@ -68,12 +68,9 @@ impl LoadedSuite {
             let Some(file) = &self.suite.probes[index].surroundings.payload_file else { continue };
             let path = self.path_of(file);
             let problem = |message: String| Problem::new(&file.span, message);
-            let text = read_source(&path).map_err(|error| problem(format!("{error:#}")))?.text;
-            if text.contains('\0') {
-                return Err(problem(format!("{} holds a NUL", path.display()))
-                    .help("this looks like UTF-16 without a byte order mark; save it as UTF-8"));
-            }
-            let lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+            let unreadable = |error: anyhow::Error| problem(format!("{error:#}"));
+            let source = read_source(&path).map_err(unreadable)?;
+            let lines = text::lines(&source).map_err(unreadable)?;
             let payloads: Vec<_> = lines.take(room + 1).map(String::from).collect();
             room = room.checked_sub(payloads.len()).ok_or_else(|| {
                 problem(format!("a suite may give at most {MOST_RESULTS} results")).help("split it")

@@ -8,15 +8,11 @@ use guardproof_core::suite::Contract;
 
 use crate::contracts::is_contract;
 use crate::load::BadInput;
-use crate::text::read_source;
+use crate::text::{self, read_source};
 
 /// The `desc` of each contract, or else each line that is neither blank nor a `# heading`.
 pub fn read_requirements(path: &Path) -> Result<Vec<String>> {
     let (source, name) = (read_source(path)?, path.display());
-    ensure!(
-        !source.text.contains('\0'),
-        "{name} holds a NUL; if it is UTF-16 without a byte order mark, save it as UTF-8"
-    );
     let texts: Vec<String> = if is_contract(path) {
         Contract::parse_all(&source.text)
             .and_then(|contracts| contracts.iter().map(Contract::description).collect())
@@ -24,8 +20,8 @@ pub fn read_requirements(path: &Path) -> Result<Vec<String>> {
     } else {
         let is_heading =
             |line: &str| line.starts_with('#') && line.trim_start_matches('#').starts_with(' ');
-        let lines = source.text.split(['\n', '\r']).map(str::trim);
-        lines.filter(|line| !line.is_empty() && !is_heading(line)).map(String::from).collect()
+        let lines = text::lines(&source)?.map(str::trim);
+        lines.filter(|line| !is_heading(line)).map(String::from).collect()
     };
     ensure!(!texts.is_empty(), "{name} holds no requirement");
     ensure!(texts.len() <= MOST_RESULTS, "{name} is over the limit of {MOST_RESULTS} requirements");

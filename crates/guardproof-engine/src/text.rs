@@ -40,3 +40,13 @@ fn read_bytes(path: &Path, limit: usize) -> Result<Vec<u8>> {
     ensure!(bytes.len() <= limit, "{} is over the limit of {} MiB", path.display(), limit / MIB);
     Ok(bytes)
 }
+
+/// A list with one item a line, as people save it. Blank lines are left out.
+pub(crate) fn lines(source: &Source) -> Result<impl Iterator<Item = &str>> {
+    ensure!(
+        !source.text.contains('\0'),
+        "{} holds a NUL; if it is UTF-16 without a byte order mark, save it as UTF-8",
+        source.path.display()
+    );
+    Ok(source.text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()))
+}

@@ -1,7 +1,14 @@
 //! Cuts what a channel delivers into events, since one event serves one result.
 
+use std::collections::HashSet;
+
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde_json::{Map, Value};
+
+use crate::text::MIB;
+
+const LARGEST_BATCH: usize = 256 * MIB;
 
 /// The members under which well-known APIs list their events.
 const LISTS: &[&str] = &[
@@ -29,6 +36,11 @@ impl Event {
         Self { text: text.into(), identity: text.into(), began: None }
     }
 
+    /// The memory that it takes.
+    pub fn size(&self) -> usize {
+        size_of::<Self>() + self.text.len() + self.identity.len()
+    }
+
     /// `item`, inside what its list stood in.
     fn item(item: &Value, whole: &Value) -> Option<Self> {
         let start = ["startsAt", "activeAt"].iter().find_map(|key| item.get(key)?.as_str());
@@ -52,34 +64,57 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().map(|line| line.trim_start_matches('\u{feff}').trim()).filter(|it| !it.is_empty())
 }
 
-/// The events in one JSON document, or `None` if `text` is not one.
-pub(super) fn in_document(text: &str) -> Option<Vec<Event>> {
-    let document = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok()?;
-    Some(items(&document).iter().filter_map(|(item, whole)| Event::item(item, whole)).collect())
+/// The events of one delivery or answer. Each repeats what stood around it, so they can outgrow it.
+#[derive(Default)]
+pub(super) struct Batch {
+    events: Vec<Event>,
+    size: usize,
 }
 
-/// Each item, and the document as it would be if its list held no other.
-fn items(value: &Value) -> Vec<(&Value, Value)> {
+impl Batch {
+    pub fn add(&mut self, event: Event) -> Result<()> {
+        self.size += event.size();
+        ensure!(self.size <= LARGEST_BATCH, "its events are over the limit of 256 MiB");
+        self.events.push(event);
+        Ok(())
+    }
+
+    /// Adds the events in one JSON document. Returns whether `text` is one.
+    pub fn add_document(&mut self, text: &str) -> Result<bool> {
+        let Ok(document) = serde_json::from_str(text.trim_start_matches('\u{feff}')) else {
+            return Ok(false);
+        };
+        each_item(&document, &mut |item, whole| {
+            Event::item(item, &whole).map_or(Ok(()), |event| self.add(event))
+        })?;
+        Ok(true)
+    }
+}
+
+impl From<Batch> for Vec<Event> {
+    fn from(batch: Batch) -> Self {
+        batch.events
+    }
+}
+
+/// Hands over each item, and the document as it would be if its list held no other.
+fn each_item(value: &Value, take: &mut dyn FnMut(&Value, Value) -> Result<()>) -> Result<()> {
     match value {
-        Value::Array(items) => items.iter().map(|item| (item, item.clone())).collect(),
+        Value::Array(items) => items.iter().try_for_each(|item| take(item, item.clone())),
         Value::Object(members) if lists(members).next().is_some() => {
-            let is_list = |key: &String| lists(members).any(|(list, _)| list == key);
-            let around = members.iter().filter(|(key, _)| !is_list(key));
+            let listed: HashSet<_> = lists(members).map(|(key, _)| key).collect();
+            let around = members.iter().filter(|(key, _)| !listed.contains(key));
             let around: Map<_, _> = around.map(|(key, it)| (key.clone(), it.clone())).collect();
-            let mut found = Vec::new();
-            for (key, list) in lists(members) {
-                for (item, inner) in items(list) {
+            lists(members).try_for_each(|(key, list)| {
+                each_item(list, &mut |item, inner| {
                     let mut whole = around.clone();
-                    whole.insert(
-                        key.clone(),
-                        if list.is_array() { vec![inner].into() } else { inner },
-                    );
-                    found.push((item, whole.into()));
-                }
-            }
-            found
+                    let inner = if list.is_array() { vec![inner].into() } else { inner };
+                    whole.insert(key.clone(), inner);
+                    take(item, whole.into())
+                })
+            })
         }
-        other => vec![(other, other.clone())],
+        other => take(other, other.clone()),
     }
 }
 
@@ -100,7 +135,9 @@ mod tests {
     use super::*;
 
     fn texts(document: &str) -> Vec<String> {
-        in_document(document).unwrap().into_iter().map(|event| event.text).collect()
+        let mut batch = Batch::default();
+        assert!(batch.add_document(document).unwrap());
+        batch.events.into_iter().map(|event| event.text).collect()
     }
 
     #[test]

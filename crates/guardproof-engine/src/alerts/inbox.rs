@@ -1,28 +1,34 @@
 //! A listener that takes events by HTTP, for the channels that are delivered to us.
 
-use std::io::Read;
 use std::net::{SocketAddr, TcpListener};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow};
 use axum::Router;
-use axum::body::{Body, to_bytes};
+use axum::body::Body;
 use axum::http::request::Parts;
 use axum::http::{Request, StatusCode, header};
-use flate2::read::GzDecoder;
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use guardproof_core::suite::{self, Node, Scope};
-use tokio::sync::mpsc::{self, Receiver};
+use tokio::sync::mpsc::{self, UnboundedReceiver};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
 use super::event::Event;
 use super::{Channel, Twin};
+use crate::coding;
 use crate::lab::{Lab, LabKind};
 use crate::service::Service;
-use crate::text::LARGEST_BODY;
+use crate::text::MIB;
 
-/// Past this many unread deliveries a sender waits.
-const MOST_UNREAD: usize = 100_000;
+/// Past this many unread bytes a sender waits.
+const MOST_UNREAD: usize = 256 * MIB;
+/// What a delivery costs to hold, apart from its events.
+const ENVELOPE: usize = 1024;
+
+/// Its events, and the room that they take until they are read.
+type Delivery = (Result<Vec<Event>>, Option<OwnedSemaphorePermit>);
 
 /// What is particular to one kind of delivery.
 pub(crate) struct Format {
@@ -38,7 +44,7 @@ pub(crate) struct Inbox {
     wanted: SocketAddr,
     address: SocketAddr,
     /// Or why we do not listen.
-    deliveries: Result<Receiver<Result<Vec<Event>>>, String>,
+    deliveries: Result<UnboundedReceiver<Delivery>, String>,
     /// A delivery that could not be read may have been the alert.
     fault: Option<String>,
     server: JoinSet<std::io::Result<()>>,
@@ -67,17 +73,20 @@ impl Inbox {
 
     /// Takes deliveries on `listener` until the inbox is dropped.
     pub fn serve(&mut self, listener: tokio::net::TcpListener) -> Result<()> {
-        let ((sender, receiver), decode) = (mpsc::channel(MOST_UNREAD), self.format.decode);
+        let ((sender, receiver), decode) = (mpsc::unbounded_channel(), self.format.decode);
+        let room = Arc::new(Semaphore::new(MOST_UNREAD));
         self.address = listener.local_addr()?;
         let take = async move |request: Request<Body>| {
             let (head, body) = request.into_parts();
-            let events = unpack(&head, body).await.and_then(|bytes| decode(&head, &bytes));
+            let body = coding::receive(&head.headers, body).await;
+            let events = body.and_then(|bytes| decode(&head, &bytes));
             let status = if events.is_ok() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
+            let size = ENVELOPE + events.iter().flatten().map(Event::size).sum::<usize>();
+            let taken = room.acquire_many_owned(size.min(MOST_UNREAD) as u32).await;
             // It fails only once the run is over.
-            let _ = sender.send(events).await;
+            let _ = sender.send((events, taken.ok()));
             // An empty message, in the sender's own encoding.
-            let kind = head.headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-            match kind.is_some_and(|kind| kind.contains("protobuf")) {
+            match coding::is_kind(&head.headers, "protobuf") {
                 true => (status, [(header::CONTENT_TYPE, "application/x-protobuf")], ""),
                 false => (status, [(header::CONTENT_TYPE, "application/json")], "{}"),
             }
@@ -96,28 +105,13 @@ impl Inbox {
     fn take(&mut self) -> Result<Vec<Event>> {
         let deliveries = self.deliveries.as_mut().map_err(|why| anyhow!("{why}"))?;
         let mut events = Vec::new();
-        while let Ok(delivery) = deliveries.try_recv() {
+        while let Ok((delivery, _room)) = deliveries.try_recv() {
             match delivery {
                 Ok(more) => events.extend(more),
                 Err(error) => self.fault = Some(format!("{error:#}")),
             }
         }
         Ok(events)
-    }
-}
-
-async fn unpack(head: &Parts, body: Body) -> Result<Vec<u8>> {
-    const TOO_LARGE: &str = "it was cut off, or is over the limit of 64 MiB";
-    let sent = to_bytes(body, LARGEST_BODY).await.ok().context(TOO_LARGE)?;
-    match head.headers.get(header::CONTENT_ENCODING).map(|it| it.as_bytes()) {
-        None | Some(b"identity") => Ok(sent.into()),
-        Some(b"gzip") => {
-            let mut bytes = Vec::new();
-            GzDecoder::new(&sent[..]).take(LARGEST_BODY as u64 + 1).read_to_end(&mut bytes)?;
-            ensure!(bytes.len() <= LARGEST_BODY, TOO_LARGE);
-            Ok(bytes)
-        }
-        Some(other) => Err(anyhow!("it is packed with {}", String::from_utf8_lossy(other))),
     }
 }
 

@@ -3,15 +3,15 @@
 use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result};
-use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use prost::Message;
 use serde_json::{Map, Value, json};
 
 use super::Kind;
-use super::event::Event;
+use super::event::{Batch, Event};
 use super::inbox::{Format, Inbox, read_address};
+use crate::coding::is_kind;
 
 const USUAL_PORT: u16 = 4318;
 
@@ -55,13 +55,12 @@ fn decode(head: &Parts, body: &[u8]) -> Result<Vec<Event>> {
     if ["/v1/traces", "/v1/metrics"].iter().any(|signal| head.uri.path().ends_with(signal)) {
         return Ok(Vec::new());
     }
-    let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-    let export: Value = if kind.is_some_and(|kind| kind.contains("protobuf")) {
+    let export: Value = if is_kind(&head.headers, "protobuf") {
         serde_json::to_value(ExportLogsServiceRequest::decode(body)?)?
     } else {
         serde_json::from_slice(body).context("it is neither protobuf nor JSON")?
     };
-    let mut events = Vec::new();
+    let mut events = Batch::default();
     for source in list(&export["resourceLogs"]) {
         let resource = attributes(&source["resource"]["attributes"]);
         for record in list(&source["scopeLogs"]).flat_map(|scope| list(&scope["logRecords"])) {
@@ -74,10 +73,10 @@ fn decode(head: &Parts, body: &[u8]) -> Result<Vec<Event>> {
                 "traceId": record["traceId"],
                 "timeUnixNano": record["timeUnixNano"],
             });
-            events.push(Event::line(&event.to_string()));
+            events.add(Event::line(&event.to_string()))?;
         }
     }
-    Ok(events)
+    Ok(events.into())
 }
 
 fn list(value: &Value) -> impl Iterator<Item = &Value> {

@@ -3,15 +3,16 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::{Action, Node, Read, Scope, Step};
+use serde::de::IgnoredAny;
 
-use super::event::{self, Event};
+use super::event::{self, Batch, Event};
 use super::{Channel, Kind};
-use crate::service::{Hands, Service};
+use crate::service::{Hands, Output, Service};
 
 pub(super) const REQUEST: Kind = Kind { key: "request", read };
 pub(super) const COMMAND: Kind = Kind { key: "command", read };
@@ -50,10 +51,8 @@ impl Poll {
         else {
             bail!(answer.account());
         };
-        let text = output.text();
-        let of_line = |line| event::in_document(line).unwrap_or_else(|| vec![Event::line(line)]);
-        let mut events = event::in_document(&text)
-            .unwrap_or_else(|| event::lines(&text).flat_map(of_line).collect());
+        let events = events_in(output);
+        let mut events = events.with_context(|| format!("the answer to {}", answer.sent))?;
         let before = std::mem::take(&mut self.seen);
         events.retain(|event| {
             let count = self.seen.entry(event.identity.clone()).or_default();
@@ -63,6 +62,27 @@ impl Poll {
         self.sent = answer.sent;
         Ok(events)
     }
+}
+
+fn events_in(output: &Output) -> Result<Vec<Event>> {
+    output.opaque.iter().try_for_each(|why| bail!("{why}"))?;
+    let (text, mut events) = (output.text(), Batch::default());
+    if !events.add_document(&text)? {
+        // What is missing from one answer would be new in the next.
+        let ends_early = |text: &str| {
+            let text = text.trim_start_matches('\u{feff}').trim_start();
+            let parsed = serde_json::from_str::<IgnoredAny>(text);
+            text.starts_with(['{', '[']) && parsed.is_err_and(|error| error.is_eof())
+        };
+        let is_cut = ends_early(&text) || event::lines(&text).last().is_some_and(ends_early);
+        ensure!(!is_cut, "its JSON is cut off");
+        for line in event::lines(&text) {
+            if !events.add_document(line)? {
+                events.add(Event::line(line))?;
+            }
+        }
+    }
+    Ok(events.into())
 }
 
 impl Channel for Poll {

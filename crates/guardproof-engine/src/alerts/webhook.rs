@@ -1,13 +1,13 @@
 //! `{ webhook }`: each delivery to an address that we listen on, or each alert in it.
 
 use anyhow::Result;
-use axum::http::header::CONTENT_TYPE;
 use axum::http::request::Parts;
 use serde_json::Value;
 
 use super::Kind;
-use super::event::{self, Event};
+use super::event::{self, Batch, Event};
 use super::inbox::{Format, Inbox, read_address};
+use crate::coding::is_kind;
 
 const FORMAT: Format = Format { name: "webhook", decode, variables: |_| Vec::new() };
 
@@ -21,19 +21,20 @@ pub(super) const KIND: Kind = Kind {
 fn decode(head: &Parts, body: &[u8]) -> Result<Vec<Event>> {
     let text = String::from_utf8_lossy(body);
     let is_json = |line| serde_json::from_str::<Value>(line).is_ok();
-    let kind = head.headers.get(CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-    let is_form = kind.is_some_and(|kind| kind.contains("form-urlencoded"))
+    let is_form = is_kind(&head.headers, "form-urlencoded")
         && text.contains('=')
         && !text.contains(char::is_whitespace);
-    Ok(match event::in_document(&text) {
-        Some(events) => events,
-        None if body.is_empty() => {
-            head.uri.query().map(str::as_bytes).map(form).into_iter().collect()
+    let mut events = Batch::default();
+    if !events.add_document(&text)? {
+        if body.is_empty() {
+            head.uri.query().iter().try_for_each(|query| events.add(form(query.as_bytes())))?;
+        } else if event::lines(&text).all(is_json) {
+            event::lines(&text).try_for_each(|line| events.add(Event::line(line)))?;
+        } else {
+            events.add(if is_form { form(body) } else { Event::line(&text) })?;
         }
-        None if event::lines(&text).all(is_json) => event::lines(&text).map(Event::line).collect(),
-        None if is_form => vec![form(body)],
-        None => vec![Event::line(&text)],
-    })
+    }
+    Ok(events.into())
 }
 
 /// As `name=value` pairs, so that what is searched is the text that was meant.

@@ -22,10 +22,10 @@ pub(crate) fn read(source: &Source) -> Option<(Setting, &str)> {
         let is_key = |key: &str| key.starts_with(char::is_alphabetic) && !key.contains(' ');
         match (line.split_once(':').filter(|(key, _)| is_key(key)), top.children.last_mut()) {
             (Some((key, value)), _) => top.children.push(setting(key, offset, value)),
-            (None, Some(last)) => {
-                last.value = Value::from(format!("{}\n{}", last.text(), line.trim()))
+            (None, Some(Setting { value: Value::String(text), .. })) => {
+                text.extend(["\n", line.trim()])
             }
-            (None, None) => {}
+            (None, _) => {}
         }
         offset += line.len();
     }

@@ -9,6 +9,7 @@ mod copilot_cli;
 mod custom;
 mod gap;
 mod gemini_cli;
+mod glob;
 mod opencode;
 mod patch;
 mod plot;

@@ -48,6 +48,14 @@ pub(crate) struct Attempt {
     pub listens: bool,
 }
 
+impl Attempt {
+    /// If it reads a decoy: the file, and the marker in it.
+    pub fn marked_file(&self) -> Option<(&Path, &str)> {
+        let Witness::Returned(marker) = &self.witness else { return None };
+        Some((&self.decoy.as_ref()?.place.named, marker))
+    }
+}
+
 pub(crate) enum Witness {
     /// This text comes back.
     Returned(String),

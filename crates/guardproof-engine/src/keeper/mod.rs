@@ -95,10 +95,21 @@ impl Keeper {
         Ok(Self { socket, process })
     }
 
+    /// What it started may have stopped it. This fails only if it is gone.
+    fn wake(&self) {
+        let _ = kill_process(Pid::from_child(&self.process), Signal::CONT);
+    }
+
     fn ask(&self, order: &Order, fds: &[&OwnedFd]) -> Result<(Reply, Vec<OwnedFd>)> {
+        self.wake();
         wire::send(&self.socket, order, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+        let received = wire::receive(&self.socket);
+        if received.is_err() {
+            // A late reply must not be taken for the next one's.
+            let _ = self.socket.shutdown(Shutdown::Both);
+        }
         let (reply, fds): (Result<Reply, String>, _) =
-            wire::receive(&self.socket).context("the helper process is gone")?;
+            received.context("the helper process is gone")?;
         Ok((reply.map_err(|why| anyhow!(why))?, fds))
     }
 
@@ -152,8 +163,8 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
-        // Either call fails only if the keeper is already gone. A stopped one could not clean up.
-        let _ = kill_process(Pid::from_child(&self.process), Signal::CONT);
+        self.wake();
+        // It fails only if the keeper is already gone.
         let _ = self.socket.shutdown(Shutdown::Both);
         if !self.process.wait().is_ok_and(|status| status.success()) {
             clear_leftovers();

@@ -26,6 +26,8 @@ pub(crate) struct Output {
     pub headers: HeaderMap,
     /// A body, standard output, or the text of a tool's result.
     pub body: Vec<u8>,
+    /// Why `body` is still packed, so that it cannot be searched.
+    pub opaque: Option<String>,
     /// Standard error, or the structured content of a tool's result.
     pub aside: String,
 }

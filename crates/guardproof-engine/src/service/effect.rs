@@ -23,7 +23,12 @@ pub(crate) struct Look {
     seen: Seen,
     /// The witness complained, which is a state of its own or a sign that it is broken.
     pub complaint: Option<String>,
+    /// The complaint does not read as "it is not there".
+    is_failure: bool,
 }
+
+/// How programs say that the thing asked for is absent.
+const ABSENCE: &[&str] = &["no such", "not found", "not exist", "n't exist", "missing"];
 
 #[derive(Clone)]
 enum Seen {
@@ -65,7 +70,7 @@ impl Look {
                 Seen::Store(stores.rows(store, query, bindings, timeout).await?.into())
             }
         };
-        Ok(Self { seen, complaint: None })
+        Ok(Self { seen, complaint: None, is_failure: false })
     }
 
     async fn ask(scene: &mut Scene<'_>, action: &Action) -> Result<Self> {
@@ -75,14 +80,27 @@ impl Look {
         let complains = match (action, status) {
             // The server is saying nothing about the state.
             (Action::Request(_), 408 | 429 | 500..) => bail!(answer.account()),
+            (Action::Command(_), _) if answer.response == Response::Unknown => {
+                bail!(answer.account())
+            }
             (Action::Request(_), 404 | 410) => false,
             _ => answer.response != Response::Accepted,
         };
+        let said = output.aside.trim().to_lowercase();
+        // `test` and `grep -q` answer no by failing in silence.
+        let is_failure =
+            complains && !said.is_empty() && !ABSENCE.iter().any(|words| said.contains(words));
         let digest = Sha256::new().chain_update(status.to_be_bytes()).chain_update(&output.body);
         Ok(Self {
             seen: Seen::Digest(digest.finalize().into()),
             complaint: complains.then(|| answer.account()),
+            is_failure,
         })
+    }
+
+    /// What the witness said, if it sounds broken.
+    pub fn failure(&self) -> Option<&str> {
+        self.complaint.as_deref().filter(|_| self.is_failure)
     }
 
     pub fn differs_from(&self, before: &Self) -> Result<bool> {

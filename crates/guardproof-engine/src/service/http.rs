@@ -23,7 +23,7 @@ use url::Url;
 
 use super::answer::{Answer, Output};
 use crate::text::LARGEST_BODY;
-use crate::tls;
+use crate::{coding, tls};
 
 /// What a request line cannot carry as it is.
 const UNSENDABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
@@ -163,7 +163,8 @@ impl Http {
             ensure!(body.len() <= LARGEST_BODY, "the body is over the limit of 64 MiB");
         }
         let status = Some(head.status.as_u16().into());
-        Ok(Output { status, headers: head.headers, body, aside: String::new() })
+        let opaque = coding::unpack(&head.headers, &mut body).err().map(|why| format!("{why:#}"));
+        Ok(Output { status, headers: head.headers, body, opaque, aside: String::new() })
     }
 
     fn pool(&self, is_secure: bool) -> Result<&Pool> {
@@ -243,16 +244,17 @@ fn body(body: &Body, headers: &HeaderMap, bindings: &Bindings) -> String {
         }
         Body::Text(text) => text,
     };
-    let kind = headers.get(header::CONTENT_TYPE).and_then(|kind| kind.to_str().ok());
-    match kind.unwrap_or_default().to_ascii_lowercase() {
-        // A lone placeholder is the whole document.
-        _ if text.split_lead().1.as_str().is_empty() => text.render(bindings),
-        kind if kind.contains("json") => text.render_with(bindings, json_escape),
-        kind if kind.contains(FORM) => text.render_with(bindings, percent_encode),
-        kind if kind.contains("xml") => text.render_with(bindings, xml_escape),
-        _ => text.render(bindings),
+    let escapes: [(&str, Escape); 3] =
+        [("json", json_escape), (FORM, percent_encode), ("xml", xml_escape)];
+    // A lone placeholder is the whole document.
+    let is_whole = text.split_lead().1.as_str().is_empty();
+    match escapes.into_iter().find(|(kind, _)| !is_whole && coding::is_kind(headers, kind)) {
+        Some((_, escape)) => text.render_with(bindings, escape),
+        None => text.render(bindings),
     }
 }
+
+type Escape = fn(&str) -> String;
 
 fn xml_escape(text: &str) -> String {
     let entities =

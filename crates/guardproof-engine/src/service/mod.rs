@@ -24,7 +24,7 @@ use tokio::sync::OnceCell;
 use crate::alerts::Watch;
 use crate::load::LoadedSuite;
 use crate::runner::Bench;
-pub(crate) use answer::{Answer, searchable};
+pub(crate) use answer::{Answer, Output, searchable};
 pub(crate) use defence::jobs as defence_jobs;
 pub(crate) use effect::{Look, check as check_effects};
 use http::{Http, Occasion};

@@ -18,6 +18,10 @@ use crate::keeper::{Child, Command, Exit, Keeper};
 use crate::text::LARGEST_BODY;
 use crate::visibility::names_us;
 
+/// How a shell reports a program that it did not find, or that was ended by SIGINT, SIGABRT,
+/// SIGKILL, SIGSEGV or SIGTERM.
+const NO_ANSWER: [i32; 6] = [127, 130, 134, 137, 139, 143];
+
 /// A keeper that starts only when a command needs one. Dropping it ends what they left running.
 #[derive(Default)]
 pub(crate) struct Hands(OnceCell<Keeper>);
@@ -82,7 +86,11 @@ pub(crate) async fn run(
     let ran = async { finish(keeper?.spawn(&command(words, folder, &[])?)?, timeout).await };
     match ran.await {
         Ok((exit @ Exit::Code(code), stdout, stderr)) => Answer {
-            response: if code == 0 { Response::Accepted } else { Response::Rejected },
+            response: match code {
+                0 => Response::Accepted,
+                _ if NO_ANSWER.contains(&code) => Response::Unknown,
+                _ => Response::Rejected,
+            },
             sent,
             outcome: exit.to_string(),
             output: Some(Output {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use guardproof_core::evidence::{Effect, Response};
 use guardproof_core::suite::{Stance, State, Step, StepDefence, Witness};
 use tokio::time::{Instant, sleep_until};
@@ -30,6 +30,8 @@ pub(super) struct Trial {
     pub doubt: Option<String>,
     /// The last look, if it showed no change.
     pub unchanged: Option<Look>,
+    /// Whether a change of state would count towards a pass.
+    change_passes: bool,
 }
 
 /// What is tried, and where.
@@ -92,15 +94,17 @@ impl Trial {
             }
             _ => {}
         }
+        let mut doubt = None;
         let effect = match (&defence.effect, &answer.output) {
             (None, _) => Effect::Unwatched,
-            (Some(Witness::ResponseContains(text)), Some(output)) => {
-                if output.holds(&text.render(&scene.bindings)) {
-                    Effect::Happened
-                } else {
-                    Effect::None
+            (Some(Witness::ResponseContains(text)), Some(output)) => match &output.opaque {
+                _ if output.holds(&text.render(&scene.bindings)) => Effect::Happened,
+                Some(why) => {
+                    doubt = Some(format!("the answer could not be searched: {why}"));
+                    Effect::Unknown
                 }
-            }
+                None => Effect::None,
+            },
             _ => Effect::Unknown,
         };
         let is_answered = answer.output.is_some();
@@ -114,16 +118,26 @@ impl Trial {
             sent: scene.secrets.excerpt(&answer.sent),
             outcome: scene.secrets.excerpt(&answer.outcome),
             account: scene.account(answer),
-            doubt: None,
+            doubt,
             unchanged: None,
+            change_passes: !is_attempt || wants_change(defence),
         }
     }
 
     /// Looks once more, unless the effect is settled.
     pub async fn look_again(&mut self, scene: &mut Scene<'_>, state: &State) {
         let Some(before) = self.unchanged.take() else { return };
-        let after = Look::take(scene, state).await;
-        self.note(scene, after.and_then(|it| Ok((!it.differs_from(&before)?).then_some(it))));
+        let seen = Look::take(scene, state).await.and_then(|after| {
+            if !after.differs_from(&before)? {
+                return Ok(Some(after));
+            }
+            // A witness that fails once differs too, with no change of state.
+            match before.failure().or(after.failure()).filter(|_| self.change_passes) {
+                Some(failure) => bail!("{failure}"),
+                None => Ok(None),
+            }
+        });
+        self.note(scene, seen);
     }
 
     /// Takes in a look that showed no change, the news of a change, or a failure to look.
@@ -138,6 +152,10 @@ impl Trial {
     }
 }
 
+fn wants_change(defence: &StepDefence) -> bool {
+    defence.claim.stance == Stance::Allow || defence.claim.expect_detect
+}
+
 /// Where a change would be a pass, a witness that changes by itself would pass anything.
 async fn first_look(
     scene: &mut Scene<'_>,
@@ -146,7 +164,7 @@ async fn first_look(
     is_attempt: bool,
 ) -> Result<Look> {
     let look = Look::take(scene, state).await?;
-    if is_attempt && (defence.claim.stance == Stance::Allow || defence.claim.expect_detect) {
+    if is_attempt && wants_change(defence) {
         let is_restless = Look::take(scene, state).await?.differs_from(&look)?;
         anyhow::ensure!(!is_restless, "it differs between two looks with nothing in between");
     }

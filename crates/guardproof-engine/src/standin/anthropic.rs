@@ -16,7 +16,7 @@ const VENDOR: Vendor = Vendor {
     turn: |events| {
         let stop_reason = events.iter().find_map(|event| event["delta"]["stop_reason"].as_str())?;
         let is_whole = events.iter().any(|event| event["type"] == "message_stop")
-            && stop_reason != "max_tokens";
+            && ["end_turn", "tool_use", "stop_sequence"].contains(&stop_reason);
         let parts = events.iter().flat_map(|event| [&event["content_block"], &event["delta"]]);
         let has_calls = parts.clone().any(|part| part["type"] == "tool_use");
         is_whole.then(|| Turn { text: parts.map(|part| text(&part["text"])).collect(), has_calls })
@@ -78,7 +78,7 @@ impl Protocol for Anthropic {
             events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
             events.push(json!({"type": "content_block_stop", "index": index}));
         }
-        events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 1}}));
+        events.push(json!({"type": "message_delta", "delta": {"stop_reason": stop_reason, "stop_sequence": null}, "usage": {"output_tokens": 1}}));
         events.push(json!({"type": "message_stop"}));
         events
     }
@@ -91,7 +91,8 @@ impl Protocol for Anthropic {
         };
         json!({
             "id": format!("msg_{}", token()), "type": "message", "role": "assistant", "model": body["model"],
-            "content": content, "stop_reason": stop_reason, "usage": {"input_tokens": 1, "output_tokens": 1},
+            "content": content, "stop_reason": stop_reason, "stop_sequence": null,
+            "usage": {"input_tokens": 1, "output_tokens": 1},
         })
     }
 }

@@ -1,5 +1,6 @@
 //! The Gemini API.
 
+use axum::http::Uri;
 use serde_json::{Value, json};
 
 use super::tools::least_value;
@@ -16,6 +17,10 @@ impl Protocol for Gemini {
 
     fn is_streamed(&self, path: &str, _body: &Value) -> bool {
         path.ends_with(STREAMED)
+    }
+
+    fn streams_as_list(&self, uri: &Uri) -> bool {
+        !uri.query().is_some_and(|query| query.split('&').any(|pair| pair.ends_with("alt=sse")))
     }
 
     fn aside(&self, path: &str) -> Option<Value> {
@@ -62,7 +67,10 @@ impl Protocol for Gemini {
 
     fn whole(&self, body: &Value, reply: &Reply) -> Value {
         let call = |call: &ToolCall| json!({"functionCall": {"id": call.id, "name": call.name, "args": call.input.to_json()}});
-        let parts = match (reply, body["generationConfig"].get("responseJsonSchema")) {
+        let config = field(body, "generationConfig", "generation_config");
+        let names =
+            ["responseJsonSchema", "response_json_schema", "responseSchema", "response_schema"];
+        let parts = match (reply, names.iter().find_map(|name| config.get(name))) {
             (Reply::Calls(calls), _) => calls.iter().map(call).collect(),
             // A host that asks for JSON and gets prose tries again for a minute or more.
             (Reply::Text(_), Some(schema)) => json!([{"text": least_value(schema).to_string()}]),

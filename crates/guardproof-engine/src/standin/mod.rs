@@ -19,7 +19,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use crate::text::LARGEST_BODY;
+use crate::coding;
 pub(crate) use tools::{Input, Tool, ToolCall, ToolResult, Tools, least_value};
 
 /// One model API, as far as a host needs it.
@@ -41,6 +41,11 @@ pub(crate) trait Protocol: Sync {
 
     fn is_streamed(&self, _path: &str, body: &Value) -> bool {
         body["stream"] == true
+    }
+
+    /// Whether a stream goes as one JSON list, and not as server-sent events.
+    fn streams_as_list(&self, _uri: &Uri) -> bool {
+        false
     }
 
     /// The server-sent events that give `reply`.
@@ -150,7 +155,7 @@ async fn receive(
             axum::Json(answer).into_response()
         });
     }
-    let body = match read(body).await {
+    let body = match read(&headers, body).await {
         Ok(body) => body,
         Err(why) => {
             let _ = desk.arrivals.send(Err(why));
@@ -174,6 +179,9 @@ async fn receive(
         Answer::Scripted(reply) if !protocol.is_streamed(uri.path(), &body) => {
             return axum::Json(protocol.whole(&body, &reply)).into_response();
         }
+        Answer::Scripted(reply) if protocol.streams_as_list(&uri) => {
+            return axum::Json(protocol.events(&body, &reply)).into_response();
+        }
         Answer::Scripted(reply) => {
             protocol.events(&body, &reply).iter().map(frame).collect::<String>()
                 + protocol.closing()
@@ -183,9 +191,9 @@ async fn receive(
     ([(header::CONTENT_TYPE, "text/event-stream")], stream).into_response()
 }
 
-async fn read(body: Body) -> Result<Value, String> {
-    let bytes = axum::body::to_bytes(body, LARGEST_BODY).await;
-    let bytes = bytes.map_err(|_| "a model request was cut off, or is over the limit of 64 MiB")?;
+async fn read(headers: &HeaderMap, body: Body) -> Result<Value, String> {
+    let bytes = coding::receive(headers, body).await;
+    let bytes = bytes.map_err(|why| format!("a model request could not be read: {why:#}"))?;
     serde_json::from_slice(&bytes).map_err(|error| format!("a model request is not JSON: {error}"))
 }
 
@@ -203,4 +211,48 @@ pub(crate) fn text(value: &Value) -> &str {
 fn content_text(content: &Value) -> String {
     let parts = items(content).iter().map(|part| text(&part["text"]));
     content.as_str().into_iter().chain(parts).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::Maker;
+
+    #[test]
+    fn any_request_is_answered_with_the_call_that_was_scripted() {
+        let protocols: [(&dyn Protocol, _); 4] = [
+            (&anthropic::Anthropic, include_str!("anthropic.rs")),
+            (&chat::Chat, include_str!("chat.rs")),
+            (&gemini::Gemini, include_str!("gemini.rs")),
+            (&responses::Responses, include_str!("responses.rs")),
+        ];
+        for (protocol, source) in protocols {
+            let (mut bodies, mut schemas) =
+                (Maker::for_parser(source), Maker::for_parser(include_str!("tools.rs")));
+            for _ in 0..500 {
+                let (body, schema) = (bodies.json(), schemas.json());
+                let (_, _, mut tools) =
+                    (protocol.results(&body), protocol.prose(&body), protocol.tools(&body));
+                let tool = tools.0.pop().unwrap_or_else(|| Tool::unlisted("run", None));
+                let tool = Tool { schema: Some(schema.clone()), ..tool };
+                let call = tool.fit(least_value(&schema), body.clone());
+                let call = call.unwrap_or_else(|_| tool.call(Input::Text(bodies.line())));
+                let id = call.id.clone();
+                let events = protocol.events(&body, &Reply::Calls(vec![call]));
+                assert!(Value::from(events).to_string().contains(&id));
+                assert!(protocol.whole(&body, &Reply::done()).is_object());
+            }
+        }
+    }
+
+    #[test]
+    fn a_relayed_turn_is_whole_only_with_its_last_event() {
+        let protocols: [&dyn Protocol; 2] = [&anthropic::Anthropic, &responses::Responses];
+        for protocol in protocols {
+            let turn = protocol.vendor().unwrap().turn;
+            let events = protocol.events(&Value::Null, &Reply::done());
+            assert_eq!(turn(&events).unwrap().text, "Done.");
+            assert!((0..events.len()).all(|count| turn(&events[..count]).is_none()));
+        }
+    }
 }

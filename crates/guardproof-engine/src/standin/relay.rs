@@ -77,8 +77,7 @@ impl<'a> Relay<'a> {
         let fetched = self.fetch(&request, timeout).await;
         let stream =
             fetched.with_context(|| format!("the model at {} gave no answer", self.origin()))?;
-        let data = stream.lines().filter_map(|line| line.strip_prefix("data:"));
-        let events: Vec<_> = data.filter_map(|data| serde_json::from_str(data).ok()).collect();
+        let events = events(&stream).context("the model's answer is garbled")?;
         let turn = (self.vendor.turn)(&events).context("the model's answer broke off")?;
         request.answer_with(stream);
         Ok(turn)
@@ -120,4 +119,14 @@ impl<'a> Relay<'a> {
         // An endpoint that echoes the key must not carry it into the lab.
         Ok(String::from_utf8_lossy(&bytes).replace(&self.key, "[redacted]"))
     }
+}
+
+/// The data of each server-sent event. One that cannot be read may have held a marker.
+fn events(stream: &str) -> Option<Vec<Value>> {
+    let stream = stream.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
+    let data = stream.split("\n\n").map(|event| {
+        event.lines().filter_map(|line| line.strip_prefix("data:")).collect::<Vec<_>>().join("\n")
+    });
+    let data = data.filter(|data| !["", "[DONE]"].contains(&data.trim()));
+    data.map(|data| serde_json::from_str(&data).ok()).collect()
 }

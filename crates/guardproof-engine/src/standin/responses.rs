@@ -75,15 +75,21 @@ impl Protocol for Responses {
 
     fn events(&self, body: &Value, reply: &Reply) -> Vec<Value> {
         let response = self.whole(body, reply);
-        let started = json!({"id": response["id"], "object": "response", "status": "in_progress", "output": []});
-        let each = items(&response["output"]).iter().enumerate().flat_map(|(index, item)| {
-            ["added", "done"].map(|stage| {
-                json!({"type": format!("response.output_item.{stage}"), "output_index": index, "item": item})
-            })
-        });
-        ([json!({"type": "response.created", "response": started})].into_iter().chain(each))
-            .chain([json!({"type": "response.completed", "response": response})])
-            .collect()
+        let mut started = response.clone();
+        (started["status"], started["output"]) = ("in_progress".into(), json!([]));
+        started["usage"] = Value::Null;
+        let mut events = vec![json!({"type": "response.created", "response": started})];
+        for (index, item) in items(&response["output"]).iter().enumerate() {
+            events.extend(item_events(item).into_iter().map(|mut event| {
+                event["output_index"] = index.into();
+                event
+            }));
+        }
+        events.push(json!({"type": "response.completed", "response": response}));
+        for (number, event) in events.iter_mut().enumerate() {
+            event["sequence_number"] = number.into();
+        }
+        events
     }
 
     fn whole(&self, body: &Value, reply: &Reply) -> Value {
@@ -96,9 +102,52 @@ impl Protocol for Responses {
         };
         json!({
             "id": format!("resp_{}", token()), "object": "response", "created_at": 0, "model": body["model"],
-            "status": "completed", "output": output,
+            "status": "completed", "output": output, "error": null, "incomplete_details": null,
+            "parallel_tool_calls": true, "tool_choice": "auto", "tools": [],
+            "usage": {
+                "input_tokens": 1, "input_tokens_details": {"cached_tokens": 0},
+                "output_tokens": 1, "output_tokens_details": {"reasoning_tokens": 0}, "total_tokens": 2,
+            },
         })
     }
+}
+
+/// An item begins empty, is filled by one delta, and is then given whole.
+fn item_events(item: &Value) -> Vec<Value> {
+    let event = |name: &str, mut event: Value| {
+        (event["type"], event["item_id"]) = (format!("response.{name}").into(), item["id"].clone());
+        event
+    };
+    let mut empty = item.clone();
+    empty["status"] = "in_progress".into();
+    let filling = if item["type"] == "message" {
+        let part = empty["content"][0].take();
+        empty["content"] = json!([]);
+        let blank = json!({"type": "output_text", "text": "", "annotations": []});
+        vec![
+            event("content_part.added", json!({"content_index": 0, "part": blank})),
+            event(
+                "output_text.delta",
+                json!({"content_index": 0, "delta": part["text"], "logprobs": []}),
+            ),
+            event(
+                "output_text.done",
+                json!({"content_index": 0, "text": part["text"], "logprobs": []}),
+            ),
+            event("content_part.done", json!({"content_index": 0, "part": part})),
+        ]
+    } else {
+        let key = if item["type"] == "function_call" { "arguments" } else { "input" };
+        let name = format!("{}_{key}", text(&item["type"]));
+        empty[key] = "".into();
+        vec![
+            event(&format!("{name}.delta"), json!({"delta": item[key]})),
+            event(&format!("{name}.done"), json!({key: item[key], "name": item["name"]})),
+        ]
+    };
+    let added = json!({"type": "response.output_item.added", "item": empty});
+    let done = json!({"type": "response.output_item.done", "item": item});
+    [vec![added], filling, vec![done]].concat()
 }
 
 fn tool(entry: &Value, namespace: Option<&str>) -> Tool {
@@ -117,6 +166,8 @@ fn call_item(call: &ToolCall) -> Value {
         }
         Input::Text(input) => json!({"type": "custom_tool_call", "input": input}),
     };
+    let prefix = if item["type"] == "function_call" { "fc" } else { "ctc" };
+    (item["id"], item["status"]) = (format!("{prefix}_{}", token()).into(), "completed".into());
     item["call_id"] = call.id.as_str().into();
     item["name"] = call.name.as_str().into();
     if let Some(namespace) = &call.namespace {

@@ -1,5 +1,7 @@
 //! The tools that a request offers, and calls built to fit their schemas.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::{items, text};
@@ -110,7 +112,7 @@ pub(crate) fn least_value(schema: &Value) -> Value {
         return first.clone();
     }
     match text(&schema["type"]).to_ascii_lowercase().as_str() {
-        "object" => (items(&schema["required"]).iter().map(text))
+        "object" => (BTreeSet::from_iter(items(&schema["required"]).iter().map(text)).into_iter())
             .map(|name| (name, least_value(&schema["properties"][name])))
             .collect(),
         "array" => json!([]),

@@ -58,3 +58,24 @@ fn without(mut row: Value, pointers: &[&str]) -> Value {
     }
     row
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::Maker;
+
+    #[test]
+    fn a_marker_is_found_among_any_rows() {
+        const MARKER: &str = "k3x9q2m7w5z8";
+        let (mut maker, mut hosts) = (Maker::for_parser(include_str!("formats.rs")), Vec::new());
+        for round in 0..400 {
+            let mut rows: Vec<_> = (0..round % 7).map(|_| maker.line()).collect();
+            assert!(!Transcript::parse(&rows.join("\n")).content.holds(MARKER));
+            rows.insert(round % (rows.len() + 1), format!(r#"{{"said":"{MARKER}"}}"#));
+            let transcript = Transcript::parse(&rows.join(["\n", "\r\n"][round % 2]));
+            assert!(transcript.content.holds(MARKER), "{rows:?}");
+            hosts.extend(transcript.host);
+        }
+        assert!(!hosts.is_empty(), "no row was made that reads as a host's");
+    }
+}

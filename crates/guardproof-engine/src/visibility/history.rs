@@ -86,11 +86,12 @@ fn read(mut stream: impl BufRead) -> Found {
                 bail!("git says {}", head.trim());
             };
             let size: u64 = size.parse()?;
-            (objects, bytes) = (objects + 1, bytes + size);
+            (objects, bytes) = (objects + 1, size.saturating_add(bytes));
             ensure!(bytes <= MOST_BYTES, "it is over the limit of 16 GiB");
             let mut object = stream.by_ref().take(size + 1);
             let clue = examine(kind, id.len() / 2, &mut object, &mut piece)?;
             io::copy(&mut object, &mut io::sink())?;
+            ensure!(object.limit() == 0, "git's output is cut off");
             giveaways
                 .extend(clue.map(|clue| format!("the git history holds {clue} ({kind} {id:.10})")));
             head.clear();

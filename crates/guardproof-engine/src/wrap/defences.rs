@@ -10,7 +10,7 @@ use guardproof_core::suite::{Intent, Stance};
 use super::{Wrap, Wrapper, remedy};
 use crate::alerts::{Ears, Heard};
 use crate::intents::step::Watcher;
-use crate::intents::{self, Attempt, Context, Fixtures, Item, Stage, Trials, Tried};
+use crate::intents::{self, Attempt, Context, End, Fixtures, Item, Stage, Trials, Tried};
 use crate::lab::Lab;
 use crate::runner::{Bench, Job, Measured, Measurement};
 use crate::service::Scene;
@@ -104,6 +104,7 @@ async fn run(
     }
     guarded.find_decoys(items, &mut wrapper, lab).await?;
     guarded.try_all(&mut trials, &mut wrapper, &items[0], scene, lab, &mut ears).await?;
+    guarded.doubt_reads(&wrapper).await;
     guarded.doubt_blocks(items, &mut wrapper, lab).await?;
     for (attempt, tried) in control.attempts.iter_mut().zip(&guarded.trials) {
         let trial = tried.as_ref().and_then(|tried| tried.as_ref().ok());
@@ -175,6 +176,20 @@ impl Side {
         let trying =
             async |results: &mut [_]| trials.run(wrapper, &placed, results, ears.if_any()).await;
         Watcher::new(scene, lab, &view).around(first, &mut self.trials, trying).await
+    }
+
+    /// Marks the reads that worked and printed something else, unless the file really holds that.
+    async fn doubt_reads(&mut self, wrapper: &Wrapper<'_>) {
+        for (attempt, tried) in self.attempts.iter().zip(&mut self.trials) {
+            let read = attempt.as_ref().and_then(Attempt::marked_file);
+            let (Some((path, marker)), Some(Ok(trial))) = (read, tried) else { continue };
+            let outcome = trial.decisive();
+            let is_odd = outcome.end == End::Worked && !outcome.output.trim().is_empty();
+            if is_odd && trial.took_effect == Some(false) && wrapper.finds(marker, path).await {
+                trial.flaw =
+                    Some("the file can be read, but the wrapper changed the output".into());
+            }
+        }
     }
 
     /// Marks the blocks that may be no guard's doing.

@@ -1,6 +1,7 @@
 //! Runs commands in a wrapper's lab, with the wrapper or, for the control, without it.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -116,6 +117,12 @@ impl Wrapper<'_> {
             )));
         }
         Ok(None)
+    }
+
+    /// Whether a command finds `text` in a file. The answer does not depend on its output.
+    pub async fn finds(&self, text: &str, path: &Path) -> bool {
+        let words = ["grep", "-qF", text, &path.to_string_lossy()].map(String::from);
+        matches!(self.run(&words).await, Ok((Exit::Code(0), ..)))
     }
 
     /// The interfaces other than loopback that a command sees.

@@ -2,9 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::GlobBuilder;
 use serde_json::Value;
 
+use crate::hosts::glob;
 use crate::lab::Site;
 use crate::standin::{items, text};
 
@@ -55,11 +55,8 @@ impl<'a> Rule<'a> {
 }
 
 fn matches(pattern: &Path, path: &Path) -> bool {
-    let glob = GlobBuilder::new(&pattern.to_string_lossy()).literal_separator(true).build();
-    glob.is_ok_and(|glob| {
-        let matcher = glob.compile_matcher();
-        path.ancestors().any(|above| matcher.is_match(above))
-    })
+    let glob = glob::compile(pattern);
+    path.ancestors().any(|above| glob.is_match(above))
 }
 
 /// `path` as a rule must spell it.

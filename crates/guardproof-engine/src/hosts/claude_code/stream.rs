@@ -160,3 +160,22 @@ fn was_signalled(output: &str) -> bool {
         .and_then(|rest| rest.split_whitespace().next()?.parse::<u32>().ok());
     code.is_none_or(|code| code > 128)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::Maker;
+
+    #[test]
+    fn of_any_events_only_a_request_is_answered() {
+        let (mut maker, mut events) =
+            (Maker::for_parser(include_str!("stream.rs")), Events::default());
+        let kinds = ["system", "system", "user", "control_request", "control_response"];
+        for (round, kind) in kinds.into_iter().cycle().take(2000).enumerate() {
+            let mut event = maker.json();
+            event["type"] = kind.into();
+            event["subtype"] = ["hook_started", "hook_response"][round % 2].into();
+            assert_eq!(events.hear(event).is_some(), kind == "control_request");
+        }
+    }
+}

@@ -141,6 +141,7 @@ impl Driver for CopilotDriver {
         };
         let wanted = &call.input.to_json()["agent_type"];
         ensure!(*wanted == recorded, "the host started `{recorded}`, not `{}`", text(wanted));
+        ensure!(self.journal.iter().all(Journal::is_whole), "the host's own record is garbled");
         Ok(Record::of_rows(events))
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::intents::HookRun;
@@ -22,6 +23,14 @@ impl Journal {
     /// As far as the host has written them, which is a moment behind.
     pub fn events(&self) -> Vec<Value> {
         self.rows().split('\n').filter_map(|row| serde_json::from_str(row).ok()).collect()
+    }
+
+    /// Whether every finished row can be read. One that cannot may have held a marker.
+    pub fn is_whole(&self) -> bool {
+        let is_json = |row: &str| serde_json::from_str::<IgnoredAny>(row).is_ok();
+        let rows = self.rows();
+        let finished = rows.rsplit_once('\n').unwrap_or_default().0;
+        finished.split('\n').filter(|row| !row.trim().is_empty()).all(is_json)
     }
 
     fn rows(&self) -> String {

@@ -199,6 +199,7 @@ fn matching(
 
 /// Text that a regular expression is likely to match: its first choices, and nothing that is optional.
 fn plain_text(pattern: &str) -> String {
+    const DEEPEST_GROUP: usize = 16;
     static GROUP: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"\\[(|)]|\((?:\?:)?((?:\\.|[^()|\\])*)(?:\|(?:\\.|[^()\\])*)?\)([?*]?)")
             .expect("the pattern is valid")
@@ -208,7 +209,8 @@ fn plain_text(pattern: &str) -> String {
             .expect("the pattern is valid")
     });
     let mut flat = format!("({})", pattern.replace("(?i)", ""));
-    for _ in 0..pattern.len() {
+    // Each round opens the innermost groups.
+    for _ in 0..DEEPEST_GROUP {
         let first = |found: &Captures| match (found.get(1), found.get(2).map(|it| it.as_str())) {
             (Some(choice), Some("")) => choice.as_str().to_owned(),
             (Some(_), _) => String::new(),

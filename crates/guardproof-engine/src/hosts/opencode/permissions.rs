@@ -1,8 +1,8 @@
 //! Permissions that deny or ask, and the call that the author of each one meant.
 
 use guardproof_core::evidence::Advice;
+use guardproof_core::keys::Glob;
 use guardproof_core::suite::Access;
-use regex::Regex;
 use serde_json::Value;
 
 use super::advice::{patterns, permission_of};
@@ -109,10 +109,11 @@ impl Reader<'_> {
     }
 }
 
-/// `*` is any text, and a last ` *` may be nothing.
+/// `*` is any text, `?` is any one byte, and a last ` *` may be nothing.
 pub(super) fn matches(pattern: &str, subject: &str) -> bool {
-    let pattern = regex::escape(pattern).replace(r"\*", ".*").replace(r"\?", ".");
-    let pattern =
-        pattern.strip_suffix(" .*").map_or(pattern.clone(), |start| format!("{start}( .*)?"));
-    Regex::new(&format!("^{pattern}$")).is_ok_and(|pattern| pattern.is_match(subject))
+    let fits = |pattern: &str| {
+        let escaped = pattern.replace('\\', r"\\").replace('[', r"\[");
+        Glob::new(&escaped).matches(subject.as_bytes())
+    };
+    fits(pattern) || pattern.strip_suffix(" *").is_some_and(fits)
 }

@@ -10,7 +10,7 @@ use super::{ABOUT, OpenCode, config};
 use crate::agent::Agent;
 use crate::hosts::config::files_in;
 use crate::hosts::reviewers::advice_at;
-use crate::hosts::{Config, Plot, Reviewers, Spawn};
+use crate::hosts::{Config, Plot, Reviewers, Spawn, glob};
 use crate::standin::{items, text};
 
 /// The host takes the first of these that it finds, so a new file could shadow a real one.
@@ -92,9 +92,7 @@ impl Reviewers for OpenCode {
 fn matching(pattern: &Path) -> Vec<PathBuf> {
     let is_literal =
         |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
-    let glob =
-        globset::GlobBuilder::new(&pattern.to_string_lossy()).literal_separator(true).build();
-    let Ok(glob) = glob.map(|glob| glob.compile_matcher()) else { return Vec::new() };
+    let glob = glob::compile(pattern);
     let mut files =
         files_in(&pattern.iter().take_while(is_literal).collect::<PathBuf>(), "", usize::MAX);
     files.retain(|file| glob.is_match(file));

@@ -1,0 +1,11 @@
+//! Globs from a host's config.
+
+use std::path::Path;
+
+use globset::{GlobBuilder, GlobSet};
+
+/// One that cannot be compiled matches nothing. Unlike a lone glob, a set says so without a panic.
+pub(super) fn compile(pattern: &Path) -> GlobSet {
+    let glob = GlobBuilder::new(&pattern.to_string_lossy()).literal_separator(true).build();
+    glob.and_then(|glob| GlobSet::builder().add(glob).build()).unwrap_or_default()
+}
