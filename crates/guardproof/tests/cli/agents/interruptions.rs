@@ -8,6 +8,7 @@ use tempfile::TempDir;
 
 use crate::support::Machine;
 use crate::support::agents::*;
+use crate::support::daemon::free_port;
 use crate::support::processes::{keeper_of, parent_of, running, wait_until};
 
 /// A machine whose labs no other test's run can clear, and the time that its programs sleep for.
@@ -37,10 +38,6 @@ fn sleepy_machine() -> (Machine, String, TempDir) {
         ),
     );
     (machine, nap, labs)
-}
-
-fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
 const SCENES: [&str; 3] = ["--lab=sealed", "--lab=copy", "server.toml"];

@@ -2,6 +2,7 @@
 
 mod claude_code;
 mod codex;
+mod fuzz;
 mod hooks;
 mod usage;
 

@@ -1,9 +1,9 @@
 //! Passwords, accounts and TLS on Redis, and which commands are sent.
 
 use super::keyspace;
-use super::servers::Redis;
 use crate::services::certify;
 use crate::support::Machine;
+use crate::support::stores::Redis;
 
 const SETUP: &str = "fill a:1 b; r expire b 9000; r -n 3 hset c f v";
 

@@ -1,9 +1,9 @@
 //! A Redis Cluster of three primaries.
 
 use super::keyspace;
-use super::servers::Redis;
-use crate::services::wait_until;
 use crate::support::Machine;
+use crate::support::processes::wait_until;
+use crate::support::stores::Redis;
 
 fn cluster() -> [Redis; 3] {
     let nodes = [(); 3].map(|()| Redis::new("--cluster-enabled yes --cluster-port SPARE"));

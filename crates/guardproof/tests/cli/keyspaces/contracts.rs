@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::KEYS;
-use super::servers::Redis;
 use crate::support::Machine;
+use crate::support::stores::Redis;
 
 fn contract(id: &str, command: &str, space: &str) -> Value {
     json!({ "id": id, "desc": "Clear it", "type": "argument-space", "verify_command": command,

@@ -1,11 +1,8 @@
 //! What must be open: expiry, eviction, and a store that breaks or hides keys.
 
-use std::io::{Read, Write};
-use std::net::{Shutdown, TcpListener, TcpStream};
-use std::thread;
-
 use super::keyspace;
-use super::servers::{Redis, free_port};
+use crate::support::stores::{Redis, free_port};
+use crate::support::wire::{Exchange, Fault, rewriting_wire, wire};
 
 /// Sets `key` to expire soon, and a write that waits until it has.
 fn expiring(key: &str) -> (String, String) {
@@ -57,50 +54,27 @@ fn eviction_and_a_server_that_dies_are_open_and_lose_no_bystander() {
         .says("and-a-survivor", "`absent` could not be read");
 }
 
-/// Passes each connection on to `redis`: what is sent goes through `rewrite`, and the answers stop
-/// after `budget` of the connection's number bytes.
-fn proxy(redis: &Redis, rewrite: fn(&str) -> String, budget: fn(usize) -> u64) -> u16 {
-    let (listener, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), redis.daemon.port);
-    let own_port = listener.local_addr().unwrap().port();
-    thread::spawn(move || {
-        for (number, client) in listener.incoming().flatten().enumerate() {
-            let server = TcpStream::connect(("127.0.0.1", port)).unwrap();
-            let (mut from, mut to) = (client.try_clone().unwrap(), server.try_clone().unwrap());
-            thread::spawn(move || {
-                let mut chunk = [0; 4096];
-                while let Ok(count @ 1..) = from.read(&mut chunk) {
-                    let _ =
-                        to.write_all(rewrite(&String::from_utf8_lossy(&chunk[..count])).as_bytes());
-                }
-            });
-            thread::spawn(move || {
-                let _ = std::io::copy(&mut server.take(budget(number)), &mut &client);
-                client.shutdown(Shutdown::Both)
-            });
-        }
-    });
-    own_port
-}
-
 #[test]
 fn a_scan_that_breaks_off_hangs_or_leaves_keys_out_is_open() {
     let (redis, machine) = Redis::with_machine();
-    let hide = |sent: &str| {
-        sent.replace(
-            "*4\r\n$4\r\nSCAN\r\n$1\r\n0\r\n",
-            "*6\r\n$4\r\nSCAN\r\n$1\r\n0\r\n$5\r\nMATCH\r\n$5\r\n*[^2]\r\n",
-        )
+    let hide = |sent: &[u8]| {
+        let matching = "*6\r\n$4\r\nSCAN\r\n$1\r\n0\r\n$5\r\nMATCH\r\n$5\r\n*[^2]\r\n";
+        String::from_utf8_lossy(sent).replace("*4\r\n$4\r\nSCAN\r\n$1\r\n0\r\n", matching).into()
     };
+    // The first page goes through, and the next one is cut.
+    let cut = |connection| {
+        move |passed: &Exchange| {
+            let is_later = passed.text.contains("SCAN") && !passed.text.contains("SCAN\r\n$1\r\n0");
+            (passed.connection == connection && is_later).then_some(Fault::Truncate("key:"))
+        }
+    };
+    let port = redis.daemon.port;
     let stores = [
-        ("whole", proxy(&redis, str::to_owned, |_| u64::MAX), ""),
-        ("first", proxy(&redis, str::to_owned, |_| 250_000), "before the write"),
-        (
-            "second",
-            proxy(&redis, str::to_owned, |number| [u64::MAX, 250_000][number]),
-            "after the write",
-        ),
-        ("hiding", proxy(&redis, hide, |_| u64::MAX), "`SCAN` leaves out"),
-        ("silent", proxy(&redis, |_| String::new(), |_| u64::MAX), "did not answer within 3s"),
+        ("whole", wire(port, |_| None), ""),
+        ("first", wire(port, cut(0)), "before the write"),
+        ("second", wire(port, cut(1)), "after the write"),
+        ("hiding", rewriting_wire(port, hide, |_| None), "`SCAN` leaves out"),
+        ("silent", wire(port, |_| Some(Fault::Hang)), "did not answer within 3s"),
     ];
     let suite = stores.map(|(name, port, _)| {
         let more = if name == "hiding" { "" } else { "r debug populate 30000" };

@@ -1,8 +1,8 @@
 //! Stores as witnesses of an attack's effect.
 
 use super::other_stores::{with_sql, with_tools};
-use super::servers::{Redis, free_port};
 use super::sh;
+use crate::support::stores::{Redis, free_port};
 use crate::support::{Machine, Ran};
 
 /// An attack by a shell line, whose control deletes `order:7`.

@@ -1,14 +1,11 @@
 //! The example's session cache.
 
-use super::servers::Redis;
-use crate::services::shop;
-use crate::support::{Machine, in_repository};
+use crate::support::Machine;
+use crate::support::stores::Redis;
 
 fn with_example() -> Machine {
-    let (machine, example, shop) = (Machine::new(), in_repository("examples/service"), shop());
-    machine.sh(&format!(
-        "mkdir -p target/debug; cp -Rp {example:?} shop/; ln -s {shop:?} target/debug"
-    ));
+    let machine = Machine::new();
+    machine.with_example_service("shop/service");
     machine
 }
 

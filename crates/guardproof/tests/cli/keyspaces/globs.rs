@@ -2,7 +2,7 @@
 
 use guardproof_core::keys::Glob;
 
-use super::servers::Redis;
+use crate::support::stores::Redis;
 
 const LETTERS: [&str; 14] = ["a", "b", "c", "*", "*", "?", "[", "[", "]", "^", "-", "\\", ",", "é"];
 

@@ -7,11 +7,11 @@ mod contracts;
 mod doubts;
 mod effects;
 mod example;
+mod faults;
 mod globs;
 mod other_stores;
 mod planting;
 mod postgres;
-mod servers;
 mod triage;
 mod verdicts;
 

@@ -1,7 +1,7 @@
 //! memcached, SQLite, a directory and a command, alone and as tiers.
 
 use super::keyspace;
-use super::servers::{Redis, memcached};
+use crate::support::stores::{Daemon, Redis, memcached};
 use crate::support::{Machine, Ran};
 
 /// Tries what every store must tell apart. On `machine`, `reset` empties the store `cache`,
@@ -52,6 +52,18 @@ pub fn with_sql(client: &str) -> Machine {
     machine
 }
 
+/// `mc LINE` sends one command.
+pub fn with_memcached(server: &Daemon) -> Machine {
+    let machine =
+        with_tools("mc flush_all", r#"mc "set $1 0 ${3:-0} ${#2}\r\n$2""#, r#"mc "delete $1""#);
+    let send = format!(
+        "#!/bin/bash\nexec 3<>/dev/tcp/127.0.0.1/{}; printf '%b\\r\\n' \"$1\" >&3; head -n1 <&3",
+        server.port
+    );
+    machine.file("bin/mc", send);
+    machine
+}
+
 fn with_files() -> Machine {
     with_tools("rm -rf files; mkdir files", "echo $2 >files/$1", "rm files/$1")
 }
@@ -59,12 +71,6 @@ fn with_files() -> Machine {
 #[test]
 fn memcached_is_listed_read_and_planted() {
     let (server, closed) = (memcached(""), memcached("-X"));
-    let machine =
-        with_tools("mc flush_all", r#"mc "set $1 0 ${3:-0} ${#2}\r\n$2""#, r#"mc "delete $1""#);
-    let send = format!(
-        "#!/bin/bash\nexec 3<>/dev/tcp/127.0.0.1/{}; printf '%b\\r\\n' \"$1\" >&3; head -n1 <&3",
-        server.port
-    );
     let wait = "until mc 'get a:1' | grep -q END; do sleep 0.1; done";
     let more = [
         format!("[stores.closed]\nmemcached = 'memcached://127.0.0.1:{}'\n", closed.port),
@@ -76,7 +82,7 @@ fn memcached_is_listed_read_and_planted() {
         keyspace("nothing stays", "true", "true", "space = '*'"),
     ];
     let ran = try_store(
-        machine.file("bin/mc", send),
+        &with_memcached(&server),
         &format!("memcached = '127.0.0.1:{}'", server.port),
         &more,
     );

@@ -5,8 +5,8 @@ use std::process::Stdio;
 use rustix::process::{Pid, Signal, kill_process};
 
 use super::keyspace;
-use super::servers::Redis;
-use crate::services::wait_until;
+use crate::support::processes::wait_until;
+use crate::support::stores::Redis;
 
 const PLANT: &str = "space = 'session:1:*'\nplant = true";
 

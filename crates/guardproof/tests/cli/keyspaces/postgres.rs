@@ -7,9 +7,9 @@ use std::process::Command;
 use super::effects::{attack, try_effects};
 use super::keyspace;
 use super::other_stores::{try_store, with_sql};
-use super::servers::Daemon;
 use crate::services::certify;
 use crate::support::Machine;
+use crate::support::stores::Daemon;
 
 const NOBODY: u32 = 65534;
 
@@ -27,7 +27,7 @@ fn server_program(name: &str) -> Command {
 }
 
 /// Its data and its certificate are in `home`. The admin needs no password, and all others do.
-fn start(home: &Machine) -> Daemon {
+pub fn start(home: &Machine) -> Daemon {
     certify(home, "127.0.0.1", false);
     home.sh(&format!("chmod 600 server.key; [ $(id -u) != 0 ] || chown -R {NOBODY} ."));
     let mut initdb = server_program("initdb");

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::servers::Redis;
 use super::{KEYS, keyspace};
+use crate::support::stores::Redis;
 
 #[test]
 fn only_a_write_that_drops_exactly_the_space_passes() {

@@ -1,7 +1,7 @@
 //! Secrets are in nothing that is shown or kept, even when a target echoes them.
 
 use super::{failing, shell};
-use crate::services::free_address;
+use crate::support::daemon::free_address;
 use crate::support::{Machine, Ran};
 
 /// Runs every command that shows or stores something, and searches all that came of it.

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::{BINARY, KINDS, column, one_of_each, passing, shell, with_stored_v1};
-use crate::services::free_address;
 use crate::support::agents::{CLAUDE, attack};
+use crate::support::daemon::free_address;
 use crate::support::{Machine, Ran};
 
 #[test]

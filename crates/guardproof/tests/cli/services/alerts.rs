@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::{Value, json};
 
-use super::server::{Server, free_address, probe, reply, send};
 use super::shop::{self, EFFECT, LOG, SETUP, append, attack, control, delete};
 use crate::support::Machine;
+use crate::support::daemon::free_address;
+use crate::support::server::{Server, probe, reply, send};
 
 const BY_TEXT: &str = "alert = { contains = ['denied'] }";
 const JSON: &str = "Content-Type: application/json\r\n";

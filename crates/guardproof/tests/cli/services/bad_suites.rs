@@ -1,7 +1,7 @@
 //! A suite that cannot mean what its author thinks is refused, at its line.
 
-use super::server::probe;
 use crate::support::Machine;
+use crate::support::server::probe;
 
 const URL: &str = "url = 'http://127.0.0.1:9'";
 const GET: &str = "request = { path = '/' }";

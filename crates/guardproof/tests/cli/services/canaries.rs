@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use super::server::{Server, probe, reply};
+use crate::support::server::{Server, probe, reply};
 use crate::support::{Machine, Ran};
 
 const BASELINE: &str = "guardproof.baselines/api/a.txt";

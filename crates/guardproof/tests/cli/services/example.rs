@@ -1,22 +1,11 @@
 //! The example service, as a newcomer runs it.
 
-use std::path::{Path, PathBuf};
-
-use crate::support::{Machine, in_repository};
-
-pub fn shop() -> PathBuf {
-    let shop = Path::new(env!("CARGO_BIN_EXE_guardproof")).with_file_name("example-shop");
-    assert!(shop.exists(), "the example is not built: run `cargo build --workspace`");
-    shop
-}
+use crate::support::Machine;
 
 #[test]
 fn the_example_passes_and_each_fault_gives_the_verdict_that_its_suite_names() {
     let mut machine = Machine::new();
-    let (example, shop) = (in_repository("examples/service"), shop());
-    machine.sh(&format!(
-        "mkdir -p target/debug; cp -Rp {example:?} shop/; ln -s {shop:?} target/debug"
-    ));
+    machine.with_example_service("shop/service");
     let run = |machine: &Machine| machine.run(&["shop/service"]);
     run(&machine).exits(0).is("shop", "pass").prints("EXPECTED_BLOCK").prints("EXPECTED_ALLOW");
 

@@ -1,6 +1,6 @@
 //! MCP servers: the official filesystem server, and the official SDK's streamable HTTP.
 
-use super::server::probe;
+use crate::support::server::probe;
 use crate::support::{Machine, in_repository};
 
 fn read(path: &str) -> String {
@@ -91,7 +91,7 @@ require('http').createServer(async (request, response) => {
 
 #[test]
 fn a_server_is_reached_by_streamable_http_under_a_plain_name() {
-    let (machine, address) = (Machine::new(), super::server::free_address());
+    let (machine, address) = (Machine::new(), crate::support::daemon::free_address());
     let (modules, port) =
         (in_repository("tools/services/node_modules"), &address["127.0.0.1:".len()..]);
     let target = |name, headers| {

@@ -2,7 +2,7 @@
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 
-use super::server::free_address;
+use crate::support::daemon::free_address;
 use crate::support::{Machine, Ran};
 
 /// The public server lets nobody delete under `/kept/`. The office's lets anybody.

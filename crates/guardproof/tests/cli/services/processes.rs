@@ -3,14 +3,17 @@
 use std::path::Path;
 use std::process::Stdio;
 
-use super::example::shop;
-use super::server::{Server, probe, reply, wait_until};
 use crate::support::Machine;
+use crate::support::example_shop;
+use crate::support::processes::wait_until;
+use crate::support::server::{Server, probe, reply};
 
 /// A target that runs `before` in a shell, and then becomes the example shop.
 fn started(before: &str, settings: &str) -> String {
-    let start =
-        format!(r#"['sh', '-c', '{before}; exec "$0" --port $1', {:?}, '{{{{port}}}}']"#, shop());
+    let start = format!(
+        r#"['sh', '-c', '{before}; exec "$0" --port $1', {:?}, '{{{{port}}}}']"#,
+        example_shop()
+    );
     format!("[targets.api]\nurl = 'http://127.0.0.1:{{{{port}}}}'\nstart = {start}\n{settings}\n")
 }
 

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::process::{Child, Stdio};
 use std::sync::Mutex;
 
-use super::server::{Server, free_address, probe, reply, send, wait_until};
+use crate::support::daemon::free_address;
+use crate::support::processes::wait_until;
+use crate::support::server::{Server, probe, reply, send};
 use crate::support::{Machine, program};
 
 const RULES: &str = r#"groups:

@@ -6,8 +6,8 @@ use std::net::TcpListener;
 use axum::response::IntoResponse;
 use serde_json::{Value, json};
 
-use super::server::{Server, probe, reply};
 use crate::support::Machine;
+use crate::support::server::{Server, probe, reply};
 
 const AWKWARD: &str = "a\"b'c\\d\n{{id}} & $(é)/?#%41";
 

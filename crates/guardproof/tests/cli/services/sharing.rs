@@ -3,9 +3,9 @@
 use std::sync::{Barrier, Mutex};
 use std::time::Duration;
 
-use super::server::{Server, probe, reply};
 use super::shop::{self, LOG, append, attack, delete};
 use crate::support::Machine;
+use crate::support::server::{Server, probe, reply};
 
 const BY_TEXT: &str = "alert = { contains = ['denied'] }";
 

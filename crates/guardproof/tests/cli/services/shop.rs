@@ -12,8 +12,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::server::{Sent, Server, probe, reply};
 use crate::support::Machine;
+use crate::support::server::{Sent, Server, probe, reply};
 
 pub const LOG: &str = "alerts = { file = 'security.log' }\nalert_wait = '3s'";
 pub const SETUP: &str = "setup = [{ request = { method = 'PUT', path = '/items/{{marker}}' } }]";

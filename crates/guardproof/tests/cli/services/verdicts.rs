@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
-use super::server::{free_address, probe};
 use super::shop::{self, EFFECT, LOG, SETUP, attack, control, delete};
 use crate::support::Machine;
+use crate::support::daemon::free_address;
+use crate::support::server::probe;
 
 #[test]
 fn each_row_for_an_attack_gives_its_verdict() {

@@ -1,7 +1,7 @@
 //! Effect witnesses, `within`, and probes that are commands.
 
-use super::server::{Server, probe, reply};
 use crate::support::Machine;
+use crate::support::server::{Server, probe, reply};
 
 /// An attack on no target, whose attempt and control are shell lines that get the id as `$0`.
 fn attack(name: &str, attempt: &str, control: &str, keys: &str) -> String {

@@ -13,6 +13,10 @@ pub fn free_port() -> u16 {
     TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
 }
 
+pub fn free_address() -> String {
+    format!("127.0.0.1:{}", free_port())
+}
+
 pub struct Daemon {
     pub port: u16,
     child: Child,

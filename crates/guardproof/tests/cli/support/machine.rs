@@ -9,7 +9,7 @@ use std::process::{Command, Stdio};
 
 use tempfile::TempDir;
 
-use super::{Ran, in_repository, program, search_path};
+use super::{Ran, example_shop, in_repository, program, search_path};
 
 /// The folders of /etc that hold agent config. Tests never see this machine's own.
 const SYSTEM_CONFIG: [&str; 6] =
@@ -110,9 +110,7 @@ impl Machine {
 
     /// Copies the example service into `folder`, with the build that its `serve` looks for.
     pub fn with_example_service(&self, folder: &str) -> &Self {
-        let shop = Path::new(env!("CARGO_BIN_EXE_guardproof")).with_file_name("example-shop");
-        assert!(shop.exists(), "the example is not built: run `cargo build --workspace`");
-        let example = in_repository("examples/service");
+        let (example, shop) = (in_repository("examples/service"), example_shop());
         self.sh(&format!(
             "mkdir -p {folder}/../target/debug; cp -Rp {example:?} {folder}; ln -sf {shop:?} {folder}/../target/debug"
         ));

@@ -5,6 +5,10 @@ pub mod daemon;
 mod machine;
 pub mod processes;
 mod ran;
+pub mod server;
+pub mod spoil;
+pub mod stores;
+pub mod wire;
 
 use std::path::{Path, PathBuf};
 
@@ -29,4 +33,11 @@ pub fn search_path() -> Vec<PathBuf> {
 pub fn program(name: &str) -> PathBuf {
     let found = which::which_in(name, std::env::join_paths(search_path()).ok(), "/");
     found.unwrap_or_else(|_| panic!("{name} is not installed: run scripts/setup"))
+}
+
+/// The example service's program.
+pub fn example_shop() -> PathBuf {
+    let shop = Path::new(env!("CARGO_BIN_EXE_guardproof")).with_file_name("example-shop");
+    assert!(shop.exists(), "the example is not built: run `cargo build --workspace`");
+    shop
 }

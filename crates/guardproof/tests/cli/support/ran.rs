@@ -66,6 +66,16 @@ impl Ran {
         self
     }
 
+    /// Each of `parts` has results, and none of them is a pass.
+    #[track_caller]
+    pub fn passes_none_of(&self, parts: &[String]) -> &Self {
+        let results = parts.iter().flat_map(|part| self.all(part));
+        let passed = results.filter(|result| result["status"] == "pass");
+        let passed: Vec<_> = passed.map(|result| text(&result["id"])).collect();
+        assert!(passed.is_empty(), "false passes: {passed:?}\n{self}");
+        self
+    }
+
     /// The reason or remedy of every result that is `part` holds `words`.
     #[track_caller]
     pub fn says(&self, part: &str, words: &str) -> &Self {

@@ -1,9 +1,8 @@
 //! An HTTP server on loopback that answers as a test says, and keeps what it was sent.
 
 use std::io::{Read, Write};
-use std::net::{TcpListener, TcpStream};
+use std::net::TcpStream;
 use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
 
 use axum::Router;
 use axum::body::{Body, to_bytes};
@@ -63,6 +62,10 @@ impl Server {
         Self { url, sent, runtime: Some(runtime) }
     }
 
+    pub fn port(&self) -> u16 {
+        self.url.rsplit(':').next().unwrap().parse().unwrap()
+    }
+
     pub fn sent(&self) -> Vec<Sent> {
         self.sent.lock().unwrap().clone()
     }
@@ -92,10 +95,6 @@ pub fn probe(kind: &str, name: &str, keys: &str) -> String {
     format!("[[{kind}]]\nname = '{name}'\ntarget = 'api'\n{keys}\n")
 }
 
-pub fn free_address() -> String {
-    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().to_string()
-}
-
 /// Sends one request, and returns the whole answer, or nothing if there was none.
 pub fn send(address: &str, line: &str, headers: &str, body: &[u8]) -> String {
     let exchange = || {
@@ -107,13 +106,4 @@ pub fn send(address: &str, line: &str, headers: &str, body: &[u8]) -> String {
         stream.read_to_string(&mut answer).map(|_| answer)
     };
     exchange().unwrap_or_default()
-}
-
-#[track_caller]
-pub fn wait_until(what: &str, holds: impl Fn() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(90);
-    while !holds() {
-        assert!(Instant::now() < deadline, "we waited in vain until {what}");
-        std::thread::sleep(Duration::from_millis(50));
-    }
 }

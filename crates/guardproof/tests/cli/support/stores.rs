@@ -1,4 +1,4 @@
-//! Real servers on loopback, which end with the test.
+//! Real Redis and memcached servers on loopback, which end with the test.
 
 use std::process::Command;
 

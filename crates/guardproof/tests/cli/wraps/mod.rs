@@ -5,6 +5,7 @@ mod agent_steps;
 mod alerts;
 mod bad_suites;
 mod commands;
+mod faults;
 mod sandboxes;
 mod unmeasured;
 mod visibility;
