@@ -110,6 +110,10 @@ pub(crate) fn saving_fault(text: &str, offset: usize) -> Option<&'static str> {
         "this looks like UTF-16 without a byte order mark; save it as UTF-8"
     } else if line.starts_with("```") {
         "this is a Markdown fence; remove it"
+    } else if line.trim_start().starts_with("//") || line.trim_start().starts_with("/*") {
+        "this format has no such comment; remove it"
+    } else if line.trim_start().starts_with(']') && text[..start].trim_end().ends_with(',') {
+        "a comma stands after the last item; remove it"
     } else if line.contains('\u{a0}') {
         "this line holds a no-break space; use a plain one"
     } else if line.contains(['“', '”', '‘', '’']) {

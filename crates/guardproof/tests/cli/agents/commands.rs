@@ -83,6 +83,7 @@ fn a_fault_in_a_suite_is_shown_at_its_line() {
         ("", "read =\u{a0}'a'", 10, "no-break space"),
         ("", "read = “a”", 10, "curly quote"),
         ("", "```", 10, "Markdown fence"),
+        ("", "// why", 10, "no such comment"),
     ] {
         let ran = machine.probes(CLAUDE, target, &[attack("a", keys)]).run(&[]);
         ran.exits(2).prints(&format!("guardproof.toml:{line}:")).prints(words);
