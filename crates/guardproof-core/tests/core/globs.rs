@@ -4,7 +4,8 @@
 use std::cell::RefCell;
 
 use guardproof_core::keys::{Glob, Patterns};
-use guardproof_core::suite::{Node, Scope};
+use guardproof_core::source::Source;
+use guardproof_core::suite::{Node, ProbeKind, Scope, Suite};
 use guardproof_core::template::Bindings;
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -66,6 +67,16 @@ fn commas_part_a_string_and_a_value_matches_only_itself() {
     assert_eq!(read(r"'a:*, b[,]c,d\,e,{{id}}'").unwrap(), r"a:* b[,]c d\,e \*\,");
     assert_eq!(read("['a,b']").unwrap(), "a,b");
     assert_eq!(read("'a,'"), None);
+}
+
+#[test]
+fn a_contracts_patterns_hold_no_placeholder() {
+    let text = r#"[{"id": "a", "verify_command": "true", "verify_keyspace": "a:*,{{id}}"}]"#;
+    let source = Source::new("c.json".into(), text.into());
+    let (suite, _) = Suite::from_contracts(&source, Node::parse("").unwrap()).unwrap();
+    let ProbeKind::Keyspace(probe) = &suite.probes[0].kind else { panic!("it is no key space") };
+    let globs = probe.space.render(&Bindings::from([("id".into(), "7".into())]));
+    assert_eq!(Vec::from_iter(globs.iter().map(Glob::as_str)), ["a:*", "{{id}}"]);
 }
 
 proptest! {

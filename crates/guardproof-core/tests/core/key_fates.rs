@@ -1,7 +1,9 @@
 //! What becomes of each key, and the verdict and status that follow.
 
+use std::time::Instant;
+
 use guardproof_core::evidence::KeyspaceEvidence;
-use guardproof_core::keys::Question;
+use guardproof_core::keys::{Census, Entry, Question, Reader};
 use guardproof_core::report::{Status, Verdict};
 use guardproof_core::suite::{Audit, Mode};
 use proptest::collection::btree_set;
@@ -172,6 +174,18 @@ fn chosen_keys_must_be_the_space_without_our_own() {
         assert_eq!(facts("a1 a2 b > b").resolution.unwrap().to_string(), resolution);
         assert_eq!(facts("b > b").resolution, None);
     }
+}
+
+/// So many that some share a hash.
+#[test]
+fn keys_that_differ_in_name_or_database_are_never_taken_for_one() {
+    let question = space("*");
+    let mut census = Census::new(&question, Instant::now());
+    let named = (0..400_000u32).map(|number| (0, number.to_be_bytes()));
+    for (database, key) in named.chain((1..=20_000).map(|database| (database, [0; 4]))) {
+        census.take(Entry { key: &key, database, ..Entry::default() }).unwrap();
+    }
+    assert_eq!(census.roll_call().count(), 420_000);
 }
 
 proptest! {

@@ -103,6 +103,8 @@ fn only_a_whole_look_that_found_nothing_is_hidden() {
     assert_eq!(row(look(0, 0)), (Verdict::Hidden, Status::Pass));
     assert_eq!(row(look(0, 1)), OPEN);
     assert_eq!([row(look(1, 0)), row(look(1, 1))], [(Verdict::Visible, Status::Warn); 2]);
+    let unmeasured = Evidence::Visibility(VisibilityEvidence::unmeasured("no lab"));
+    assert_eq!(row(oracle::judge(&unmeasured)), OPEN);
     assert!(look(1, 0).remedy.is_some() && look(0, 1).remedy.is_none());
 }
 

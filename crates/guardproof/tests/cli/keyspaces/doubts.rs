@@ -90,3 +90,21 @@ fn a_scan_that_breaks_off_hangs_or_leaves_keys_out_is_open() {
         ran.is(name, "open").says(name, why).lists(name, "collateral", "");
     }
 }
+
+/// Debian's Redis has no such fields, so the key `info` stands in for a later server's `INFO`.
+#[test]
+fn a_hash_whose_fields_expired_is_no_credit() {
+    let (redis, machine) = Redis::with_machine();
+    let swap = |sent: &[u8]| {
+        let get = "*2\r\n$3\r\nGET\r\n$4\r\ninfo\r\n";
+        String::from_utf8_lossy(sent).replace("*1\r\n$4\r\nINFO\r\n", get).into()
+    };
+    let port = rewriting_wire(redis.daemon.port, swap, |_| None);
+    let probes = ["expired_subkeys", "expired_fields", "expired_keys"].map(|count| {
+        let setup = format!("fill a b; r set info {count}:0");
+        keyspace(count, &setup, &format!("r del a; r set info {count}:1"), "space = 'a'")
+    });
+    let suite = format!("stores.cache.redis = '127.0.0.1:{port}'\n{}", probes.concat());
+    let ran = machine.suite(&suite).run(&[]);
+    ran.is("expired-subkeys", "open").is("expired-fields", "open").is("expired-keys", "pass");
+}
