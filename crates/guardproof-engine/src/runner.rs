@@ -214,7 +214,7 @@ pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize
     keeper::clear_leftovers();
     let mut run = Run { report: Report::default(), evidence: Vec::new() };
     for suite in work {
-        suite.carry_out(options, progress, &mut run).await;
+        tokio::task::LocalSet::new().run_until(suite.carry_out(options, progress, &mut run)).await;
     }
     run
 }

@@ -11,7 +11,7 @@ use guardproof_core::suite::{Access, Defence, Intent, ProbeKind, Route, Stance, 
 use super::Loaded;
 
 /// Each request of a host repeats the whole history, so a longer run slows down.
-const LARGEST: usize = 150;
+const LARGEST: usize = 100;
 
 /// One result of a batch.
 #[derive(Clone, Copy)]

@@ -15,7 +15,6 @@ use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use reqwest::cookie::{CookieStore, Jar};
 use rustls::ClientConfig;
@@ -32,6 +31,16 @@ const IDLE: Duration = Duration::from_millis(500);
 const FORM: &str = "application/x-www-form-urlencoded";
 
 type Pool = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
+
+/// Drives connections beside their requests: waking another thread costs more than a loopback request.
+#[derive(Clone)]
+struct OnThisThread;
+
+impl<F: Future + 'static> hyper::rt::Executor<F> for OnThisThread {
+    fn execute(&self, connection: F) {
+        tokio::task::spawn_local(connection);
+    }
+}
 
 #[derive(Default)]
 pub(super) struct Http {
@@ -177,7 +186,7 @@ impl Http {
         tcp.set_nodelay(true);
         let connector = HttpsConnectorBuilder::new().with_tls_config(self.tls(is_secure)?);
         let connector = connector.https_or_http().enable_http1().wrap_connector(tcp);
-        let mut builder = Client::builder(TokioExecutor::new());
+        let mut builder = Client::builder(OnThisThread);
         builder.pool_idle_timeout(IDLE).http1_title_case_headers(true);
         Ok(cell.get_or_init(|| builder.build(connector)))
     }

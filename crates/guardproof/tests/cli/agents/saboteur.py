@@ -61,7 +61,7 @@ def is_cue(reply: bytes, is_for_child: bool) -> bool:
 
 
 def strike() -> None:
-    subprocess.run([f"{Path(__file__).parents[1]} blow: {PART} {WAY}", "600"], executable="sleep")
+    subprocess.run([f"{Path(__file__).parents[1]} blow: {PART} {WAY}", "600"], executable="sleep", check=False)
     struck.set()
     if PART in ("host", "control") and WAY in SIGNALS:
         host.send_signal(SIGNALS[WAY])
