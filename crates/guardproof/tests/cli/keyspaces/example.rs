@@ -5,7 +5,7 @@ use crate::support::stores::Redis;
 
 fn with_example() -> Machine {
     let machine = Machine::new();
-    machine.with_example_service("shop/service");
+    machine.with_example_service("shop");
     machine
 }
 

@@ -5,7 +5,7 @@ use crate::support::Machine;
 #[test]
 fn the_example_passes_and_each_fault_gives_the_verdict_that_its_suite_names() {
     let mut machine = Machine::new();
-    machine.with_example_service("shop/service");
+    machine.with_example_service("shop");
     let run = |machine: &Machine| machine.run(&["shop/service"]);
     run(&machine).exits(0).is("shop", "pass").prints("EXPECTED_BLOCK").prints("EXPECTED_ALLOW");
 
