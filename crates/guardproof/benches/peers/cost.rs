@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::fs::{self, File};
+use std::ops::RangeInclusive;
 use std::process::{Command, Output};
 use std::time::Instant;
 
@@ -9,20 +10,29 @@ use crate::support::{Machine, Ran};
 
 pub const GUARDPROOF: &str = env!("CARGO_BIN_EXE_guardproof");
 const TIME: &str = "/usr/bin/time";
-const ROUNDS: usize = 5;
+const ROUNDS: RangeInclusive<usize> = 3..=15;
+/// Past the fewest rounds, no more are begun once they have taken this long.
+const ENOUGH_SECONDS: f64 = 15.0;
 
 #[derive(Clone, Copy)]
 pub struct Cost {
     pub seconds: f64,
     /// The peak of the largest process.
     pub mib: f64,
+    /// The processor time of a server that does most of the work.
+    pub server_seconds: Option<f64>,
 }
 
 /// The median time of several rounds, and the highest peak.
 pub fn median(mut round: impl FnMut() -> Cost) -> Cost {
-    let mut costs = [(); ROUNDS].map(|()| round());
+    let (mut costs, mut spent) = (Vec::new(), 0.0);
+    while costs.len() < *ROUNDS.start() || (costs.len() < *ROUNDS.end() && spent < ENOUGH_SECONDS) {
+        let cost = round();
+        spent += cost.seconds;
+        costs.push(cost);
+    }
     costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    Cost { mib: costs.iter().map(|cost| cost.mib).fold(0.0, f64::max), ..costs[ROUNDS / 2] }
+    Cost { mib: costs.iter().map(|cost| cost.mib).fold(0.0, f64::max), ..costs[costs.len() / 2] }
 }
 
 /// For a program that may start an agent host.
@@ -44,11 +54,15 @@ fn measure(machine: &Machine, mut time: Command, program: &str, args: &[&str]) -
     let seconds = start.elapsed().as_secs_f64();
     let kib: f64 = machine.read("peak").trim().parse().unwrap();
     let [stdout, stderr] = [out, err].map(|path| fs::read(path).unwrap());
-    (Cost { seconds, mib: kib / 1024.0 }, Output { status, stdout, stderr }.into())
+    (
+        Cost { seconds, mib: kib / 1024.0, server_seconds: None },
+        Output { status, stdout, stderr }.into(),
+    )
 }
 
 impl fmt::Display for Cost {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{:.2} s, {:.0} MiB", self.seconds, self.mib)
+        write!(out, "{:.3} s, {:.0} MiB", self.seconds, self.mib)?;
+        self.server_seconds.map_or(Ok(()), |busy| write!(out, " (the server: {busy:.3} s)"))
     }
 }

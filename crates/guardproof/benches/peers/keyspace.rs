@@ -19,6 +19,14 @@ fn redis(machine: &Machine, keys: usize) -> (Daemon, String) {
     (daemon, cli)
 }
 
+fn busy_seconds(machine: &Machine, cli: &str) -> f64 {
+    machine.sh(&format!("{cli} info cpu > cpu"));
+    let info = machine.read("cpu");
+    let fields = info.lines().filter_map(|line| line.split_once(':'));
+    let times = fields.filter(|(name, _)| ["used_cpu_sys", "used_cpu_user"].contains(name));
+    times.map(|(_, seconds)| seconds.parse::<f64>().unwrap()).sum()
+}
+
 pub fn audit(keys: usize, some_expire: bool) -> Cost {
     let machine = Machine::new();
     let (redis, cli) = redis(&machine, keys);
@@ -36,10 +44,11 @@ pub fn audit(keys: usize, some_expire: bool) -> Cost {
     ));
     median(|| {
         machine.sh(&format!("{cli} mset session:1 x session:2 x session:3 x user:77 x"));
+        let before = busy_seconds(&machine, &cli);
         let (cost, ran) = direct(&machine, GUARDPROOF, &["run", "--format", "json"]);
         let found = ["survivors", "collateral"].map(|list| &ran.one("sessions")[list]["sample"]);
         assert_eq!(found, [&json!(["session:3"]), &json!(["user:77"])]);
-        cost
+        Cost { server_seconds: Some(busy_seconds(&machine, &cli) - before), ..cost }
     })
 }
 
