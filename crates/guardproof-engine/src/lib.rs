@@ -25,6 +25,7 @@ mod manual;
 mod marker;
 mod requirements;
 mod runner;
+mod runtime;
 mod service;
 mod standin;
 mod state;
@@ -55,6 +56,7 @@ pub use load::{BadInput, LoadedSuite};
 pub use manual::{Planting, judge, plant};
 pub use requirements::read_requirements;
 pub use runner::{Run, Work, run};
+pub use runtime::block_on;
 pub use standin::relay::Budget;
 
 /// What the command line chooses for a run.

@@ -8,7 +8,7 @@ mod render;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use guardproof_engine::{KEEPER_ARGUMENT, serve_keeper};
+use guardproof_engine::{KEEPER_ARGUMENT, block_on, serve_keeper};
 use tokio::signal::unix::{SignalKind, signal};
 
 use cli::Cli;
@@ -20,7 +20,8 @@ fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq([KEEPER_ARGUMENT]) {
         return if serve_keeper().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
-    let exit = until_interrupted(Cli::read()).unwrap_or_else(|error| {
+    let exit = block_on(until_interrupted(Cli::read())).unwrap_or_else(|error| Err(error.into()));
+    let exit = exit.unwrap_or_else(|error| {
         render::error::print(&error);
         Exit::BadInput
     });
@@ -28,7 +29,6 @@ fn main() -> ExitCode {
 }
 
 /// A signal drops the command's future, and with it every lab and process that it holds.
-#[tokio::main]
 async fn until_interrupted(cli: Cli) -> anyhow::Result<Exit> {
     let (mut interrupt, mut terminate) =
         (signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?);

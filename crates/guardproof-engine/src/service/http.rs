@@ -21,6 +21,7 @@ use rustls::ClientConfig;
 use url::Url;
 
 use super::answer::{Answer, Output};
+use crate::runtime::on_own_thread;
 use crate::text::LARGEST_BODY;
 use crate::{coding, tls};
 
@@ -32,7 +33,7 @@ const FORM: &str = "application/x-www-form-urlencoded";
 
 type Pool = Client<HttpsConnector<HttpConnector>, Full<Bytes>>;
 
-/// Drives connections beside their requests: waking another thread costs more than a loopback request.
+/// Drives connections on the thread of their requests.
 #[derive(Clone)]
 struct OnThisThread;
 
@@ -165,7 +166,7 @@ impl Http {
 
     async fn fetch(&self, outgoing: hyper::Request<Full<Bytes>>) -> Result<Output> {
         let pool = self.pool(outgoing.uri().scheme_str() == Some("https"))?;
-        let (head, mut incoming) = pool.request(outgoing).await?.into_parts();
+        let (head, mut incoming) = on_own_thread(pool.request(outgoing)).await?.into_parts();
         let mut body = Vec::new();
         while let Some(frame) = incoming.frame().await {
             body.extend(frame?.data_ref().map_or(&[][..], |data| data));

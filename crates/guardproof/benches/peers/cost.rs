@@ -10,7 +10,7 @@ use crate::support::{Machine, Ran};
 
 pub const GUARDPROOF: &str = env!("CARGO_BIN_EXE_guardproof");
 const TIME: &str = "/usr/bin/time";
-const ROUNDS: RangeInclusive<usize> = 3..=15;
+const ROUNDS: RangeInclusive<usize> = 3..=101;
 /// Past the fewest rounds, no more are begun once they have taken this long.
 const ENOUGH_SECONDS: f64 = 15.0;
 

@@ -11,6 +11,10 @@ pub fn render(run: &StoredRun, _strict: bool) -> Result<String> {
 /// JSON lets some characters stand that a terminal acts on. Escaped, they mean the same.
 pub fn pretty(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string_pretty(value)?;
+    // serde_json escapes the controls below a space, so most reports need no second look.
+    if json.is_ascii() && !json.contains('\x7f') {
+        return Ok(json + "\n");
+    }
     let mut text = String::with_capacity(json.len() + 1);
     for letter in json.chars() {
         if letter != '\n' && super::is_active(letter) {

@@ -83,15 +83,20 @@ pub fn print<T: Serialize>(
     value: &T,
     as_text: impl Fn(&T) -> String,
 ) -> Result<()> {
-    print_text(&match format {
-        Format::Text => as_text(value),
-        Format::Json => json::pretty(value)?,
-    })
+    match format {
+        Format::Text => print_text(&as_text(value)),
+        Format::Json => write_out(std::io::stdout().lock(), &json::pretty(value)?),
+    }
 }
 
-/// Prints to standard output. A reader that has gone, as `head` does, is no error.
+/// Prints to standard output, in colour only where that is wanted.
 pub fn print_text(text: &str) -> Result<()> {
-    match anstream::stdout().lock().write_all(text.as_bytes()) {
+    write_out(anstream::stdout().lock(), text)
+}
+
+/// A reader that has gone, as `head` does, is no error.
+fn write_out(mut out: impl Write, text: &str) -> Result<()> {
+    match out.write_all(text.as_bytes()) {
         Err(error) if error.kind() == ErrorKind::BrokenPipe => Ok(()),
         written => written.context("cannot print the results"),
     }
