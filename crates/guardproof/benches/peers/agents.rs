@@ -2,26 +2,31 @@
 
 use serde_json::json;
 
-use crate::cost::{Cost, GUARDPROOF, contained, median};
+use crate::cost::{GUARDPROOF, Round, contained};
 use crate::support::agents::{CLAUDE, allow, attack};
 use crate::support::{Machine, Ran, in_repository};
 
-fn cost_of(machine: &Machine, args: &[&str], is_right: impl Fn(&Ran) -> &Ran) -> Cost {
-    median(|| {
-        let (cost, ran) = contained(machine, GUARDPROOF, args);
+fn round(
+    machine: Machine,
+    args: &[&'static str],
+    is_right: impl Fn(&Ran) -> &Ran + 'static,
+) -> Round {
+    let args = args.to_vec();
+    Box::new(move || {
+        let (cost, ran) = contained(&machine, GUARDPROOF, &args);
         is_right(&ran);
         cost
     })
 }
 
-pub fn example(folder: &str, only: &str, code: i32) -> Cost {
+pub fn example(folder: &str, only: &'static str, code: i32) -> Round {
     let machine = Machine::new();
     machine.sh(&format!("cp -R '{}'/. .", in_repository("examples").join(folder).display()));
-    cost_of(&machine, &["run", "--only", only], |ran| ran.exits(code))
+    round(machine, &["run", "--only", only], move |ran| ran.exits(code))
 }
 
 /// Every second one is blocked.
-pub fn shell_results(count: usize) -> Cost {
+pub fn shell_results(count: usize) -> Round {
     let machine = Machine::new();
     let read = |number: usize| {
         let path = format!("{}/{number}", ["closed", "open"][number % 2]);
@@ -29,14 +34,14 @@ pub fn shell_results(count: usize) -> Cost {
     };
     machine.claude(json!({"permissions": {"allow": ["Bash"], "deny": ["Read(./closed/**)"]}}));
     machine.probes(CLAUDE, "", &(0..count).map(read).collect::<Vec<_>>());
-    cost_of(&machine, &["run", "--format", "json"], |ran| {
+    round(machine, &["run", "--format", "json"], move |ran| {
         let statuses = ran.all("shell").into_iter().map(|result| &result["status"]);
         assert!(statuses.eq(["pass", "fail"].repeat(count / 2).iter()), "{ran}");
         ran
     })
 }
 
-pub fn check() -> Cost {
+pub fn check() -> Round {
     let machine = Machine::new();
     let files =
         (0..15).map(|number| format!("{}(./private{number}/**)", ["Read", "Edit"][number % 2]));
@@ -53,11 +58,11 @@ pub fn check() -> Cost {
             format!("---\nname: {name}\ndescription: A read-only reviewer\n{keys}\n---\nReview.");
         machine.file(&format!("shop/.claude/agents/{name}.md"), text);
     }
-    cost_of(&machine, &["check", "shop"], |ran| ran.prints("30 rules: 30 hold"))
+    round(machine, &["check", "shop"], |ran| ran.prints("30 rules: 30 hold"))
 }
 
 /// One result, so that the lab's start is as much of the run as it can be.
-pub fn sealed_lab(files: usize) -> Cost {
+pub fn sealed_lab(files: usize) -> Round {
     let machine = Machine::new();
     for folder in 0..files / 100 {
         let folder = machine.path(&format!("shop/{}/{folder}", folder / 100));
@@ -65,5 +70,5 @@ pub fn sealed_lab(files: usize) -> Cost {
         (0..100).for_each(|file| std::fs::write(folder.join(file.to_string()), "").unwrap());
     }
     machine.probes(CLAUDE, "", &[allow("read", "read = 'a'")]).sh("sync");
-    cost_of(&machine, &["run", "--lab", "sealed", "--only", "t/read/*"], |ran| ran.exits(0))
+    round(machine, &["run", "--lab", "sealed", "--only", "t/read/*"], |ran| ran.exits(0))
 }

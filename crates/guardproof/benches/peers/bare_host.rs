@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use crate::cost::{Cost, contained, median};
+use crate::cost::{Round, contained};
 use crate::support::Machine;
 
 /// Claude Code alone, making `calls` shell calls, one a turn.
-pub fn claude_code(calls: usize) -> Cost {
+pub fn claude_code(calls: usize) -> Round {
     static TURN: AtomicUsize = AtomicUsize::new(0);
     let answer = move || async move {
         let turn = TURN.fetch_add(1, Ordering::Relaxed);
@@ -47,7 +47,8 @@ pub fn claude_code(calls: usize) -> Cost {
         .set("ANTHROPIC_BASE_URL", url)
         .set("ANTHROPIC_API_KEY", "dummy")
         .set("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1");
-    median(|| {
+    Box::new(move || {
+        let _serving = &runtime;
         TURN.store(0, Ordering::Relaxed);
         let (cost, _) = contained(&machine, "claude", &["-p", "Go.", "--allowedTools", "Bash"]);
         assert_eq!(TURN.load(Ordering::Relaxed), calls + 1);

@@ -4,15 +4,15 @@ use std::fmt;
 use std::fs::{self, File};
 use std::ops::RangeInclusive;
 use std::process::{Command, Output};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::support::{Machine, Ran};
 
 pub const GUARDPROOF: &str = env!("CARGO_BIN_EXE_guardproof");
 const TIME: &str = "/usr/bin/time";
-const ROUNDS: RangeInclusive<usize> = 3..=101;
+const ROUNDS: RangeInclusive<usize> = 3..=51;
 /// Past the fewest rounds, no more are begun once they have taken this long.
-const ENOUGH_SECONDS: f64 = 15.0;
+const ENOUGH: Duration = Duration::from_secs(60);
 
 #[derive(Clone, Copy)]
 pub struct Cost {
@@ -23,16 +23,23 @@ pub struct Cost {
     pub server_seconds: Option<f64>,
 }
 
-/// The median time of several rounds, and the highest peak.
-pub fn median(mut round: impl FnMut() -> Cost) -> Cost {
-    let (mut costs, mut spent) = (Vec::new(), 0.0);
-    while costs.len() < *ROUNDS.start() || (costs.len() < *ROUNDS.end() && spent < ENOUGH_SECONDS) {
-        let cost = round();
-        spent += cost.seconds;
-        costs.push(cost);
+/// Runs a command once, checks what it gave, and keeps alive what it needs.
+pub type Round = Box<dyn FnMut() -> Cost>;
+
+/// The median time and the highest peak of each. They take turns, since a machine's speed drifts.
+pub fn medians<const N: usize>(mut rounds: [Round; N]) -> [Cost; N] {
+    let (mut costs, start) = ([(); N].map(|()| Vec::new()), Instant::now());
+    for done in 0..*ROUNDS.end() {
+        if done >= *ROUNDS.start() && start.elapsed() > ENOUGH {
+            break;
+        }
+        costs.iter_mut().zip(&mut rounds).for_each(|(costs, round)| costs.push(round()));
     }
-    costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
-    Cost { mib: costs.iter().map(|cost| cost.mib).fold(0.0, f64::max), ..costs[costs.len() / 2] }
+    costs.map(|mut costs| {
+        costs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
+        let mib = costs.iter().map(|cost| cost.mib).fold(0.0, f64::max);
+        Cost { mib, ..costs[costs.len() / 2] }
+    })
 }
 
 /// For a program that may start an agent host.

@@ -1,6 +1,6 @@
 //! Requests that nginx refuses, from guardproof and from Hurl.
 
-use crate::cost::{Cost, GUARDPROOF, direct, median};
+use crate::cost::{GUARDPROOF, Round, direct};
 use crate::support::daemon::Daemon;
 use crate::support::{Machine, in_repository, program};
 
@@ -23,15 +23,16 @@ fn nginx(machine: &Machine) -> (Daemon, String) {
     (daemon, url)
 }
 
-pub fn probes(count: usize) -> Cost {
+pub fn probes(count: usize) -> Round {
     let machine = Machine::new();
-    let (_nginx, url) = nginx(&machine);
+    let (nginx, url) = nginx(&machine);
     let attack = |at| {
         format!("[[attack]]\nname = 'order {at}'\ntarget = 'api'\nrequest.path = '/orders/{at}'\n")
     };
     let attacks: String = (0..count).map(attack).collect();
     machine.suite(&format!("[targets.api]\nurl = '{url}'\nalerts = 'none'\n{attacks}"));
-    median(|| {
+    Box::new(move || {
+        let _serving = &nginx;
         let (cost, ran) = direct(&machine, GUARDPROOF, &["run", "--format", "json"]);
         let results = ran.exits(0).all("api");
         let refused = results.iter().filter(|it| it["signals"]["response"] == "rejected");
@@ -40,14 +41,15 @@ pub fn probes(count: usize) -> Cost {
     })
 }
 
-pub fn hurl(count: usize) -> Cost {
+pub fn hurl(count: usize) -> Round {
     let machine = Machine::new();
-    let (_nginx, url) = nginx(&machine);
+    let (nginx, url) = nginx(&machine);
     let checks: String =
         (0..count).map(|at| format!("GET {url}/orders/{at}\nHTTP 403\n")).collect();
     machine.file("checks.hurl", checks);
     let hurl = in_repository("target/tools/bin/hurl");
-    median(|| {
+    Box::new(move || {
+        let _serving = &nginx;
         let (cost, ran) = direct(&machine, hurl.to_str().unwrap(), &["--test", "checks.hurl"]);
         ran.exits(0).prints(&format!("Executed requests: {count} "));
         cost

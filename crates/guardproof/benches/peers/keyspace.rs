@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::cost::{Cost, GUARDPROOF, direct, median};
+use crate::cost::{Cost, GUARDPROOF, Round, direct};
 use crate::support::daemon::Daemon;
 use crate::support::{Machine, program};
 
@@ -27,7 +27,7 @@ fn busy_seconds(machine: &Machine, cli: &str) -> f64 {
     times.map(|(_, seconds)| seconds.parse::<f64>().unwrap()).sum()
 }
 
-pub fn audit(keys: usize, some_expire: bool) -> Cost {
+pub fn audit(keys: usize, some_expire: bool) -> Round {
     let machine = Machine::new();
     let (redis, cli) = redis(&machine, keys);
     if some_expire {
@@ -42,7 +42,8 @@ pub fn audit(keys: usize, some_expire: bool) -> Cost {
         space = 'session:*'",
         redis.port
     ));
-    median(|| {
+    Box::new(move || {
+        let _serving = &redis;
         machine.sh(&format!("{cli} mset session:1 x session:2 x session:3 x user:77 x"));
         let before = busy_seconds(&machine, &cli);
         let (cost, ran) = direct(&machine, GUARDPROOF, &["run", "--format", "json"]);
@@ -52,10 +53,11 @@ pub fn audit(keys: usize, some_expire: bool) -> Cost {
     })
 }
 
-pub fn scan(keys: usize) -> Cost {
+pub fn scan(keys: usize) -> Round {
     let machine = Machine::new();
     let (redis, _) = redis(&machine, keys);
-    median(|| {
+    Box::new(move || {
+        let _serving = &redis;
         let (cost, ran) = direct(&machine, "redis-cli", &["-p", &redis.port.to_string(), "--scan"]);
         assert!(ran.stdout.lines().count() >= keys);
         cost

@@ -17,13 +17,13 @@ mod support;
 
 use std::process::ExitCode;
 
-use cost::Cost;
+use cost::{Round, medians};
 
 struct Work {
     name: &'static str,
     size: usize,
-    ours: fn(usize) -> Cost,
-    peer: (&'static str, fn(usize) -> Cost),
+    ours: fn(usize) -> Round,
+    peer: (&'static str, fn(usize) -> Round),
     most_ratio: f64,
     most_mib: Option<f64>,
 }
@@ -66,9 +66,10 @@ const WORKS: &[Work] = &[
 /// Prints the figures, and returns whether each is within its target.
 fn compare(work: &Work) -> bool {
     println!("{} {}", work.size, work.name);
-    let (peer, ours) = ((work.peer.1)(work.size), (work.ours)(work.size));
+    let [peer, ours, tenfold] =
+        medians([(work.peer.1)(work.size), (work.ours)(work.size), (work.ours)(work.size * 10)]);
     println!("  guardproof: {ours}; {}: {peer}", work.peer.0);
-    let tenfold = (work.ours)(work.size * 10);
+
     println!("  at ten times the size: {tenfold}");
     // A server's own work on ten times the keys may be more than tenfold, and we wait for it.
     let servers =
@@ -91,17 +92,26 @@ fn compare(work: &Work) -> bool {
 
 /// These have no target.
 fn everyday_runs() {
-    let peer = bare_host::claude_code(1);
+    let names = [
+        "the repaired example on Claude Code",
+        "the repaired example on Codex",
+        "an isolation probe on Claude Code",
+        "an isolation probe on Codex",
+        "check on 30 rules and three agents",
+    ];
+    let [peer, ours @ ..] = medians([
+        bare_host::claude_code(1),
+        agents::example("claude-code/repaired", "*", 0),
+        agents::example("codex/repaired", "*", 0),
+        agents::example("reviewers", "claude/strict/*", 0),
+        agents::example("reviewers", "codex/strict/*", 1),
+        agents::check(),
+    ]);
     println!("everyday runs, beside bare Claude Code with one call: {peer}");
-    let row = |name: &str, ours: Cost| {
+    for (name, ours) in names.into_iter().zip(ours) {
         println!("  {name:<38}{ours}, ratio {:.1}", ours.seconds / peer.seconds);
-    };
-    row("the repaired example on Claude Code", agents::example("claude-code/repaired", "*", 0));
-    row("the repaired example on Codex", agents::example("codex/repaired", "*", 0));
-    row("an isolation probe on Claude Code", agents::example("reviewers", "claude/strict/*", 0));
-    row("an isolation probe on Codex", agents::example("reviewers", "codex/strict/*", 1));
-    row("check on 30 rules and three agents", agents::check());
-    let (peer, ours) = (keyspace::scan(1_000_000), keyspace::audit(1_000_000, true));
+    }
+    let [peer, ours] = medians([keyspace::scan(1_000_000), keyspace::audit(1_000_000, true)]);
     println!("a million Redis keys, of which some expire, beside redis-cli --scan: {peer}");
     println!("  {ours}, ratio {:.2}", ours.seconds / peer.seconds);
 }
