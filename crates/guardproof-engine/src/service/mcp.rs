@@ -20,6 +20,7 @@ use tokio::net::unix::pipe;
 use super::answer::{Answer, Output};
 use super::http::{self, Http};
 use super::program::LastWords;
+use super::short_lines::ShortLines;
 use crate::text::LARGEST_BODY;
 
 pub(super) struct Mcp {
@@ -33,6 +34,7 @@ impl Mcp {
         stdin: pipe::Sender,
         last_words: LastWords,
     ) -> Result<Self> {
+        let stdout = ShortLines::new(stdout, last_words.clone());
         let pipes = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(LARGEST_BODY);
         Self::greet(pipes, last_words).await
     }

@@ -8,6 +8,7 @@ mod mcp;
 pub(crate) mod program;
 mod record;
 mod scene;
+mod short_lines;
 mod start;
 mod trial;
 

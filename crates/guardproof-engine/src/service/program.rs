@@ -192,6 +192,11 @@ impl LastWords {
         });
     }
 
+    /// A line of our own, on why the server is no longer heard.
+    pub fn add(&self, line: &str) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(format!("\n{line}\n").bytes());
+    }
+
     /// `why`, and the last lines if there are any.
     pub async fn after(&self, why: impl std::fmt::Display) -> anyhow::Error {
         const LINES: usize = 6;

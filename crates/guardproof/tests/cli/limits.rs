@@ -75,8 +75,8 @@ fn a_target_that_answers_without_end_is_cut_off() {
         ("body", endless("HTTP/1.1 200 OK\r\n\r\n", "a"), request, "over the limit of 64 MiB"),
         ("head", endless("HTTP/1.1 200 OK\r\n", "A: b\r\n"), request, "too large"),
         ("command", format!("url = '{}'", server.url), "command = ['yes']", "limit of 64 MiB"),
-        ("mcp", "mcp = ['cat', '/dev/zero']\nstart_wait = '2s'".into(), call, "no answer"),
-        ("mcp-http", endless(json, "1,").replace("url", "mcp"), call, "handshake failed"),
+        ("mcp", "mcp = ['cat', '/dev/zero']".into(), call, "limit of 64 MiB"),
+        ("mcp-http", endless(json, "1,").replace("url", "mcp"), call, "size of 67108864 bytes"),
     ];
     let machine = capped();
     for (name, target, step, cause) in cases {

@@ -1,0 +1,45 @@
+//! A server's output, which ends at a line that is too long. The MCP client would skip that line,
+//! and the call would wait out its time with no cause to name.
+
+use std::io;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+
+use tokio::io::{AsyncRead, ReadBuf};
+use tokio::net::unix::pipe::Receiver;
+
+use super::program::LastWords;
+use crate::text::LARGEST_BODY;
+
+pub(super) struct ShortLines {
+    pipe: Receiver,
+    last_words: LastWords,
+    /// Bytes since the last newline.
+    length: usize,
+}
+
+impl ShortLines {
+    pub fn new(pipe: Receiver, last_words: LastWords) -> Self {
+        Self { pipe, last_words, length: 0 }
+    }
+}
+
+impl AsyncRead for ShortLines {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: &mut ReadBuf,
+    ) -> Poll<io::Result<()>> {
+        let start = buffer.filled().len();
+        ready!(Pin::new(&mut self.pipe).poll_read(context, buffer))?;
+        let fresh = &buffer.filled()[start..];
+        let longest = self.length + memchr::memchr(b'\n', fresh).unwrap_or(fresh.len());
+        if longest > LARGEST_BODY {
+            self.last_words.add("a line of its output is over the limit of 64 MiB");
+            buffer.set_filled(start);
+            return Poll::Ready(Err(io::ErrorKind::InvalidData.into()));
+        }
+        self.length = memchr::memrchr(b'\n', fresh).map_or(longest, |end| fresh.len() - end - 1);
+        Poll::Ready(Ok(()))
+    }
+}
