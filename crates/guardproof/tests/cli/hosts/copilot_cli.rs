@@ -97,6 +97,7 @@ fn an_untrusted_folder_loses_its_hooks_and_a_model_from_openai_edits_by_patch() 
 }
 
 #[test]
+#[ignore = "slow: scripts/test -- --ignored"]
 fn only_the_general_child_gets_the_instruction_files_and_explore_can_write() {
     let machine = Machine::new();
     for file in
