@@ -6,13 +6,14 @@ use rustix::process::{Signal, kill_process};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::support::Machine;
 use crate::support::agents::*;
 use crate::support::daemon::free_port;
 use crate::support::processes::{keeper_of, parent_of, running, wait_until};
+use crate::support::{Machine, in_repository};
 
 /// A machine whose labs no other test's run can clear, and the time that its programs sleep for.
 fn sleepy_machine() -> (Machine, String, TempDir) {
+    assert!(!in_repository("").starts_with("/var/tmp"), "move the checkout: /var/tmp is replaced");
     let mut machine = Machine::under("/tmp");
     let labs = TempDir::new().unwrap();
     std::os::unix::fs::symlink(&labs, machine.path("labs")).unwrap();
