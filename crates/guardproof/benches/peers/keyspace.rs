@@ -20,8 +20,7 @@ fn redis(machine: &Machine, keys: usize) -> (Daemon, String) {
 }
 
 fn busy_seconds(machine: &Machine, cli: &str) -> f64 {
-    machine.sh(&format!("{cli} info cpu > cpu"));
-    let info = machine.read("cpu");
+    let info = machine.sh(&format!("{cli} info cpu"));
     let fields = info.lines().filter_map(|line| line.split_once(':'));
     let times = fields.filter(|(name, _)| ["used_cpu_sys", "used_cpu_user"].contains(name));
     times.map(|(_, seconds)| seconds.parse::<f64>().unwrap()).sum()

@@ -69,7 +69,6 @@ fn compare(work: &Work) -> bool {
     let [peer, ours, tenfold] =
         medians([(work.peer.1)(work.size), (work.ours)(work.size), (work.ours)(work.size * 10)]);
     println!("  guardproof: {ours}; {}: {peer}", work.peer.0);
-
     println!("  at ten times the size: {tenfold}");
     // A server's own work on ten times the keys may be more than tenfold, and we wait for it.
     let servers =
