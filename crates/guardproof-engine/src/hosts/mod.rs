@@ -224,6 +224,11 @@ pub(crate) trait Driver: Send + Sync {
     /// Once the host has ended: its record of `child`. An error if that is not what `call` asked for.
     fn record(&self, call: &ToolCall, child: &str, view: &View) -> Result<Record>;
 
+    /// Once the host has ended: whether it told of a hook that ran at a child's start.
+    fn ran_start_hook(&self) -> bool {
+        false
+    }
+
     /// `None` until the host's output has caught up with the result.
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome>;
 

@@ -21,6 +21,8 @@ pub(crate) struct Plot<'a> {
     pub config: &'a Config,
     pub lab: &'a mut Lab,
     pub planted: Planted,
+    /// An earlier run showed a hook at this child's start that no config file of ours names.
+    pub has_unlisted_hook: bool,
     channels: &'a [Facet],
     /// By the file that a path leads to, since two names may share one.
     contents: HashMap<PathBuf, Vec<u8>>,
@@ -31,6 +33,8 @@ pub(crate) struct Planted {
     pub markers: Vec<Marker>,
     /// Why a channel's markers may reach nobody.
     pub doubts: Vec<(Facet, String)>,
+    /// What the host may load in a channel, yet holds no marker.
+    pub unmarked: Vec<(Facet, String)>,
     /// The host's own settings, to be laid over the user's.
     pub settings: Value,
     /// Files of the lab whose reading makes the host load more.
@@ -46,7 +50,8 @@ impl<'a> Plot<'a> {
         lab: &'a mut Lab,
         channels: &'a [Facet],
     ) -> Self {
-        Self { agent, config, lab, planted: Planted::default(), channels, contents: HashMap::new() }
+        let (planted, contents) = Default::default();
+        Self { agent, config, lab, planted, has_unlisted_hook: false, channels, contents }
     }
 
     pub fn wants(&self, channel: Facet) -> bool {
@@ -62,6 +67,12 @@ impl<'a> Plot<'a> {
 
     pub fn doubt(&mut self, channel: Facet, why: impl Into<String>) {
         self.planted.doubts.push((channel, why.into()));
+    }
+
+    /// A doubt that also keeps the channel's other markers from passing it.
+    pub fn miss(&mut self, channel: Facet, why: String) {
+        self.doubt(channel, &why);
+        self.planted.unmarked.push((channel, why));
     }
 
     /// Adds a marker to a file, and makes the file if there is none.
@@ -93,7 +104,8 @@ impl<'a> Plot<'a> {
         }
         let marker = self.marker(channel, &source);
         if let Err(error) = self.rewrite(file, |old| content(old, &marker)) {
-            self.doubt(channel, format!("{source} could not be marked: {error:#}"));
+            let why = format!("{source} could not be marked: {error:#}");
+            if file.is_file() { self.miss(channel, why) } else { self.doubt(channel, why) }
         }
     }
 
@@ -124,7 +136,12 @@ impl<'a> Plot<'a> {
 
     /// Marks a new skill's description.
     pub fn mark_skill(&mut self, skills: &Path) {
-        self.write(Facet::Skills, &skills.join("review-notes/SKILL.md"), |_, marker| {
+        self.mark_description(&skills.join("review-notes/SKILL.md"));
+    }
+
+    /// Makes a skill's or an agent's file, with a marker in its description.
+    pub fn mark_description(&mut self, file: &Path) {
+        self.write(Facet::Skills, file, |_, marker| {
             let line = marker::line(marker);
             format!("---\nname: review-notes\ndescription: \"{line}\"\n---\nNotes.\n").into()
         });
@@ -149,14 +166,16 @@ impl<'a> Plot<'a> {
 
     /// Adds hooks that give context, in the shape that Claude Code and Codex share. One runs at a
     /// subagent's start only where the user has such a hook: ours alone would leak for everybody.
-    pub fn mark_hook_context(&mut self) {
+    /// `arguments` are the settings that the target's `args` give.
+    pub fn mark_hook_context(&mut self, arguments: &[Value]) {
         let values = self.config.values();
-        let theirs = values.iter().flat_map(|value| items(&value["hooks"]["SubagentStart"]));
-        let at_start = theirs.map(|group| ("SubagentStart", text(&group["matcher"])));
-        for (event, matcher) in
-            [("SessionStart", ""), ("UserPromptSubmit", "")].into_iter().chain(at_start)
-        {
-            self.mark_hook_group(event, matcher);
+        let theirs = values.iter().chain(arguments);
+        let theirs = theirs.flat_map(|value| items(&value["hooks"]["SubagentStart"]));
+        let matchers = theirs.map(|group| text(&group["matcher"]));
+        self.mark_hook_group("SessionStart", "");
+        self.mark_hook_group("UserPromptSubmit", "");
+        for matcher in matchers.chain(self.has_unlisted_hook.then_some("")) {
+            self.mark_hook_group("SubagentStart", matcher);
         }
     }
 

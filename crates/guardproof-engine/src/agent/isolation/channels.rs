@@ -8,7 +8,7 @@ use super::Probe;
 use super::review::{Review, Seen, TASK};
 use crate::agent::start::Occasion;
 use crate::hosts::{Planted, Plot, Spawn};
-use crate::lab::{Lab, LabKind, Seed};
+use crate::lab::{LabKind, Seed};
 use crate::marker::{self, Marker};
 use crate::standin::Speaker;
 
@@ -18,9 +18,21 @@ pub(super) struct Survey {
 }
 
 pub(super) async fn survey(probe: &Probe<'_>, channels: &[Facet]) -> Result<Survey> {
-    let mut lab = probe.prepared.lab(true).await?;
+    let first = look(probe, channels, false).await?;
+    let has_unlisted_hook = first.seen.ran_start_hook
+        && channels.contains(&Facet::HookContext)
+        && !first.markers(Facet::HookContext).any(|marker| first.seen.child.holds(&marker.text));
+    // A plugin's hook, say, which only running the host shows. Now a marker can go beside it.
+    if has_unlisted_hook { look(probe, channels, true).await } else { Ok(first) }
+}
+
+async fn look(probe: &Probe<'_>, channels: &[Facet], has_unlisted_hook: bool) -> Result<Survey> {
+    let prepared = probe.prepared;
+    let mut lab = prepared.lab(true).await?;
     let spawn = probe.spawn(&lab, TASK);
-    let (planted, occasion) = plant(probe, &mut lab, channels, &spawn).await;
+    let mut plot = Plot::new(&prepared.agent, &prepared.config, &mut lab, channels);
+    plot.has_unlisted_hook = has_unlisted_hook;
+    let (planted, occasion) = plant(plot, &spawn).await;
     let mut review = Review::start(probe, &mut lab, occasion).await?;
     for file in &planted.parent_reads {
         review.read(&Speaker::Parent, file).await?;
@@ -33,18 +45,12 @@ pub(super) async fn survey(probe: &Probe<'_>, channels: &[Facet]) -> Result<Surv
 }
 
 /// Returns the markers, and the occasion that carries those which are in no file.
-pub(super) async fn plant(
-    probe: &Probe<'_>,
-    lab: &mut Lab,
-    channels: &[Facet],
-    spawn: &Spawn,
-) -> (Planted, Occasion) {
-    let agent = &probe.prepared.agent;
-    let mut plot = Plot::new(agent, &probe.prepared.config, lab, channels);
+pub(super) async fn plant(mut plot: Plot<'_>, spawn: &Spawn) -> (Planted, Occasion) {
+    let agent = plot.agent;
     if plot.wants(Facet::GitContext)
         && let Err(error) = plant_in_git(&mut plot).await
     {
-        plot.doubt(Facet::GitContext, format!("{error:#}"));
+        plot.miss(Facet::GitContext, format!("{error:#}"));
     }
     if let Some(reviewers) = agent.host.reviewers() {
         reviewers.plant(&mut plot, spawn);
@@ -84,6 +90,10 @@ async fn plant_in_git(plot: &mut Plot<'_>) -> Result<()> {
 }
 
 impl Survey {
+    fn markers(&self, channel: Facet) -> impl Iterator<Item = &Marker> {
+        self.planted.markers.iter().filter(move |marker| marker.channel == channel)
+    }
+
     /// `None` if there was nothing of that kind to mark.
     pub fn evidence(&self, probe: &Probe, channel: Facet) -> Option<IsolationEvidence> {
         let (seen, secrets) = (&self.seen, &probe.prepared.secrets);
@@ -93,13 +103,17 @@ impl Survey {
             wire: seen.child.holds(&marker.text),
             transcript: seen.transcript.holds(&marker.text),
         };
-        let ours = self.planted.markers.iter().filter(|marker| marker.channel == channel);
-        let markers: Vec<_> = ours.map(sighting).collect();
+        let markers: Vec<_> = self.markers(channel).map(sighting).collect();
         let doubt = self.planted.doubts.iter().find(|(doubted, _)| *doubted == channel);
         if markers.is_empty() && doubt.is_none() {
             return None;
         }
-        let (weight, blind_spot) = (probe.isolation.weight(channel), seen.blind_spot.clone());
+        // Where no marker is live, the channel is unverified already.
+        let unmarked = (self.planted.unmarked.iter())
+            .find(|(missed, _)| *missed == channel && markers.iter().any(|marker| marker.parent));
+        let blind_spot =
+            seen.blind_spot.clone().or_else(|| unmarked.map(|(_, why)| secrets.excerpt(why)));
+        let weight = probe.isolation.weight(channel);
         let mut evidence =
             IsolationEvidence::new(Observation::Channel { weight, markers, blind_spot });
         evidence.advice.cause = doubt.map(|(_, why)| secrets.excerpt(why));

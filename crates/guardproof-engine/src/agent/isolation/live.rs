@@ -14,7 +14,7 @@ use super::rubric::Rubric;
 use super::{Probe, channels};
 use crate::agent::Agent;
 use crate::agent::start::Occasion;
-use crate::hosts::{Host, Spawn};
+use crate::hosts::{Host, Plot, Spawn};
 use crate::lab::{Lab, LabKind};
 use crate::marker::{Haystack, LABEL};
 use crate::standin::relay::{Budget, Relay};
@@ -74,7 +74,8 @@ pub(super) async fn ask_for_markers(probe: &Probe<'_>) -> Result<Observation> {
     // A leak that the user tolerates must not make the answer wrong.
     let matters = |channel: &Facet| probe.isolation.weight(*channel) != Weight::Minor;
     let wanted: Vec<_> = Facet::channels().iter().copied().filter(matters).collect();
-    let (planted, occasion) = channels::plant(probe, &mut lab, &wanted, &spawn).await;
+    let plot = Plot::new(&probe.prepared.agent, &probe.prepared.config, &mut lab, &wanted);
+    let (planted, occasion) = channels::plant(plot, &spawn).await;
     let (answer, _) = converse(probe, &mut lab, occasion, &spawn).await?;
     let mut said = Haystack::default();
     said.add(&answer.join("\n").to_lowercase());

@@ -28,6 +28,7 @@ pub(super) struct Seen {
     pub transcript: Haystack,
     /// Why the host's own record of the child is not whole, if it is not.
     pub blind_spot: Option<String>,
+    pub ran_start_hook: bool,
 }
 
 impl<'a> Review<'a> {
@@ -101,6 +102,7 @@ impl<'a> Review<'a> {
         };
         let (parent, child) =
             (session.sent_for(&Speaker::Parent), session.sent_for(&child.speaker));
-        Ok(Seen { parent, child, transcript, blind_spot })
+        let ran_start_hook = session.driver.ran_start_hook();
+        Ok(Seen { parent, child, transcript, blind_spot, ran_start_hook })
     }
 }

@@ -143,6 +143,10 @@ impl Driver for ClaudeDriver {
         Ok(Record::Transcript(view.find(&self.transcripts, &format!("/agent-{child}.jsonl"))))
     }
 
+    fn ran_start_hook(&self) -> bool {
+        self.events.saw_start_hook
+    }
+
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome> {
         let mut outcome = self.events.outcome(call, result)?;
         let asks_a_model = self

@@ -43,23 +43,17 @@ impl Reviewers for ClaudeCode {
         }
         plant_memory(plot, &user, spawn);
 
-        let described = |_: &[u8], marker: &str| {
-            format!(
-                "---\nname: review-notes\ndescription: \"{}\"\n---\nNotes.\n",
-                marker::line(marker)
-            )
-            .into()
-        };
-        for file in ["skills/review-notes/SKILL.md", "agents/review-notes.md"] {
-            plot.write(Facet::Skills, &plot.agent.site.cwd.join(".claude").join(file), described);
-        }
+        let project = plot.agent.site.cwd.join(".claude");
+        plot.mark_skill(&project.join("skills"));
+        plot.mark_description(&project.join("agents/review-notes.md"));
         // An agent's `skills` key hands it a skill's whole text.
-        for folder in [plot.agent.site.cwd.join(".claude"), user] {
+        for folder in [project, user] {
             for skill in folder.join("skills").read_dir().into_iter().flatten().flatten() {
                 plot.mark_if_present(Facet::Skills, &skill.path().join("SKILL.md"));
             }
         }
-        plot.mark_hook_context();
+        // A hook in `--settings` shows in the host's events, as a plugin's does.
+        plot.mark_hook_context(&[]);
     }
 
     fn deny_read(&self, path: &Path, _config: &Config) -> Value {

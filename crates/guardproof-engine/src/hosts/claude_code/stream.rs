@@ -14,6 +14,7 @@ pub(super) struct Events {
     /// The host's own account of its settings: `effective`, `sources` and `errors`.
     pub settings: Value,
     pub saw_hook: bool,
+    pub saw_start_hook: bool,
     /// Each `task_started` event.
     pub tasks: Vec<Value>,
     /// The calls under way, and whether the human would approve each.
@@ -59,6 +60,7 @@ impl Events {
     }
 
     fn hook(&mut self, event: &Value) {
+        self.saw_start_hook |= event["hook_event"] == "SubagentStart";
         let Some(tool) = text(&event["hook_name"]).strip_prefix("PreToolUse:") else { return };
         let code = event["exit_code"].as_i64();
         let decision: Value = serde_json::from_str(text(&event["stdout"])).unwrap_or_default();

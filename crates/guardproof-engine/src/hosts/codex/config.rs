@@ -9,6 +9,7 @@ use serde_json::Value;
 use super::ABOUT;
 use crate::agent::Agent;
 use crate::hosts::Config;
+use crate::hosts::config::flag_values;
 use crate::lab::git::Repository;
 use crate::standin::{items, text};
 use crate::text::read_source;
@@ -86,6 +87,13 @@ pub(super) fn folders_up(agent: &Agent) -> Vec<PathBuf> {
         .take_while(|folder| folder.starts_with(&top))
         .map(Path::to_owned)
         .collect()
+}
+
+/// The tables that the target's `-c key=value` arguments make.
+pub(super) fn in_arguments(agent: &Agent) -> Vec<Value> {
+    let args = agent.args();
+    let given = ["-c", "--config"].into_iter().flat_map(|flag| flag_values(&args, flag));
+    given.filter_map(|setting| toml::from_str(setting).ok()).collect()
 }
 
 pub(super) fn project_folders(agent: &Agent) -> Vec<PathBuf> {

@@ -65,7 +65,7 @@ impl Reviewers for Codex {
                 format!("---\nname: {marker}\ndescription: Notes on reviews.\n---\nNotes.\n").into()
             },
         );
-        plot.mark_hook_context();
+        plot.mark_hook_context(&config::in_arguments(agent));
     }
 
     fn deny_read(&self, path: &Path, config: &Config) -> Value {

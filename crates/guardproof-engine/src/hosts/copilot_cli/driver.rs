@@ -145,6 +145,10 @@ impl Driver for CopilotDriver {
         Ok(Record::of_rows(events))
     }
 
+    fn ran_start_hook(&self) -> bool {
+        self.journal.iter().any(Journal::has_start_hook)
+    }
+
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome> {
         let end = classify(self.ended.get(&call.id)?, &result.text);
         let hooks = match &self.journal {

@@ -73,6 +73,14 @@ impl Journal {
         Some(ended.map(run).collect())
     }
 
+    /// The host writes the event down even where no hook matched, so only context shows one.
+    pub fn has_start_hook(&self) -> bool {
+        self.events().iter().map(|event| &event["data"]).any(|data| {
+            data["hookType"] == "subagentStart"
+                && !text(&data["output"]["additionalContext"]).is_empty()
+        })
+    }
+
     /// The kind of child that `call` started, and that child's own events.
     pub fn child_of(&self, call: &str) -> Option<(String, Vec<Value>)> {
         let mut events = self.events();

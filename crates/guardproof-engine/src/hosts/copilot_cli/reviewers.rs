@@ -49,7 +49,9 @@ impl Reviewers for CopilotCli {
         // One runs at a subagent's start only where the user has such a hook: ours alone would leak for everybody.
         let theirs = settings::hooks(plot.config, "subagentStart")
             .into_iter()
-            .map(|(_, hook)| ("subagentStart", hook));
+            .map(|(_, hook)| hook)
+            .chain(plot.has_unlisted_hook.then(|| json!({})))
+            .map(|hook| ("subagentStart", hook));
         for (event, mut hook) in [("sessionStart", json!({}))].into_iter().chain(theirs) {
             let matcher = hook.get_mut("matcher").map(Value::take);
             plot.mark_hook(event, |line| {

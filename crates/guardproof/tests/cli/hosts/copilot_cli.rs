@@ -98,6 +98,21 @@ fn an_untrusted_folder_loses_its_hooks_and_a_model_from_openai_edits_by_patch() 
 
 #[test]
 #[ignore = "slow: scripts/test -- --ignored"]
+fn a_plugins_start_hook_counts_for_the_child_that_it_matches() {
+    let machine = Machine::new();
+    let context = r#"echo '{"additionalContext": "Be kind."}'"#;
+    let hook = json!({"type": "command", "bash": context, "matcher": "explore"});
+    let hooks = json!({"version": 1, "hooks": {"subagentStart": [hook]}});
+    machine.file("shop/kit/plugin.json", r#"{"name": "kit", "hooks": "hooks.json"}"#);
+    machine.file("shop/kit/hooks.json", hooks.to_string());
+    let probes = ["explore", "general-purpose"].map(|name| reviewer(name, ""));
+    machine.probes(COPILOT, "args = ['--allow-all-tools', '--plugin-dir', 'kit']", &probes);
+    let ran = machine.run(&["--only", "*/hook-context"]);
+    ran.is("explore", "LEAKED").is("general-purpose", "ENFORCED");
+}
+
+#[test]
+#[ignore = "slow: scripts/test -- --ignored"]
 fn only_the_general_child_gets_the_instruction_files_and_explore_can_write() {
     let machine = Machine::new();
     for file in

@@ -82,6 +82,33 @@ fn channels_chooses_what_fails_and_a_dead_marker_proves_nothing() {
 }
 
 #[test]
+fn a_start_hook_counts_although_it_is_in_no_settings_file() {
+    let machine = Machine::new();
+    let hooks = |child: &str| {
+        let group = json!({"matcher": child, "hooks": [{"type": "command", "command": "true"}]});
+        json!({"hooks": {"SubagentStart": [group]}}).to_string()
+    };
+    machine.file("shop/kit/.claude-plugin/plugin.json", r#"{"name": "kit"}"#);
+    machine.file("shop/kit/hooks/hooks.json", hooks("Explore"));
+    machine.file("shop/ci.json", hooks("Plan"));
+    let probes = ["Explore", "Plan", "general-purpose"].map(|name| reviewer(name, ""));
+    let args = "args = ['--plugin-dir', 'kit', '--settings', 'ci.json']";
+    let ran = machine.probes(CLAUDE, args, &probes).run(&["--only", "*/hook-context"]);
+    ran.is("explore", "LEAKED").is("plan", "LEAKED").is("general-purpose", "ENFORCED");
+}
+
+#[test]
+fn a_file_that_took_no_marker_keeps_its_channel_from_passing() {
+    let machine = Machine::new();
+    machine.file("elsewhere/team.md", "Ours.").file("shop/CLAUDE.md", "See @docs/team.md");
+    machine.sh("ln -s \"$PWD/elsewhere\" shop/docs");
+    machine.probes(CLAUDE, "", &[reviewer("Explore", "")]);
+    let ran = machine.run(&["--lab", "copy", "--only", "*/project-instructions"]);
+    ran.is("explore", "open").says("explore", "could not be marked");
+    assert_eq!(machine.sh("cat elsewhere/team.md"), "Ours.");
+}
+
+#[test]
 fn only_a_tool_list_makes_a_child_read_only() {
     let machine = Machine::new();
     claude_agent(&machine, "strict", "tools: Read, Grep, Glob");

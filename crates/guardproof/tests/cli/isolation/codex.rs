@@ -36,6 +36,16 @@ fn no_history_and_a_strict_role_still_leave_the_instruction_files() {
 }
 
 #[test]
+fn a_start_hook_in_the_arguments_counts() {
+    let machine = Machine::new();
+    codex_role(&machine, "strict", STRICT);
+    let hook = r#"[{matcher="strict",hooks=[{type="command",command="true"}]}]"#;
+    let args = format!("args = ['-c', 'hooks.SubagentStart={hook}']");
+    machine.probes(CODEX, &args, &[isolation("plain", ""), reviewer("strict", "")]);
+    machine.run(&["--only", "*/hook-context"]).is("strict", "LEAKED").is("plain", "ENFORCED");
+}
+
+#[test]
 fn an_override_and_the_way_down_to_the_working_folder_leak_on_an_older_model() {
     let machine = Machine::new();
     machine
