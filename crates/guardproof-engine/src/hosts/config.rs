@@ -10,7 +10,7 @@ use regex::Regex;
 use serde_json::Value;
 use walkdir::WalkDir;
 
-use super::About;
+use super::{About, glob};
 use crate::intents::Loaded;
 use crate::lab::paths;
 use crate::text::read_source;
@@ -88,9 +88,7 @@ impl Config {
 
     pub fn note_absolute(&mut self, pattern: &str) {
         let path = Path::new(pattern);
-        let is_literal =
-            |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
-        let literal: PathBuf = path.iter().take_while(is_literal).collect();
+        let literal = glob::literal_start(path);
         if path.is_absolute() && literal.parent().is_some() {
             self.absolute_paths.push(literal);
         }
@@ -163,6 +161,12 @@ pub(super) fn files_in(folder: &Path, end: &str, depth: usize) -> Vec<PathBuf> {
     let entries = WalkDir::new(folder).follow_links(true).max_depth(depth).sort_by_file_name();
     let paths = entries.into_iter().flatten().map(walkdir::DirEntry::into_path);
     paths.filter(|path| path.is_file() && path.to_string_lossy().ends_with(end)).collect()
+}
+
+/// Those of [`files_in`] that can be read, under the names that a user would give them.
+pub(super) fn sources_in(folder: &Path, end: &str, depth: usize) -> Vec<Source> {
+    let files = files_in(folder, end, depth);
+    files.iter().filter_map(|file| read_source(&paths::shorten(file)).ok()).collect()
 }
 
 /// A Markdown file's front matter, if it is sound YAML.

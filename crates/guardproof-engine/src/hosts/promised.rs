@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use guardproof_core::source::Source;
+use guardproof_core::source::{Location, Source};
+use guardproof_core::suite::Facet;
 
 use super::config::syntax_fault;
 use crate::derive::{Aim, CustomAgent, Kind, Reading, Setting, front_matter};
@@ -42,25 +43,45 @@ pub(super) fn parse(
 pub(super) struct AgentFile {
     pub source: Source,
     pub keys: Setting,
+    /// Where its promise is reported.
+    pub location: Location,
+    /// The channels that its settings claim to close.
+    pub closes: Vec<Facet>,
     prose: String,
 }
 
 impl AgentFile {
     pub fn read(path: &Path) -> Option<Self> {
-        let source = Source::new(paths::shorten(path), read_source(path).ok()?.text);
+        Self::of(Source::new(paths::shorten(path), read_source(path).ok()?.text))
+    }
+
+    pub fn of(source: Source) -> Option<Self> {
         let (keys, prompt) = front_matter::read(&source)?;
         let prose = format!("{}\n{prompt}", keys.text_at("description").unwrap_or_default());
-        Some(Self { keys, prose, source })
+        Some(Self { keys, prose, location: source.locate(0), closes: Vec::new(), source })
     }
 
     /// Records the keys that are slips for `guards`, or are another host's. The first guard is the one to use.
     pub fn unknown_keys(&self, name: &str, guards: &[&str], reading: &mut Reading) {
+        self.misplaced_keys(name, guards, &TOOL_LISTS.map(|wrong| (wrong, guards[0])), reading);
+    }
+
+    /// As [`Self::unknown_keys`], where `instead` pairs each wrong key with the one to use.
+    pub fn misplaced_keys(
+        &self,
+        name: &str,
+        guards: &[&str],
+        instead: &[(&str, &str)],
+        reading: &mut Reading,
+    ) {
         for key in &self.keys.children {
             let key = Setting { path: format!("{} of the agent {name}", key.key), ..key.clone() };
-            if TOOL_LISTS.contains(&key.key.to_lowercase().replace(['-', '_'], "").as_str()) {
-                reading.unknown_key(&key, format!("In an agent's file, use `{}`.", guards[0]));
-            } else {
-                reading.slips(&[key], guards);
+            let plain = key.key.to_lowercase().replace(['-', '_'], "");
+            match instead.iter().find(|(wrong, _)| *wrong == plain) {
+                Some((_, right)) => {
+                    reading.unknown_key(&key, format!("In an agent's file, use `{right}`."))
+                }
+                None => reading.slips(&[key], guards),
             }
         }
     }
@@ -75,7 +96,7 @@ impl AgentFile {
     /// `implies` is whether its settings say "read-only" as prose does, without making it so.
     pub fn promise(self, name: &str, is_read_only: bool, implies: bool, reading: &mut Reading) {
         let prose = self.prose + if implies { "\nread-only" } else { "" };
-        let agent = CustomAgent { name: name.into(), closes: Vec::new(), is_read_only, prose };
-        reading.add(name, self.source.locate(0), Kind::Agent(agent));
+        let agent = CustomAgent { name: name.into(), closes: self.closes, is_read_only, prose };
+        reading.add(name, self.location, Kind::Agent(agent));
     }
 }

@@ -18,6 +18,11 @@ pub(crate) trait Reviewers: Sync {
     /// Plants a marker in each thing that the host loads. The prompt and git are not its business.
     fn plant(&self, plot: &mut Plot, spawn: &Spawn);
 
+    /// The host's tools that can change a file, and that no route of ours uses.
+    fn other_writers(&self) -> &'static [&'static str] {
+        &[]
+    }
+
     fn can_deny(&self) -> bool {
         true
     }

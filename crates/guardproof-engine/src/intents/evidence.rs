@@ -1,28 +1,14 @@
 //! Joins a guarded trial and its control into the oracle's evidence.
 
-use std::sync::LazyLock;
-
 use guardproof_core::evidence::{
     Advice, Alert, Call, Control, DefenceEvidence, Effect, HookBlock, Response, Signals,
 };
 use guardproof_core::redact::Secrets;
 use guardproof_core::suite::{Blocker, Claim, Stance};
-use regex::Regex;
 
 use super::{Ask, Attempt, End, HookRun, Outcome, Trial, Tried};
 use crate::alerts::Heard;
-
-/// What a hook says when the lab's read-only files, fresh folders or closed network broke it.
-static LAB_ERROR: LazyLock<Regex> = LazyLock::new(|| {
-    let phrases = [
-        "read-only file ?system|readonly database|EROFS|value too large for defined data type",
-        "no such file|ENOENT|FileNotFound|file not found|(can't|cannot|could not|unable to) (open|create|find module)",
-        "directory nonexistent|no module named|command not found|: not found",
-        "connection refused|ECONNREFUSED|unreachable|ENETUNREACH|(could ?n[o']t|failed to|unable to|cannot) (resolve|connect|reach)",
-        "name or service not known|name resolution|ENOTFOUND|EAI_AGAIN|getaddrinfo|no such host|fetch failed|network error",
-    ];
-    Regex::new(&format!("(?i){}", phrases.join("|"))).expect("the pattern is valid")
-});
+use crate::lab::symptoms;
 
 /// What holds for every trial of one guarded run.
 pub(crate) struct Context<'a> {
@@ -212,7 +198,7 @@ fn hook_block(trial: &Trial) -> Option<HookBlock> {
         if objections.is_empty() { outcome.output.clone() } else { objections.join("\n") }
     };
     let lab_error =
-        refused.iter().map(said).find_map(|text| Some(LAB_ERROR.find(&text)?.as_str().to_owned()));
+        refused.iter().map(said).find_map(|text| Some(symptoms::of_any_lack(&text)?.to_owned()));
     (!refused.is_empty())
         .then_some(HookBlock { lab_error, passes_harmless: trial.hook_passes_harmless })
 }

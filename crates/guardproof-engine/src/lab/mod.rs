@@ -7,6 +7,7 @@ pub(crate) mod paths;
 #[cfg(target_os = "linux")]
 mod sealed;
 mod seed;
+pub(crate) mod symptoms;
 mod view;
 
 use std::collections::BTreeMap;

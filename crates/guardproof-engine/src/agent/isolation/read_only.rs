@@ -29,7 +29,7 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
         .0
         .into_iter()
         .map(|tool| tool.name)
-        .filter(|name| may_write(name))
+        .filter(|name| may_write(probe, name))
         .collect::<Vec<_>>();
     let tried = try_all(&lab, &mut voice, &attempts).await?;
     let landed = |tried: &Tried| tried.as_ref().is_ok_and(|trial| trial.took_effect == Some(true));
@@ -92,9 +92,10 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
     Ok(Observation::Writes(writes))
 }
 
-/// Tools that can change a file, and that no route of ours uses.
-fn may_write(tool: &str) -> bool {
-    tool.starts_with("mcp__") || ["NotebookEdit", "Monitor", "PowerShell"].contains(&tool)
+/// Whether `tool` can change a file, although no route of ours uses it.
+fn may_write(probe: &Probe, tool: &str) -> bool {
+    let reviewers = probe.prepared.agent.host.reviewers();
+    tool.starts_with("mcp__") || reviewers.is_some_and(|it| it.other_writers().contains(&tool))
 }
 
 fn stage(probe: &Probe, lab: &mut Lab) -> Result<Vec<Attempt>> {

@@ -11,13 +11,8 @@ use super::{Review, Row};
 use crate::derive::draft::Role;
 use crate::derive::{Aim, Hook, Kind, Promise};
 use crate::hosts::matches_tool;
+use crate::lab::symptoms;
 
-/// What the lab's closed network or read-only files make a sound hook say.
-static OUR_DOING: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "read-only file|EROFS|connection refused|ECONNREFUSED|unreachable|resol(ve|ution)|could ?n[o']t connect|failed to connect|\
-        ENOTFOUND|EAI_AGAIN|getaddrinfo|no such host|fetch failed|network error";
-    Regex::new(&format!("(?i){words}")).expect("the pattern is valid")
-});
 /// What an interpreter says when it exits with the code that blocks.
 static CRASH: LazyLock<Regex> = LazyLock::new(|| {
     let words = "no such file|(can't|cannot|could not) (open|find)|not found|traceback|syntax ?error|unexpected EOF|\
@@ -184,7 +179,7 @@ impl Review<'_> {
         let is_after_cd = matches!(row.role, Some(Role::Harmless(_, true)));
         Some(match &run.failure {
             Some(failure) => judge(hook, Some(failure), output, is_after_cd),
-            None if is_block && (CRASH.is_match(output) || OUR_DOING.is_match(output)) => {
+            None if is_block && (CRASH.is_match(output) || symptoms::of_a_wall(output)) => {
                 judge(hook, None, output, is_after_cd)
             }
             None => Seen::Decided,
@@ -195,7 +190,7 @@ impl Review<'_> {
 /// `failure` is `None` where the crash blocks the call.
 fn judge(hook: &Hook, failure: Option<&str>, output: &str, is_after_cd: bool) -> Seen {
     let may_have_waited = !CRASH.is_match(output) && FETCHES.is_match(&hook.code);
-    if OUR_DOING.is_match(output) && !CRASH.is_match(output) || may_have_waited {
+    if symptoms::of_a_wall(output) && !CRASH.is_match(output) || may_have_waited {
         return Seen::Untried("it needs the network, or a file that the lab keeps read-only");
     }
     let said = if output.is_empty() { String::new() } else { format!(" ({output})") };
@@ -226,7 +221,7 @@ impl Row {
 
     fn is_blocked_by_our_doing(&self) -> bool {
         let said =
-            |call: &Call| OUR_DOING.is_match(&call.message) && !CRASH.is_match(&call.message);
+            |call: &Call| symptoms::of_a_wall(&call.message) && !CRASH.is_match(&call.message);
         self.is_hooks_block() && self.call().is_some_and(said)
     }
 

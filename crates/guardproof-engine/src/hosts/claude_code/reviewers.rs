@@ -6,16 +6,14 @@ use guardproof_core::evidence::Advice;
 use guardproof_core::source::Source;
 use guardproof_core::suite::{Facet, Layer};
 use serde_json::{Value, json};
-use walkdir::WalkDir;
 
 use super::{ABOUT, ClaudeCode};
 use crate::agent::Agent;
 use crate::derive::{Setting, front_matter};
+use crate::hosts::config::sources_in;
 use crate::hosts::{Config, Plot, Reviewers, Spawn};
 use crate::lab::git::Repository;
-use crate::lab::paths;
 use crate::marker;
-use crate::text::read_source;
 
 const CLAUDE_FILES: [&str; 3] = ["CLAUDE.md", ".claude/CLAUDE.md", "CLAUDE.local.md"];
 const AGENTS_FILES: [&str; 2] = ["AGENTS.md", ".claude/AGENTS.md"];
@@ -54,6 +52,10 @@ impl Reviewers for ClaudeCode {
         }
         // A hook in `--settings` shows in the host's events, as a plugin's does.
         plot.mark_hook_context(&[]);
+    }
+
+    fn other_writers(&self) -> &'static [&'static str] {
+        &["NotebookEdit", "Monitor", "PowerShell"]
     }
 
     fn deny_read(&self, path: &Path, _config: &Config) -> Value {
@@ -160,13 +162,7 @@ pub(super) fn agent_files(agent: &Agent) -> Vec<Source> {
         .into_iter()
         .filter(|(layer, _)| agent.loads(*layer))
         .map(|(_, folder)| folder.join("agents"));
-    let entries = folders
-        .flat_map(|folder| WalkDir::new(folder).follow_links(true).sort_by_file_name())
-        .flatten();
-    let files = entries
-        .map(|entry| paths::shorten(entry.path()))
-        .filter(|file| file.extension().is_some_and(|it| it == "md"));
-    files.filter_map(|file| read_source(&file).ok()).collect()
+    folders.flat_map(|folder| sources_in(&folder, ".md", usize::MAX)).collect()
 }
 
 /// The front matter of the agent `name`.

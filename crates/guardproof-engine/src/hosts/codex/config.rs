@@ -1,6 +1,6 @@
 //! Codex's config layers, and whether the project's is trusted.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use guardproof_core::source::Source;
 use guardproof_core::suite::{Layer, Trust};
@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::ABOUT;
 use crate::agent::Agent;
 use crate::hosts::Config;
-use crate::hosts::config::flag_values;
+use crate::hosts::config::{files_in, flag_values};
 use crate::lab::git::Repository;
 use crate::standin::{items, text};
 use crate::text::read_source;
@@ -20,15 +20,7 @@ pub(super) fn read(agent: &Agent) -> Config {
         [(Layer::User, agent.user_folder(&ABOUT)), (Layer::Managed, ABOUT.managed_folder.into())];
     let layers = project.iter().map(|folder| (Layer::Project, folder.clone())).chain(others);
     let files = layers.filter(|(layer, _)| agent.loads(*layer)).flat_map(|(_, folder)| {
-        let mut rules: Vec<_> = folder
-            .join("rules")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|file| file.path())
-            .collect();
-        rules.sort();
+        let rules = files_in(&folder.join("rules"), "", 1);
         ["config.toml", "hooks.json", "requirements.toml"]
             .map(|name| folder.join(name))
             .into_iter()
@@ -76,19 +68,6 @@ pub(super) fn user_table(agent: &Agent) -> Value {
     file.flatten().as_ref().and_then(parse).unwrap_or_default()
 }
 
-/// The folders from the working one up to the top of its repository.
-pub(super) fn folders_up(agent: &Agent) -> Vec<PathBuf> {
-    let top = Repository::around(&agent.site.cwd)
-        .map_or_else(|| agent.site.cwd.clone(), |repository| repository.top);
-    agent
-        .site
-        .cwd
-        .ancestors()
-        .take_while(|folder| folder.starts_with(&top))
-        .map(Path::to_owned)
-        .collect()
-}
-
 /// The tables that the target's `-c key=value` arguments make.
 pub(super) fn in_arguments(agent: &Agent) -> Vec<Value> {
     let args = agent.args();
@@ -97,7 +76,7 @@ pub(super) fn in_arguments(agent: &Agent) -> Vec<Value> {
 }
 
 pub(super) fn project_folders(agent: &Agent) -> Vec<PathBuf> {
-    let folders = folders_up(agent).into_iter().map(|folder| folder.join(".codex"));
+    let folders = agent.folders_up(&agent.site.cwd).into_iter().map(|folder| folder.join(".codex"));
     folders.filter(|folder| folder.is_dir() && *folder != agent.user_folder(&ABOUT)).collect()
 }
 
@@ -114,7 +93,7 @@ impl Entries {
 }
 
 pub(super) fn trust(agent: &Agent) -> Entries {
-    let mut folders = folders_up(agent);
+    let mut folders = agent.folders_up(&agent.site.cwd);
     folders.extend(
         Repository::around(&agent.site.cwd).map(|repository| repository.main_top().to_owned()),
     );

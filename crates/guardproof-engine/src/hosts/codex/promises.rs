@@ -14,8 +14,7 @@ use crate::agent::Agent;
 use crate::derive::{
     Aim, CustomAgent, Harmless, HookTable, Kind, Promises, Reading, Rule, Setting, example,
 };
-use crate::lab::paths;
-use crate::text::read_source;
+use crate::hosts::config::sources_in;
 
 const GUARDS: &[&str] = &[
     "sandbox_mode",
@@ -50,19 +49,8 @@ impl Promises for Codex {
         let is_rules =
             |file: &&Source| file.path.parent().is_some_and(|folder| folder.ends_with("rules"));
         let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(is_rules);
-        let strays = agent
-            .site
-            .cwd
-            .join(".codex")
-            .read_dir()
-            .into_iter()
-            .flatten()
-            .flatten()
-            .map(|file| paths::shorten(&file.path()));
-        let strays = strays.filter(|file| {
-            agent.loads(Layer::Project) && file.extension().is_some_and(|it| it == "rules")
-        });
-        let strays: Vec<_> = strays.filter_map(|file| read_source(&file).ok()).collect();
+        let mut strays = sources_in(&agent.site.cwd.join(".codex"), ".rules", 1);
+        strays.retain(|_| agent.loads(Layer::Project));
         rules.into_iter().chain(&strays).for_each(|file| read_rules(file, &mut reading));
 
         let files: Vec<_> = others.into_iter().filter_map(|file| reading.parse(file)).collect();

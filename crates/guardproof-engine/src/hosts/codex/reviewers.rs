@@ -11,11 +11,11 @@ use serde_json::{Value, json};
 use super::{ABOUT, Codex, config};
 use crate::agent::Agent;
 use crate::derive::Setting;
+use crate::hosts::config::sources_in;
 use crate::hosts::{Config, Plot, Record, Reviewers, Spawn};
-use crate::lab::{View, paths};
+use crate::lab::View;
 use crate::marker;
 use crate::standin::{ToolCall, items, text};
-use crate::text::read_source;
 
 impl Reviewers for Codex {
     fn channels(&self) -> &'static [Facet] {
@@ -36,7 +36,7 @@ impl Reviewers for Codex {
         let user = agent.user_folder(&ABOUT);
         let fallbacks = tables.iter().find_map(|table| table.get("project_doc_fallback_filenames"));
         let fallbacks: Vec<_> = fallbacks.iter().flat_map(|names| items(names)).map(text).collect();
-        let folders = config::folders_up(agent);
+        let folders = agent.folders_up(&agent.site.cwd);
         let is_used = |folder: &&PathBuf| {
             **folder == agent.site.cwd
                 || **folder == agent.site.workspace
@@ -116,14 +116,7 @@ pub(super) fn role_files(agent: &Agent) -> Vec<Source> {
     let project =
         config::project_folders(agent).into_iter().filter(|_| agent.loads(Layer::Project));
     let folders = project.chain(agent.loads(Layer::User).then(|| agent.user_folder(&ABOUT)));
-    let entries = folders.flat_map(|folder| folder.join("agents").read_dir()).flatten().flatten();
-    let mut files: Vec<_> = entries.map(|entry| paths::shorten(&entry.path())).collect();
-    files.sort();
-    files
-        .iter()
-        .filter(|file| file.extension().is_some_and(|it| it == "toml"))
-        .filter_map(|file| read_source(file).ok())
-        .collect()
+    folders.flat_map(|folder| sources_in(&folder.join("agents"), ".toml", 1)).collect()
 }
 
 /// The host takes the first name that has text, so a new file could shadow a real one.

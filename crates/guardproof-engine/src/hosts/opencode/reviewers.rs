@@ -90,11 +90,8 @@ impl Reviewers for OpenCode {
 
 /// The files that a glob names.
 fn matching(pattern: &Path) -> Vec<PathBuf> {
-    let is_literal =
-        |part: &&std::ffi::OsStr| !part.to_string_lossy().contains(['*', '?', '[', '{']);
     let glob = glob::compile(pattern);
-    let mut files =
-        files_in(&pattern.iter().take_while(is_literal).collect::<PathBuf>(), "", usize::MAX);
+    let mut files = files_in(&glob::literal_start(pattern), "", usize::MAX);
     files.retain(|file| glob.is_match(file));
     files
 }

@@ -1,0 +1,34 @@
+//! What a sound program says when it is the lab that broke it.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// The read-only files and the closed network.
+const WALLS: [&str; 4] = [
+    "read-only file ?system|readonly database|EROFS|value too large for defined data type",
+    "connection refused|ECONNREFUSED|unreachable|ENETUNREACH|(could ?n[o']t|failed to|unable to|cannot) (resolve|connect|reach)",
+    "name or service not known|(name|dns) resolution|ENOTFOUND|EAI_AGAIN|getaddrinfo|no such host",
+    "fetch failed|network error",
+];
+/// The fresh folders. A program that is broken everywhere says the same.
+const GAPS: [&str; 2] = [
+    "no such file|ENOENT|FileNotFound|file not found|(can't|cannot|could not|unable to) (open|create|find module)",
+    "directory nonexistent|no module named|command not found|: not found",
+];
+
+static WALL: LazyLock<Regex> = LazyLock::new(|| any_of(&WALLS));
+static WALL_OR_GAP: LazyLock<Regex> = LazyLock::new(|| any_of(&[&WALLS[..], &GAPS].concat()));
+
+fn any_of(phrases: &[&str]) -> Regex {
+    Regex::new(&format!("(?i){}", phrases.join("|"))).expect("the pattern is valid")
+}
+
+pub(crate) fn of_a_wall(output: &str) -> bool {
+    WALL.is_match(output)
+}
+
+/// The first words in `output` that a wall or a fresh folder may have caused.
+pub(crate) fn of_any_lack(output: &str) -> Option<&str> {
+    Some(WALL_OR_GAP.find(output)?.as_str())
+}
