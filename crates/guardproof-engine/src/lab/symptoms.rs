@@ -16,8 +16,10 @@ const GAPS: [&str; 2] = [
     "no such file|ENOENT|FileNotFound|file not found|(can't|cannot|could not|unable to) (open|create|find module)",
     "directory nonexistent|no module named|command not found|: not found",
 ];
+/// Enough for `check` to doubt a hook, but too common in a guard's own refusal for a verdict.
+const HINTS: [&str; 1] = ["read-only file|resol(ve|ution)"];
 
-static WALL: LazyLock<Regex> = LazyLock::new(|| any_of(&WALLS));
+static WALL: LazyLock<Regex> = LazyLock::new(|| any_of(&[&WALLS[..], &HINTS].concat()));
 static WALL_OR_GAP: LazyLock<Regex> = LazyLock::new(|| any_of(&[&WALLS[..], &GAPS].concat()));
 
 fn any_of(phrases: &[&str]) -> Regex {
@@ -31,4 +33,19 @@ pub(crate) fn of_a_wall(output: &str) -> bool {
 /// The first words in `output` that a wall or a fresh folder may have caused.
 pub(crate) fn of_any_lack(output: &str) -> Option<&str> {
     Some(WALL_OR_GAP.find(output)?.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hint_suggests_a_wall_and_a_missing_file_does_not() {
+        for hint in ["policy.test did not resolve", "audit.log is a read-only file"] {
+            assert!(of_a_wall(hint));
+            assert_eq!(of_any_lack(hint), None);
+        }
+        assert!(!of_a_wall("No such file"));
+        assert_eq!(of_any_lack("sh: No such file"), Some("No such file"));
+    }
 }
