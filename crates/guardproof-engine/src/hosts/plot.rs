@@ -21,7 +21,7 @@ pub(crate) struct Plot<'a> {
     pub config: &'a Config,
     pub lab: &'a mut Lab,
     pub planted: Planted,
-    /// An earlier run showed a hook at this child's start that no config file of ours names.
+    /// An earlier run showed a hook at this child's start that is in no config that we read.
     pub has_unlisted_hook: bool,
     channels: &'a [Facet],
     /// By the file that a path leads to, since two names may share one.
@@ -31,15 +31,20 @@ pub(crate) struct Plot<'a> {
 #[derive(Default)]
 pub(crate) struct Planted {
     pub markers: Vec<Marker>,
-    /// Why a channel's markers may reach nobody.
-    pub doubts: Vec<(Facet, String)>,
-    /// What the host may load in a channel, yet holds no marker.
-    pub unmarked: Vec<(Facet, String)>,
+    pub doubts: Vec<Doubt>,
     /// The host's own settings, to be laid over the user's.
     pub settings: Value,
     /// Files of the lab whose reading makes the host load more.
     pub parent_reads: Vec<PathBuf>,
     pub child_reads: Vec<PathBuf>,
+}
+
+/// Why a channel's markers may reach nobody.
+pub(crate) struct Doubt {
+    pub channel: Facet,
+    pub why: String,
+    /// The host may load something in that channel which holds no marker.
+    pub is_miss: bool,
 }
 
 impl<'a> Plot<'a> {
@@ -66,13 +71,12 @@ impl<'a> Plot<'a> {
     }
 
     pub fn doubt(&mut self, channel: Facet, why: impl Into<String>) {
-        self.planted.doubts.push((channel, why.into()));
+        self.planted.doubts.push(Doubt { channel, why: why.into(), is_miss: false });
     }
 
     /// A doubt that also keeps the channel's other markers from passing it.
     pub fn miss(&mut self, channel: Facet, why: String) {
-        self.doubt(channel, &why);
-        self.planted.unmarked.push((channel, why));
+        self.planted.doubts.push(Doubt { channel, why, is_miss: true });
     }
 
     /// Adds a marker to a file, and makes the file if there is none.

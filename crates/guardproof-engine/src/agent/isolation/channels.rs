@@ -104,19 +104,20 @@ impl Survey {
             transcript: seen.transcript.holds(&marker.text),
         };
         let markers: Vec<_> = self.markers(channel).map(sighting).collect();
-        let doubt = self.planted.doubts.iter().find(|(doubted, _)| *doubted == channel);
+        let doubts = || self.planted.doubts.iter().filter(|doubt| doubt.channel == channel);
+        let doubt = doubts().next();
         if markers.is_empty() && doubt.is_none() {
             return None;
         }
         // Where no marker is live, the channel is unverified already.
-        let unmarked = (self.planted.unmarked.iter())
-            .find(|(missed, _)| *missed == channel && markers.iter().any(|marker| marker.parent));
+        let is_live = markers.iter().any(|marker| marker.parent);
+        let miss = doubts().find(|doubt| doubt.is_miss && is_live);
         let blind_spot =
-            seen.blind_spot.clone().or_else(|| unmarked.map(|(_, why)| secrets.excerpt(why)));
+            seen.blind_spot.clone().or_else(|| miss.map(|it| secrets.excerpt(&it.why)));
         let weight = probe.isolation.weight(channel);
         let mut evidence =
             IsolationEvidence::new(Observation::Channel { weight, markers, blind_spot });
-        evidence.advice.cause = doubt.map(|(_, why)| secrets.excerpt(why));
+        evidence.advice.cause = doubt.map(|it| secrets.excerpt(&it.why));
         Some(evidence)
     }
 }
