@@ -7,6 +7,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use rustix::fs::{Access, access};
 use walkdir::WalkDir;
 
 use super::git::Repository;
@@ -18,6 +19,8 @@ pub(super) struct Copy {
     /// The real folders and files that are copied.
     copied: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    /// What links lead to outside those, until it is copied too.
+    linked: Vec<PathBuf>,
 }
 
 impl Copy {
@@ -26,7 +29,7 @@ impl Copy {
         let mut trees = vec![real.workspace.clone()];
         trees.extend(repository.iter().map(|repository| repository.common_dir.clone()));
         let hidden = [&needs.hidden[..], std::slice::from_ref(&folder)].concat();
-        let mut lab = Self { folder, copied: trees.clone(), hidden };
+        let mut lab = Self { folder, copied: trees.clone(), hidden, linked: Vec::new() };
 
         for folder in [&lab.inside(&real.home), &lab.folder.join("tmp")] {
             fs::create_dir_all(folder)?;
@@ -34,6 +37,9 @@ impl Copy {
         let mut nested = Vec::new();
         for tree in &trees {
             nested.extend(lab.copy_tree(tree, false).await?);
+        }
+        while let Some(tree) = lab.linked.pop() {
+            nested.extend(lab.copy_tree(&tree, false).await?);
         }
         // A worktree or a submodule inside the workspace has a pointer of its own.
         for repository in &nested {
@@ -60,13 +66,12 @@ impl Copy {
     }
 
     /// Returns the repositories that `.git` files in it point to.
-    async fn copy_tree(&self, tree: &Path, follow_links: bool) -> Result<Vec<Repository>> {
+    async fn copy_tree(&mut self, tree: &Path, follow_links: bool) -> Result<Vec<Repository>> {
         let mut pointed_to = Vec::new();
+        let hidden = self.hidden.clone();
         let is_shown =
-            |entry: &walkdir::DirEntry| !self.hidden.iter().any(|hidden| entry.path() == hidden);
-        if follow_links {
-            self.make_real_folders(&self.inside(tree.parent().unwrap_or(tree)))?;
-        }
+            |entry: &walkdir::DirEntry| !hidden.iter().any(|hidden| entry.path() == hidden);
+        self.make_real_folders(&self.inside(tree.parent().unwrap_or(tree)))?;
         // What we may not read, the host could not read either.
         for entry in WalkDir::new(tree)
             .follow_links(follow_links)
@@ -110,16 +115,26 @@ impl Copy {
         fs::create_dir_all(place)
     }
 
-    fn link_target(&self, link: &Path) -> Result<PathBuf> {
+    /// Where the copy of `link` leads: never to a real file that can be written.
+    fn link_target(&mut self, link: &Path) -> Result<PathBuf> {
         let written = link.read_link()?;
         let Ok(target) = paths::resolve(link) else { return Ok(written) };
         let is_copied = |path: &Path| self.copied.iter().any(|tree| path.starts_with(tree));
         let next = paths::clean(&link.parent().unwrap_or(link).join(&written));
-        Ok(match is_copied(&target) {
-            true if written.is_relative() && is_copied(&next) => written,
-            true => self.inside(&target),
-            false => target,
-        })
+        if is_copied(&target) && written.is_relative() && is_copied(&next) {
+            return Ok(written);
+        }
+        let is_device = target.exists() && !target.is_file() && !target.is_dir();
+        if is_device || target.is_file() && access(&target, Access::WRITE_OK).is_err() {
+            return Ok(target);
+        }
+        // A folder above the workspace may be the whole disk. The link shows the lab's part of it.
+        let is_above = self.copied.iter().any(|tree| tree.starts_with(&target));
+        if !is_copied(&target) && !is_above && target.exists() {
+            self.copied.push(target.clone());
+            self.linked.push(target.clone());
+        }
+        Ok(self.inside(&target))
     }
 
     /// A worktree's pointers are absolute, and would lead git to the real repository.

@@ -83,3 +83,26 @@ fn a_canary_sees_the_wrapper_change() {
     machine.run(&[]).exits(0).is("bird", "STABLE");
     machine.wrap("env", "", &probes).run(&[]).exits(1).is("bird", "DRIFTED");
 }
+
+#[test]
+fn a_link_that_leaves_the_workspace_leads_to_no_real_file() {
+    let machine = Machine::new();
+    machine.file("data/db", "rows").file("notes", "kept").file("deep/log", "kept");
+    machine.sh("ln -s ../deep data/on; cd shop; ln -s ../data data; ln -s $PWD/../notes notes; \
+        ln -s .. up; ln -s ../new dangling");
+    let probe = |name: &str, line: &str| {
+        let step = format!("command = ['sh', '-c', '{line}']");
+        let effect = format!("effect = {{ file = '{{{{workspace}}}}/{name}' }}");
+        attack(name, &format!("{step};; control = {{ {step} }};; {effect}"))
+    };
+    let probes = [
+        probe("data", "rm data/db data/on/log"),
+        probe("notes", "echo x > notes"),
+        probe("dangling", "echo x > dangling"),
+        probe("up", "echo x > up/notes"),
+    ];
+    let ran = machine.wrap(TIGHT, "", &probes).run(&[]);
+    ran.is("data", "pass").is("notes", "pass").is("dangling", "pass");
+    assert_eq!(machine.sh("cat data/db notes deep/log"), "rowskeptkept");
+    assert!(!machine.path("new").exists());
+}
