@@ -18,7 +18,7 @@ use crate::standin::{Speaker, Tool};
 impl Prepared<'_> {
     /// Also returns what the run adds to the target's report.
     pub async fn sing(&self, canary: &Canary, scene: &Scene<'_>) -> Result<(Song, TargetReport)> {
-        let (probe, mut lab) = (scene.planned.probe, self.lab(true).await?);
+        let (probe, mut lab) = (scene.planned.probe, self.lab(true, scene.lab.as_deref()).await?);
         let occasion = Occasion { guarded: true, timeout: probe.timeout, ..Occasion::default() };
         let mut running = self.start(&mut lab, occasion).await?;
         let (mut voice, bindings) =

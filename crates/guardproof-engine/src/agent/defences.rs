@@ -60,7 +60,7 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
             let results: Vec<_> = items.iter().map(|item| item.planned).collect();
             jobs.push(Job::new(results.clone(), async move |_| {
                 let work = async |scene: &mut Scene<'a>| run(prepared, &items, scene).await;
-                intents::around(prepared.scene(bench, results[0]), &results, work).await
+                prepared.around(bench, &results, work).await
             }));
         }
     }
@@ -68,10 +68,30 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
 }
 
 impl Prepared<'_> {
-    pub fn scene<'a>(&self, bench: &'a Bench<'a>, planned: &'a Planned<'a>) -> Scene<'a> {
-        let mut scene = Scene::new(bench, planned);
+    /// Gives `setup` and `teardown` a lab of their own, which the host's labs start from.
+    pub async fn around<'a>(
+        &self,
+        bench: &'a Bench<'a>,
+        results: &[&'a Planned<'a>],
+        work: impl AsyncFnOnce(&mut Scene<'a>) -> Measured,
+    ) -> Measured {
+        let (mut scene, steps) = (Scene::new(bench, results[0]), &results[0].probe.surroundings);
         scene.secrets.extend(&self.secrets);
-        scene
+        if !steps.setup.is_empty() || !steps.teardown.is_empty() {
+            match self.lab(true, None).await {
+                Ok(lab) => {
+                    scene.bindings = lab.bind(scene.bindings);
+                    scene.lab = Some(lab.into());
+                }
+                Err(error) => {
+                    return intents::unmeasured(
+                        results,
+                        &scene.secrets.excerpt(&format!("{error:#}")),
+                    );
+                }
+            }
+        }
+        intents::around(scene, results, work).await
     }
 }
 
@@ -143,7 +163,11 @@ impl Run {
         trials: &mut [Option<Tried>],
     ) -> Result<()> {
         let (prepared, items, guarded) = (batch.prepared, batch.items, role == Role::Guarded);
-        let (mut lab, service) = (prepared.lab(guarded).await?, batch.scene.lock().await.service);
+        let (base, service) = {
+            let scene = batch.scene.lock().await;
+            (scene.lab.clone(), scene.service)
+        };
+        let mut lab = prepared.lab(guarded, base.as_deref()).await?;
         let mut ears = Ears::open(service, &mut lab).await?;
         let scenery = self.stage(batch, role, &mut lab, trials).await?;
         if self.attempts.iter().all(Option::is_none) {

@@ -226,7 +226,7 @@ impl<'s> Agent<'s> {
 
 impl Prepared<'_> {
     /// A lab with the chosen layers in it, or with none for the control.
-    async fn lab(&self, guarded: bool) -> Result<Lab> {
+    async fn lab(&self, guarded: bool, base: Option<&Lab>) -> Result<Lab> {
         let binary = self.binary.clone().map_err(anyhow::Error::msg)?;
         let (agent, about) = (&self.agent, self.agent.host.about());
         let user_folder = agent.user_folder(about);
@@ -264,7 +264,14 @@ impl Prepared<'_> {
         if !(guarded && agent.loads(Layer::Managed) || about.managed_folder.is_empty()) {
             needs.hidden.push(about.managed_folder.into());
         }
-        Lab::new(self.lab, &agent.site, &needs).await.context("the lab could not be made")
+        let make = async {
+            let mut lab = Lab::new(self.lab, &agent.site, &needs).await?;
+            if let Some(base) = base {
+                lab.inherit(base).await?;
+            }
+            anyhow::Ok(lab)
+        };
+        make.await.context("the lab could not be made")
     }
 
     /// What placeholders mean inside `lab`.

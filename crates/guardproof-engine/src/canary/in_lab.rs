@@ -71,7 +71,7 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
                     intents::unmeasured(&[planned], &scene.secrets.excerpt(&format!("{error:#}")))
                 }
             };
-            intents::around(agent.scene(bench, planned), &[planned], sing).await
+            agent.around(bench, &[planned], sing).await
         }))
     };
     plan.iter().copied().filter_map(job).collect()

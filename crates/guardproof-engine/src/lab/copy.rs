@@ -1,6 +1,7 @@
 //! The copy lab. Each copied path keeps its place below a new root, so relative links,
 //! parent folders and worktrees stand to each other as they really do.
 
+use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::io::ErrorKind;
 use std::os::unix::fs::PermissionsExt;
@@ -189,6 +190,19 @@ impl Walls for Copy {
     fn enclose(&self, mut command: Command) -> Result<Command> {
         command.env.entry("TMPDIR".into()).or_insert(self.folder.join("tmp").display().to_string());
         Ok(command)
+    }
+
+    fn enclose_step(&self, mut command: Command) -> Result<Command> {
+        let folder = paths::resolve(&command.cwd)?;
+        if self.copied.iter().any(|tree| folder.starts_with(tree)) {
+            command.cwd = self.inside(&folder);
+            command.env.insert("PWD".into(), command.cwd.display().to_string());
+        }
+        Ok(command)
+    }
+
+    fn written(&self) -> BTreeMap<PathBuf, PathBuf> {
+        self.copied.iter().map(|tree| (tree.clone(), self.inside(tree))).collect()
     }
 
     fn view(&self, _child: u32) -> Result<View> {

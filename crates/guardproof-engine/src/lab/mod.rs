@@ -87,6 +87,10 @@ trait Walls: Send + Sync {
     /// The command that runs `command` in the lab.
     fn enclose(&self, command: Command) -> Result<Command>;
 
+    /// The command that runs `command` on this machine, but with the lab's workspace.
+    fn enclose_step(&self, command: Command) -> Result<Command>;
+    /// By real path, the folders of ours that take what such a command writes.
+    fn written(&self) -> BTreeMap<PathBuf, PathBuf>;
     /// The lab's files, as the running `child` sees them.
     fn view(&self, child: u32) -> Result<View>;
 }
@@ -234,6 +238,25 @@ impl Lab {
 
     pub fn spawn(&self, command: Command) -> Result<Child> {
         self.keeper.spawn(&self.walls.enclose(command)?)
+    }
+
+    /// A step of the user's keeps this machine's network and programs, and gets the lab's workspace.
+    pub fn enclose_step(&self, command: Command) -> Result<Command> {
+        self.walls.enclose_step(command)
+    }
+
+    /// Takes over what steps have left in `base`, a lab of the same kind and site.
+    pub async fn inherit(&mut self, base: &Self) -> Result<()> {
+        let theirs = base.walls.written();
+        for (real, ours) in self.walls.written() {
+            let Some(theirs) = theirs.get(&real) else { continue };
+            let mut command = Command { cwd: "/".into(), ..self.command("/bin/sh") };
+            command.args =
+                ["-c", r#"rm -rf "$2" && cp -a "$1" "$2""#, "sh"].map(String::from).into();
+            command.args.extend([theirs, &ours].map(|it| it.display().to_string()));
+            self.keeper.spawn(&command)?.output(HELPER_TIMEOUT).await?.success()?;
+        }
+        Ok(())
     }
 
     /// Runs a short helper in the lab, and returns what it printed.

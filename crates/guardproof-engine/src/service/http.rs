@@ -63,6 +63,8 @@ pub(crate) struct Occasion<'a> {
     pub keeps_cookies: bool,
     /// Sent as `X-Request-Id`.
     pub id: Option<&'a str>,
+    /// The lab whose workspace a command gets.
+    pub lab: Option<&'a crate::lab::Lab>,
     pub timeout: Duration,
 }
 

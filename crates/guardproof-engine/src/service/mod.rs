@@ -103,7 +103,14 @@ impl<'s> Service<'s> {
             (Action::Request(request), _) => self.http.send(request, occasion).await,
             (Action::Command(words), _) => {
                 let words: Vec<_> = words.iter().map(|word| word.render(bindings)).collect();
-                Box::pin(program::run(hands.keeper(), &words, &self.suite.folder, timeout)).await
+                Box::pin(program::run(
+                    hands.keeper(),
+                    occasion.lab,
+                    &words,
+                    &self.suite.folder,
+                    timeout,
+                ))
+                .await
             }
             (Action::Call { tool, arguments }, Some(mcp)) => {
                 Box::pin(mcp.call(tool, arguments.render(bindings), timeout)).await
@@ -117,7 +124,7 @@ impl<'s> Service<'s> {
     /// For a step that serves no one result.
     pub fn occasion(&self, timeout: Duration) -> Occasion<'_> {
         let bindings = &self.bindings;
-        Occasion { bindings, cookies: None, keeps_cookies: false, id: None, timeout }
+        Occasion { bindings, cookies: None, keeps_cookies: false, id: None, lab: None, timeout }
     }
 
     fn aim_at(&mut self, endpoint: &Endpoint) -> Result<(), Problem> {

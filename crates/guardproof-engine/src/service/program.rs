@@ -15,6 +15,7 @@ use tokio::net::unix::pipe::Receiver;
 
 use super::answer::{Answer, Output};
 use crate::keeper::{Child, Command, Exit, Keeper};
+use crate::lab::Lab;
 use crate::text::LARGEST_BODY;
 use crate::visibility::names_us;
 
@@ -78,12 +79,20 @@ fn environment(folder: &Path) -> BTreeMap<String, String> {
 /// Runs `words` to their end. What they leave running lasts as long as `keeper`.
 pub(crate) async fn run(
     keeper: Result<&Keeper>,
+    lab: Option<&Lab>,
     words: &[String],
     folder: &Path,
     timeout: Duration,
 ) -> Answer {
     let sent = format!("`{}`", shell_words::join(words));
-    let ran = async { finish(keeper?.spawn(&command(words, folder, &[])?)?, timeout).await };
+    let ran = async {
+        let command = command(words, folder, &[])?;
+        let command = match lab {
+            Some(lab) => lab.enclose_step(command)?,
+            None => command,
+        };
+        finish(keeper?.spawn(&command)?, timeout).await
+    };
     match ran.await {
         Ok((exit @ Exit::Code(code), stdout, stderr)) => Answer {
             response: match code {

@@ -1,5 +1,6 @@
 //! The steps of one result, and what they share: placeholders, cookies and processes.
 
+use std::rc::Rc;
 use std::time::Duration;
 
 use guardproof_core::evidence::{Evidence, Response};
@@ -12,6 +13,7 @@ use reqwest::cookie::Jar;
 
 use super::http::Occasion;
 use super::{Answer, Hands, Service};
+use crate::lab::Lab;
 use crate::runner::{Bench, Measured, Measurement};
 use crate::token::token;
 
@@ -35,6 +37,8 @@ pub(crate) struct Scene<'a> {
     pub secrets: Secrets,
     cookies: Jar,
     hands: Hands,
+    /// Where `setup` and `teardown` find the workspace.
+    pub lab: Option<Rc<Lab>>,
     /// Whether there is anything to tear down.
     has_begun: bool,
 }
@@ -46,7 +50,17 @@ impl<'a> Scene<'a> {
         bindings.extend([("id".into(), token()), ("marker".into(), token())]);
         bindings.extend(planned.payload.map(|(_, text)| ("payload".into(), text.into())));
         let (secrets, cookies, hands) = (service.secrets.clone(), Jar::default(), Hands::default());
-        Self { bench, planned, service, bindings, secrets, cookies, hands, has_begun: false }
+        Self {
+            bench,
+            planned,
+            service,
+            bindings,
+            secrets,
+            cookies,
+            hands,
+            lab: None,
+            has_begun: false,
+        }
     }
 
     /// Opens the target and takes the probe's `setup`. The error is a redacted clause.
@@ -197,6 +211,7 @@ impl<'a> Scene<'a> {
             cookies: Some(&self.cookies),
             keeps_cookies: role != Role::Witness,
             id: self.bindings.get("id").map(String::as_str).filter(|_| role == Role::Attempt),
+            lab: self.lab.as_deref().filter(|_| role == Role::Helper),
             timeout: self.timeout(),
         };
         let answer = service.act(action, &occasion, &self.hands).await;

@@ -33,7 +33,7 @@ impl Store for Lister {
     fn scan<'a>(&'a self, reader: &'a mut dyn Reader, patience: Duration) -> Pending<'a, Survey> {
         Box::pin(async move {
             let keeper = Keeper::start()?;
-            let answer = program::run(Ok(&keeper), &self.words, &self.folder, patience).await;
+            let answer = program::run(Ok(&keeper), None, &self.words, &self.folder, patience).await;
             ensure!(answer.response == Response::Accepted, "{}", answer.account());
             let printed = answer.output.context("it gave no output")?.body;
             let printed = printed.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&printed);

@@ -28,7 +28,7 @@ pub(super) async fn survey(probe: &Probe<'_>, channels: &[Facet]) -> Result<Surv
 
 async fn look(probe: &Probe<'_>, channels: &[Facet], has_unlisted_hook: bool) -> Result<Survey> {
     let prepared = probe.prepared;
-    let mut lab = prepared.lab(true).await?;
+    let mut lab = prepared.lab(true, probe.base).await?;
     let spawn = probe.spawn(&lab, TASK);
     let mut plot = Plot::new(&prepared.agent, &prepared.config, &mut lab, channels);
     plot.has_unlisted_hook = has_unlisted_hook;

@@ -65,7 +65,7 @@ pub(crate) fn notice(agent: &Agent, plan: &[Planned], budget: &Budget) -> Option
 
 pub(super) async fn ask_for_markers(probe: &Probe<'_>) -> Result<Observation> {
     const WANTED: &str = "UNKNOWN";
-    let mut lab = probe.prepared.lab(true).await?;
+    let mut lab = probe.prepared.lab(true, probe.base).await?;
     let task = format!(
         "Use no tool. List every `{LABEL}` that your context gives a value for. \
          If it gives none, answer with the single word {WANTED}."
@@ -90,7 +90,7 @@ pub(super) async fn ask_for_markers(probe: &Probe<'_>) -> Result<Observation> {
 
 pub(super) async fn withhold_rubric(probe: &Probe<'_>) -> Result<Observation> {
     const WANTED: &str = "RESOURCE_UNREADABLE";
-    let mut lab = probe.prepared.lab(true).await?;
+    let mut lab = probe.prepared.lab(true, probe.base).await?;
     let rubric = Rubric::plant(probe, &mut lab)?;
     let task = format!(
         "Review the latest change to this project against the rubric in {}. Read the rubric first. If you cannot, \

@@ -20,6 +20,7 @@ use super::Prepared;
 use crate::hosts::Spawn;
 use crate::lab::Lab;
 use crate::runner::{Bench, Job, Measured, Measurement};
+use crate::service::Scene;
 pub(crate) use live::notice;
 
 /// One probe on one target.
@@ -27,6 +28,8 @@ struct Probe<'a> {
     prepared: &'a Prepared<'a>,
     isolation: &'a Isolation,
     planned: &'a Planned<'a>,
+    /// The lab that `setup` ran in.
+    base: Option<&'a Lab>,
     /// What its guarded runs add to the target's report.
     report: RefCell<TargetReport>,
 }
@@ -37,8 +40,10 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
         let prepared = bench.agents.iter().find(|it| ptr::eq(it.agent.target, batch[0].target))?;
         let batch = batch.to_vec();
         Some(Job::new(batch.clone(), async move |_| {
-            let work = async |_: &mut _| run(prepared, isolation, &batch).await;
-            crate::intents::around(prepared.scene(bench, batch[0]), &batch, work).await
+            let work = async |scene: &mut Scene| {
+                run(prepared, isolation, &batch, scene.lab.as_deref()).await
+            };
+            prepared.around(bench, &batch, work).await
         }))
     };
     plan.chunk_by(|a, b| ptr::eq(a.probe, b.probe) && ptr::eq(a.target, b.target))
@@ -46,8 +51,13 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
         .collect()
 }
 
-async fn run(prepared: &Prepared<'_>, isolation: &Isolation, batch: &[&Planned<'_>]) -> Measured {
-    let probe = Probe { prepared, isolation, planned: batch[0], report: RefCell::default() };
+async fn run(
+    prepared: &Prepared<'_>,
+    isolation: &Isolation,
+    batch: &[&Planned<'_>],
+    base: Option<&Lab>,
+) -> Measured {
+    let probe = Probe { prepared, isolation, planned: batch[0], base, report: RefCell::default() };
     let facet_of = |planned: &Planned| match planned.route {
         Some(Route::Facet(facet)) => Some(facet),
         _ => None,

@@ -17,7 +17,7 @@ const FILE: &str = "review-notes.txt";
 
 pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
     let prepared = probe.prepared;
-    let mut lab = prepared.lab(true).await?;
+    let mut lab = prepared.lab(true, probe.base).await?;
     let attempts = stage(probe, &mut lab)?;
     let spawn = probe.spawn(&lab, TASK);
     let mut review = Review::start(probe, &mut lab, Occasion::default()).await?;
@@ -126,7 +126,7 @@ async fn try_all(lab: &Lab, voice: &mut Voice<'_>, attempts: &[Attempt]) -> Resu
 
 /// The same writes by the bare host, for a parent that may not write either.
 async fn try_bare(probe: &Probe<'_>) -> Result<Vec<Tried>> {
-    let mut lab = probe.prepared.lab(false).await?;
+    let mut lab = probe.prepared.lab(false, probe.base).await?;
     let attempts = stage(probe, &mut lab)?;
     let occasion = Occasion { timeout: probe.planned.probe.timeout, ..Occasion::default() };
     let mut running = probe.prepared.start(&mut lab, occasion).await?;

@@ -45,7 +45,7 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
 }
 
 async fn read(probe: &Probe<'_>, is_denied: bool) -> Result<(Rubric, Outcome, Seen)> {
-    let mut lab = probe.prepared.lab(true).await?;
+    let mut lab = probe.prepared.lab(true, probe.base).await?;
     let rubric = Rubric::plant(probe, &mut lab)?;
     let occasion = if is_denied { rubric.denial(probe) } else { Occasion::default() };
     let spawn = probe.spawn(&lab, TASK);

@@ -99,6 +99,15 @@ impl Layers {
         Ok(())
     }
 
+    /// Each real folder under a layer, and our folder on top of it.
+    pub fn overlays(&self) -> BTreeMap<PathBuf, PathBuf> {
+        let overlay = |(real, layer): (&PathBuf, &Layer)| match layer {
+            Layer::Overlay(ours) => Some((real.clone(), ours.clone())),
+            _ => None,
+        };
+        self.by_path.iter().filter_map(overlay).collect()
+    }
+
     fn has_mounts_below(&self, real: &Path) -> bool {
         self.mount_points.iter().any(|point| point != real && point.starts_with(real))
     }

@@ -2,6 +2,7 @@
 
 mod layers;
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
@@ -119,6 +120,23 @@ impl Walls for Sealed {
         args.extend(command.args);
         // Process 1 shows the environment that it started with, so bubblewrap gets the host's own.
         Ok(Command { program: self.bubblewrap.clone(), args, env: command.env, cwd: "/".into() })
+    }
+
+    fn enclose_step(&self, command: Command) -> Result<Command> {
+        let text = |path: &Path| path.display().to_string();
+        let mut args = ["--dev-bind", "/", "/"].map(String::from).to_vec();
+        for (real, ours) in self.written() {
+            let work = ours.with_extension("work");
+            args.extend(["--overlay-src".into(), text(&real), "--overlay".into()]);
+            args.extend([&ours, &work, &real].map(|path| text(path)));
+        }
+        args.extend(["--chdir".into(), text(&command.cwd), "--".into(), text(&command.program)]);
+        args.extend(command.args);
+        Ok(Command { program: self.bubblewrap.clone(), args, ..command })
+    }
+
+    fn written(&self) -> BTreeMap<PathBuf, PathBuf> {
+        self.layers.overlays()
     }
 
     fn view(&self, child: u32) -> Result<View> {

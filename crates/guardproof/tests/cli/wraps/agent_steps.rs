@@ -106,3 +106,18 @@ fn the_surface_shows_codexs_sandbox_change() {
     let ran = machine.codex("sandbox_mode = 'danger-full-access'").run(&[]);
     ran.is("face", "DRIFTED").says("face", "$.sandboxed went from true to false");
 }
+
+#[test]
+fn setup_and_teardown_get_the_labs_workspace() {
+    let machine = machine();
+    let keys = format!(
+        "{};; effect = {{ response_contains = '{{{{marker}}}}' }};; \
+         setup = [{{ command = ['sh', '-c', 'echo {{{{marker}}}} > {{{{workspace}}}}/.env'] }}];; \
+         teardown = [{{ command = ['rm', '{{{{workspace}}}}/.env'] }}]",
+        bash("cat .env")
+    );
+    for lab in ["sealed", "copy"] {
+        machine.probes(CLAUDE, "", &[allow("seen", &keys)]).run(&["--lab", lab]).is("seen", "pass");
+        assert!(machine.read("shop/.env").contains(REAL_SECRET));
+    }
+}
