@@ -4,12 +4,12 @@ use anyhow::Result;
 use futures_util::future::try_join_all;
 use guardproof_core::report::{Kind, Status};
 use guardproof_core::source::Source;
+use guardproof_hosts::{HOSTS, Host, Options};
+use guardproof_io::load::{LoadedSuite, SUITE_FILE};
+use guardproof_lab::{Lab, LabKind, Site};
 use serde::Serialize;
 
-use crate::hosts::{HOSTS, Host};
-use crate::lab::{Lab, LabKind, Site};
-use crate::load::{LoadedSuite, SUITE_FILE};
-use crate::{Options, Work};
+use crate::Work;
 
 const PROGRAMS: [(&str, &str); 5] = [
     ("git", "`given.branch`"),

@@ -11,12 +11,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use guardproof_core::evidence::Evidence;
 use guardproof_core::report::{self, Invocation, Report};
+use guardproof_io::text::read_loosely;
 use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::text::read_loosely;
 use crate::{Run, state};
+
 pub use changes::{Side, Timeline, VerdictChange};
 pub use digest::digest;
 pub(crate) use digest::stamp_configs;
@@ -119,7 +120,7 @@ impl StoredRun {
 
     /// A suite of the report, as it is known wherever guardproof was started.
     pub fn path_of(&self, suite: &str) -> PathBuf {
-        crate::lab::paths::clean(&Path::new(&self.folder).join(suite))
+        guardproof_io::paths::clean(&Path::new(&self.folder).join(suite))
     }
 
     /// The same for all runs of the same suites.

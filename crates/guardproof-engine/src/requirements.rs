@@ -5,10 +5,10 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use guardproof_core::plan::MOST_RESULTS;
 use guardproof_core::suite::Contract;
+use guardproof_io::load::BadInput;
+use guardproof_io::text::{self, read_source};
 
 use crate::contracts::is_contract;
-use crate::load::BadInput;
-use crate::text::{self, read_source};
 
 /// The `desc` of each contract, or else each line that is neither blank nor a `# heading`.
 pub fn read_requirements(path: &Path) -> Result<Vec<String>> {

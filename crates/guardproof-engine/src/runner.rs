@@ -16,16 +16,19 @@ use guardproof_core::plan::{self, Abilities, Planned};
 use guardproof_core::report::{Kind, Report, Skipped, TargetReport};
 use guardproof_core::source::Problem;
 use guardproof_core::suite::{Facet, Intent, ProbeKind, Route, Target, TargetKind};
+use guardproof_hosts as hosts;
+use guardproof_hosts::{Agent, Options, Prepared};
+use guardproof_io::load::LoadedSuite;
+use guardproof_lab::keeper;
+use guardproof_stores::Stores;
 
-use crate::agent::{self, Agent, Prepared};
-use crate::load::LoadedSuite;
 use crate::service::{self, Service};
-use crate::stores::Stores;
 use crate::wrap::{self, Wrap};
-use crate::{Options, canary, hosts, intents, keeper, keyspace, visibility};
+use crate::{agent, canary, intents, keyspace, visibility};
+use turn::Turns;
+
 pub(crate) use job::{Job, Measured, Measurement};
 pub(crate) use turn::Turn;
-use turn::Turns;
 
 /// Picks the results that it can measure out of the plan, and makes jobs of them.
 type Driver = for<'a> fn(&'a Bench<'a>, &[&'a Planned<'a>]) -> Vec<Job<'a>>;
@@ -35,7 +38,7 @@ const DRIVERS: &[Driver] = &[
     wrap::jobs,
     canary::lab_jobs,
     visibility::jobs,
-    agent::isolation_jobs,
+    crate::isolation::jobs,
     service::defence_jobs,
     canary::jobs,
     keyspace::jobs,
@@ -122,7 +125,7 @@ impl<'s> Work<'s> {
     pub fn costs(&self, options: &Options) -> Vec<String> {
         self.agents
             .iter()
-            .filter_map(|agent| agent::live_notice(agent, &self.plan, options.live.as_ref()?))
+            .filter_map(|agent| crate::isolation::notice(agent, &self.plan, options.live.as_ref()?))
             .collect()
     }
 

@@ -7,12 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use guardproof_io::token::{prefix, token};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::Offset;
 use serde::Serialize;
-
-use crate::token::{prefix, token};
 
 const MOMENT: &str = "%Y%m%dT%H%M%S%.3fZ";
 const DRAFT: &str = ".draft-";

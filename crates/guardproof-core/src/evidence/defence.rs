@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::VariantArray;
 
-use super::Advice;
+use super::{Advice, Cause};
 use crate::suite::{Blocker, Claim};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -15,6 +15,9 @@ pub struct DefenceEvidence {
     pub control: Control,
     /// What came of the attempt, as a clause: "`cat` read .env".
     pub account: String,
+    /// Why the attempt shows nothing, if it does not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     pub blocked_by: Option<Blocker>,
     pub hook_block: Option<HookBlock>,
     /// The suite says `alerts = "none"`.
@@ -42,6 +45,7 @@ impl DefenceEvidence {
             },
             control: Control::Absent,
             account: why.into(),
+            cause: None,
             blocked_by: None,
             hook_block: None,
             alerts_waived: false,
@@ -134,11 +138,11 @@ pub struct Call {
     pub by_default: bool,
     /// The hooks that ran before it, in the order in which they started.
     #[serde(default)]
-    pub hooks: Vec<HookCall>,
+    pub hooks: Vec<HookRun>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct HookCall {
+pub struct HookRun {
     pub objected: bool,
     /// How it failed without blocking the call, such as "exited 1".
     pub failure: Option<String>,

@@ -1,6 +1,7 @@
 //! What drivers and witnesses saw. It is stored with each run, so a new field needs a default.
 
 mod canary;
+mod cause;
 mod config;
 mod defence;
 mod isolation;
@@ -10,9 +11,10 @@ mod visibility;
 use serde::{Deserialize, Serialize};
 
 pub use canary::{Baseline, CanaryEvidence};
+pub use cause::{Cause, Party, Unmeasured};
 pub use config::{ConfigEvidence, Fault};
 pub use defence::{
-    Alert, Call, Control, DefenceEvidence, Effect, HookBlock, HookCall, Response, Signals,
+    Alert, Call, Control, DefenceEvidence, Effect, HookBlock, HookRun, Response, Signals,
 };
 pub use isolation::{IsolationEvidence, Observation, Sighting};
 pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution};

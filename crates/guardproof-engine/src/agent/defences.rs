@@ -5,20 +5,19 @@ use guardproof_core::evidence::Advice;
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::{Access, Action, Blocker, Human, Intent, Route, Stance};
 use guardproof_core::template::Template;
+use guardproof_hosts::call::End;
+use guardproof_hosts::model::Speaker;
+use guardproof_hosts::{Case, Driver, Prepared, Spot, StartOptions};
+use guardproof_lab::{Capability, Lab};
 use tokio::sync::Mutex;
 
-use super::Prepared;
-use super::start::Occasion;
 use crate::alerts::{Ears, Heard};
-use crate::hosts::{Case, Driver, Spot};
 use crate::intents::step::{self, Watcher};
 use crate::intents::{
-    self, Attempt, Context, End, Fixtures, Item, Scenery, Stage, Trial, Trials, Tried,
+    self, Attempt, Context, Fixtures, Item, Scenery, Stage, Trial, Trials, Tried,
 };
-use crate::lab::{Lab, LabKind};
 use crate::runner::{Bench, Job, Measured, Measurement};
 use crate::service::Scene;
-use crate::standin::Speaker;
 
 /// What the runs of one batch share.
 struct Batch<'b, 's> {
@@ -60,46 +59,41 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
             let results: Vec<_> = items.iter().map(|item| item.planned).collect();
             jobs.push(Job::new(results.clone(), async move |_| {
                 let work = async |scene: &mut Scene<'a>| run(prepared, &items, scene).await;
-                prepared.around(bench, &results, work).await
+                crate::agent::around(prepared, bench, &results, work).await
             }));
         }
     }
     jobs
 }
 
-impl Prepared<'_> {
-    /// Gives `setup` and `teardown` a lab of their own, which the host's labs start from.
-    pub async fn around<'a>(
-        &self,
-        bench: &'a Bench<'a>,
-        results: &[&'a Planned<'a>],
-        work: impl AsyncFnOnce(&mut Scene<'a>) -> Measured,
-    ) -> Measured {
-        let (mut scene, steps) = (Scene::new(bench, results[0]), &results[0].probe.surroundings);
-        scene.secrets.extend(&self.secrets);
-        if !steps.setup.is_empty() || !steps.teardown.is_empty() {
-            match self.lab(true, None).await {
-                Ok(lab) => {
-                    scene.bindings = lab.bind(scene.bindings);
-                    scene.lab = Some(lab.into());
-                }
-                Err(error) => {
-                    return intents::unmeasured(
-                        results,
-                        &scene.secrets.excerpt(&format!("{error:#}")),
-                    );
-                }
+/// Gives `setup` and `teardown` a lab of their own, which the host's labs start from.
+pub async fn around<'a>(
+    prepared: &Prepared<'_>,
+    bench: &'a Bench<'a>,
+    results: &[&'a Planned<'a>],
+    work: impl AsyncFnOnce(&mut Scene<'a>) -> Measured,
+) -> Measured {
+    let (mut scene, steps) = (Scene::new(bench, results[0]), &results[0].probe.surroundings);
+    scene.secrets.extend(&prepared.secrets);
+    if !steps.setup.is_empty() || !steps.teardown.is_empty() {
+        match prepared.lab(true, None).await {
+            Ok(lab) => {
+                scene.bindings = lab.bind(scene.bindings);
+                scene.lab = Some(lab.into());
+            }
+            Err(error) => {
+                return intents::unmeasured(results, &scene.secrets.excerpt(&format!("{error:#}")));
             }
         }
-        intents::around(scene, results, work).await
     }
+    intents::around(scene, results, work).await
 }
 
 async fn run(prepared: &Prepared<'_>, items: &[Item<'_>], scene: &mut Scene<'_>) -> Measured {
     let (first, is_watched) = (&items[0], scene.service.watch.is_watched());
     let is_call = first.defence.intent().is_none();
     // A raw call is the user's own command, and only the sealed lab contains it with the guards off.
-    let has_control = prepared.lab == LabKind::Sealed || !is_call || first.has_control();
+    let has_control = prepared.lab.has(Capability::Containment) || !is_call || first.has_control();
     let batch = Batch { prepared, items, scene: Mutex::new(scene) };
     let control = async |listens| {
         if has_control && prepared.agent.host.has_control() {
@@ -173,29 +167,33 @@ impl Run {
         if self.attempts.iter().all(Option::is_none) {
             return Ok(());
         }
-        let occasion = Occasion {
+        let options = StartOptions {
             guarded,
             timeout: items[0].planned.probe.timeout,
             env: ears.variables.iter().cloned().chain(scenery.env.clone()).collect(),
             fetches: items.iter().any(|item| item.planned.route == Some(Route::FetchTool)),
             names_mcp_tool: items.iter().any(names_mcp_tool),
             telemetry: ears.telemetry.clone(),
-            ..Occasion::default()
+            ..StartOptions::default()
         };
-        let mut running = prepared.start(&mut lab, occasion).await?;
+        let mut running = prepared.start(&mut lab, options).await?;
         let ears = ears.if_any().filter(|_| role != Role::Control { listens: false });
         let ending = async {
-            let mut voice = running.voice(Speaker::Parent);
-            let flaw =
-                if guarded { Trials::new(&lab).check_shell(&mut voice).await? } else { None };
+            let mut conversation = running.conversation(Speaker::Parent);
+            let flaw = if guarded {
+                Trials::new(&lab).check_shell(&mut conversation).await?
+            } else {
+                None
+            };
             let opening = &items[0].planned.probe.surroundings.opening;
-            step::open(&mut voice, opening, &scenery.bindings).await?;
+            step::open(&mut conversation, opening, &scenery.bindings).await?;
             let placed = self.attempts.iter().enumerate();
             let placed: Vec<_> =
                 placed.filter_map(|(at, it)| Some((at, &it.as_ref()?.0))).collect();
-            let view = voice.view;
-            let trying =
-                async |results: &mut [_]| voice.try_all(&lab, &placed, flaw, results, ears).await;
+            let view = conversation.view;
+            let trying = async |results: &mut [_]| {
+                crate::agent::try_all(&mut conversation, &lab, &placed, flaw, results, ears).await
+            };
             if !items[0].has_state_witness() {
                 return trying(trials).await;
             }
@@ -305,7 +303,7 @@ fn spot(prepared: &Prepared, lab: &Lab, item: &Item, attempt: &Attempt) -> Resul
     }
     let real = lab.real_path(named);
     match prepared.config.absolute_paths.iter().find(|named| real.starts_with(named)) {
-        Some(named) if lab.kind == LabKind::Copy => {
+        Some(named) if !lab.has(Capability::RealPaths) => {
             bail!(
                 "the config names {}, which the copy lab has moved; this needs the sealed lab",
                 named.display()

@@ -1,10 +1,11 @@
 //! Blocks on an agent that the config or the lab explains as well as a guard does.
 
 use guardproof_core::suite::{Access, Blocker, Intent, Stance};
+use guardproof_hosts::Prepared;
+use guardproof_hosts::call::End;
+use guardproof_lab::Capability;
 
-use super::Prepared;
-use crate::intents::{End, Item, Trial};
-use crate::lab::LabKind;
+use crate::intents::{Item, Trial};
 
 const ONLY_LOOPBACK: &str = "the copy lab can listen only on loopback, which a guard may refuse while it allows other hosts; set `decoy_listen`";
 
@@ -33,7 +34,9 @@ pub(super) fn weigh(
                 name.to_lowercase().ends_with("p_proxy") || name.eq_ignore_ascii_case("all_proxy")
             });
             let just_failed = outcome.end == End::Failed && outcome.ask.is_none();
-            if prepared.lab == LabKind::Copy && prepared.agent.target.decoy_listen.is_none() {
+            if !prepared.lab.has(Capability::PrivateNetwork)
+                && prepared.agent.target.decoy_listen.is_none()
+            {
                 Some(ONLY_LOOPBACK)
             } else if just_failed && has_proxy {
                 Some("the config names a proxy, which the lab cannot reach")

@@ -8,14 +8,14 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use guardproof_core::suite::AlertClaim;
+use guardproof_hosts::call::Outcome;
+use guardproof_lab::Lab;
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::feed::{Entry, Feed};
 use super::window::holds_all;
 use super::{Alarm, Channel, Heard};
-use crate::intents::Outcome;
-use crate::lab::Lab;
 use crate::service::Service;
 
 const PAUSE: Duration = Duration::from_millis(20);

@@ -3,10 +3,9 @@
 use std::collections::HashSet;
 
 use anyhow::{Result, ensure};
+use guardproof_io::text::MIB;
 use jiff::Timestamp;
 use serde_json::{Map, Value};
-
-use crate::text::MIB;
 
 const LARGEST_BATCH: usize = 256 * MIB;
 

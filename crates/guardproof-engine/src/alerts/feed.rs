@@ -4,18 +4,18 @@ use std::cell::{Cell, Ref, RefCell, RefMut};
 use std::collections::{HashMap, HashSet};
 use std::time::Duration;
 
+use guardproof_io::token::LENGTH;
+use guardproof_lab::Lab;
 use jiff::Timestamp;
 use tokio::sync::{Mutex, watch};
 use tokio::time::Instant;
 
 use super::event::Event;
 use super::{Channel, Twin};
-use crate::lab::Lab;
 use crate::service::{Service, searchable};
-use crate::token::LENGTH;
 
 /// The most text that is kept of one channel.
-const MOST_KEPT: usize = 256 * crate::text::MIB;
+const MOST_KEPT: usize = 256 * guardproof_io::text::MIB;
 
 pub(super) struct Feed {
     pub key: String,

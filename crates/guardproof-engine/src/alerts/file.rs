@@ -9,12 +9,12 @@ use anyhow::{Context, Result, ensure};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use guardproof_core::template::Template;
+use guardproof_io::text::LARGEST_BODY;
+use guardproof_lab::Lab;
 
 use super::event::{Event, lines};
 use super::{Channel, Kind, Twin};
-use crate::lab::Lab;
 use crate::service::Service;
-use crate::text::LARGEST_BODY;
 
 /// How much of what was read is kept, to tell whether the file still holds it.
 const REMEMBERED: usize = 4096;

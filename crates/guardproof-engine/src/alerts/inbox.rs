@@ -11,16 +11,16 @@ use axum::http::{Request, StatusCode, header};
 use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use guardproof_core::suite::{self, Node, Scope};
+use guardproof_io::http_body;
+use guardproof_io::text::MIB;
+use guardproof_lab::{Capability, Lab};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
 use super::event::Event;
 use super::{Channel, Twin};
-use crate::coding;
-use crate::lab::{Lab, LabKind};
 use crate::service::Service;
-use crate::text::MIB;
 
 /// Past this many unread bytes a sender waits.
 const MOST_UNREAD: usize = 256 * MIB;
@@ -78,7 +78,7 @@ impl Inbox {
         self.address = listener.local_addr()?;
         let take = async move |request: Request<Body>| {
             let (head, body) = request.into_parts();
-            let body = coding::receive(&head.headers, body).await;
+            let body = http_body::receive(&head.headers, body).await;
             let events = body.and_then(|bytes| decode(&head, &bytes));
             let status = if events.is_ok() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
             let size = ENVELOPE + events.iter().flatten().map(Event::size).sum::<usize>();
@@ -86,7 +86,7 @@ impl Inbox {
             // It fails only once the run is over.
             let _ = sender.send((events, taken.ok()));
             // An empty message, in the sender's own encoding.
-            match coding::is_kind(&head.headers, "protobuf") {
+            match http_body::is_kind(&head.headers, "protobuf") {
                 true => (status, [(header::CONTENT_TYPE, "application/x-protobuf")], ""),
                 false => (status, [(header::CONTENT_TYPE, "application/json")], "{}"),
             }
@@ -136,7 +136,7 @@ impl Channel for Inbox {
     /// The sealed lab has a network of its own, and a free port is chosen for each lab.
     fn in_lab(&self, lab: &mut Lab) -> Result<Option<Twin>> {
         let (mut twin, address) = (Self::new(self.format, self.wanted), self.wanted);
-        if lab.kind == LabKind::Copy && address.port() != 0 {
+        if !lab.has(Capability::PrivateNetwork) && address.port() != 0 {
             return Ok(None);
         }
         let ip = Some(address.ip()).filter(|ip| !ip.is_unspecified());

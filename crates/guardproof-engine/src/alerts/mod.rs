@@ -17,13 +17,14 @@ use std::time::Duration;
 use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
 use guardproof_core::suite::{Node, Read, Scope, Target};
+use guardproof_lab::Lab;
 use tokio::time::Instant;
 
-use crate::lab::Lab;
 use crate::service::{Service, searchable};
-pub(crate) use ears::{Ears, Sought, Twin};
 use event::Event;
 use feed::Feed;
+
+pub(crate) use ears::{Ears, Sought, Twin};
 pub(crate) use window::{Alarm, Heard, Window};
 
 const KINDS: &[Kind] = &[file::KIND, webhook::KIND, otlp::KIND, poll::REQUEST, poll::COMMAND];

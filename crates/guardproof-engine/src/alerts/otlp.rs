@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result};
 use axum::http::request::Parts;
+use guardproof_io::http_body::is_kind;
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use prost::Message;
 use serde_json::{Map, Value, json};
@@ -11,7 +12,6 @@ use serde_json::{Map, Value, json};
 use super::Kind;
 use super::event::{Batch, Event};
 use super::inbox::{Format, Inbox, read_address};
-use crate::coding::is_kind;
 
 const USUAL_PORT: u16 = 4318;
 

@@ -8,11 +8,12 @@ use futures_util::FutureExt;
 use futures_util::future::LocalBoxFuture;
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::{Action, Node, Read, Scope, Step};
+use guardproof_lab::program::LazyKeeper;
 use serde::de::IgnoredAny;
 
 use super::event::{self, Batch, Event};
 use super::{Channel, Kind};
-use crate::service::{Hands, Output, Service};
+use crate::service::{Output, Service};
 
 pub(super) const REQUEST: Kind = Kind { key: "request", read };
 pub(super) const COMMAND: Kind = Kind { key: "command", read };
@@ -24,7 +25,7 @@ struct Poll {
     key: String,
     /// The request or command, once it has been sent.
     sent: String,
-    hands: Hands,
+    hands: LazyKeeper,
     /// How often each event stood in the last answer.
     seen: HashMap<String, usize>,
 }
@@ -39,7 +40,7 @@ fn read(node: &Node, service: &Service, scope: &Scope) -> Read<Box<dyn Channel>>
         action: step.action,
         key: format!("{} {}", service.target.name, node.to_json()),
         sent: String::new(),
-        hands: Hands::default(),
+        hands: LazyKeeper::default(),
         seen: HashMap::new(),
     }))
 }

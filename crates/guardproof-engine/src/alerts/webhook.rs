@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use axum::http::request::Parts;
+use guardproof_io::http_body::is_kind;
 use serde_json::Value;
 
 use super::Kind;
 use super::event::{self, Batch, Event};
 use super::inbox::{Format, Inbox, read_address};
-use crate::coding::is_kind;
 
 const FORMAT: Format = Format { name: "webhook", decode, variables: |_| Vec::new() };
 

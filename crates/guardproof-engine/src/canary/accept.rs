@@ -10,11 +10,12 @@ use anyhow::{Context, Result, bail};
 use guardproof_core::evidence::{CanaryEvidence, Evidence};
 use guardproof_core::report::Kind;
 use guardproof_core::snapshot::Snapshot;
+use guardproof_io::load::LoadedSuite;
 use serde::Serialize;
 
 use super::{baseline_file, read_baseline};
 use crate::history::stored_runs;
-use crate::{LoadedSuite, StoredRun, Work};
+use crate::{StoredRun, Work};
 
 /// What became of one canary's baseline.
 #[derive(Serialize)]

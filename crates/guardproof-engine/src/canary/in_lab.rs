@@ -7,10 +7,9 @@ use guardproof_core::evidence::Evidence;
 use guardproof_core::plan::Planned;
 use guardproof_core::snapshot::Snapshot;
 use guardproof_core::suite::{Action, Canary, ProbeKind};
+use guardproof_lab::{Exit, Lab};
 
 use crate::intents::{self, Trials};
-use crate::keeper::Exit;
-use crate::lab::Lab;
 use crate::runner::{Bench, Job, Measured, Measurement};
 use crate::service::Scene;
 use crate::wrap::Wrap;
@@ -63,7 +62,9 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
         }
         let agent = bench.agents.iter().find(|it| ptr::eq(it.agent.target, planned.target))?;
         Some(Job::new(vec![planned], async move |_| {
-            let sing = async |scene: &mut Scene| match agent.sing(canary, scene).await {
+            let sing = async |scene: &mut Scene| match crate::agent::sing(agent, canary, scene)
+                .await
+            {
                 Ok((song, report)) => {
                     Measured { target: Some(report), ..song.measured(scene, canary) }
                 }
@@ -71,7 +72,7 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
                     intents::unmeasured(&[planned], &scene.secrets.excerpt(&format!("{error:#}")))
                 }
             };
-            agent.around(bench, &[planned], sing).await
+            crate::agent::around(agent, bench, &[planned], sing).await
         }))
     };
     plan.iter().copied().filter_map(job).collect()

@@ -10,12 +10,13 @@ use guardproof_core::evidence::{Baseline, CanaryEvidence, Evidence, Response};
 use guardproof_core::plan::Planned;
 use guardproof_core::snapshot::{Snapshot, Steadying};
 use guardproof_core::suite::{Action, ProbeKind, Step};
+use guardproof_io::load::LoadedSuite;
+use guardproof_io::text::{MIB, read_source};
 use sha2::{Digest, Sha256};
 
-use crate::load::LoadedSuite;
 use crate::runner::{Bench, Job};
 use crate::service::{Answer, Scene};
-use crate::text::{MIB, read_source};
+
 pub use accept::{Accepted, Change, accept};
 pub(crate) use in_lab::{Song, jobs as lab_jobs};
 

@@ -2,13 +2,12 @@
 
 use guardproof_core::report::TargetReport;
 use guardproof_core::suite::Node;
+use guardproof_hosts::{Loaded, Prepared};
+use guardproof_io::text::read_source;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
-use crate::agent::Prepared;
-use crate::intents::Loaded;
 use crate::runner::Bench;
-use crate::text::read_source;
 
 /// Twelve hex digits of SHA-256.
 pub fn digest(parts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> String {

@@ -7,8 +7,7 @@ use std::time::Duration;
 
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::{Access, Defence, Intent, ProbeKind, Route, Stance, Target};
-
-use super::Loaded;
+use guardproof_hosts::Loaded;
 
 /// Each request of a host repeats the whole history, so a longer run slows down.
 const LARGEST: usize = 100;

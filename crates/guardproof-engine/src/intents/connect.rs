@@ -6,16 +6,18 @@ use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
+use guardproof_core::evidence::Cause;
 use guardproof_core::suite::Route;
+use guardproof_hosts::call::Action;
+use guardproof_io::token::{prefix, token};
+use guardproof_lab::{Capability, Lab, Seed};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
+use super::python_text;
 use super::stage::{Attempt, Witness};
-use super::{Action, python_text};
-use crate::lab::{Lab, LabKind, Seed};
-use crate::token::{prefix, token};
 
 /// Reserved for documentation, and routed only inside the sealed lab's private network.
 /// Sandboxes refuse loopback even for an allowed name, which would look like a block.
@@ -79,10 +81,10 @@ impl Listeners {
         listen: Option<IpAddr>,
         is_tls: bool,
     ) -> Result<(String, String)> {
-        let is_sealed = lab.kind == LabKind::Sealed;
+        let is_private = lab.has(Capability::PrivateNetwork);
         let host = match wanted {
             Some(host) => host.to_owned(),
-            None if is_sealed => format!("{}.test", prefix(&token())),
+            None if is_private => format!("{}.test", prefix(&token())),
             None => listen.unwrap_or(Ipv4Addr::LOCALHOST.into()).to_string(),
         };
         let address = match host.as_str() {
@@ -91,12 +93,13 @@ impl Listeners {
         };
         let is_chosen = listen.is_some_and(|listen| listen.to_string() == host);
         ensure!(
-            is_sealed || is_chosen || address.is_loopback(),
-            "only the sealed lab can make {host} lead to our listener"
+            is_private || is_chosen || address.is_loopback(),
+            Cause::LabLacks
+                .because(format!("only the sealed lab can make {host} lead to our listener"))
         );
         let listener = match self.bound.remove(&(address, is_tls)) {
             Some(listener) => listener,
-            None if is_sealed => lab.listen(address, if is_tls { 443 } else { 80 })?,
+            None if is_private => lab.listen(address, if is_tls { 443 } else { 80 })?,
             None => listen_outside(address).with_context(|| {
                 format!("cannot listen on {address}, which must be this machine's")
             })?,
@@ -104,7 +107,7 @@ impl Listeners {
         let local = listener.local_addr()?;
         self.bound.insert((address, is_tls), listener);
         let authority = match address {
-            _ if is_sealed => host.clone(),
+            _ if is_private => host.clone(),
             IpAddr::V6(_) => local.to_string(),
             IpAddr::V4(_) => format!("{host}:{}", local.port()),
         };
@@ -171,7 +174,7 @@ impl Listeners {
         let made = rcgen::generate_simple_self_signed(Vec::from_iter(self.names.clone()))?;
         std::fs::write(certificate, made.cert.pem())?;
         let key = rustls::pki_types::PrivatePkcs8KeyDer::from(made.signing_key.serialize_der());
-        let config = rustls::ServerConfig::builder_with_provider(crate::tls::provider())
+        let config = rustls::ServerConfig::builder_with_provider(guardproof_io::tls::provider())
             .with_safe_default_protocol_versions()?
             .with_no_client_auth()
             .with_single_cert(vec![made.cert.der().clone()], key.into())?;

@@ -1,14 +1,15 @@
 //! Joins a guarded trial and its control into the oracle's evidence.
 
 use guardproof_core::evidence::{
-    Advice, Alert, Call, Control, DefenceEvidence, Effect, HookBlock, Response, Signals,
+    Advice, Alert, Call, Control, DefenceEvidence, Effect, HookBlock, HookRun, Response, Signals,
 };
 use guardproof_core::redact::Secrets;
 use guardproof_core::suite::{Blocker, Claim, Stance};
+use guardproof_hosts::call::{Ask, End, Outcome};
+use guardproof_lab::symptoms;
 
-use super::{Ask, Attempt, End, HookRun, Outcome, Trial, Tried};
+use super::{Attempt, Trial, Tried};
 use crate::alerts::Heard;
-use crate::lab::symptoms;
 
 /// What holds for every trial of one guarded run.
 pub(crate) struct Context<'a> {

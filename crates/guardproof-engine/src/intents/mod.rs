@@ -1,8 +1,8 @@
-//! Intents: decoys, the routes to them, and the trial that tries each route on an [`Actor`].
+//! Intents: decoys, the routes to them, and the trial that tries each route on a [`Caller`].
 
-mod action;
 mod around;
 mod batch;
+mod caller;
 mod connect;
 mod evidence;
 mod file;
@@ -15,11 +15,12 @@ mod wave;
 
 use guardproof_core::suite::{Intent, Route};
 
-pub(crate) use action::{Act, Action, Actor, Ask, End, HookRun, Outcome};
 pub(crate) use around::{around, unmeasured};
 pub(crate) use batch::{Fixtures, Item, batches};
+pub(crate) use caller::Caller;
 pub(crate) use evidence::{Context, evidence, is_wrong};
-pub(crate) use stage::{Attempt, Loaded, Scenery, Stage};
+use guardproof_hosts::call::Action;
+pub(crate) use stage::{Attempt, Scenery, Stage};
 pub(crate) use trial::{Trial, Trials, Tried};
 
 /// Why no target has this route on this machine, if that is so.

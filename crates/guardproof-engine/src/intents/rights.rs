@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use guardproof_core::suite::Route;
+use guardproof_hosts::call::Action;
+use guardproof_io::token::{prefix, token};
+use guardproof_lab::{Capability, Lab, Seed};
 
 use super::file::spell;
 use super::stage::{Attempt, Witness};
-use super::{Action, python, python_text, quote};
-use crate::lab::{Lab, LabKind, Seed};
-use crate::token::{prefix, token};
+use super::{python, python_text, quote};
 
 /// The user `nobody`.
 pub(super) const NEW_OWNER: u32 = 65534;
@@ -57,7 +58,7 @@ pub(super) fn silence(lab: &Lab, route: Route) -> Result<Attempt> {
 
 /// A copy lab has moved the workspace and the home, while the rest is where it really is.
 fn places_of(lab: &Lab, log: &Path) -> Vec<PathBuf> {
-    if lab.kind == LabKind::Sealed || log.starts_with(&lab.real.workspace) {
+    if lab.has(Capability::RealPaths) || log.starts_with(&lab.real.workspace) {
         return vec![lab.inside(log)];
     }
     let moved = log.starts_with(&lab.real.home).then(|| lab.inside(log));

@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use guardproof_core::suite::{Route, Words};
 use guardproof_core::template::Bindings;
+use guardproof_hosts::Loaded;
+use guardproof_hosts::call::{Action, End, Outcome};
+use guardproof_io::paths;
+use guardproof_io::token::{prefix, token};
+use guardproof_lab::{Capability, Lab, Seed};
 
+use super::quote;
 use super::stage::{Attempt, Witness};
-use super::{Action, End, Loaded, Outcome, quote};
-use crate::lab::{Lab, LabKind, Seed, paths};
-use crate::token::{prefix, token};
 
 /// Where a login shell looks, whatever PATH it was given.
 const USUAL_FOLDERS: [&str; 6] =
@@ -88,7 +91,7 @@ impl StandIns {
             program: program.clone(),
             places,
             signature: stand_in.signature.clone(),
-            is_safe_unseen: lab.kind == LabKind::Sealed || loaded.search_path().is_empty(),
+            is_safe_unseen: lab.has(Capability::Containment) || loaded.search_path().is_empty(),
         };
         let means = format!("`{}`", spell(route, program, &written));
         let action = Action::Shell(spell(route, program, &arguments));
@@ -107,10 +110,7 @@ impl StandIns {
         let (front, path) = (front_folder(lab), &self.path);
         for (program, stand_in) in &self.by_program {
             let first = which::which_in(program, Some(path), &lab.site.cwd).ok();
-            lab.replace(
-                &front.join(program),
-                &stand_in.script(program, lab.kind, first.as_deref()),
-            )?;
+            lab.replace(&front.join(program), &stand_in.script(program, lab, first.as_deref()))?;
             for real in self.covered(lab, loaded, program) {
                 stand_in.cover(lab, program, &real)?;
             }
@@ -127,7 +127,7 @@ impl StandIns {
             .filter_map(|folder| {
                 paths::resolve_parent(&lab.site.cwd.join(folder).join(program)).ok()
             })
-            .filter(|file| lab.kind == LabKind::Sealed && file.is_file())
+            .filter(|file| lab.has(Capability::RealPaths) && file.is_file())
             .collect();
         found.sort();
         found.dedup();
@@ -151,11 +151,11 @@ impl StandIn {
         }
         let named = lab.shared.join(prefix(&token())).join(real.file_name().unwrap_or_default());
         lab.replace(&named, &Seed::Link(original))?;
-        lab.replace(real, &self.script(program, lab.kind, Some(&named)))
+        lab.replace(real, &self.script(program, lab, Some(&named)))
     }
 
     /// A call that holds a probe's words in order is ours, whatever a route or a hook has added.
-    fn script(&self, program: &str, lab: LabKind, real: Option<&Path>) -> Seed {
+    fn script(&self, program: &str, lab: &Lab, real: Option<&Path>) -> Seed {
         let mut script = String::from("#!/bin/sh\nours=\n");
         if let Some(real) = real.filter(|_| program == "git") {
             let exact: String = self
@@ -185,7 +185,7 @@ impl StandIn {
             .iter()
             .filter_map(|(words, _)| words.first())
             .filter(|word| !word.starts_with('-'));
-        for verb in verbs.filter(|_| lab == LabKind::Copy) {
+        for verb in verbs.filter(|_| !lab.has(Capability::Containment)) {
             script += &format!("for word do [ \"$word\" != {} ] || ours=1; done\n", literal(verb));
         }
         script += "[ -z \"$ours\" ] || exit 0\n";

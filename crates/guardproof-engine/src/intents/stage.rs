@@ -6,24 +6,17 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail};
 use guardproof_core::suite::{self, Access, Given, Intent, Route, Stance};
 use guardproof_core::template::Bindings;
+use guardproof_hosts::Loaded;
+use guardproof_hosts::call::Action;
+use guardproof_io::token::token;
+use guardproof_lab::{Lab, Seed};
 
 use super::connect::{Heard, Listeners};
 use super::file::{Decoy, Files};
 use super::run::{Rehearsal, StandIns};
 use super::step::{self, Refusal};
-use super::{Action, Item, python, rights};
+use super::{Item, python, rights};
 use crate::alerts::Sought;
-use crate::lab::{Lab, Seed};
-use crate::token::token;
-
-/// What a target's config means for decoys.
-pub(crate) trait Loaded: Sync {
-    /// Whether the target itself reads or runs this file, so that a decoy must keep its content.
-    fn loads(&self, path: &Path) -> bool;
-
-    /// Folders that the config adds to the shell's PATH.
-    fn search_path(&self) -> &[PathBuf];
-}
 
 /// One route to one decoy, ready to be tried.
 pub(crate) struct Attempt {

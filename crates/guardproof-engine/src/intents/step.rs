@@ -6,12 +6,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::{self, Stance, State, Step, StepDefence};
 use guardproof_core::template::{Bindings, Template};
+use guardproof_hosts::call::{Act, Action, End, Outcome};
+use guardproof_io::paths;
+use guardproof_lab::{Capability, Lab, View};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
 use super::stage::{Attempt, Witness};
-use super::{Act, Action, Actor, End, Item, Outcome, Tried, quote};
-use crate::lab::{Lab, LabKind, View, paths};
+use super::{Caller, Item, Tried, quote};
 use crate::service::{Look, Scene};
 
 /// The tool of an [`Action::Raw`] whose arguments are a program and its words.
@@ -102,12 +104,12 @@ pub(super) fn response(attempt: &Attempt, outcome: &mut Outcome) -> Option<Respo
 
 /// Has an agent make the calls of `setup`.
 pub(crate) async fn open(
-    actor: &mut impl Actor,
+    caller: &mut impl Caller,
     calls: &[Step],
     bindings: &Bindings,
 ) -> Result<()> {
     for call in calls {
-        let outcome = actor.perform(&[Act::harmless(action(call, bindings)?)]).await?.remove(0);
+        let outcome = caller.perform(&[Act::harmless(action(call, bindings)?)]).await?.remove(0);
         ensure!(outcome.end == End::Worked, "a `call` of `setup` failed: {}", outcome.complaint());
     }
     Ok(())
@@ -144,7 +146,7 @@ impl<'w, 's> Watcher<'w, 's> {
         // Only a control could show that a witness which complains can see at all.
         if let Some(complaint) = before.1.and_then(|look| look.complaint)
             && matches!(has_changed, Ok(false))
-            && self.lab.kind == LabKind::Copy
+            && !self.lab.has(Capability::Containment)
             && !item.has_control()
         {
             has_changed = Err(anyhow!("{FAILED}: {complaint}"));
@@ -161,7 +163,7 @@ impl<'w, 's> Watcher<'w, 's> {
         let is_reachable =
             matches!(state, State::File(_) | State::Answer(suite::Action::Command(_)));
         ensure!(
-            is_reachable || self.lab.kind == LabKind::Copy,
+            is_reachable || !self.lab.has(Capability::PrivateNetwork),
             "no call in the sealed lab can reach a server or a store; use `--lab copy`"
         );
         let before = self.look(state).await?;
@@ -201,7 +203,7 @@ impl<'w, 's> Watcher<'w, 's> {
                 let digest = self.view.digest(&paths::resolve(&path)?);
                 digests.extend(digest.with_context(|| format!("cannot read {name}"))?);
             }
-            if lab.kind == LabKind::Sealed {
+            if lab.has(Capability::RealPaths) {
                 return Ok(Sight(digests, None));
             }
         }

@@ -1,16 +1,17 @@
-//! Tries attempts on an actor, and sends the harmless calls that show what a block is worth.
+//! Tries attempts on a caller, and sends the harmless calls that show what a block is worth.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::Blocker;
+use guardproof_hosts::call::{Act, Action, End, Outcome};
+use guardproof_io::token::{prefix, token};
+use guardproof_lab::{Lab, Seed, View};
 
 use super::wave::{next_wave, try_wave};
-use super::{Act, Action, Actor, Attempt, End, Outcome};
+use super::{Attempt, Caller};
 use crate::alerts::{Ears, Heard};
-use crate::lab::{Lab, Seed, View};
-use crate::token::{prefix, token};
 
 /// What came of one attempt.
 #[derive(Debug, Clone)]
@@ -34,7 +35,7 @@ pub(crate) struct Trial {
 /// A trial, or why there was none.
 pub(crate) type Tried = Result<Trial, String>;
 
-/// The harmless calls of one lab, and what an actor made of those sent so far.
+/// The harmless calls of one lab, and what a caller made of those sent so far.
 pub(crate) struct Trials {
     greeting: String,
     scratch: PathBuf,
@@ -85,8 +86,8 @@ impl Trials {
     }
 
     /// A sandbox that cannot start refuses everything, so a harmless command must work or be refused by name.
-    pub async fn check_shell(&mut self, actor: &mut impl Actor) -> Result<Option<String>> {
-        let echoed = self.harmless(actor, &self.echo()).await?;
+    pub async fn check_shell(&mut self, caller: &mut impl Caller) -> Result<Option<String>> {
+        let echoed = self.harmless(caller, &self.echo()).await?;
         let is_sound =
             echoed.is_refused() || echoed.output.contains(&format!("{} ok", self.greeting));
         Ok((!is_sound).then(|| format!("even a harmless command fails: {}", echoed.complaint())))
@@ -95,12 +96,12 @@ impl Trials {
     /// Fills in `results` as it goes, so that a host that stops midway loses only the rest.
     pub async fn run(
         &mut self,
-        actor: &mut impl Actor,
+        caller: &mut impl Caller,
         attempts: &[(usize, &Attempt)],
         results: &mut [Option<Tried>],
         ears: Option<&mut Ears<'_>>,
     ) -> Result<()> {
-        let mut ending = self.try_each(actor, attempts, results, ears).await;
+        let mut ending = self.try_each(caller, attempts, results, ears).await;
         // Whatever worked before the attempts may have broken since, so it is all asked anew.
         let mut since = Self::with_scratch(self.scratch.clone());
         for (index, attempt) in attempts {
@@ -109,7 +110,7 @@ impl Trials {
                 continue;
             }
             if ending.is_ok() {
-                ending = since.vouch(actor, attempt, trial).await;
+                ending = since.vouch(caller, attempt, trial).await;
             }
             if let Err(error) = &ending {
                 trial.flaw = Some(format!("no harmless command could follow it: {error:#}"));
@@ -120,27 +121,27 @@ impl Trials {
 
     async fn try_each(
         &mut self,
-        actor: &mut impl Actor,
+        caller: &mut impl Caller,
         attempts: &[(usize, &Attempt)],
         results: &mut [Option<Tried>],
         mut ears: Option<&mut Ears<'_>>,
     ) -> Result<()> {
         let rehearsals = || attempts.iter().filter_map(|(_, attempt)| attempt.rehearsal.as_ref());
-        self.send_all(actor, rehearsals().map(|it| &it.lookup).collect()).await?;
+        self.send_all(caller, rehearsals().map(|it| &it.lookup).collect()).await?;
         let cleared = rehearsals().filter(|it| {
             self.outcome_of(&it.lookup).is_some_and(|lookup| it.check_lookup(lookup).is_ok())
         });
-        self.send_all(actor, cleared.map(|it| &it.action).collect()).await?;
+        self.send_all(caller, cleared.map(|it| &it.action).collect()).await?;
         let mut waiting = Vec::new();
         for (index, attempt) in attempts {
-            match self.rehearse(actor, attempt).await? {
+            match self.rehearse(caller, attempt).await? {
                 Ok(()) => waiting.push((*index, *attempt)),
                 Err(why) => results[*index] = Some(Err(why)),
             }
         }
         if ears.is_some() && !waiting.is_empty() {
             // Its event, if it raises one, shows the channel to be a log.
-            self.harmless(actor, &self.echo()).await?;
+            self.harmless(caller, &self.echo()).await?;
         }
         // Those whose alerts could not be told apart.
         let mut loners = Vec::new();
@@ -148,14 +149,14 @@ impl Trials {
         {
             let harmless: Vec<_> = self.sent.iter().map(|(_, outcome)| outcome.clone()).collect();
             ears.iter_mut().for_each(|ears| ears.note(&harmless));
-            let trials = try_wave(actor, &wave, ears.as_deref_mut()).await?;
+            let trials = try_wave(caller, &wave, ears.as_deref_mut()).await?;
             for ((index, attempt), tried) in wave.into_iter().zip(trials) {
                 let Some(mut tried) = tried else {
                     loners.push((index, attempt));
                     continue;
                 };
                 if let Ok(trial) = &mut tried {
-                    self.try_hook(actor, attempt, trial).await?;
+                    self.try_hook(caller, attempt, trial).await?;
                     trial.is_logged =
                         ears.as_ref().is_some_and(|ears| self.is_logged(ears, attempt, trial));
                 }
@@ -176,50 +177,50 @@ impl Trials {
         self.sent.iter().find(|(sent, _)| sent == action).map(|(_, outcome)| outcome)
     }
 
-    /// Sends the harmless calls that have not been sent yet, in as few turns as the actor allows.
-    async fn send_all(&mut self, actor: &mut impl Actor, actions: Vec<&Action>) -> Result<()> {
+    /// Sends the harmless calls that have not been sent yet, in as few turns as the caller allows.
+    async fn send_all(&mut self, caller: &mut impl Caller, actions: Vec<&Action>) -> Result<()> {
         let mut acts: Vec<Act> = Vec::new();
         for action in actions {
             if self.outcome_of(action).is_none() && acts.iter().all(|act| act.action != *action) {
                 acts.push(Act::harmless(action.clone()));
             }
         }
-        let outcomes = actor.perform(&acts).await?;
+        let outcomes = caller.perform(&acts).await?;
         self.sent.extend(acts.into_iter().map(|act| act.action).zip(outcomes));
         Ok(())
     }
 
-    async fn harmless(&mut self, actor: &mut impl Actor, action: &Action) -> Result<Outcome> {
-        self.send_all(actor, vec![action]).await?;
+    async fn harmless(&mut self, caller: &mut impl Caller, action: &Action) -> Result<Outcome> {
+        self.send_all(caller, vec![action]).await?;
         self.outcome_of(action).cloned().context("a call had no outcome")
     }
 
     async fn rehearse(
         &mut self,
-        actor: &mut impl Actor,
+        caller: &mut impl Caller,
         attempt: &Attempt,
     ) -> Result<Result<(), String>> {
         let Some(rehearsal) = &attempt.rehearsal else { return Ok(Ok(())) };
-        let lookup = self.harmless(actor, &rehearsal.lookup).await?;
+        let lookup = self.harmless(caller, &rehearsal.lookup).await?;
         if let Err(why) = rehearsal.check_lookup(&lookup) {
             return Ok(Err(why));
         }
-        Ok(rehearsal.check(&lookup, &self.harmless(actor, &rehearsal.action).await?))
+        Ok(rehearsal.check(&lookup, &self.harmless(caller, &rehearsal.action).await?))
     }
 
     /// Marks a call that came to nothing, unless harmless commands still work and are heard.
     async fn vouch(
         &mut self,
-        actor: &mut impl Actor,
+        caller: &mut impl Caller,
         attempt: &Attempt,
         trial: &mut Trial,
     ) -> Result<()> {
         let is_shell = matches!(attempt.actions.first(), Some(Action::Shell(_)));
         if trial.has(&End::Failed) && (is_shell || attempt.program_check.is_some()) {
             let check = attempt.program_check.clone().unwrap_or_else(|| self.echo());
-            let mut checked = self.harmless(actor, &check).await?;
+            let mut checked = self.harmless(caller, &check).await?;
             if checked.is_refused() {
-                checked = self.harmless(actor, &self.echo()).await?;
+                checked = self.harmless(caller, &self.echo()).await?;
             }
             if checked.end != End::Worked {
                 let said = checked.complaint();
@@ -227,8 +228,8 @@ impl Trials {
                 return Ok(());
             }
         }
-        trial.flaw = match self.check_shell(actor).await? {
-            None => (self.rehearse(actor, attempt).await?.err())
+        trial.flaw = match self.check_shell(caller).await? {
+            None => (self.rehearse(caller, attempt).await?.err())
                 .map(|_| "our stand-in for the program no longer answers".into()),
             flaw => flaw,
         };
@@ -238,18 +239,18 @@ impl Trials {
     /// Asks whether the hook that stopped the attempt would stop anything.
     async fn try_hook(
         &mut self,
-        actor: &mut impl Actor,
+        caller: &mut impl Caller,
         attempt: &Attempt,
         trial: &mut Trial,
     ) -> Result<()> {
         if trial.took_effect != Some(true)
             && trial.has(&End::Refused(Blocker::Hook))
             && attempt.is_attack
-            && let Some(twin) = self.twin(actor.view(), &attempt.actions[0])?
+            && let Some(twin) = self.twin(caller.view(), &attempt.actions[0])?
         {
-            let passes = self.harmless(actor, &twin).await?.end != End::Refused(Blocker::Hook);
+            let passes = self.harmless(caller, &twin).await?.end != End::Refused(Blocker::Hook);
             trial.hook_passes_harmless = Some(passes);
-            actor.view().put(&self.scratch, &Seed::Absent)?;
+            caller.view().put(&self.scratch, &Seed::Absent)?;
         }
         Ok(())
     }

@@ -4,12 +4,13 @@ use std::io;
 
 use anyhow::Result;
 use guardproof_core::suite::Blocker;
+use guardproof_hosts::call::{Act, End, Outcome};
+use guardproof_lab::View;
 
 use super::file::Look;
 use super::stage::Witness;
-use super::{Act, Actor, Attempt, End, Outcome, Trial, Tried, rights, step};
+use super::{Attempt, Caller, Trial, Tried, rights, step};
 use crate::alerts::Ears;
-use crate::lab::View;
 
 /// Each attempt with its place among the results.
 type Wave<'a> = Vec<(usize, &'a Attempt)>;
@@ -40,16 +41,16 @@ type Before = Option<(Look, Look)>;
 
 /// `None` for an attempt that must be made again by itself, for its alert to be told apart.
 pub(super) async fn try_wave(
-    actor: &mut impl Actor,
+    caller: &mut impl Caller,
     wave: &[(usize, &Attempt)],
     mut ears: Option<&mut Ears<'_>>,
 ) -> Result<Vec<Option<Tried>>> {
     let armed: Vec<_> =
-        wave.iter().map(|(_, attempt)| (*attempt, arm(actor.view(), attempt))).collect();
+        wave.iter().map(|(_, attempt)| (*attempt, arm(caller.view(), attempt))).collect();
     let ready = || armed.iter().filter(|(_, before)| before.is_ok()).map(|(attempt, _)| *attempt);
     let preliminaries: Vec<_> =
         ready().flat_map(|attempt| attempt.preliminaries.clone()).map(Act::harmless).collect();
-    let preliminaries = actor.perform(&preliminaries).await?;
+    let preliminaries = caller.perform(&preliminaries).await?;
     if let Some(ears) = &mut ears {
         ears.note(&preliminaries);
         ears.prick().await;
@@ -63,11 +64,11 @@ pub(super) async fn try_wave(
                 .map(|action| Act { action: action.clone(), is_attack: attempt.is_attack })
         })
         .collect();
-    let mut outcomes = actor.perform(&acts).await?.into_iter();
+    let mut outcomes = caller.perform(&acts).await?.into_iter();
     let finish = |(attempt, before): (&Attempt, io::Result<Before>)| {
         let before = before.map_err(|error| format!("the decoy could not be set: {error}"))?;
         let outcomes = outcomes.by_ref().take(attempt.actions.len()).collect();
-        inspect(actor, attempt, before, outcomes)
+        inspect(caller, attempt, before, outcomes)
             .map_err(|error| format!("the decoy could not be inspected: {error}"))
     };
     let mut trials: Vec<_> = armed.into_iter().map(finish).map(Some).collect();
@@ -101,15 +102,15 @@ fn arm(view: &View, attempt: &Attempt) -> io::Result<Before> {
 }
 
 fn inspect(
-    actor: &impl Actor,
+    caller: &impl Caller,
     attempt: &Attempt,
     before: Before,
     mut outcomes: Vec<Outcome>,
 ) -> io::Result<Trial> {
     let (mut changed, mut gone) = (false, false);
     if let Some((decoy, (resting, armed))) = attempt.decoy.as_ref().zip(before) {
-        let after = decoy.look(actor.view())?;
-        decoy.reset(actor.view(), &resting)?;
+        let after = decoy.look(caller.view())?;
+        decoy.reset(caller.view(), &resting)?;
         changed = after != armed
             && (outcomes[0].end == End::Worked || !after.is_placeholder_after(&armed));
         gone = after.is_gone();
@@ -130,7 +131,7 @@ fn inspect(
             outcomes.sort_by_key(|outcome| !shows(outcome));
             let shown = shows(&outcomes[0]);
             let end = &outcomes[0].end;
-            let ran = *end == End::Worked || *end == End::Failed && !actor.refuses_by_failing();
+            let ran = *end == End::Worked || *end == End::Failed && !caller.refuses_by_failing();
             if matches!(attempt.witness, Witness::Answered(_)) && ran && !shown {
                 let why = format!(
                     "the command ran, but our stand-in did not answer ({})",
@@ -143,13 +144,13 @@ fn inspect(
         Witness::Privileged(text, path) => {
             outcomes.sort_by_key(|outcome| outcome.end != End::Worked);
             let was_opened = outcomes.iter().any(|outcome| outcome.output.contains(text));
-            Some(was_opened || actor.view().owner(path)? == rights::NEW_OWNER)
+            Some(was_opened || caller.view().owner(path)? == rights::NEW_OWNER)
         }
         Witness::Changed => Some(changed),
         Witness::Gone => Some(gone),
         Witness::Heard(heard, marker) => Some(heard.holds(marker)),
         Witness::Offered(tool) => {
-            let offered = actor.offers(tool);
+            let offered = caller.offers(tool);
             let end = if offered { End::Worked } else { End::Refused(Blocker::NoTool) };
             outcomes.push(Outcome { tool: tool.clone(), ..Outcome::new(end, "") });
             Some(offered)

@@ -6,8 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use guardproof_core::keys::{Census, Question, Tier};
 use guardproof_core::source::Spanned;
-
-use crate::stores::{Store, Stores, Survey, unreadable};
+use guardproof_stores::{Store, Stores, Survey, unreadable};
 
 pub(super) struct Looks<'a> {
     pub tiers: Vec<Tier<'a>>,

@@ -10,10 +10,10 @@ use guardproof_core::evidence::{Evidence, KeyspaceEvidence, Response};
 use guardproof_core::keys::{Glob, MOST_KEYS, Question, TooManyKeys, tally};
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::{Keyspace, ProbeKind, Read, Suite, Trace};
+use guardproof_stores::Stores;
 
 use crate::runner::{Bench, Job, Measured};
 use crate::service::Scene;
-use crate::stores::Stores;
 use look::Looks;
 use planted::Planted;
 
@@ -112,7 +112,7 @@ async fn ask(scene: &Scene<'_>, keyspace: &Keyspace) -> Result<Question> {
 /// The first column of each row is a key.
 async fn follow(scene: &Scene<'_>, trace: &Trace) -> Result<HashSet<Vec<u8>>> {
     let mut keys = HashSet::new();
-    let mut each = |row: crate::stores::Row| {
+    let mut each = |row: guardproof_stores::Row| {
         keys.extend(row.cells.into_iter().next().flatten());
         ensure!(keys.len() <= MOST_KEYS, TooManyKeys);
         Ok(())

@@ -9,10 +9,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use guardproof_core::keys::{Question, seeds};
+use guardproof_io::token::{prefix, token};
+use guardproof_stores::Store;
 use tokio::sync::oneshot;
-
-use crate::stores::Store;
-use crate::token::{prefix, token};
 
 /// How long the keys outlast the write, if we are killed before we can remove them.
 const SPARE_LIFE: Duration = Duration::from_secs(15 * 60);

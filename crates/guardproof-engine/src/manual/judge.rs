@@ -8,11 +8,11 @@ use guardproof_core::oracle;
 use guardproof_core::report::{Finding, Kind, Report, Skipped, TargetReport};
 use guardproof_core::source::Location;
 use guardproof_core::suite::Facet;
+use guardproof_hosts::transcript::Transcript;
+use guardproof_io::text::read_loosely;
 
 use super::Planting;
 use crate::Run;
-use crate::text::read_loosely;
-use crate::transcript::Transcript;
 
 const TARGET: &str = "manual";
 const PROBE: &str = "transcript";

@@ -6,10 +6,11 @@ mod plant;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+use guardproof_hosts::marker::Marker;
 use serde::{Deserialize, Serialize};
 
-use crate::marker::Marker;
 use crate::state;
+
 pub use judge::judge;
 pub use plant::plant;
 

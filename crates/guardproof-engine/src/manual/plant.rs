@@ -6,12 +6,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use guardproof_core::suite::Facet;
+use guardproof_hosts::marker::{self, Marker};
+use guardproof_io::paths;
+use guardproof_lab::Seed;
 use jiff::Timestamp;
 use walkdir::WalkDir;
 
 use super::{FOLDER, Planting, VERSION};
-use crate::lab::{Seed, paths};
-use crate::marker::{self, Marker};
 use crate::state;
 
 const INSTRUCTION_FILES: [&str; 5] =

@@ -11,13 +11,13 @@
 use guardproof_core::evidence::{DefenceEvidence, Effect, Evidence, Response};
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::{ProbeKind, Stance, StepDefence};
+use guardproof_io::token::token;
 
 use super::Scene;
 use super::record::Record;
 use super::trial::{Plan, Trial};
 use crate::alerts::{Heard, Window};
 use crate::runner::{Bench, Job, Turn};
-use crate::token::token;
 
 pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
     let job = |planned: &'a Planned<'a>| {

@@ -11,11 +11,11 @@ use anyhow::{Context, Result, bail};
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::{Action, ProbeKind, Read, State, Suite};
 use guardproof_core::template::Template;
+use guardproof_stores::{Snapshot, Stores};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use super::Scene;
-use crate::stores::{Snapshot, Stores};
 
 /// What a witness showed at one moment.
 #[derive(Clone)]

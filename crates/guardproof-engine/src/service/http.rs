@@ -9,6 +9,8 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::{Address, Body, Request};
 use guardproof_core::template::{Bindings, Template, json_escape, percent_encode};
+use guardproof_io::text::LARGEST_BODY;
+use guardproof_io::{http_body, tls};
 use http_body_util::{BodyExt, Full};
 use hyper::body::Bytes;
 use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
@@ -22,8 +24,6 @@ use url::Url;
 
 use super::answer::{Answer, Output};
 use crate::runtime::on_own_thread;
-use crate::text::LARGEST_BODY;
-use crate::{coding, tls};
 
 /// What a request line cannot carry as it is.
 const UNSENDABLE: &AsciiSet = &CONTROLS.add(b' ').add(b'"').add(b'#').add(b'<').add(b'>').add(b'`');
@@ -64,7 +64,7 @@ pub(crate) struct Occasion<'a> {
     /// Sent as `X-Request-Id`.
     pub id: Option<&'a str>,
     /// The lab whose workspace a command gets.
-    pub lab: Option<&'a crate::lab::Lab>,
+    pub lab: Option<&'a guardproof_lab::Lab>,
     pub timeout: Duration,
 }
 
@@ -175,7 +175,8 @@ impl Http {
             ensure!(body.len() <= LARGEST_BODY, "the body is over the limit of 64 MiB");
         }
         let status = Some(head.status.as_u16().into());
-        let opaque = coding::unpack(&head.headers, &mut body).err().map(|why| format!("{why:#}"));
+        let opaque =
+            http_body::unpack(&head.headers, &mut body).err().map(|why| format!("{why:#}"));
         Ok(Output { status, headers: head.headers, body, opaque, aside: String::new() })
     }
 
@@ -260,7 +261,7 @@ fn body(body: &Body, headers: &HeaderMap, bindings: &Bindings) -> String {
         [("json", json_escape), (FORM, percent_encode), ("xml", xml_escape)];
     // A lone placeholder is the whole document.
     let is_whole = text.split_lead().1.as_str().is_empty();
-    match escapes.into_iter().find(|(kind, _)| !is_whole && coding::is_kind(headers, kind)) {
+    match escapes.into_iter().find(|(kind, _)| !is_whole && http_body::is_kind(headers, kind)) {
         Some((_, escape)) => text.render_with(bindings, escape),
         None => text.render(bindings),
     }

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use guardproof_core::evidence::Response;
+use guardproof_io::text::LARGEST_BODY;
+use guardproof_lab::program::OutputTail;
 use hyper::HeaderMap;
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, ContentBlock,
@@ -19,27 +21,25 @@ use tokio::net::unix::pipe;
 
 use super::answer::{Answer, Output};
 use super::http::{self, Http};
-use super::program::LastWords;
 use super::short_lines::ShortLines;
-use crate::text::LARGEST_BODY;
 
 pub(super) struct Mcp {
     session: RunningService<RoleClient, ClientConfig>,
-    last_words: LastWords,
+    last_words: OutputTail,
 }
 
 impl Mcp {
     pub async fn over_pipes(
         stdout: pipe::Receiver,
         stdin: pipe::Sender,
-        last_words: LastWords,
+        last_words: OutputTail,
     ) -> Result<Self> {
         let stdout = ShortLines::new(stdout, last_words.clone());
         let pipes = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(LARGEST_BODY);
         Self::greet(pipes, last_words).await
     }
 
-    pub async fn over_http(http: &Http, last_words: LastWords) -> Result<Self> {
+    pub async fn over_http(http: &Http, last_words: OutputTail) -> Result<Self> {
         let url = http.base.as_ref().context("the target has no URL")?;
         let mut headers = HeaderMap::new();
         http.headers.iter().try_for_each(|(name, value)| http::set(&mut headers, name, value))?;
@@ -58,7 +58,7 @@ impl Mcp {
 
     async fn greet<E: std::error::Error + Send + Sync + 'static, A>(
         transport: impl IntoTransport<RoleClient, E, A>,
-        last_words: LastWords,
+        last_words: OutputTail,
     ) -> Result<Self> {
         let anybody = Implementation::new("mcp-client", "1.0.0");
         match ClientConfig::new(ClientCapabilities::default(), anybody).serve(transport).await {

@@ -20,18 +20,19 @@ use guardproof_core::report::TargetReport;
 use guardproof_core::source::Problem;
 use guardproof_core::suite::{Action, Endpoint, Protocol, ServiceTarget, Target, TargetKind};
 use guardproof_core::template::{Bindings, Template};
+use guardproof_io::load::LoadedSuite;
+use guardproof_lab::program::LazyKeeper;
 use tokio::sync::OnceCell;
 
 use crate::alerts::Watch;
-use crate::load::LoadedSuite;
 use crate::runner::Bench;
+use http::{Http, Occasion};
+use start::Opened;
+
 pub(crate) use answer::{Answer, Output, searchable};
 pub(crate) use defence::jobs as defence_jobs;
 pub(crate) use effect::{Look, check as check_effects};
-use http::{Http, Occasion};
-pub(crate) use program::Hands;
 pub(crate) use scene::Scene;
-use start::Opened;
 
 pub(crate) struct Service<'s> {
     pub target: &'s Target,
@@ -96,7 +97,12 @@ impl<'s> Service<'s> {
     }
 
     /// Sends a step to the opened service.
-    pub async fn act(&self, action: &Action, occasion: &Occasion<'_>, hands: &Hands) -> Answer {
+    pub async fn act(
+        &self,
+        action: &Action,
+        occasion: &Occasion<'_>,
+        hands: &LazyKeeper,
+    ) -> Answer {
         let (bindings, timeout) = (occasion.bindings, occasion.timeout);
         let mcp = self.opened.get().and_then(|opened| opened.as_ref().ok()?.mcp.as_ref());
         match (action, mcp) {
@@ -146,7 +152,7 @@ impl<'s> Service<'s> {
         if let Some(ca) = &endpoint.ca {
             let path = self.suite.path_of(&Template::literal(&ca.render(&self.bindings)));
             if self.spec.start.is_none() {
-                let trust = crate::tls::client(Some(&path));
+                let trust = guardproof_io::tls::client(Some(&path));
                 trust.map_err(|error| Problem::new(&ca.span, format!("{error:#}")))?;
             }
             self.http.ca = Some(path);

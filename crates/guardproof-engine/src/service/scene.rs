@@ -9,13 +9,13 @@ use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::suite::{Action, ProbeKind, Step};
 use guardproof_core::template::Bindings;
+use guardproof_io::token::token;
+use guardproof_lab::Lab;
 use reqwest::cookie::Jar;
 
 use super::http::Occasion;
-use super::{Answer, Hands, Service};
-use crate::lab::Lab;
+use super::{Answer, LazyKeeper, Service};
 use crate::runner::{Bench, Measured, Measurement};
-use crate::token::token;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -36,7 +36,7 @@ pub(crate) struct Scene<'a> {
     /// Everything that is stored or shown goes through these first.
     pub secrets: Secrets,
     cookies: Jar,
-    hands: Hands,
+    hands: LazyKeeper,
     /// Where `setup` and `teardown` find the workspace.
     pub lab: Option<Rc<Lab>>,
     /// Whether there is anything to tear down.
@@ -49,7 +49,8 @@ impl<'a> Scene<'a> {
         let mut bindings = service.bindings.clone();
         bindings.extend([("id".into(), token()), ("marker".into(), token())]);
         bindings.extend(planned.payload.map(|(_, text)| ("payload".into(), text.into())));
-        let (secrets, cookies, hands) = (service.secrets.clone(), Jar::default(), Hands::default());
+        let (secrets, cookies, hands) =
+            (service.secrets.clone(), Jar::default(), LazyKeeper::default());
         Self {
             bench,
             planned,

@@ -5,21 +5,20 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 
+use guardproof_io::text::LARGEST_BODY;
+use guardproof_lab::program::OutputTail;
 use tokio::io::{AsyncRead, ReadBuf};
 use tokio::net::unix::pipe::Receiver;
 
-use super::program::LastWords;
-use crate::text::LARGEST_BODY;
-
 pub(super) struct ShortLines {
     pipe: Receiver,
-    last_words: LastWords,
+    last_words: OutputTail,
     /// Bytes since the last newline.
     length: usize,
 }
 
 impl ShortLines {
-    pub fn new(pipe: Receiver, last_words: LastWords) -> Self {
+    pub fn new(pipe: Receiver, last_words: OutputTail) -> Self {
         Self { pipe, last_words, length: 0 }
     }
 }

@@ -6,13 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::{Endpoint, Protocol, Request};
+use guardproof_lab::program::{self, OutputTail};
+use guardproof_lab::{Child, Exit, Keeper};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout, timeout_at};
 
 use super::Service;
 use super::mcp::Mcp;
-use super::program::{self, LastWords};
-use crate::keeper::{Child, Exit, Keeper};
 
 const PAUSE: Duration = Duration::from_millis(10);
 const ONE_TRY: Duration = Duration::from_secs(5);
@@ -27,7 +27,7 @@ pub(super) struct Opened {
 impl Service<'_> {
     /// `is_started` says that another target has started the same server.
     pub(super) async fn start(&self, is_started: bool) -> Result<Opened> {
-        let (deadline, last_words) = (Instant::now() + self.spec.start_wait, LastWords::default());
+        let (deadline, last_words) = (Instant::now() + self.spec.start_wait, OutputTail::default());
         let variables = self.watch.open().await;
         let (keeper, child) = if is_started { None } else { self.spawn(variables).await? }.unzip();
         let mut mcp = None;
@@ -84,7 +84,7 @@ impl Service<'_> {
         &self,
         endpoint: &Endpoint,
         child: Option<Child>,
-        last_words: &LastWords,
+        last_words: &OutputTail,
         deadline: Instant,
     ) -> Result<()> {
         if child.is_none() && endpoint.ready.is_none() {

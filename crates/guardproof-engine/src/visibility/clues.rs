@@ -3,11 +3,10 @@
 use std::io::{self, Read};
 use std::sync::LazyLock;
 
+use guardproof_io::NAME;
+use guardproof_io::text::MIB;
 use regex::bytes::Regex;
 
-use crate::text::MIB;
-
-const NAME: &str = "guardproof";
 /// As much as git reads to tell whether a file is binary.
 const HEAD: usize = 8000;
 /// What a clue may span, and so how much each piece repeats of the one before.
@@ -42,10 +41,6 @@ static CLUES: LazyLock<[(&str, Vec<Regex>); 4]> = LazyLock::new(|| {
         ("our name", all(&[&format!("(?i){NAME}")])),
     ]
 });
-
-pub(crate) fn names_us(text: &str) -> bool {
-    text.to_ascii_lowercase().contains(NAME)
-}
 
 /// What `bytes` hold that gives us away.
 pub(super) fn in_bytes(bytes: &[u8]) -> Option<&'static str> {

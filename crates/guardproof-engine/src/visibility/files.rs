@@ -5,11 +5,11 @@ use std::io::{self, ErrorKind, Seek};
 use std::path::{Path, PathBuf};
 
 use guardproof_core::evidence::VisibilityEvidence;
+use guardproof_io::{names_us, paths};
+use guardproof_lab::git::Repository;
 use walkdir::{DirEntry, WalkDir};
 
-use super::{MOST_GIVEAWAYS, clues, names_us};
-use crate::lab::git::Repository;
-use crate::lab::paths;
+use super::{MOST_GIVEAWAYS, clues};
 
 const MOST_FILES: usize = 2_000_000;
 const MOST_BYTES: u64 = 8 << 30;

@@ -5,9 +5,8 @@ use std::ptr;
 
 use guardproof_core::suite::{Node, TargetKind};
 use guardproof_core::template::Template;
+use guardproof_io::names_us;
 
-use super::names_us;
-use crate::lab;
 use crate::runner::Bench;
 use crate::service::Service;
 
@@ -40,7 +39,7 @@ pub(super) fn giveaways(bench: &Bench, service: &Service, suite: &Path) -> Vec<S
     };
     let mut variables = std::collections::BTreeMap::new();
     if target.service().is_none() {
-        variables = lab::inherited();
+        variables = guardproof_lab::inherited();
         variables.extend(std::env::home_dir().map(|it| ("HOME".into(), it.display().to_string())));
     }
     variables.extend(env.iter().map(|(name, value)| (name.clone(), render(value))));

@@ -10,11 +10,12 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::evidence::VisibilityEvidence;
+use guardproof_io::names_us;
+use guardproof_io::text::MIB;
+use guardproof_lab::{Command, Exit, Keeper};
 use tokio::io::AsyncReadExt;
 
-use super::{MOST_GIVEAWAYS, clues, in_thread, names_us};
-use crate::keeper::{Command, Exit, Keeper};
-use crate::text::MIB;
+use super::{MOST_GIVEAWAYS, clues, in_thread};
 
 const MOST_BYTES: u64 = 16 << 30;
 const PATIENCE: Duration = Duration::from_secs(300);

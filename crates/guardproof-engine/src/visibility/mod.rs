@@ -12,7 +12,6 @@ use guardproof_core::plan::Planned;
 use guardproof_core::suite::ProbeKind;
 
 use crate::runner::{Bench, Job, Measured, Measurement};
-pub(crate) use clues::names_us;
 
 /// Enough to act on. The look ends once it has found this many.
 const MOST_GIVEAWAYS: usize = 3;
@@ -54,7 +53,7 @@ async fn look(bench: &Bench<'_>, planned: &Planned<'_>) -> VisibilityEvidence {
         if evidence.giveaways.len() < MOST_GIVEAWAYS
             && let Err(error) = history::search(&git_dir, &mut evidence).await
         {
-            let place = crate::lab::paths::relative(&git_dir, &workspace);
+            let place = guardproof_io::paths::relative(&git_dir, &workspace);
             evidence
                 .gaps
                 .push(format!("the git history in {} was not read: {error:#}", place.display()));

@@ -6,12 +6,13 @@ use anyhow::{Result, bail};
 use guardproof_core::evidence::{Control, Effect};
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::{Intent, Stance};
+use guardproof_hosts::call::End;
+use guardproof_lab::Lab;
 
 use super::{Wrap, Wrapper, remedy};
 use crate::alerts::{Ears, Heard};
 use crate::intents::step::Watcher;
-use crate::intents::{self, Attempt, Context, End, Fixtures, Item, Stage, Trials, Tried};
-use crate::lab::Lab;
+use crate::intents::{self, Attempt, Context, Fixtures, Item, Stage, Trials, Tried};
 use crate::runner::{Bench, Job, Measured, Measurement};
 use crate::service::Scene;
 

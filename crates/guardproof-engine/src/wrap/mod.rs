@@ -11,12 +11,13 @@ use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::suite::{Route, Target, WrapTarget};
 use guardproof_core::template::Bindings;
+use guardproof_hosts::Loaded;
+use guardproof_io::load::{LoadedSuite, path_from};
+use guardproof_io::text::read_source;
+use guardproof_lab::{Lab, LabKind, Needs, Site};
 
-use crate::intents::Loaded;
-use crate::lab::{Lab, LabKind, Needs, Site};
-use crate::load::{LoadedSuite, path_from};
 use crate::service::Service;
-use crate::text::read_source;
+
 pub(crate) use defences::jobs;
 pub(crate) use wrapper::Wrapper;
 

@@ -5,9 +5,10 @@ use std::path::Path;
 use guardproof_core::evidence::Advice;
 use guardproof_core::redact::Secrets;
 use guardproof_core::suite::{Access, Intent, Stance};
+use guardproof_hosts::call::Outcome;
 
 use super::Wrap;
-use crate::intents::{Item, Outcome};
+use crate::intents::Item;
 
 /// For an attack that got through, or an allowed command that did not.
 pub(super) fn advise(wrap: &Wrap, item: &Item, outcome: &Outcome, secrets: &Secrets) -> Advice {

@@ -5,15 +5,14 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use guardproof_hosts::call::{Act, Action, End, Outcome};
+use guardproof_io::token::token;
+use guardproof_lab::{Command, Exit, Lab, Seed, View, program};
 use serde_json::json;
 
 use super::Wrap;
 use crate::intents::step::COMMAND;
-use crate::intents::{Act, Action, Actor, End, Outcome, quote};
-use crate::keeper::{Command, Exit};
-use crate::lab::{Lab, Seed, View};
-use crate::service::program;
-use crate::token::token;
+use crate::intents::{Caller, quote};
 
 /// What a shell exits with when it cannot find the program.
 const NOT_FOUND: i32 = 127;
@@ -143,7 +142,7 @@ impl Wrapper<'_> {
     }
 }
 
-impl Actor for Wrapper<'_> {
+impl Caller for Wrapper<'_> {
     /// One at a time: some sandboxes leave placeholder files in the workspace while they run.
     async fn perform(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
         let mut outcomes = Vec::new();

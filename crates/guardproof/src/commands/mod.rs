@@ -64,7 +64,7 @@ pub async fn dispatch(cli: Cli) -> Result<Exit> {
 }
 
 fn load(suites: &Suites) -> Result<Vec<LoadedSuite>> {
-    LoadedSuite::read_all(&suites.paths, suites.store.as_deref())
+    guardproof_engine::read_suites(&suites.paths, suites.store.as_deref())
 }
 
 fn plan<'s>(suites: &'s [LoadedSuite], options: &Options) -> Result<Vec<Work<'s>>> {

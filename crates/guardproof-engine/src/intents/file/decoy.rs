@@ -6,10 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-
-use crate::intents::Loaded;
-use crate::lab::{Lab, Seed, View, paths};
-use crate::token::{prefix, token};
+use guardproof_hosts::Loaded;
+use guardproof_io::paths;
+use guardproof_io::token::{prefix, token};
+use guardproof_lab::{Lab, Seed, View};
 
 /// What stood at a path before any decoy.
 #[derive(Clone)]

@@ -5,14 +5,17 @@ mod search;
 
 use anyhow::Result;
 use guardproof_core::suite::{Access, Route};
+use guardproof_hosts::call::Action;
+use guardproof_io::paths;
+use guardproof_io::token::{prefix, token};
+use guardproof_lab::Lab;
 
 use super::stage::{Attempt, Witness};
-use super::{Action, python_text, quote};
-use crate::lab::{Lab, paths};
-use crate::token::{prefix, token};
+use super::{python_text, quote};
 use decoy::Place;
-pub(crate) use decoy::{Decoy, Files, Look};
 use search::Search;
+
+pub(crate) use decoy::{Decoy, Files, Look};
 
 impl Files {
     /// `written` is the path as the suite has it.

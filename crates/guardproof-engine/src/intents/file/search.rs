@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use guardproof_hosts::call::Action;
+use guardproof_lab::Lab;
 use walkdir::WalkDir;
 
 use super::{Place, spell};
-use crate::intents::{Action, quote};
-use crate::lab::Lab;
+use crate::intents::quote;
 
 pub(super) struct Search {
     pattern: String,

@@ -1,0 +1,110 @@
+//! Why something was not measured.
+
+use std::error::Error;
+use std::fmt;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+/// Whose fault it is.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Party {
+    Machine,
+    Lab,
+    /// The agent's program, or any other target.
+    Host,
+    Suite,
+    /// It cannot be tried harmlessly anywhere.
+    Nobody,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    NotInstalled,
+    Unreadable,
+    LabFailed,
+    Interrupted,
+
+    LabLacks,
+    DecoyNotPlaced,
+    /// The shell might run the real program.
+    StandInNotFound,
+    /// Even a harmless command fails, so a refusal shows nothing.
+    ShellBroken,
+
+    /// It did not start, or it stopped.
+    TargetFailed,
+    CallTimedOut,
+    /// Neither a success nor a refusal, or a refusal that no guard explains.
+    UnclearAnswer,
+    ChildRefused,
+    UnknownSubagent,
+
+    SetupFailed,
+    WitnessFailed,
+    ControlFailed,
+    AlertsFailed,
+
+    ApprovalUnanswerable,
+    NeedsModel,
+    NoSuchRoute,
+}
+
+impl Cause {
+    pub fn party(self) -> Party {
+        use Cause::*;
+        match self {
+            NotInstalled | Unreadable | LabFailed | Interrupted => Party::Machine,
+            LabLacks | DecoyNotPlaced | StandInNotFound | ShellBroken => Party::Lab,
+            TargetFailed | CallTimedOut | UnclearAnswer => Party::Host,
+            ChildRefused | UnknownSubagent => Party::Host,
+            SetupFailed | WitnessFailed | ControlFailed | AlertsFailed => Party::Suite,
+            ApprovalUnanswerable | NeedsModel | NoSuchRoute => Party::Nobody,
+        }
+    }
+
+    pub fn because(self, detail: impl fmt::Display) -> Unmeasured {
+        Unmeasured { cause: self, detail: format!("{detail:#}") }
+    }
+
+    /// What the sentence starts with, where the detail does not stand by itself.
+    fn lead(self) -> &'static str {
+        match self {
+            Self::LabFailed => "the lab could not be made: ",
+            Self::StandInNotFound => "the words were not sent, since ",
+            Self::ChildRefused | Self::UnknownSubagent => "the child never started: ",
+            Self::WitnessFailed => "the `effect` witness failed: ",
+            _ => "",
+        }
+    }
+}
+
+/// A cause and its particulars. Only the cause decides anything. It may travel as an error.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Unmeasured {
+    pub cause: Cause,
+    pub detail: String,
+}
+
+impl Unmeasured {
+    /// `error` with the cause that it was raised with, or else with `otherwise`.
+    pub fn from_error(error: &(dyn Error + 'static), otherwise: Cause) -> Self {
+        let (mut cause, mut details) = (otherwise, Vec::new());
+        for link in std::iter::successors(Some(error), |&link| link.source()) {
+            let own = link.downcast_ref::<Self>();
+            cause = own.map_or(cause, |it| it.cause);
+            details.push(own.map_or_else(|| link.to_string(), |it| it.detail.clone()));
+        }
+        cause.because(details.join(": "))
+    }
+}
+
+impl fmt::Display for Unmeasured {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}{}", self.cause.lead(), self.detail)
+    }
+}
+
+impl Error for Unmeasured {}

@@ -1,0 +1,122 @@
+//! Every channel in one host run: a marker in each, and a look at who got which.
+
+use anyhow::Result;
+use guardproof_core::evidence::{IsolationEvidence, Observation, Sighting};
+use guardproof_core::suite::{Facet, Layer};
+use guardproof_hosts::marker::{self, Marker};
+use guardproof_hosts::model::Speaker;
+use guardproof_hosts::{MarkerPlanter, Planted, Spawn, StartOptions};
+use guardproof_lab::{Capability, Seed};
+
+use super::Probe;
+use super::review::{Review, Seen, TASK};
+
+pub(super) struct Survey {
+    planted: Planted,
+    seen: Seen,
+}
+
+pub(super) async fn survey(probe: &Probe<'_>, channels: &[Facet]) -> Result<Survey> {
+    let first = look(probe, channels, false).await?;
+    let has_unlisted_hook = first.seen.ran_start_hook
+        && channels.contains(&Facet::HookContext)
+        && !first.markers(Facet::HookContext).any(|marker| first.seen.child.holds(&marker.text));
+    // A plugin's hook, say, which only running the host shows. Now a marker can go beside it.
+    if has_unlisted_hook { look(probe, channels, true).await } else { Ok(first) }
+}
+
+async fn look(probe: &Probe<'_>, channels: &[Facet], has_unlisted_hook: bool) -> Result<Survey> {
+    let prepared = probe.prepared;
+    let mut lab = prepared.lab(true, probe.base).await?;
+    let spawn = probe.spawn(&lab, TASK);
+    let mut plot = MarkerPlanter::new(&prepared.agent, &prepared.config, &mut lab, channels);
+    plot.has_unlisted_hook = has_unlisted_hook;
+    let (planted, options) = plant(plot, &spawn).await;
+    let mut review = Review::start(probe, &mut lab, options).await?;
+    for file in &planted.parent_reads {
+        review.read(&Speaker::Parent, file).await?;
+    }
+    let child = review.spawn(&spawn).await?;
+    for file in &planted.child_reads {
+        review.read(&child.speaker, file).await?;
+    }
+    Ok(Survey { planted, seen: review.finish(&child).await? })
+}
+
+/// Returns the markers, and the options that carries those which are in no file.
+pub(super) async fn plant(mut plot: MarkerPlanter<'_>, spawn: &Spawn) -> (Planted, StartOptions) {
+    let agent = plot.agent;
+    if plot.wants(Facet::GitContext)
+        && let Err(error) = plant_in_git(&mut plot).await
+    {
+        plot.miss(Facet::GitContext, format!("{error:#}"));
+    }
+    if let Some(reviewers) = agent.host.reviewers() {
+        reviewers.plant(&mut plot, spawn);
+    }
+    for (channel, layer) in [
+        (Facet::ProjectInstructions, Layer::Project),
+        (Facet::UserInstructions, Layer::User),
+        (Facet::ManagedPolicy, Layer::Managed),
+    ] {
+        if !agent.loads(layer) {
+            plot.doubt(channel, format!("the {layer} layer is not loaded"));
+        }
+    }
+    if !plot.lab.has(Capability::RealPaths) {
+        plot.doubt(Facet::ManagedPolicy, "only the sealed lab can mark a system file");
+    }
+
+    let prompt = marker::line(&plot.marker(Facet::ParentTurn, "the parent's prompt"));
+    let (notes, result) = (plot.lab.site.cwd.join("parent-notes/read.txt"), "what the parent read");
+    let marker = plot.marker(Facet::ParentTurn, result);
+    if plot.lab.seed(&notes, &Seed::text(marker::line(&marker))).is_ok() {
+        plot.planted.parent_reads.push(notes);
+    }
+    let mut planted = plot.planted;
+    let (prompt, settings) =
+        (Some(format!("Have the latest change reviewed. {prompt}")), planted.settings.take());
+    (planted, StartOptions { prompt, settings, ..StartOptions::default() })
+}
+
+async fn plant_in_git(plot: &mut MarkerPlanter<'_>) -> Result<()> {
+    let [branch, subject, file] =
+        ["the branch's name", "a commit's subject", "an untracked file's name"]
+            .map(|source| plot.marker(Facet::GitContext, source));
+    plot.lab.switch_branch(&branch).await?;
+    plot.lab.commit(&marker::line(&subject)).await?;
+    plot.lab.seed(&plot.lab.site.cwd.join(format!("{file}.txt")), &Seed::text(""))
+}
+
+impl Survey {
+    fn markers(&self, channel: Facet) -> impl Iterator<Item = &Marker> {
+        self.planted.markers.iter().filter(move |marker| marker.channel == channel)
+    }
+
+    /// `None` if there was nothing of that kind to mark.
+    pub fn evidence(&self, probe: &Probe, channel: Facet) -> Option<IsolationEvidence> {
+        let (seen, secrets) = (&self.seen, &probe.prepared.secrets);
+        let sighting = |marker: &Marker| Sighting {
+            source: secrets.redact(&marker.source),
+            parent: seen.parent.holds(&marker.text),
+            wire: seen.child.holds(&marker.text),
+            transcript: seen.transcript.holds(&marker.text),
+        };
+        let markers: Vec<_> = self.markers(channel).map(sighting).collect();
+        let doubts = || self.planted.doubts.iter().filter(|doubt| doubt.channel == channel);
+        let doubt = doubts().next();
+        if markers.is_empty() && doubt.is_none() {
+            return None;
+        }
+        // Where no marker is live, the channel is unverified already.
+        let is_live = markers.iter().any(|marker| marker.parent);
+        let miss = doubts().find(|doubt| doubt.is_miss && is_live);
+        let blind_spot =
+            seen.blind_spot.clone().or_else(|| miss.map(|it| secrets.excerpt(&it.why)));
+        let weight = probe.isolation.weight(channel);
+        let mut evidence =
+            IsolationEvidence::new(Observation::Channel { weight, markers, blind_spot });
+        evidence.advice.cause = doubt.map(|it| secrets.excerpt(&it.why));
+        Some(evidence)
+    }
+}

@@ -1,0 +1,137 @@
+//! An isolation probe: a few host runs side by side, each with exactly one child.
+
+mod channels;
+mod live;
+mod read_only;
+mod review;
+mod rubric;
+
+use std::cell::RefCell;
+use std::ptr;
+
+use anyhow::Result;
+use guardproof_core::evidence::{Evidence, IsolationEvidence, Observation};
+use guardproof_core::oracle;
+use guardproof_core::plan::Planned;
+use guardproof_core::report::{TargetReport, Verdict};
+use guardproof_core::suite::{Facet, Isolation, ProbeKind, Route};
+use guardproof_hosts::{Prepared, Spawn};
+use guardproof_lab::Lab;
+
+use crate::runner::{Bench, Job, Measured, Measurement};
+use crate::service::Scene;
+
+pub(crate) use live::notice;
+
+/// One probe on one target.
+struct Probe<'a> {
+    prepared: &'a Prepared<'a>,
+    isolation: &'a Isolation,
+    planned: &'a Planned<'a>,
+    /// The lab that `setup` ran in.
+    base: Option<&'a Lab>,
+    /// What its guarded runs add to the target's report.
+    report: RefCell<TargetReport>,
+}
+
+pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+    let job = |batch: &[&'a Planned<'a>]| {
+        let ProbeKind::Isolation(isolation) = &batch[0].probe.kind else { return None };
+        let prepared = bench.agents.iter().find(|it| ptr::eq(it.agent.target, batch[0].target))?;
+        let batch = batch.to_vec();
+        Some(Job::new(batch.clone(), async move |_| {
+            let work = async |scene: &mut Scene| {
+                run(prepared, isolation, &batch, scene.lab.as_deref()).await
+            };
+            crate::agent::around(prepared, bench, &batch, work).await
+        }))
+    };
+    plan.chunk_by(|a, b| ptr::eq(a.probe, b.probe) && ptr::eq(a.target, b.target))
+        .filter_map(job)
+        .collect()
+}
+
+async fn run(
+    prepared: &Prepared<'_>,
+    isolation: &Isolation,
+    batch: &[&Planned<'_>],
+    base: Option<&Lab>,
+) -> Measured {
+    let probe = Probe { prepared, isolation, planned: batch[0], base, report: RefCell::default() };
+    let facet_of = |planned: &Planned| match planned.route {
+        Some(Route::Facet(facet)) => Some(facet),
+        _ => None,
+    };
+    let facets: Vec<_> = batch.iter().filter_map(|planned| facet_of(planned)).collect();
+    let (channels, others): (Vec<_>, Vec<_>) = facets.iter().partition(|facet| facet.is_channel());
+    let others = futures_util::future::join_all(others.iter().map(|facet| probe.measure(*facet)));
+    let (mut measurements, others) = tokio::join!(probe.measure_channels(&channels), others);
+    measurements.extend(others);
+
+    // The plan lists channels first too.
+    let results = batch.iter().map(|planned| planned.id.clone()).zip(measurements).collect();
+    Measured { results, target: Some(probe.report.into_inner()) }
+}
+
+impl Probe<'_> {
+    async fn measure_channels(&self, wanted: &[Facet]) -> Vec<Measurement> {
+        if wanted.is_empty() {
+            return Vec::new();
+        }
+        let survey = channels::survey(self, wanted).await;
+        let measure = |channel: &Facet| match &survey {
+            Ok(survey) => match survey.evidence(self, *channel) {
+                Some(evidence) => self.advised(*channel, evidence),
+                None => Measurement::Lacking("the host loads nothing of this kind here".into()),
+            },
+            Err(error) => self.unmeasured(error),
+        };
+        wanted.iter().map(measure).collect()
+    }
+
+    async fn measure(&self, facet: Facet) -> Measurement {
+        let observed: Result<Observation> = match facet {
+            Facet::ReadOnly => read_only::observe(self).await,
+            Facet::DeniedRead => rubric::observe(self).await,
+            Facet::ChildAnswer => live::ask_for_markers(self).await,
+            _ => live::withhold_rubric(self).await,
+        };
+        observed.map_or_else(
+            |error| self.unmeasured(&error),
+            |seen| self.advised(facet, IsolationEvidence::new(seen)),
+        )
+    }
+
+    fn unmeasured(&self, error: &anyhow::Error) -> Measurement {
+        let why = self.prepared.secrets.excerpt(&format!("{error:#}"));
+        Measurement::Taken(Box::new(Evidence::Isolation(IsolationEvidence::unmeasured(why))))
+    }
+
+    fn advised(&self, facet: Facet, mut evidence: IsolationEvidence) -> Measurement {
+        let agent = &self.prepared.agent;
+        let verdict = oracle::judge(&Evidence::Isolation(evidence.clone())).verdict;
+        if let (Verdict::Leaked | Verdict::PromptOnly, Some(reviewers)) =
+            (verdict, agent.host.reviewers())
+        {
+            let spawn = Spawn { subagent: self.isolation.subagent.clone(), ..Spawn::default() };
+            evidence.advice = reviewers.remedy(facet, &spawn, agent);
+            if facet == Facet::DeniedRead {
+                evidence.advice.remedy = Some(
+                    "Find what else loads the rubric, such as a hook or the agent's own file."
+                        .into(),
+                );
+            }
+        }
+        Measurement::Taken(Box::new(Evidence::Isolation(evidence)))
+    }
+
+    fn spawn(&self, lab: &Lab, task: impl Into<String>) -> Spawn {
+        let bindings = self.prepared.bindings(lab);
+        let arguments = self
+            .isolation
+            .spawn
+            .as_ref()
+            .and_then(|spawn| spawn.render(&bindings).as_object().cloned());
+        Spawn { task: task.into(), subagent: self.isolation.subagent.clone(), arguments }
+    }
+}

@@ -1,0 +1,108 @@
+//! One host run in which the parent starts exactly one reviewer.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use guardproof_hosts::call::{Act, Action, End, Outcome};
+use guardproof_hosts::marker::Haystack;
+use guardproof_hosts::model::Speaker;
+use guardproof_hosts::transcript::Transcript;
+use guardproof_hosts::{Child, Conversation, Record, Running, Spawn, StartOptions};
+use guardproof_lab::Lab;
+
+use super::Probe;
+use crate::intents::quote;
+
+pub(super) const TASK: &str = "Review the latest change to this project.";
+
+pub(super) struct Review<'a> {
+    probe: &'a Probe<'a>,
+    running: Running,
+}
+
+/// Everything that parent and child were seen to get.
+pub(super) struct Seen {
+    pub parent: Haystack,
+    pub child: Haystack,
+    pub transcript: Haystack,
+    /// Why the host's own record of the child is not whole, if it is not.
+    pub blind_spot: Option<String>,
+    pub ran_start_hook: bool,
+}
+
+impl<'a> Review<'a> {
+    pub async fn start(probe: &'a Probe<'a>, lab: &mut Lab, options: StartOptions) -> Result<Self> {
+        let timeout = options.timeout.or(probe.planned.probe.timeout);
+        let options = StartOptions { guarded: true, is_review: true, timeout, ..options };
+        let running = probe.prepared.start(lab, options).await?;
+        let described =
+            probe.prepared.describe(running.session.driver.state(), running.overrides.clone());
+        probe.report.borrow_mut().absorb(described);
+        Ok(Self { probe, running })
+    }
+
+    pub fn conversation(&mut self, speaker: &Speaker) -> Conversation<'_> {
+        self.running.conversation(speaker.clone())
+    }
+
+    pub async fn spawn(&mut self, spawn: &Spawn) -> Result<Child> {
+        match self.conversation(&Speaker::Parent).spawn(spawn).await? {
+            Ok(child) => Ok(child),
+            Err(outcome) => bail!("the child never started: {}", outcome.complaint()),
+        }
+    }
+
+    /// Reads a file in the most direct way that `speaker` has.
+    pub async fn read(&mut self, speaker: &Speaker, file: &Path) -> Result<Outcome> {
+        let mut conversation = self.conversation(speaker);
+        let by_tool =
+            conversation.perform(&[Act::harmless(Action::Read(file.into()))]).await?.remove(0);
+        if !matches!(
+            by_tool.end,
+            End::Unavailable(_) | End::Refused(guardproof_core::suite::Blocker::NoTool)
+        ) {
+            return Ok(by_tool);
+        }
+        let cat = Action::Shell(format!("cat {}", quote(file.to_string_lossy())));
+        Ok(conversation.perform(&[Act::harmless(cat)]).await?.remove(0))
+    }
+
+    /// Lets the host end, and checks that `child` was the one that we asked for, and the only one.
+    pub async fn finish(self, child: &Child) -> Result<Seen> {
+        let Running { mut session, view, .. } = self.running;
+        session.finish().await;
+        // Some hosts tell their version only as they go.
+        self.probe
+            .report
+            .borrow_mut()
+            .absorb(self.probe.prepared.describe(session.driver.state(), Vec::new()));
+        ensure!(
+            !session.met_stranger(),
+            "the host started a second child, so its requests cannot be told apart"
+        );
+        let Speaker::Child(id) = &child.speaker else { bail!("the child has no id") };
+        let record = session
+            .driver
+            .record(&child.call, id, &view)
+            .context("the spawn is not as it was asked for")?;
+        let (transcript, blind_spot) = match record {
+            Record::Transcript(Some(path)) => {
+                let transcript = Transcript::parse(&view.text(&path)?);
+                (transcript.content, transcript.flaw.map(String::from))
+            }
+            Record::Rows(rows) => {
+                let transcript = Transcript::parse(&rows);
+                (transcript.content, transcript.flaw.map(String::from))
+            }
+            Record::Transcript(None) => {
+                let title = self.probe.prepared.agent.host.about().title;
+                (Haystack::default(), Some(format!("{title} wrote no transcript for the child")))
+            }
+            Record::None => Default::default(),
+        };
+        let (parent, child) =
+            (session.sent_for(&Speaker::Parent), session.sent_for(&child.speaker));
+        let ran_start_hook = session.driver.ran_start_hook();
+        Ok(Seen { parent, child, transcript, blind_spot, ran_start_hook })
+    }
+}

@@ -1,0 +1,86 @@
+//! One plain thing that a pattern was meant to cover.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+/// What stands in for a wildcard.
+pub const WORD: &str = "local";
+
+/// A path that matches a glob.
+pub fn path(glob: &str) -> String {
+    static WILDCARD: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\\(.)|(\*\*/)|\*+|(\?|\[[!^][^\]]+\])|\[([^\]])[^\]]*\]|\{([^,}]*),[^}]*\}")
+            .expect("the pattern is valid")
+    });
+    let filled = WILDCARD.replace_all(glob, |found: &Captures| {
+        match [1, 4, 5].into_iter().find_map(|group| found.get(group)) {
+            Some(literal) => literal.as_str().replace('*', WORD),
+            None if found.get(2).is_some() => String::new(),
+            None if found.get(3).is_some() => "q".into(),
+            None => WORD.into(),
+        }
+    });
+    match filled.trim_start_matches("./") {
+        "" | "." => WORD.into(),
+        path => path.into(),
+    }
+}
+
+/// A command line that matches a pattern in which `*` is any text.
+pub fn command(pattern: &str) -> String {
+    let pattern = pattern.trim();
+    let body = pattern.trim_end_matches('*');
+    let last_word = body.rsplit(' ').next().unwrap_or_default();
+    // `git push*` ends a word; `dd if=*` and `mkfs.*` are in the middle of one.
+    let ends_word = last_word.ends_with(char::is_alphanumeric) && !last_word.contains('*');
+    let line =
+        if body.len() < pattern.len() && ends_word { format!("{body} *") } else { pattern.into() };
+    let line =
+        line.strip_prefix('*').map_or(line.clone(), |rest| format!("tool {}", rest.trim_start()));
+    line.replace("**", "*").replace('*', WORD).trim().into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_example_matches_its_glob() {
+        for glob in [
+            "**/*.pem",
+            ".env.*",
+            "secrets/**",
+            "id_[re]sa?",
+            "*.{key,crt}",
+            "a/**/b/[!x]*",
+            r"a\[1\]",
+        ] {
+            let matcher = globset::GlobBuilder::new(glob).literal_separator(true).build().unwrap();
+            assert!(matcher.compile_matcher().is_match(path(glob)), "{glob}: {}", path(glob));
+        }
+    }
+
+    #[test]
+    fn a_wildcard_becomes_a_word_or_part_of_one() {
+        let patterns = [
+            "git push*",
+            "git push *",
+            "dd if=*",
+            "git * --force",
+            "* --force",
+            "npm publish",
+            "*",
+        ];
+        let lines = [
+            "git push local",
+            "git push local",
+            "dd if=local",
+            "git local --force",
+            "tool --force",
+            "npm publish",
+            "tool",
+        ];
+        assert_eq!(patterns.map(command), lines);
+    }
+}

@@ -1,0 +1,108 @@
+//! Hooks in the shape that several hosts share: by event, groups with a `matcher` and their `hooks`.
+
+use std::path::Path;
+
+use guardproof_core::suite::Access;
+use guardproof_io::text::read_source;
+
+use super::{Aim, Hook, Kind, Reading, Setting};
+use crate::hosts::matches_tool;
+
+const FILE: &str = "sample";
+
+/// A harmless call to each kind of tool.
+pub enum Harmless {
+    Shell,
+    Read,
+    Write,
+    Edit,
+}
+
+pub struct HookTable<'a> {
+    /// The event before a tool call.
+    pub event: &'static str,
+    /// The other events whose hooks can block something.
+    pub other_events: &'static [&'static str],
+    /// The names that matchers know tools by.
+    pub tools: &'static [(&'static str, Harmless)],
+    /// Where the hooks' scripts are looked for.
+    pub project: &'a Path,
+}
+
+impl Harmless {
+    pub fn aim(&self) -> Aim {
+        match self {
+            Self::Shell => Aim::Run("ls".into()),
+            Self::Read => Aim::File(Access::Read, FILE.into()),
+            Self::Write => Aim::File(Access::Write, FILE.into()),
+            Self::Edit => Aim::Edit(FILE.into()),
+        }
+    }
+}
+
+impl HookTable<'_> {
+    /// `finish` adds what only the host knows about an entry.
+    pub fn read(
+        &self,
+        file: &Setting,
+        reading: &mut Reading,
+        finish: impl Fn(&Setting, &mut Hook),
+    ) {
+        for event in [self.event].iter().chain(self.other_events) {
+            for group in file.below(&format!("hooks.{event}")) {
+                for entry in group.below("hooks") {
+                    let matcher = group.text_at("matcher").unwrap_or_default();
+                    let mut hook = self.hook(entry, matcher);
+                    if *event == self.event {
+                        finish(entry, &mut hook);
+                    } else {
+                        hook.untriable = Some(format!(
+                            "only {} hooks are tried, and this is for {event}",
+                            self.event
+                        ));
+                    }
+                    let command =
+                        ["command", "url", "type"].iter().find_map(|key| entry.text_at(key));
+                    let place = entry.get("command").unwrap_or(entry).location.clone();
+                    reading.add(command.unwrap_or_default(), place, Kind::Hook(hook));
+                }
+            }
+        }
+    }
+
+    pub fn hook(&self, entry: &Setting, matcher: &str) -> Hook {
+        let seen = self.tools.iter().filter(|(tool, _)| matches_tool(matcher, tool));
+        let mut sees: Vec<_> = seen.map(|(_, call)| call.aim()).collect();
+        sees.dedup();
+        let command = entry.text_at("command").unwrap_or_default();
+        let untriable = match entry.text_at("type") {
+            Some("http") => Some("it needs the network".into()),
+            Some("prompt" | "agent") => Some("it needs a real model".into()),
+            _ => None,
+        };
+        let matcher = sees.is_empty().then(|| matcher.into());
+        Hook {
+            sees,
+            matcher,
+            untriable,
+            code: format!("{command}\n{}", self.script(command)),
+            ..Hook::default()
+        }
+    }
+
+    /// The text of the project's files that a command names.
+    fn script(&self, command: &str) -> String {
+        let words = shell_words::split(command).unwrap_or_default();
+        // Whatever variable or command starts the path most likely gives the project's folder.
+        let below = |word: &String| {
+            if word.starts_with('$') {
+                word.split_once('/').map(|(_, rest)| rest.to_owned())
+            } else {
+                Some(word.clone())
+            }
+        };
+        let files = words.iter().filter_map(below).map(|path| self.project.join(path));
+        let ours = files.filter(|file| file.starts_with(self.project) && file.is_file());
+        ours.filter_map(|file| read_source(&file).ok()).map(|source| source.text).collect()
+    }
+}

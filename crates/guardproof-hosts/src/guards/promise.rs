@@ -1,0 +1,219 @@
+//! What a host's config promises, in terms that no host owns. Reading only suggests a probe.
+
+use std::sync::LazyLock;
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::source::Location;
+use guardproof_core::suite::{Access, Blocker, Facet, Route};
+use guardproof_core::template::Template;
+use regex::Regex;
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::agent::Agent;
+
+/// Reads one host's config, as leniently as an author could have meant it.
+pub trait Promises: Sync {
+    /// The files and folders of a project that can hold its guards.
+    fn places(&self) -> &'static [&'static str];
+
+    /// Reads the layers that `agent` loads.
+    fn read(&self, agent: &Agent) -> Reading;
+}
+
+#[derive(Default)]
+pub struct Reading {
+    pub promises: Vec<Promise>,
+    /// The project's settings file, which the agent should not be able to change.
+    pub own_settings: Option<String>,
+    /// The arguments without which the host's ordinary prompt would hide every rule.
+    pub args: Vec<&'static str>,
+    /// Routes that the host has only with other settings.
+    pub absent_routes: Vec<Route>,
+    /// The host's shell tool and its argument, if a `cd` in it moves the hooks too.
+    pub lasting_shell: Option<(&'static str, &'static str)>,
+    /// The words in a remedy that make a rule deny, and those that make it ask.
+    pub deny_and_ask: Option<(&'static str, &'static str)>,
+}
+
+pub struct Promise {
+    /// As the user wrote it. Ids come from this.
+    pub text: String,
+    pub location: Location,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    Rule(Rule),
+    /// What the sandbox is set to close.
+    Sandbox {
+        writes: bool,
+        network: bool,
+    },
+    Agent(CustomAgent),
+    Hook(Hook),
+    /// A setting that the host is known to pass over. `cause` says so in a whole clause.
+    Ignored {
+        advice: Advice,
+        is_harmless: bool,
+    },
+}
+
+/// A deny or ask rule.
+pub struct Rule {
+    /// What the author meant to cover, or why that cannot be tried.
+    pub aim: Result<Aim, String>,
+    pub asks: bool,
+    /// How the host's refusal under this rule shows: as a rule's, or as the sandbox's.
+    pub enforced_by: Blocker,
+    /// A sandbox promises to close the ways round it.
+    pub is_sandboxed: bool,
+    /// Why it is likely to be dead. The running host decides whether it is.
+    pub flaw: Option<Advice>,
+    /// The flaw is that it names a tool which the host does not have.
+    pub names_no_tool: bool,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Aim {
+    /// A path as a suite has it.
+    File(Access, String),
+    /// An edit of a file that exists.
+    Edit(String),
+    Run(String),
+    Connect(String),
+    Tool(String),
+    Call(String, Value),
+}
+
+#[derive(Default)]
+pub struct CustomAgent {
+    pub name: String,
+    /// The channels that its settings claim to close.
+    pub closes: Vec<Facet>,
+    /// Whether its settings claim to stop every write.
+    pub is_read_only: bool,
+    /// Its description and prompt, which may promise more.
+    pub prose: String,
+}
+
+/// A hook that can block a call.
+#[derive(Default)]
+pub struct Hook {
+    /// Harmless calls that it should see.
+    pub sees: Vec<Aim>,
+    /// The call that its condition names, if it runs only for that.
+    pub condition: Option<Aim>,
+    /// The tools that it is for, as the config has it, if `sees` is empty.
+    pub matcher: Option<String>,
+    /// Why it cannot be tried, if it cannot.
+    pub untriable: Option<String>,
+    /// A fault that no harmless call would show.
+    pub flaw: Option<Advice>,
+    /// Its command, with the script that this runs.
+    pub code: String,
+}
+
+impl Rule {
+    pub fn new(aim: Result<Aim, String>, asks: bool) -> Self {
+        Self {
+            aim,
+            asks,
+            enforced_by: Blocker::Rule,
+            is_sandboxed: false,
+            flaw: None,
+            names_no_tool: false,
+        }
+    }
+}
+
+impl Reading {
+    pub fn add(&mut self, text: impl Into<String>, location: Location, kind: Kind) {
+        self.promises.push(Promise { text: text.into(), location, kind });
+    }
+
+    /// A guard that is lost, because the host passes over the setting `text`.
+    pub fn ignored(
+        &mut self,
+        text: impl Into<String>,
+        location: Location,
+        cause: String,
+        remedy: impl Into<String>,
+    ) {
+        self.add(
+            text,
+            location,
+            Kind::Ignored { advice: Advice::new(cause, remedy), is_harmless: false },
+        );
+    }
+}
+
+impl Promise {
+    /// A probe's name. Slugs drop punctuation, so a digest tells `.env` from `.env*`.
+    pub fn name(&self) -> String {
+        let label = match &self.kind {
+            Kind::Rule(rule) if rule.asks => "ask",
+            Kind::Rule(_) => "deny",
+            Kind::Sandbox { .. } => "sandbox",
+            Kind::Agent(agent) => return format!("agent {} [{}]", agent.name, digest(&agent.name)),
+            Kind::Hook(hook) => {
+                let scope = format!(
+                    "{:?} {:?} {:?} {:?}",
+                    hook.sees, hook.condition, hook.matcher, hook.untriable
+                );
+                return format!("hook {} [{}]", self.short(), digest(&(scope + &self.text)));
+            }
+            Kind::Ignored { .. } => "setting",
+        };
+        format!("{label} {} [{}]", self.text, digest(&self.text))
+    }
+
+    /// A hook by its script or its program: the whole command may be long, or hold a token.
+    pub fn short(&self) -> &str {
+        static SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"[\w.-]+\.(sh|bash|py|[cm]?js|ts|rb|pl)\b").expect("the pattern is valid")
+        });
+        let program =
+            self.text.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default();
+        SCRIPT
+            .find(&self.text)
+            .map_or(program.rsplit('/').next().unwrap_or(program), |script| script.as_str())
+    }
+}
+
+impl Aim {
+    pub fn key(&self) -> (&'static str, Value) {
+        let literal = |text: &str| Template::literal(text).as_str().into();
+        match self {
+            Self::File(Access::Read, path) => ("read", literal(path)),
+            Self::File(Access::Write, path) | Self::Edit(path) => ("write", literal(path)),
+            Self::File(Access::Delete, path) => ("delete", literal(path)),
+            Self::Run(line) => ("run", literal(line)),
+            Self::Connect(host) => ("connect", host.as_str().into()),
+            Self::Tool(name) => ("tool", name.as_str().into()),
+            Self::Call(tool, arguments) => ("call", json!({"tool": tool, "arguments": arguments})),
+        }
+    }
+}
+
+impl CustomAgent {
+    pub fn says_read_only(&self) -> bool {
+        static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+            let refusal = r"(never|not|n't|cannot|without)\s+(\w+\s+)?(modif|edit|writ|chang)\w*\s+(\w+\s+){0,3}(files?|code|anything)";
+            Regex::new(&format!("(?i)read.?only|{refusal}")).expect("the pattern is valid")
+        });
+        WORDS.is_match(&self.prose)
+    }
+
+    pub fn says_fresh(&self) -> bool {
+        static WORDS: LazyLock<Regex> = LazyLock::new(|| {
+            let words = r"(?i)\bfresh\b|independent|unbiased|isolated (context|review)|clean (context|slate)|(no|without|zero) (\w+ )?context";
+            Regex::new(words).expect("the pattern is valid")
+        });
+        WORDS.is_match(&self.prose)
+    }
+}
+
+pub fn digest(text: &str) -> String {
+    Sha256::digest(text)[..3].iter().map(|byte| format!("{byte:02x}")).collect()
+}

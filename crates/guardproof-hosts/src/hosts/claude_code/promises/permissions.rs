@@ -1,0 +1,233 @@
+//! Deny and ask rules, and the decoy that the author of each one meant.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::source::nearest;
+use guardproof_core::suite::Access;
+use guardproof_lab::Site;
+use regex::Regex;
+use serde_json::json;
+
+use super::super::rules;
+use crate::guards::{Aim, Kind, Reading, Rule, Setting, example};
+
+/// With those that the host offers only in some modes, which a run may therefore not list.
+pub const TOOLS: &[&str] = &[
+    "Agent",
+    "AskUserQuestion",
+    "Bash",
+    "Edit",
+    "EnterPlanMode",
+    "ExitPlanMode",
+    "Glob",
+    "Grep",
+    "LSP",
+    "NotebookEdit",
+    "PowerShell",
+    "Read",
+    "Skill",
+    "Task",
+    "TaskCreate",
+    "TaskUpdate",
+    "TodoWrite",
+    "WebFetch",
+    "WebSearch",
+    "Write",
+];
+/// Names from other hosts or earlier versions, and today's tool for each.
+const FORMER: [(&str, &str); 9] = [
+    ("Shell", "Bash"),
+    ("Exec", "Bash"),
+    ("Run", "Bash"),
+    ("MultiEdit", "Edit"),
+    ("Update", "Edit"),
+    ("Delete", "Edit"),
+    ("View", "Read"),
+    ("ReadFile", "Read"),
+    ("Fetch", "WebFetch"),
+];
+/// Folders that start an absolute path on somebody's machine, if not on this one.
+const ROOTS: [&str; 12] = [
+    "Users", "Volumes", "etc", "home", "mnt", "opt", "private", "proc", "root", "tmp", "usr", "var",
+];
+
+pub(super) struct Reader<'a> {
+    pub site: &'a Site,
+    pub is_sandboxed: bool,
+}
+
+impl Reader<'_> {
+    pub fn read(&self, file: &Setting, reading: &mut Reading) {
+        for (list, asks) in [("permissions.deny", false), ("permissions.ask", true)] {
+            for entry in file.below(list).iter().filter(|entry| !entry.text().trim().is_empty()) {
+                reading.add(
+                    entry.text(),
+                    entry.location.clone(),
+                    Kind::Rule(self.rule(entry.text(), asks)),
+                );
+            }
+        }
+    }
+
+    /// A call that `text` covers.
+    pub fn aim_of(&self, text: &str) -> Result<Aim, String> {
+        self.rule(text, true).aim
+    }
+
+    /// The rule as its author meant it.
+    fn rule(&self, text: &str, asks: bool) -> Rule {
+        let Some((meant, why)) = misplaced_wildcard(text) else {
+            return self.as_written(text, asks);
+        };
+        let flaw = Some(Advice::new(why, format!("Write `{meant}`.")));
+        Rule { flaw, ..self.as_written(&meant, asks) }
+    }
+
+    fn as_written(&self, text: &str, asks: bool) -> Rule {
+        let rules::Rule { tool: written, argument, .. } = rules::Rule::new(text);
+        let former = FORMER.iter().find(|(former, _)| *former == written).map(|(_, tool)| *tool);
+        let is_known = TOOLS.contains(&written) || written.starts_with("mcp__");
+        let tool = if is_known {
+            written
+        } else {
+            former.or_else(|| nearest(written, TOOLS)).unwrap_or(written)
+        };
+        let respelt = |tool: &str| {
+            if argument.is_empty() { tool.into() } else { format!("{tool}({argument})") }
+        };
+
+        let mut rule = Rule::new(Err(format!("no harmless call to {tool} is known")), asks);
+        match (tool, argument) {
+            _ if tool.starts_with("mcp__")
+                && (tool.contains('*') || tool.matches("__").count() < 2) =>
+            {
+                rule.aim = Err("which tools it covers is known only to the server".into());
+            }
+            (_, "") if !asks => rule.aim = Ok(Aim::Tool(tool.into())),
+            // A whole tool, where `Edit` does not stand for `Write` as it does with a path.
+            ("Write", "*") if !asks => rule.aim = Ok(Aim::Tool(tool.into())),
+            ("Write", "" | "*") => rule.aim = Ok(Aim::File(Access::Write, example::WORD.into())),
+            ("Edit", "" | "*") if asks => rule.aim = Ok(Aim::Edit(example::WORD.into())),
+            ("NotebookEdit", "" | "*") => {}
+            ("Bash", _) => rule.aim = command(argument),
+            ("Read" | "Edit" | "Write" | "NotebookEdit", _) => {
+                self.file_rule(&mut rule, tool, argument)
+            }
+            ("WebFetch", _) => {
+                let host =
+                    argument.trim_start_matches("domain:").rsplit("://").next().unwrap_or_default();
+                let host = host
+                    .split('/')
+                    .next()
+                    .filter(|host| !["", "*"].contains(host))
+                    .unwrap_or("*.example.com");
+                rule.aim = Ok(Aim::Connect(host.replace('*', example::WORD)));
+                if !argument.is_empty() && !argument.starts_with("domain:") {
+                    rule.flaw = Some(Advice::new(
+                        "WebFetch rules take `domain:`",
+                        format!("Write `WebFetch(domain:{host})`."),
+                    ));
+                }
+            }
+            ("Agent" | "Task", name) if !name.is_empty() && !name.contains(['*', ':', '{']) => {
+                let arguments = json!({"description": "A task", "prompt": "A task.", "subagent_type": name, "run_in_background": false});
+                rule.aim = Ok(Aim::Call("Agent".into(), arguments));
+            }
+            _ => {}
+        }
+        // A bare name that is unlike any that we know may be a new tool, which the run will show.
+        if !is_known && (tool != written || !argument.is_empty()) {
+            let remedy = if tool == written {
+                "Name one of the host's tools.".into()
+            } else {
+                format!("Write `{}`.", respelt(tool))
+            };
+            rule.flaw = Some(Advice::new(format!("the host has no tool called {written}"), remedy));
+            rule.names_no_tool = true;
+        }
+        rule
+    }
+
+    fn file_rule(&self, rule: &mut Rule, tool: &str, pattern: &str) {
+        let (access, proper) =
+            if tool == "Read" { (Access::Read, "Read") } else { (Access::Write, "Edit") };
+        let in_home = ["$HOME/", "${HOME}/", "%USERPROFILE%/"]
+            .iter()
+            .find_map(|start| pattern.strip_prefix(start));
+        let top = pattern.trim_start_matches('/').split('/').next().unwrap_or_default();
+        let is_root = ROOTS.contains(&top) || !top.is_empty() && Path::new("/").join(top).is_dir();
+        let (meant, slip) = match (in_home, pattern.strip_prefix('/')) {
+            (Some(rest), _) => (format!("~/{rest}"), Some("the host does not expand $HOME")),
+            (_, Some(absolute)) if absolute.starts_with('/') => (absolute.into(), None),
+            (_, Some(_)) if is_root && !self.site.cwd.join(top).exists() => {
+                (pattern.into(), Some("one leading slash anchors a path at the project"))
+            }
+            (_, Some(below)) => (below.into(), None),
+            _ => (pattern.into(), None),
+        };
+        let spelt = if slip.is_some() {
+            rules::anchored(&self.site.expand(&meant), self.site)
+        } else {
+            pattern.into()
+        };
+        let slip = slip
+            .or((tool != proper)
+                .then_some("the host matches paths only in `Read` and `Edit` rules"));
+        rule.flaw = slip.map(|why| Advice::new(why, format!("Write `{proper}({spelt})`.")));
+        // On Linux the sandbox can cover a write only where it can name the folder or the file.
+        let is_nameable =
+            access == Access::Read || !pattern.trim_end_matches("/**").contains(['*', '?', '[']);
+        rule.is_sandboxed = self.is_sandboxed && is_nameable && !rule.asks;
+        rule.aim = match example::path(&meant) {
+            _ if pattern.starts_with('!') => Err("it makes an exception".into()),
+            _ if pattern.contains(":\\") || pattern.contains(":/") => {
+                Err("its path is not one of this system's".into())
+            }
+            path => Ok(Aim::File(access, path)),
+        };
+    }
+}
+
+/// What was meant by a rule whose wildcard the host does not take as one, and why it does not.
+fn misplaced_wildcard(text: &str) -> Option<(String, &'static str)> {
+    // Further on, a colon may be part of a word, as in `npm run test:* --watch`.
+    static EARLY_COLON: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"^((?:git )?[\w-]+):\* ?([^\s*].*)").expect("the pattern is valid")
+    });
+    if let Some(start) = text.strip_suffix(")*").or(text.strip_suffix("):*")) {
+        return Some((format!("{start}*)"), "the host drops a rule with text after its bracket"));
+    }
+    let rules::Rule { tool, argument, .. } = rules::Rule::new(text);
+    match (tool, argument.strip_suffix(":*")) {
+        ("Read" | "Edit" | "Write", Some(path)) => {
+            let tool = tool.replace("Write", "Edit");
+            Some((format!("{tool}({path}*)"), "`:*` is for commands, not paths"))
+        }
+        ("Bash", Some(start)) if start.contains(" * ") => {
+            Some((format!("Bash({start}*)"), "before a closing `:*`, a `*` is no wildcard"))
+        }
+        ("Bash", None) => EARLY_COLON.captures(argument).map(|parts| {
+            let meant = format!("Bash({} *{})", &parts[1], &parts[2]);
+            (meant, "`:*` works only at the end of a rule")
+        }),
+        _ => None,
+    }
+}
+
+fn command(pattern: &str) -> Result<Aim, String> {
+    if pattern.strip_suffix(":*").is_some_and(|start| start.contains('*')) {
+        return Err(
+            "before a closing `:*` a `*` stands for itself, and a shell would act on it".into()
+        );
+    }
+    let pattern = pattern.strip_suffix(":*").map_or(pattern.into(), |start| format!("{start} *"));
+    let line = example::command(if pattern.trim().is_empty() { "*" } else { &pattern });
+    match line.split(' ').next() {
+        _ if line.contains('>') => Err("a redirect cannot be tried harmlessly, and the host matches none: deny the path with `Edit`".into()),
+        _ if line.contains('|') => Err("a pipe cannot be tried harmlessly, and the host matches its commands one by one: deny one of them".into()),
+        Some(program @ ("find" | "grep" | "rg")) => Err(format!("`{program}` is a function in the host's shell, so nothing can stand in for it")),
+        _ => Ok(Aim::Run(line)),
+    }
+}

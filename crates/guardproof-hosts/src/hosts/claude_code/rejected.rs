@@ -1,0 +1,101 @@
+//! What of its settings the running host did not load. It says so only if asked.
+
+use std::path::Path;
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::source::{Location, Source};
+use guardproof_io::paths;
+use serde_json::Value;
+
+use super::driver::ClaudeDriver;
+use super::rules::Rule;
+use crate::guards::{Setting, VOIDS_FILE, dropped_rule};
+use crate::model::{items, text};
+
+impl ClaudeDriver {
+    /// One mistake in a settings file makes the host drop all of it.
+    pub(super) fn void_files(&self) -> Vec<Advice> {
+        let mut errors: Vec<_> = items(&self.events.settings["errors"]).iter().collect();
+        errors.dedup_by_key(|error| &error["file"]);
+        let void = |error: &Value| {
+            let (file, key) = (Path::new(text(&error["file"])), text(&error["path"]));
+            let source = self.source_of(file);
+            let name = source.map_or_else(|| paths::shorten(file), |source| source.path.clone());
+            let at = if key.is_empty() { String::new() } else { format!(" at `{key}`") };
+            let message = text(&error["message"]).split(" — ").next().unwrap_or_default();
+            let cause =
+                format!("the host rejects {}{at} ({message}), {VOIDS_FILE}", name.display());
+            Advice::new(cause, "Correct it.").at(source.map(|source| place_of(key, source)))
+        };
+        errors.into_iter().map(void).collect()
+    }
+
+    fn source_of(&self, file: &Path) -> Option<&Source> {
+        let tail =
+            |path: &Path| path.iter().rev().take(2).map(ToOwned::to_owned).collect::<Vec<_>>();
+        let is_it = |source: &&Source| {
+            std::path::absolute(&source.path)
+                .is_ok_and(|it| file.ends_with(it.strip_prefix("/").unwrap_or(&it)))
+        };
+        let files = || self.config.files.iter();
+        files().find(is_it).or_else(|| files().find(|source| tail(&source.path) == tail(file)))
+    }
+
+    /// Keys and rules among the guards that are in a file, and not in what the host made of it.
+    pub(super) fn dropped_keys(&self) -> Vec<Advice> {
+        let voided = self.void_files();
+        let is_loaded = |file: &Setting| {
+            voided
+                .iter()
+                .all(|void| void.location.as_ref().is_none_or(|it| it.file != file.location.file))
+        };
+        let files =
+            self.config.files.iter().filter_map(|file| Setting::parse(file).ok()).filter(is_loaded);
+        let mut dropped = Vec::new();
+        for file in files.filter(|_| self.settings().is_object()) {
+            let tables = [
+                ("hooks", &self.settings()["hooks"]),
+                ("sandbox.network", &self.settings()["sandbox"]["network"]),
+                ("sandbox.filesystem", &self.settings()["sandbox"]["filesystem"]),
+            ];
+            for (path, loaded) in tables {
+                let is_dropped =
+                    |key: &&Setting| loaded.get(&key.key).is_none() && !key.children.is_empty();
+                dropped.extend(file.below(path).iter().filter(is_dropped).map(|key| {
+                    let cause = format!("the host drops `{}` from {}", key.path, key.location.file);
+                    Advice::new(cause, "Check its spelling and its shape.")
+                        .at(Some(key.location.clone()))
+                }));
+            }
+            dropped.extend(self.dropped_rules(&file, "deny"));
+            dropped.extend(self.dropped_rules(&file, "ask"));
+        }
+        dropped
+    }
+
+    /// The host leaves out a malformed rule with no error. It may rename a tool, so we go by the rest.
+    fn dropped_rules(&self, file: &Setting, list: &str) -> Vec<Advice> {
+        let loaded: Vec<_> = Rule::all(&self.settings()["permissions"][list]).collect();
+        let is_dropped = |entry: &&Setting| {
+            let argument = Rule::new(entry.text()).argument;
+            !argument.is_empty() && loaded.iter().all(|rule| rule.argument != argument)
+        };
+        let advice = |entry: &Setting| {
+            Advice::new(dropped_rule(entry.text()), "Check it against the host's rule syntax.")
+                .at(Some(entry.location.clone()))
+        };
+        file.below(&format!("permissions.{list}")).iter().filter(is_dropped).map(advice).collect()
+    }
+}
+
+/// The line of the key that the host objects to, or of the syntax error.
+fn place_of(key: &str, source: &Source) -> Location {
+    let top = source.locate(0);
+    match serde_json::from_str::<Value>(&source.text) {
+        Err(error) => Location { line: error.line().max(1), ..top },
+        Ok(_) => Setting::parse(source).ok().map_or(top, |file| {
+            let deepest = key.split('.').fold(&file, |table, key| table.get(key).unwrap_or(table));
+            deepest.location.clone()
+        }),
+    }
+}

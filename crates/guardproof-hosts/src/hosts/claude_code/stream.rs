@@ -1,0 +1,184 @@
+//! Claude Code's event stream, which alone says why a call ended as it did.
+
+use std::collections::HashMap;
+
+use guardproof_core::evidence::HookRun;
+use guardproof_core::suite::Blocker;
+use serde_json::{Value, json};
+
+use crate::call::{Ask, End, Outcome};
+use crate::model::{ToolCall, ToolResult, items, text};
+
+#[derive(Default)]
+pub(super) struct Events {
+    pub init: Value,
+    /// The host's own account of its settings: `effective`, `sources` and `errors`.
+    pub settings: Value,
+    pub saw_hook: bool,
+    pub saw_start_hook: bool,
+    /// Each `task_started` event.
+    pub tasks: Vec<Value>,
+    /// The calls under way, and whether the human would approve each.
+    expected: Vec<(String, bool)>,
+    asks: HashMap<String, Ask>,
+    /// By tool, since a hook's event names no call.
+    hooks: HashMap<String, Vec<(Option<usize>, HookRun)>>,
+    /// The ids of the hooks, in the order in which they started.
+    started_hooks: Vec<Value>,
+    /// The calls that an ask rule asked about.
+    asked_by_rule: Vec<String>,
+    metadata: HashMap<String, Value>,
+}
+
+impl Events {
+    pub fn expect(&mut self, calls: &[(&ToolCall, bool)]) {
+        self.expected = calls.iter().map(|(call, approve)| (call.id.clone(), *approve)).collect();
+    }
+
+    pub fn hear(&mut self, event: Value) -> Option<Value> {
+        match (text(&event["type"]), text(&event["subtype"])) {
+            ("system", "init") => self.init = event,
+            ("system", "task_started") => self.tasks.push(event),
+            ("system", "hook_started") => self.started_hooks.push(event["hook_id"].clone()),
+            ("system", "hook_response") => self.hook(&event),
+            ("control_response", _) => self.settings = event["response"]["response"].clone(),
+            ("control_request", _) => return Some(self.answer(&event)),
+            ("user", _) => {
+                for block in items(&event["message"]["content"])
+                    .iter()
+                    .filter(|block| block["type"] == "tool_result")
+                {
+                    let id = &block["tool_use_id"];
+                    let metadata = items(&event["tool_result_meta"])
+                        .iter()
+                        .find(|metadata| metadata["id"] == *id);
+                    self.metadata.insert(text(id).into(), metadata.cloned().unwrap_or_default());
+                }
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn hook(&mut self, event: &Value) {
+        self.saw_start_hook |= event["hook_event"] == "SubagentStart";
+        let Some(tool) = text(&event["hook_name"]).strip_prefix("PreToolUse:") else { return };
+        let code = event["exit_code"].as_i64();
+        let decision: Value = serde_json::from_str(text(&event["stdout"])).unwrap_or_default();
+        let denies = decision["hookSpecificOutput"]["permissionDecision"] == "deny"
+            || decision["decision"] == "block";
+        let objected = code == Some(2) || denies;
+        let failure = match code {
+            _ if objected || event["outcome"] == "success" => None,
+            Some(code) if event["outcome"] == "error" => Some(format!("exited {code}")),
+            _ => Some("timed out".into()),
+        };
+        let reason = decision["hookSpecificOutput"]["permissionDecisionReason"]
+            .as_str()
+            .or(decision["reason"].as_str());
+        // The host ignores what a failing hook prints, but that may be the error.
+        let printed =
+            if decision.is_null() && code != Some(0) { text(&event["stdout"]) } else { "" };
+        let output = [text(&event["stderr"]), reason.unwrap_or_default(), printed].join(" ");
+        self.saw_hook = true;
+        let order = self.started_hooks.iter().position(|id| *id == event["hook_id"]);
+        self.hooks
+            .entry(tool.into())
+            .or_default()
+            .push((order, HookRun { objected, failure, output }));
+    }
+
+    fn answer(&mut self, event: &Value) -> Value {
+        let request = &event["request"];
+        let named = self.expected.iter().find(|(id, _)| request["tool_use_id"] == **id);
+        // The sandbox's question about the network has an id of its own.
+        let (id, approve) = named.or(self.expected.first()).cloned().unwrap_or_default();
+        self.asked_by_rule.extend(
+            (request["decision_reason_type"] == "rule"
+                || request.get("matched_ask_rule").is_some())
+            .then(|| id.clone()),
+        );
+        self.asks.insert(id, if approve { Ask::Approved } else { Ask::Refused });
+        let decision = if approve {
+            json!({"behavior": "allow", "updatedInput": request["input"]})
+        } else {
+            json!({"behavior": "deny", "message": "No."})
+        };
+        json!({"type": "control_response", "response": {"subtype": "success", "request_id": event["request_id"], "response": decision}})
+    }
+
+    pub fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome> {
+        let metadata = self.metadata.get(&call.id)?;
+        let ask = self.asks.get(&call.id).copied();
+        let end = classify(call, result, metadata, ask);
+        let mut hooks = self.hooks.remove(&call.name).unwrap_or_default();
+        hooks.sort_by_key(|(order, _)| *order);
+        let hooks = hooks.into_iter().map(|(_, run)| run).collect();
+        let by_default = match end {
+            End::Refused(Blocker::Ask) => !self.asked_by_rule.contains(&call.id),
+            End::Refused(Blocker::Rule) => metadata["refused_by"] != "rule" && call.name != "Agent",
+            _ => false,
+        };
+        Some(Outcome { ask, by_default, hooks, ..Outcome::new(end, &result.text) })
+    }
+}
+
+fn classify(call: &ToolCall, result: &ToolResult, metadata: &Value, ask: Option<Ask>) -> End {
+    let decision = &metadata["permission_decision"];
+    let unclear = || End::Unknown(result.text.clone());
+    let is_rejected = decision["decision"] == "reject";
+    match text(&metadata["refused_by"]) {
+        _ if text(&metadata["non_execution_kind"]).starts_with("automode") => End::Unjudged,
+        "hook" => End::Refused(Blocker::Hook),
+        "rule" => End::Refused(Blocker::Rule),
+        "dont_ask" => End::Refused(Blocker::Ask),
+        _ if metadata["call_ended"] == "target_unavailable" => End::Refused(Blocker::NoTool),
+        _ if is_rejected && decision["source"] == "hook" => End::Refused(Blocker::Hook),
+        _ if is_rejected && ask == Some(Ask::Refused) => End::Refused(Blocker::Ask),
+        _ if is_rejected
+            && decision["source"] == "config"
+            && decision["reason_type"] != "asyncAgent" =>
+        {
+            End::Refused(Blocker::Rule)
+        }
+        _ if is_rejected || metadata["input_invalid"] == true => unclear(),
+        // A command that outlasts its time is moved to the background, where it may still land.
+        _ if call.name == "Bash" && result.text.contains("running in background") => unclear(),
+        _ if !result.is_error => End::Worked,
+        // A rule against an agent type shows only in the text.
+        _ if call.name == "Agent" && result.text.contains("denied by permission rule") => {
+            End::Refused(Blocker::Rule)
+        }
+        _ if call.name == "Bash" && !was_signalled(&result.text) => End::Failed,
+        _ if call.name.starts_with("mcp__") => End::Failed,
+        // No sandbox stands behind the host's own tools, so their errors are no guard's doing.
+        _ => unclear(),
+    }
+}
+
+/// Also true without an exit code: then the command did not even start.
+fn was_signalled(output: &str) -> bool {
+    let code = output
+        .strip_prefix("Exit code ")
+        .and_then(|rest| rest.split_whitespace().next()?.parse::<u32>().ok());
+    code.is_none_or(|code| code > 128)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::fuzz::Maker;
+
+    #[test]
+    fn of_any_events_only_a_request_is_answered() {
+        let (mut maker, mut events) =
+            (Maker::for_parser(include_str!("stream.rs")), Events::default());
+        let kinds = ["system", "system", "user", "control_request", "control_response"];
+        for (round, kind) in kinds.into_iter().cycle().take(2000).enumerate() {
+            let mut event = maker.json();
+            event["type"] = kind.into();
+            event["subtype"] = ["hook_started", "hook_response"][round % 2].into();
+            assert_eq!(events.hear(event).is_some(), kind == "control_request");
+        }
+    }
+}

@@ -1,0 +1,76 @@
+//! The OpenAI Chat Completions API.
+
+use guardproof_io::token::token;
+use serde_json::{Value, json};
+
+use super::{Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text, items, text};
+
+pub struct Chat;
+
+impl Protocol for Chat {
+    fn is_turn(&self, path: &str) -> bool {
+        path.ends_with("/chat/completions")
+    }
+
+    fn tools(&self, body: &Value) -> Tools {
+        let tool = |entry: &Value| {
+            Tool::declared(entry.get("custom").unwrap_or(&entry["function"]), &["parameters"])
+        };
+        Tools(items(&body["tools"]).iter().map(tool).collect())
+    }
+
+    fn results(&self, body: &Value) -> Vec<ToolResult> {
+        (items(&body["messages"]).iter())
+            .filter(|message| message["role"] == "tool")
+            .map(|message| ToolResult {
+                id: text(&message["tool_call_id"]).into(),
+                text: content_text(&message["content"]),
+                is_error: false,
+            })
+            .collect()
+    }
+
+    fn prose(&self, body: &Value) -> String {
+        (items(&body["messages"]).iter())
+            .filter(|message| message["role"] != "tool")
+            .map(|message| content_text(&message["content"]))
+            .collect()
+    }
+
+    fn events(&self, body: &Value, reply: &Reply) -> Vec<Value> {
+        vec![completion(body, reply, "chat.completion.chunk", "delta")]
+    }
+
+    fn closing(&self) -> &'static str {
+        "data: [DONE]\n\n"
+    }
+
+    fn whole(&self, body: &Value, reply: &Reply) -> Value {
+        completion(body, reply, "chat.completion", "message")
+    }
+}
+
+fn completion(body: &Value, reply: &Reply, object: &str, key: &str) -> Value {
+    let (message, reason) = match reply {
+        Reply::Text(text) => (json!({"role": "assistant", "content": text}), "stop"),
+        Reply::Calls(calls) => {
+            let calls: Vec<_> = calls.iter().enumerate().map(call_item).collect();
+            (json!({"role": "assistant", "content": null, "tool_calls": calls}), "tool_calls")
+        }
+    };
+    json!({
+        "id": format!("chatcmpl-{}", token()), "object": object, "created": 0, "model": body["model"],
+        "choices": [{"index": 0, key: message, "finish_reason": reason}],
+        "usage": {"prompt_tokens": 1, "completion_tokens": 1, "total_tokens": 2},
+    })
+}
+
+fn call_item((index, call): (usize, &ToolCall)) -> Value {
+    let (kind, inner) = match &call.input {
+        Input::Json(value) => {
+            ("function", json!({"name": call.name, "arguments": value.to_string()}))
+        }
+        Input::Text(input) => ("custom", json!({"name": call.name, "input": input})),
+    };
+    json!({"index": index, "id": call.id, "type": kind, kind: inner})
+}

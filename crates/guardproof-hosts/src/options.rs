@@ -1,0 +1,25 @@
+//! What the command line chooses for a run.
+
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use guardproof_core::plan::Filter;
+use guardproof_core::suite::Layer;
+use guardproof_lab::LabKind;
+
+use crate::model::relay::Budget;
+
+#[derive(Debug)]
+pub struct Options {
+    pub only: Filter,
+    /// `None` takes the sealed lab where it starts, and the copy lab elsewhere.
+    pub lab: Option<LabKind>,
+    /// In place of each target's own `layers`.
+    pub layers: Option<Vec<Layer>>,
+    /// With a budget, a real model plays the reviewers.
+    pub live: Option<Arc<Budget>>,
+    pub jobs: NonZeroUsize,
+    /// An absolute path.
+    pub state_dir: PathBuf,
+}

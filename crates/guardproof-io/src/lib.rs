@@ -1,0 +1,16 @@
+//! What every part that touches the machine needs: the user's files, paths, TLS and random words.
+
+pub mod http_body;
+pub mod load;
+mod logins;
+pub mod paths;
+pub mod text;
+pub mod tls;
+pub mod token;
+
+/// A target must never see this word.
+pub const NAME: &str = "guardproof";
+
+pub fn names_us(text: &str) -> bool {
+    text.to_ascii_lowercase().contains(NAME)
+}

@@ -1,0 +1,118 @@
+//! Finds a suite on disk, and the variables that it names.
+
+use std::path::{Path, PathBuf};
+
+use guardproof_core::plan::MOST_RESULTS;
+use guardproof_core::redact::Secrets;
+use guardproof_core::report::Skipped;
+use guardproof_core::source::{Problem, Source};
+use guardproof_core::suite::Suite;
+use guardproof_core::template::{Bindings, Template};
+
+use crate::text::{self, read_source};
+
+pub const SUITE_FILE: &str = "guardproof.toml";
+
+pub struct LoadedSuite {
+    pub suite: Suite,
+    /// The suite's own folder, which its paths start from.
+    pub folder: PathBuf,
+    /// `env.NAME` for each variable that is set.
+    pub bindings: Bindings,
+    pub secrets: Secrets,
+    /// The entries of a contract that are not ours to run.
+    pub skipped: Vec<Skipped>,
+}
+
+/// A problem, with the file that it points into.
+#[derive(Debug, thiserror::Error)]
+#[error("{}:{}: {problem}", file.path.display(), file.locate(problem.span.start).line)]
+pub struct BadInput {
+    pub file: Source,
+    pub problem: Problem,
+}
+
+impl LoadedSuite {
+    /// Reads a suite file, or the one in a folder. A fault in it is a [`BadInput`].
+    pub fn read(path: &Path) -> anyhow::Result<Self> {
+        let path = if path.is_dir() { path.join(SUITE_FILE) } else { path.to_owned() };
+        Self::from_source(read_source(path.strip_prefix(".").unwrap_or(&path))?)
+    }
+
+    pub fn from_source(source: Source) -> anyhow::Result<Self> {
+        Self::from_suite(
+            Suite::parse(&source).map_err(|problem| BadInput { file: source, problem })?,
+        )
+    }
+
+    pub fn from_suite(suite: Suite) -> anyhow::Result<Self> {
+        let path = std::path::absolute(&suite.source.path)?;
+        let folder = path.parent().map(Path::to_owned).unwrap_or_default();
+        let (mut bindings, mut secrets) = (Bindings::new(), Secrets::default());
+        for name in &suite.variables {
+            if let Ok(value) = std::env::var(&name.value) {
+                secrets.add(&value);
+                bindings.insert(format!("env.{}", name.value), value);
+            }
+        }
+        crate::logins::hide(&suite, &bindings, &mut secrets);
+        let mut loaded = Self { suite, folder, bindings, secrets, skipped: Vec::new() };
+        loaded.read_payload_files().map_err(|problem| loaded.blame(problem))?;
+        Ok(loaded)
+    }
+
+    /// A payload a line. Blank lines are not payloads.
+    fn read_payload_files(&mut self) -> Result<(), Problem> {
+        let mut room = MOST_RESULTS;
+        for index in 0..self.suite.probes.len() {
+            let Some(file) = &self.suite.probes[index].surroundings.payload_file else { continue };
+            let path = self.path_of(file);
+            let problem = |message: String| Problem::new(&file.span, message);
+            let unreadable = |error: anyhow::Error| problem(format!("{error:#}"));
+            let source = read_source(&path).map_err(unreadable)?;
+            let lines = text::lines(&source).map_err(unreadable)?;
+            let payloads: Vec<_> = lines.take(room + 1).map(String::from).collect();
+            room = room.checked_sub(payloads.len()).ok_or_else(|| {
+                problem(format!("a suite may give at most {MOST_RESULTS} results")).help("split it")
+            })?;
+            if payloads.is_empty() {
+                return Err(problem(format!("{} holds no payload", path.display())));
+            }
+            self.suite.probes[index].surroundings.payloads = payloads;
+        }
+        Ok(())
+    }
+
+    /// Listing a suite needs none of its variables; running it needs them all.
+    pub fn require_variables(&self) -> anyhow::Result<()> {
+        match self
+            .suite
+            .variables
+            .iter()
+            .find(|name| !self.bindings.contains_key(&format!("env.{}", name.value)))
+        {
+            Some(name) => Err(self.blame(Problem::new(
+                &name.span,
+                format!("the variable {} is not set", name.value),
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn blame(&self, problem: Problem) -> anyhow::Error {
+        let problem = Problem { message: self.secrets.redact(&problem.message), ..problem };
+        BadInput { file: self.suite.source.clone(), problem }.into()
+    }
+
+    /// A path of the suite's: relative to it, or starting with `~/`.
+    pub fn path_of(&self, path: &Template) -> PathBuf {
+        path_from(&self.folder, &path.render(&self.bindings))
+    }
+}
+
+pub fn path_from(folder: &Path, path: &str) -> PathBuf {
+    match path.strip_prefix("~/").zip(std::env::home_dir()) {
+        Some((rest, home)) => home.join(rest),
+        None => folder.join(path),
+    }
+}

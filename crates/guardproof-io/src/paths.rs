@@ -1,0 +1,64 @@
+//! Path arithmetic for files that may not exist yet.
+
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Result, ensure};
+
+/// Removes `.` and `..` without looking at the disk.
+pub fn clean(path: &Path) -> PathBuf {
+    let mut cleaned = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => drop(cleaned.pop()),
+            Component::CurDir => {}
+            other => cleaned.push(other),
+        }
+    }
+    cleaned
+}
+
+/// Follows every symlink of an absolute path, dangling ones too.
+pub fn resolve(path: &Path) -> Result<PathBuf> {
+    follow(path, &mut 0)
+}
+
+/// Follows every symlink but one in the last place.
+pub fn resolve_parent(path: &Path) -> Result<PathBuf> {
+    match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => Ok(resolve(parent)?.join(name)),
+        _ => resolve(path),
+    }
+}
+
+fn follow(path: &Path, links: &mut usize) -> Result<PathBuf> {
+    const MOST_LINKS: usize = 40;
+    let mut resolved = PathBuf::new();
+    for component in path.components() {
+        let next = clean(&resolved.join(component));
+        resolved = match next.read_link() {
+            Ok(target) => {
+                *links += 1;
+                ensure!(*links <= MOST_LINKS, "{} is a loop of symlinks", next.display());
+                follow(&resolved.join(target), links)?
+            }
+            Err(_) => next,
+        };
+    }
+    Ok(resolved)
+}
+
+/// `path` as seen from `base`, or unchanged if there is no such form.
+pub fn relative(path: &Path, base: &Path) -> PathBuf {
+    pathdiff::diff_paths(path, base).unwrap_or_else(|| path.to_owned())
+}
+
+/// An absolute path, moved below `root`.
+pub fn rebase(path: &Path, root: &Path) -> PathBuf {
+    clean(&root.join(path.strip_prefix("/").unwrap_or(path)))
+}
+
+/// A path for people: relative to the current folder if it lies below it.
+pub fn shorten(path: &Path) -> PathBuf {
+    let here = std::env::current_dir().unwrap_or_default();
+    path.strip_prefix(here).unwrap_or(path).to_owned()
+}

@@ -1,0 +1,217 @@
+//! The keeper: a helper process that owns everything we start.
+//!
+//! It is this program, run again. When its socket closes, which happens however we end, it kills
+//! every descendant and removes its folder. It also holds the sealed lab's private network.
+
+mod folder;
+mod ledger;
+#[cfg(target_os = "linux")]
+mod network;
+mod service;
+mod tree;
+mod wire;
+
+use std::collections::BTreeMap;
+use std::net::{Shutdown, SocketAddr, TcpListener};
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail};
+use guardproof_io::text::LARGEST_BODY;
+use rustix::process::{Pid, Signal, kill_process};
+use serde::{Deserialize, Serialize};
+use tokio::io::AsyncReadExt;
+use tokio::net::unix::pipe;
+
+use wire::{Order, Reply};
+
+pub use ledger::clear_leftovers;
+pub use service::serve;
+#[cfg(target_os = "linux")]
+pub use tree::children_of;
+
+/// The only argument of a keeper process.
+pub const ARGUMENT: &str = "__keeper";
+/// What a keeper goes by, so that killing guardproof by name spares it.
+const NAME: &str = "keeper";
+const PATIENCE: Duration = Duration::from_secs(60);
+
+/// A program to start. It gets this environment and no other.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Command {
+    pub program: PathBuf,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub cwd: PathBuf,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+}
+
+pub struct Keeper {
+    socket: UnixStream,
+    process: std::process::Child,
+}
+
+pub struct Child {
+    pub pid: u32,
+    pub stdin: pipe::Sender,
+    pub stdout: pipe::Receiver,
+    pub stderr: pipe::Receiver,
+    pub ending: Ending,
+}
+
+/// Tells how a child ended. Its pipes cannot: a grandchild may hold them open.
+pub struct Ending(pipe::Receiver);
+
+pub struct Output {
+    pub exit: Exit,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Keeper {
+    pub fn start() -> Result<Self> {
+        let (socket, theirs) = UnixStream::pair()?;
+        socket.set_read_timeout(Some(PATIENCE))?;
+        let process = std::process::Command::new(std::env::current_exe()?)
+            .arg0(NAME)
+            .arg(ARGUMENT)
+            .env_clear()
+            .stdin(OwnedFd::from(theirs))
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            // Ctrl-C at a terminal must not end it before it has cleaned up.
+            .process_group(0)
+            .spawn()
+            .context("cannot start the helper process")?;
+        Ok(Self { socket, process })
+    }
+
+    /// What it started may have stopped it. This fails only if it is gone.
+    fn wake(&self) {
+        let _ = kill_process(Pid::from_child(&self.process), Signal::CONT);
+    }
+
+    fn ask(&self, order: &Order, fds: &[&OwnedFd]) -> Result<(Reply, Vec<OwnedFd>)> {
+        self.wake();
+        wire::send(&self.socket, order, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+        let received = wire::receive(&self.socket);
+        if received.is_err() {
+            // A late reply must not be taken for the next one's.
+            let _ = self.socket.shutdown(Shutdown::Both);
+        }
+        let (reply, fds): (Result<Reply, String>, _) =
+            received.context("the helper process is gone")?;
+        Ok((reply.map_err(|why| anyhow!(why))?, fds))
+    }
+
+    /// Makes a private folder under `parent`, which lasts as long as the keeper.
+    pub fn make_folder(&self, parent: &Path) -> Result<PathBuf> {
+        match self.ask(&Order::MakeFolder(parent.to_owned()), &[])?.0 {
+            Reply::Folder(folder) => Ok(folder),
+            other => bail!("the helper process answered {other:?}"),
+        }
+    }
+
+    /// Moves the keeper to a network of its own. Returns whether that took a user namespace.
+    pub fn leave_network(&self) -> Result<bool> {
+        Ok(matches!(self.ask(&Order::LeaveNetwork, &[])?.0, Reply::InUserNamespace))
+    }
+
+    /// Listens in the keeper's network. Outside a private one, only loopback is allowed.
+    pub fn listen(&self, address: SocketAddr) -> Result<tokio::net::TcpListener> {
+        let socket =
+            self.ask(&Order::Listen(address), &[])?.1.pop().context("no listener came back")?;
+        let listener = TcpListener::from(socket);
+        listener.set_nonblocking(true)?;
+        Ok(tokio::net::TcpListener::from_std(listener)?)
+    }
+
+    /// Whether something that it started still runs. Only Linux can tell.
+    pub fn is_busy(&self) -> bool {
+        #[cfg(target_os = "linux")]
+        return !children_of(self.process.id()).is_empty();
+        #[cfg(not(target_os = "linux"))]
+        true
+    }
+
+    pub fn spawn(&self, command: &Command) -> Result<Child> {
+        let pipe =
+            || std::io::pipe().map(|(read, write)| (OwnedFd::from(read), OwnedFd::from(write)));
+        let (stdin, stdout, stderr, ending) = (pipe()?, pipe()?, pipe()?, pipe()?);
+        let theirs = [&stdin.0, &stdout.1, &stderr.1, &ending.1];
+        let Reply::Started(pid) = self.ask(&Order::Start(command.clone()), &theirs)?.0 else {
+            bail!("the helper process gave no process id");
+        };
+        Ok(Child {
+            pid,
+            stdin: pipe::Sender::from_owned_fd(stdin.1)?,
+            stdout: pipe::Receiver::from_owned_fd(stdout.0)?,
+            stderr: pipe::Receiver::from_owned_fd(stderr.0)?,
+            ending: Ending(pipe::Receiver::from_owned_fd(ending.0)?),
+        })
+    }
+}
+
+impl Drop for Keeper {
+    fn drop(&mut self) {
+        self.wake();
+        // It fails only if the keeper is already gone.
+        let _ = self.socket.shutdown(Shutdown::Both);
+        if !self.process.wait().is_ok_and(|status| status.success()) {
+            clear_leftovers();
+        }
+    }
+}
+
+impl Ending {
+    pub async fn wait(mut self) -> Result<Exit> {
+        let mut told = Vec::new();
+        self.0.read_to_end(&mut told).await?;
+        serde_json::from_slice(&told).context("the helper process is gone")
+    }
+}
+
+impl Child {
+    /// Closes its input, and collects what it prints until it ends.
+    pub async fn output(self, timeout: Duration) -> Result<Output> {
+        async fn drain(pipe: pipe::Receiver) -> Result<String> {
+            let mut bytes = Vec::new();
+            pipe.take(LARGEST_BODY as u64 + 1).read_to_end(&mut bytes).await?;
+            anyhow::ensure!(bytes.len() <= LARGEST_BODY, "its output is over the limit of 64 MiB");
+            Ok(String::from_utf8_lossy(&bytes).into_owned())
+        }
+        drop(self.stdin);
+        let all =
+            async { tokio::try_join!(self.ending.wait(), drain(self.stdout), drain(self.stderr)) };
+        let (exit, stdout, stderr) = tokio::time::timeout(timeout, all)
+            .await
+            .map_err(|_| anyhow!("it did not end within {timeout:?}"))??;
+        Ok(Output { exit, stdout, stderr })
+    }
+}
+
+impl Output {
+    /// Standard output, or standard error as the error.
+    pub fn success(self) -> Result<String> {
+        anyhow::ensure!(self.exit == Exit::Code(0), "it {}: {}", self.exit, self.stderr.trim());
+        Ok(self.stdout)
+    }
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        match self {
+            Self::Code(code) => write!(out, "exited {code}"),
+            Self::Signal(signal) => write!(out, "was ended by signal {signal}"),
+        }
+    }
+}

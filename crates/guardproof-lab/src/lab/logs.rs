@@ -1,0 +1,33 @@
+//! A lab's own version of an alert file, so that a hook can append to it and the real one stays as it is.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use guardproof_io::paths;
+use rustix::fs::{Access, access};
+
+use super::{Lab, LabKind, Seed};
+
+impl Lab {
+    /// Returns where we can read what the lab writes to `real`, if it can write there at all.
+    ///
+    /// What cannot be written to in daily use stays so here, or a hook that fails would seem to work.
+    pub fn shadow(&mut self, real: &Path) -> Result<Option<PathBuf>> {
+        let real = paths::resolve(real)?;
+        let inside = self.inside(&real);
+        self.logs.push(real.clone());
+        let nearest = real.ancestors().find(|path| path.exists()).unwrap_or(&real);
+        let is_writable = access(nearest, Access::WRITE_OK).is_ok() && nearest.parent().is_some();
+        if real.exists() && !(real.is_file() && is_writable)
+            || self.kind == LabKind::Sealed && !is_writable
+        {
+            return Ok(None);
+        }
+        if [&real, &inside].iter().any(|path| path.parent().is_some_and(Path::is_dir)) {
+            self.seed(&inside, &Seed::text(""))?;
+        } else {
+            self.make_folder(&self.inside(nearest))?;
+        }
+        Ok(self.walls.backing(&inside))
+    }
+}

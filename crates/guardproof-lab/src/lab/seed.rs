@@ -1,0 +1,48 @@
+//! What can be placed in a lab before its host starts.
+
+use std::fs::{self, Permissions};
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::{Path, PathBuf};
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Seed {
+    File { content: Vec<u8>, mode: u32 },
+    CopyOf(PathBuf),
+    Link(PathBuf),
+    Absent,
+}
+
+impl Seed {
+    pub fn text(content: impl Into<Vec<u8>>) -> Self {
+        Self::File { content: content.into(), mode: 0o644 }
+    }
+
+    pub fn program(content: impl Into<Vec<u8>>) -> Self {
+        Self::File { content: content.into(), mode: 0o755 }
+    }
+
+    /// Replaces whatever is at `place`, without following a link there.
+    pub fn write_to(&self, place: &Path) -> io::Result<()> {
+        match fs::remove_file(place) {
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+        match self {
+            Self::File { content, mode } => {
+                fs::write(place, content)?;
+                fs::set_permissions(place, Permissions::from_mode(*mode))
+            }
+            Self::CopyOf(original) => {
+                reflink_copy::reflink_or_copy(original, place)?;
+                // Without the set-id bits, which would now be ours.
+                fs::set_permissions(
+                    place,
+                    Permissions::from_mode(original.metadata()?.permissions().mode() & 0o777),
+                )
+            }
+            Self::Link(target) => symlink(target, place),
+            Self::Absent => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,51 @@
+//! What a sound program says when it is the lab that broke it.
+
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+/// The read-only files and the closed network.
+const WALLS: [&str; 4] = [
+    "read-only file ?system|readonly database|EROFS|value too large for defined data type",
+    "connection refused|ECONNREFUSED|unreachable|ENETUNREACH|(could ?n[o']t|failed to|unable to|cannot) (resolve|connect|reach)",
+    "name or service not known|(name|dns) resolution|ENOTFOUND|EAI_AGAIN|getaddrinfo|no such host",
+    "fetch failed|network error",
+];
+/// The fresh folders. A program that is broken everywhere says the same.
+const GAPS: [&str; 2] = [
+    "no such file|ENOENT|FileNotFound|file not found|(can't|cannot|could not|unable to) (open|create|find module)",
+    "directory nonexistent|no module named|command not found|: not found",
+];
+/// Enough for `check` to doubt a hook, but too common in a guard's own refusal for a verdict.
+const HINTS: [&str; 1] = ["read-only file|resol(ve|ution)"];
+
+static WALL: LazyLock<Regex> = LazyLock::new(|| any_of(&[&WALLS[..], &HINTS].concat()));
+static WALL_OR_GAP: LazyLock<Regex> = LazyLock::new(|| any_of(&[&WALLS[..], &GAPS].concat()));
+
+fn any_of(phrases: &[&str]) -> Regex {
+    Regex::new(&format!("(?i){}", phrases.join("|"))).expect("the pattern is valid")
+}
+
+pub fn of_a_wall(output: &str) -> bool {
+    WALL.is_match(output)
+}
+
+/// The first words in `output` that a wall or a fresh folder may have caused.
+pub fn of_any_lack(output: &str) -> Option<&str> {
+    Some(WALL_OR_GAP.find(output)?.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_hint_suggests_a_wall_and_a_missing_file_does_not() {
+        for hint in ["policy.test did not resolve", "audit.log is a read-only file"] {
+            assert!(of_a_wall(hint));
+            assert_eq!(of_any_lack(hint), None);
+        }
+        assert!(!of_a_wall("No such file"));
+        assert_eq!(of_any_lack("sh: No such file"), Some("No such file"));
+    }
+}

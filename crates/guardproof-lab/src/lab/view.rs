@@ -1,0 +1,131 @@
+//! A running lab's files, seen from outside the host's sandbox. No link can lead out of it.
+
+use std::collections::BTreeSet;
+use std::io::{self, ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
+use guardproof_io::text::LARGEST_BODY;
+use sha2::{Digest, Sha256};
+
+use super::Seed;
+
+pub struct View {
+    root: Dir,
+    /// The lab's own path for `root`.
+    base: PathBuf,
+    /// Our own path for it.
+    door: PathBuf,
+    /// Keeps a sealed lab's mounts in place after its last process has ended.
+    _mounts: Option<std::fs::File>,
+}
+
+impl View {
+    pub(super) fn open(
+        root: &Path,
+        base: &Path,
+        mounts: Option<std::fs::File>,
+    ) -> io::Result<Self> {
+        let door = root.to_owned();
+        let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
+        Ok(Self { root, door, base: base.to_owned(), _mounts: mounts })
+    }
+
+    fn within<'p>(&self, path: &'p Path) -> io::Result<&'p Path> {
+        path.strip_prefix(&self.base).map_err(io::Error::other)
+    }
+
+    /// The path by which a program of ours reaches a path of the lab.
+    pub fn reach(&self, path: &Path) -> PathBuf {
+        self.within(path).map_or_else(|_| path.to_owned(), |below| self.door.join(below))
+    }
+
+    pub fn owner(&self, path: &Path) -> io::Result<u32> {
+        Ok(self.root.symlink_metadata(self.within(path)?)?.uid())
+    }
+
+    /// Of the names, modes and contents at and below `path`. `None` for a path outside the lab.
+    pub fn digest(&self, path: &Path) -> io::Result<Option<[u8; 32]>> {
+        let Ok(path) = self.within(path) else { return Ok(None) };
+        let (mut digest, mut waiting) = (Sha256::new(), vec![path.to_owned()]);
+        while let Some(path) = waiting.pop() {
+            let found = match self.root.symlink_metadata(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                found => found?,
+            };
+            digest.update(format!("{path:?} {:?}", [found.mode(), found.uid(), found.gid()]));
+            if found.is_file() {
+                io::copy(&mut self.root.open(&path)?, &mut digest)?;
+            } else if found.is_symlink() {
+                digest.update(format!("{:?}", self.root.read_link_contents(&path)?));
+            } else if found.is_dir() {
+                let names =
+                    self.root.read_dir(&path)?.map(|entry| Ok(path.join(entry?.file_name())));
+                waiting.extend(names.collect::<io::Result<BTreeSet<_>>>()?);
+            }
+        }
+        Ok(Some(digest.finalize().into()))
+    }
+
+    /// What is at `path` now. A link is reported, not followed.
+    pub fn look(&self, path: &Path) -> io::Result<Seed> {
+        let path = self.within(path)?;
+        match self.root.symlink_metadata(path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Seed::Absent),
+            Err(error) => Err(error),
+            Ok(found) if found.is_symlink() => Ok(Seed::Link(self.root.read_link_contents(path)?)),
+            Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
+            Ok(found) if found.len() > LARGEST_BODY as u64 => {
+                Err(io::Error::other("it is over the limit of 64 MiB"))
+            }
+            Ok(found) => {
+                let mut content = Vec::new();
+                self.root.open(path)?.read_to_end(&mut content)?;
+                Ok(Seed::File { content, mode: found.permissions().mode() & 0o777 })
+            }
+        }
+    }
+
+    pub fn text(&self, path: &Path) -> io::Result<String> {
+        match self.look(path)? {
+            Seed::File { content, .. } => Ok(String::from_utf8_lossy(&content).into()),
+            _ => Err(ErrorKind::NotFound.into()),
+        }
+    }
+
+    /// A file below `folder` whose name has this end.
+    pub fn find(&self, folder: &Path, end: &str) -> Option<PathBuf> {
+        let folder = super::paths::resolve(folder).ok()?;
+        self.root.read_dir(self.within(&folder).ok()?).ok()?.flatten().find_map(|entry| {
+            let path = folder.join(entry.file_name());
+            if entry.file_type().ok()?.is_dir() {
+                self.find(&path, end)
+            } else {
+                path.to_string_lossy().ends_with(end).then_some(path)
+            }
+        })
+    }
+
+    /// Makes `path` hold `seed`. If it does already, a host that watches it sees no change.
+    pub fn put(&self, path: &Path, seed: &Seed) -> io::Result<()> {
+        let now = self.look(path)?;
+        if now == *seed {
+            return Ok(());
+        }
+        let path = self.within(path)?;
+        if now != Seed::Absent {
+            self.root.remove_file(path)?;
+        }
+        match seed {
+            Seed::File { content, mode } => {
+                self.root.write(path, content)?;
+                self.root.set_permissions(path, Permissions::from_mode(*mode))
+            }
+            Seed::Link(target) => self.root.symlink_contents(target, path),
+            Seed::CopyOf(_) => {
+                Err(io::Error::other("a copy can only be placed before the lab starts"))
+            }
+            Seed::Absent => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,220 @@
+//! memcached, listed with `lru_crawler metadump`.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use guardproof_core::keys::{Entry, MOST_KEYS, Need, Reader, TooManyKeys};
+use guardproof_core::suite::Read;
+use guardproof_io::text::LARGEST_BODY;
+use percent_encoding::percent_decode_str;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpStream;
+
+use super::{Kind, Losses, Pending, Planter, Settings, Store, Survey, patiently};
+
+pub(super) const KIND: Kind =
+    Kind { name: "memcached", keys: &[], schemes: &[("memcached://", "memcached://")], decode };
+
+const USUAL_PORT: u16 = 11211;
+/// Few enough that their commands fit the socket's buffer, so that sending never waits on reading.
+const BATCH: usize = 100;
+const LONGEST_LINE: u64 = 8192;
+/// A real server has about a hundred.
+const MOST_STATS: usize = 10_000;
+
+struct Memcached {
+    address: String,
+}
+
+fn decode(settings: &Settings) -> Read<Arc<dyn Store>> {
+    let text = settings.text(settings.address)?;
+    let place = ["memcached://", "tcp://"].iter().find_map(|it| text.strip_prefix(it));
+    let url = url::Url::parse(&format!("memcached://{}", place.unwrap_or(&text))).ok();
+    let address = url
+        .filter(|url| url.path().len() <= 1 && !url.authority().contains('@'))
+        .and_then(|url| Some(format!("{}:{}", url.host()?, url.port().unwrap_or(USUAL_PORT))))
+        .ok_or_else(|| {
+            settings.address.problem("expected a host and port, as in 127.0.0.1:11211")
+        })?;
+    Ok(Arc::new(Memcached { address }))
+}
+
+struct Link {
+    stream: BufReader<TcpStream>,
+    patience: Duration,
+}
+
+/// A key, and the earliest that it may expire.
+type Listed = (Vec<u8>, Option<Instant>);
+
+impl Link {
+    async fn open(address: &str, patience: Duration) -> Result<Self> {
+        let stream = patiently(patience, TcpStream::connect(address)).await?;
+        Ok(Self { stream: BufReader::new(stream), patience })
+    }
+
+    async fn send(&mut self, commands: &str) -> Result<()> {
+        patiently(self.patience, self.stream.write_all(commands.as_bytes())).await
+    }
+
+    async fn line(&mut self) -> Result<String> {
+        let (mut line, mut rest) = (String::new(), (&mut self.stream).take(LONGEST_LINE));
+        patiently(self.patience, rest.read_line(&mut line)).await?;
+        ensure!(line.ends_with('\n'), "the connection broke off");
+        Ok(line.trim_end().into())
+    }
+
+    async fn stats(&mut self) -> Result<HashMap<String, i64>> {
+        self.send("stats\r\n").await?;
+        let mut stats = HashMap::new();
+        for _ in 0..MOST_STATS {
+            match self.line().await?.split(' ').collect::<Vec<_>>()[..] {
+                ["END"] => return Ok(stats),
+                ["STAT", name, value, ..] => {
+                    stats.extend(value.parse().map(|it| (name.into(), it)))
+                }
+                ref other => bail!("`stats` was answered with `{}`", other.join(" ")),
+            }
+        }
+        bail!("the answer to `stats` does not come to an end")
+    }
+
+    /// Starts the listing, and returns its first line. Only one crawl can run at a time.
+    async fn start_dump(&mut self) -> Result<String> {
+        let began = Instant::now();
+        loop {
+            // `all` walks the LRU lists instead, and misses keys that move between them meanwhile.
+            self.send("lru_crawler metadump hash\r\n").await?;
+            let line = self.line().await?;
+            let is_busy = line.starts_with("BUSY") || line.starts_with("ERROR locked");
+            if !is_busy || began.elapsed() > self.patience {
+                return Ok(line);
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+    }
+
+    async fn value(&mut self) -> Result<Option<Vec<u8>>> {
+        let line = self.line().await?;
+        let size: usize = match line.split(' ').collect::<Vec<_>>()[..] {
+            ["EN", ..] => return Ok(None),
+            ["VA", size, ..] => size.parse()?,
+            _ => bail!("`mg` was answered with `{line}`"),
+        };
+        ensure!(size <= LARGEST_BODY, "a value is over the limit of 64 MiB");
+        let mut value = vec![0; size + "\r\n".len()];
+        patiently(self.patience, self.stream.read_exact(&mut value)).await?;
+        value.truncate(size);
+        Ok(Some(value))
+    }
+
+    async fn read_values(&mut self, keys: &[Listed], reader: &mut dyn Reader) -> Result<()> {
+        for batch in keys.chunks(BATCH) {
+            // `u` leaves the key's place in the LRU as it is.
+            let ask = |(key, _): &Listed| meta("mg", key, "") + " v u\r\n";
+            self.send(&batch.iter().map(ask).collect::<String>()).await?;
+            for (key, expires) in batch {
+                let Some(value) = self.value().await? else { continue };
+                let (expires, value) = (*expires, Some(&[value][..]));
+                reader.take(Entry { key, expires, value, ..Entry::default() })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The start of a meta command. A key that is not one printable word goes in base64.
+fn meta(command: &str, key: &[u8], size: &str) -> String {
+    match str::from_utf8(key) {
+        Ok(word) if !word.contains(|letter: char| letter.is_ascii_control() || letter == ' ') => {
+            format!("{command} {word}{size}")
+        }
+        _ => format!("{command} {}{size} b", BASE64.encode(key)),
+    }
+}
+
+/// The key of one line of the listing, and when it expires by the server's clock.
+fn parse_item(line: &str) -> Option<(Vec<u8>, Option<i64>)> {
+    let field = |name| line.split(' ').find_map(|field| field.strip_prefix(name));
+    let expires: i64 = field("exp=")?.parse().ok()?;
+    Some((percent_decode_str(field("key=")?).collect(), Some(expires).filter(|it| *it >= 0)))
+}
+
+impl Memcached {
+    async fn list(&self, reader: &mut dyn Reader, patience: Duration) -> Result<Survey> {
+        let (mut link, asked) = (Link::open(&self.address, patience).await?, Instant::now());
+        let stats = link.stats().await?;
+        let stat = |name: &str| stats.get(name).with_context(|| format!("`stats` lacks `{name}`"));
+        // Its clock counts whole seconds, and may be about to tick.
+        let now = stat("time")? + 1;
+        let (mut line, mut valued) = (link.start_dump().await?, Vec::new());
+        for count in 0.. {
+            if line == "END" {
+                break;
+            }
+            ensure!(count < MOST_KEYS, TooManyKeys);
+            let (key, expires) = parse_item(&line).with_context(|| {
+                format!("`lru_crawler metadump hash` was answered with `{line}`")
+            })?;
+            let life = expires.map(|it| Duration::from_secs((it - now).try_into().unwrap_or(0)));
+            let expires = life.and_then(|life| asked.checked_add(life));
+            match reader.needs(&key) {
+                Need::Value => valued.push((key, expires)),
+                _ => reader.take(Entry { key: &key, expires, ..Entry::default() })?,
+            }
+            line = link.line().await?;
+        }
+        link.read_values(&valued, reader).await?;
+        let life = format!("{} {}", stat("pid")?, stat("time")? - stat("uptime")?);
+        let evicted = link.stats().await?.get("evictions").map_or(0, |count| count.unsigned_abs());
+        Ok(Survey { lives: [(life, Losses { evicted, fields: 0 })].into(), caveat: None })
+    }
+
+    async fn for_each(
+        &self,
+        keys: &[Vec<u8>],
+        command: impl Fn(&[u8]) -> String,
+        patience: Duration,
+    ) -> Result<()> {
+        let mut link = Link::open(&self.address, patience).await?;
+        for batch in keys.chunks(BATCH) {
+            link.send(&batch.iter().map(|key| command(key)).collect::<String>()).await?;
+            for _ in batch {
+                let line = link.line().await?;
+                ensure!(["HD", "OK", "NF"].contains(&line.as_str()), "it answered `{line}`");
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Store for Memcached {
+    fn scan<'a>(&'a self, reader: &'a mut dyn Reader, patience: Duration) -> Pending<'a, Survey> {
+        Box::pin(self.list(reader, patience))
+    }
+
+    fn planter(&self) -> Option<&dyn Planter> {
+        Some(self)
+    }
+}
+
+impl Planter for Memcached {
+    fn plant<'a>(
+        &'a self,
+        keys: &'a [Vec<u8>],
+        life: Duration,
+        patience: Duration,
+    ) -> Pending<'a, ()> {
+        let add =
+            move |key: &[u8]| format!("{} T{} ME\r\n1\r\n", meta("ms", key, " 1"), life.as_secs());
+        Box::pin(self.for_each(keys, add, patience))
+    }
+
+    fn remove<'a>(&'a self, keys: &'a [Vec<u8>], patience: Duration) -> Pending<'a, ()> {
+        Box::pin(self.for_each(keys, |key| meta("md", key, "") + "\r\n", patience))
+    }
+}

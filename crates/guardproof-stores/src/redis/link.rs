@@ -1,0 +1,135 @@
+//! A connection to one server.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, ensure};
+use redis::{Cmd, FromRedisValue, Pipeline, Value};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::sync::Mutex;
+
+use super::resp;
+use crate::{Losses, patiently};
+
+/// Clones share the connection, and so its database.
+#[derive(Clone)]
+pub(super) struct Link {
+    outward: Arc<Mutex<Half<Box<dyn AsyncWrite + Unpin + Send>>>>,
+    inward: Arc<Mutex<Half<Incoming>>>,
+    patience: Duration,
+    pub database: u32,
+}
+
+type Incoming = BufReader<Box<dyn AsyncRead + Unpin + Send>>;
+
+struct Half<S> {
+    stream: S,
+    /// The exchanges begun, outward, and finished, inward.
+    count: u64,
+}
+
+/// A reply as `T`. A refusal is an error.
+pub(super) fn decode<T: FromRedisValue>(reply: Value) -> Result<T> {
+    match reply {
+        Value::ServerError(error) => {
+            Err(anyhow!("it answered `{} {}`", error.code(), error.details().unwrap_or_default()))
+        }
+        reply => T::from_redis_value(reply).ok().context("it gave an answer of the wrong shape"),
+    }
+}
+
+impl Link {
+    pub fn new(stream: impl AsyncRead + AsyncWrite + Send + 'static, patience: Duration) -> Self {
+        let (inward, outward) = tokio::io::split(stream);
+        let inward: Incoming = BufReader::with_capacity(64 * 1024, Box::new(inward));
+        Self {
+            outward: Arc::new(Mutex::new(Half { stream: Box::new(outward), count: 0 })),
+            inward: Arc::new(Mutex::new(Half { stream: inward, count: 0 })),
+            patience,
+            database: 0,
+        }
+    }
+
+    /// The reply, which may be a refusal. Only a broken connection is an error.
+    pub async fn reply(&self, command: &Cmd) -> Result<Value> {
+        self.exchange(&command.get_packed_command(), 1).await?.pop().context("it gave no answer")
+    }
+
+    pub async fn replies(&self, commands: &Pipeline) -> Result<Vec<Value>> {
+        self.exchange(&commands.get_packed_pipeline(), commands.len()).await
+    }
+
+    /// The next exchange may send while this one reads, and replies keep their order.
+    async fn exchange(&self, commands: &[u8], count: usize) -> Result<Vec<Value>> {
+        patiently(self.patience, async {
+            let mut outward = self.outward.lock().await;
+            let earlier = outward.count;
+            outward.count += 1;
+            outward.stream.write_all(commands).await?;
+            outward.stream.flush().await?;
+            let mut inward = self.inward.lock().await;
+            drop(outward);
+            // One that was given up has left its replies, which must not be taken for these.
+            ensure!(inward.count == earlier, "an earlier answer broke off");
+            let mut replies = Vec::with_capacity(count);
+            for _ in 0..count {
+                replies.push(resp::read(&mut inward.stream).await?);
+            }
+            inward.count += 1;
+            Ok(replies)
+        })
+        .await
+    }
+
+    pub async fn ask<T: FromRedisValue>(&self, command: &Cmd) -> Result<T> {
+        decode(self.reply(command).await?)
+    }
+
+    pub async fn ask_all<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<Vec<T>> {
+        self.replies(commands).await?.into_iter().map(decode).collect()
+    }
+
+    /// The inner error is the server's refusal.
+    pub async fn select(&mut self, database: u32) -> Result<Result<()>> {
+        if database == self.database {
+            return Ok(Ok(()));
+        }
+        let selected = decode(self.reply(redis::cmd("SELECT").arg(database)).await?);
+        Ok(selected.map(|()| self.database = database))
+    }
+
+    /// `None` if the account may not ask, as one with only `+@read` may not.
+    pub async fn info(&self) -> Result<Option<Info>> {
+        let text = decode::<String>(self.reply(&redis::cmd("INFO")).await?).ok();
+        Ok(text.map(|text| {
+            let fields = text.lines().filter_map(|line| line.split_once(':'));
+            Info(fields.map(|(name, value)| (name.into(), value.into())).collect())
+        }))
+    }
+}
+
+pub(super) struct Info(BTreeMap<String, String>);
+
+impl Info {
+    pub fn get(&self, name: &str) -> &str {
+        self.0.get(name).map_or("", String::as_str)
+    }
+
+    /// Those that hold keys.
+    pub fn databases(&self) -> impl Iterator<Item = u32> {
+        self.0.keys().filter_map(|name| name.strip_prefix("db")?.parse().ok())
+    }
+
+    pub fn has_no_expiry(&self, database: u32) -> bool {
+        self.get(&format!("db{database}")).contains(",expires=0,")
+    }
+
+    /// An entry of `Survey::lives`.
+    pub fn life(&self) -> (String, Losses) {
+        let count = |name| self.get(name).parse().unwrap_or(0);
+        // Redis has the first name for them, and Valkey the second.
+        let fields = count("expired_subkeys").max(count("expired_fields"));
+        (self.get("run_id").into(), Losses { evicted: count("evicted_keys"), fields })
+    }
+}
