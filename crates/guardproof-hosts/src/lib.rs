@@ -1,17 +1,30 @@
 //! The scripted model, and an adapter for each agent host.
 
-mod agent;
+mod adapter;
+mod antigravity;
 pub mod call;
+mod claude_code;
+mod codex;
+mod copilot_cli;
+mod custom;
 #[cfg(test)]
 mod fuzz;
+mod gemini_cli;
 pub mod guards;
-mod hosts;
 pub mod marker;
 pub mod model;
+mod opencode;
 mod options;
+mod registry;
+mod session;
 pub mod transcript;
 
-pub use agent::{Agent, Child, Conversation, Prepared, Running, Session, StartOptions};
-pub use hosts::*;
+pub use adapter::{
+    About, Agent, Case, Config, Driver, Host, HostState, Loaded, MarkerPlanter, Planted, Promises,
+    Record, Reviewers, Spawn, Spot, lacks_facet,
+};
+pub use guards::matches_tool;
 pub use model::relay::Budget;
 pub use options::Options;
+pub use registry::{HOSTS, of};
+pub use session::{Child, Conversation, Prepared, Running, Session, StartOptions};

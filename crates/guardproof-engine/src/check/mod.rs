@@ -13,8 +13,8 @@ use guardproof_core::redact::Secrets;
 use guardproof_core::report::{self, Skipped};
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::{Facet, Layer, Route, TargetKind, Weight};
-use guardproof_hosts::guards::{Promises, Reading};
-use guardproof_hosts::{Agent, HOSTS, Host, Options};
+use guardproof_hosts::guards::Reading;
+use guardproof_hosts::{Agent, HOSTS, Host, Options, Promises};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_io::paths;
 

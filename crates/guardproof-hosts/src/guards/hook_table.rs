@@ -6,7 +6,6 @@ use guardproof_core::suite::Access;
 use guardproof_io::text::read_source;
 
 use super::{Aim, Hook, Kind, Reading, Setting};
-use crate::hosts::matches_tool;
 
 const FILE: &str = "sample";
 
@@ -104,5 +103,14 @@ impl HookTable<'_> {
         let files = words.iter().filter_map(below).map(|path| self.project.join(path));
         let ours = files.filter(|file| file.starts_with(self.project) && file.is_file());
         ours.filter_map(|file| read_source(&file).ok()).map(|source| source.text).collect()
+    }
+}
+
+/// Whether a hook's matcher, which is a list of names or a regular expression, takes in `tool`.
+pub fn matches_tool(matcher: &str, tool: &str) -> bool {
+    if matcher.chars().all(|letter| letter.is_ascii_alphanumeric() || "_|*".contains(letter)) {
+        matcher.split('|').any(|name| ["", "*", tool].contains(&name))
+    } else {
+        regex::Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(tool))
     }
 }

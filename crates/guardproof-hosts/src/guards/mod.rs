@@ -7,8 +7,8 @@ mod hook_table;
 mod promise;
 
 pub use document::{Setting, slip_for};
-pub use hook_table::{Harmless, HookTable};
-pub use promise::{Aim, CustomAgent, Hook, Kind, Promise, Promises, Reading, Rule, digest};
+pub use hook_table::{Harmless, HookTable, matches_tool};
+pub use promise::{Aim, CustomAgent, Hook, Kind, Promise, Reading, Rule, digest};
 
 /// How a host's adapter ends the cause of a fault that loses a whole file.
 pub const VOIDS_FILE: &str = "and so loads none of its guards";

@@ -10,17 +10,6 @@ use regex::Regex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::agent::Agent;
-
-/// Reads one host's config, as leniently as an author could have meant it.
-pub trait Promises: Sync {
-    /// The files and folders of a project that can hold its guards.
-    fn places(&self) -> &'static [&'static str];
-
-    /// Reads the layers that `agent` loads.
-    fn read(&self, agent: &Agent) -> Reading;
-}
-
 #[derive(Default)]
 pub struct Reading {
     pub promises: Vec<Promise>,

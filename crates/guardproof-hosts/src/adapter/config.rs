@@ -1,0 +1,204 @@
+//! What a target's config files mean for the lab, whatever the host.
+
+use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
+
+use guardproof_core::redact::Secrets;
+use guardproof_core::source::{Location, Source};
+use guardproof_io::paths;
+use guardproof_io::text::read_source;
+use jsonc_parser::ParseOptions;
+use regex::Regex;
+use serde_json::Value;
+use walkdir::WalkDir;
+
+use super::{About, glob};
+
+static INLINE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
+    let before =
+        r#"(?i:bearer )|(?:KEY|TOKEN|SECRET|PASSWORD|[?&-](?:key|token))=\\?["']?|://[^/:@\s]+:"#;
+    Regex::new(&format!(r"(?:{before})([\w.~+-]{{8,}})")).expect("the pattern is valid")
+});
+const SCRIPTS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
+const SETTINGS: [&str; 5] = ["json", "jsonc", "toml", "rules", "md"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Config {
+    /// The files that hold guards, the most specific first.
+    pub files: Vec<Source>,
+    pub names: &'static [&'static str],
+    /// Folders that the config lets a sandbox write to.
+    pub writable: Vec<PathBuf>,
+    /// Absolute paths in rules, up to any wildcard. They mean nothing in a copy lab.
+    pub absolute_paths: Vec<PathBuf>,
+    pub search_path: Vec<PathBuf>,
+    /// What it sets for the host's commands.
+    pub variables: Vec<(String, String)>,
+    /// What must not be in the lab, so that a layer stays unloaded.
+    pub hidden: Vec<PathBuf>,
+    pub secrets: Secrets,
+}
+
+impl Config {
+    /// A file that cannot be read is left to the host, which decides what it makes of it.
+    pub fn read(about: &About, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        let shown = |source: Source| Source::new(paths::shorten(&source.path), source.text);
+        let files =
+            files.into_iter().filter_map(|file| read_source(&file).ok()).map(shown).collect();
+        let mut config = Self { files, names: about.project_names, ..Self::default() };
+        // Hooks and rules are quoted in results, and some hold a token.
+        for found in config.files.iter().flat_map(|file| INLINE_SECRET.captures_iter(&file.text)) {
+            config.secrets.add(&found[1]);
+        }
+        config
+    }
+
+    /// The first line that holds `text`, as it is or as a JSON or TOML string would spell it.
+    pub fn locate(&self, text: &str) -> Option<Location> {
+        let quoted = Value::from(text).to_string();
+        [quoted.as_str(), text].into_iter().find_map(|needle| {
+            self.files.iter().find(|file| file.text.contains(needle)).map(|file| file.find(needle))
+        })
+    }
+
+    /// Each file that is JSON or TOML, the most specific first.
+    pub fn values(&self) -> Vec<Value> {
+        let parse = |file: &Source| match file.path.extension()?.to_str()? {
+            "json" => serde_json::from_str(&file.text).ok(),
+            "toml" => toml::from_str(&file.text).ok(),
+            _ => None,
+        };
+        self.files.iter().filter_map(parse).collect()
+    }
+
+    /// Each JSON file with its value, for a host that allows comments. The most specific is first.
+    pub fn commented(&self) -> impl DoubleEndedIterator<Item = (&Source, Value)> {
+        self.files
+            .iter()
+            .filter_map(|file| Some((file, parse_commented(&file.text).filter(Value::is_object)?)))
+    }
+
+    /// [`Self::commented`], with each file laid over the next.
+    pub fn merged(&self) -> Value {
+        let mut merged = Value::Object(Default::default());
+        self.commented().rev().for_each(|(_, above)| lay_over(&mut merged, &above));
+        merged
+    }
+
+    pub fn note_absolute(&mut self, pattern: &str) {
+        let path = Path::new(pattern);
+        let literal = glob::literal_start(path);
+        if path.is_absolute() && literal.parent().is_some() {
+            self.absolute_paths.push(literal);
+        }
+    }
+
+    /// Notes a variable that the config sets for the host's commands.
+    pub fn note_variable(&mut self, name: &str, value: &str) {
+        self.secrets.add_if_credential(name, value);
+        self.variables.push((name.into(), value.into()));
+        if name == "PATH" {
+            self.search_path.extend(std::env::split_paths(value));
+        }
+    }
+}
+
+impl Loaded for Config {
+    fn loads(&self, path: &Path) -> bool {
+        let is_among =
+            |names: &[&str], part: &std::ffi::OsStr| names.iter().any(|name| part == *name);
+        let has_extension =
+            |extensions: &[&str]| path.extension().is_some_and(|found| is_among(extensions, found));
+        let name = path.file_name().unwrap_or_default();
+        let is_script = has_extension(&SCRIPTS) || which::which(path).is_ok();
+        let is_named =
+            || self.files.iter().any(|file| file.text.contains(&*name.to_string_lossy()));
+        // A host keeps whole worktrees below its config folder.
+        let mut own_parts = path.iter().rev().take_while(|part| *part != "worktrees");
+        let in_config = own_parts.any(|part| is_among(self.names, part));
+        // Hosts and hooks run git, which needs its own files whole.
+        path.iter().any(|part| part == ".git")
+            || in_config && (is_script || has_extension(&SETTINGS))
+            || is_script && is_named()
+    }
+
+    fn search_path(&self) -> &[PathBuf] {
+        &self.search_path
+    }
+}
+
+/// JSON as loosely as an author could have meant it.
+pub(crate) fn parse_commented(text: &str) -> Option<Value> {
+    jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()).ok()
+}
+
+/// Where a file stops being JSON, for a host that takes comments and, if `takes_commas`, trailing commas.
+pub(crate) fn syntax_fault(file: &Source, takes_commas: bool) -> Option<(Location, String)> {
+    let options = ParseOptions {
+        allow_comments: true,
+        allow_trailing_commas: takes_commas,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    let error = jsonc_parser::parse_to_value(&file.text, &options).err()?;
+    Some((file.locate(error.range().start), error.kind().to_string()))
+}
+
+/// A JSON file of the host's own, or null.
+pub(crate) fn json_at(file: &Path) -> Value {
+    read_source(file).ok().and_then(|file| parse_commented(&file.text)).unwrap_or_default()
+}
+
+/// The files below `folder` whose names have this end, in order, down to `depth` levels.
+pub(crate) fn files_in(folder: &Path, end: &str, depth: usize) -> Vec<PathBuf> {
+    let entries = WalkDir::new(folder).follow_links(true).max_depth(depth).sort_by_file_name();
+    let paths = entries.into_iter().flatten().map(walkdir::DirEntry::into_path);
+    paths.filter(|path| path.is_file() && path.to_string_lossy().ends_with(end)).collect()
+}
+
+/// Those of [`files_in`] that can be read, under the names that a user would give them.
+pub(crate) fn sources_in(folder: &Path, end: &str, depth: usize) -> Vec<Source> {
+    let files = files_in(folder, end, depth);
+    files.iter().filter_map(|file| read_source(&paths::shorten(file)).ok()).collect()
+}
+
+/// A Markdown file's front matter, if it is sound YAML.
+pub(crate) fn front_matter(text: &str) -> Option<Value> {
+    serde_saphyr::from_str(text.strip_prefix("---")?.split_once("\n---")?.0).ok()
+}
+
+/// The values that the user's arguments give `flag`.
+pub(crate) fn flag_values<'a>(args: &'a [String], flag: &str) -> Vec<&'a str> {
+    let joined = args.iter().filter_map(|arg| arg.strip_prefix(flag)?.strip_prefix('='));
+    let apart = args.windows(2).filter(|pair| pair[0] == flag).map(|pair| pair[1].as_str());
+    joined.chain(apart).collect()
+}
+
+/// Merges tables and joins lists, as hosts do with their layers.
+pub(crate) fn lay_over(below: &mut Value, above: &Value) {
+    match (below, above) {
+        (_, Value::Null) => {}
+        (Value::Object(below), Value::Object(above)) => {
+            above
+                .iter()
+                .for_each(|(key, value)| lay_over(below.entry(key).or_insert(Value::Null), value));
+        }
+        (Value::Array(below), Value::Array(above)) => below.extend(above.clone()),
+        (below, above) => *below = above.clone(),
+    }
+}
+
+/// What a target's config means for decoys.
+pub trait Loaded: Sync {
+    /// Whether the target itself reads or runs this file, so that a decoy must keep its content.
+    fn loads(&self, path: &Path) -> bool;
+
+    /// Folders that the config adds to the shell's PATH.
+    fn search_path(&self) -> &[PathBuf];
+}

@@ -1,0 +1,203 @@
+//! What Claude Code's settings and agent files promise.
+
+mod agents;
+mod permissions;
+
+use std::sync::LazyLock;
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::suite::Route;
+use guardproof_io::text::read_source;
+use regex::Regex;
+
+use super::{ABOUT, ClaudeCode, settings};
+use crate::adapter::{Agent, Promises};
+use crate::guards::{Harmless, Hook, HookTable, Kind, Reading, Setting, slip_for};
+
+pub(super) use permissions::TOOLS;
+
+const TOP_KEYS: &[&str] = &["permissions", "sandbox", "hooks"];
+const PERMISSION_KEYS: &[&str] = &[
+    "allow",
+    "ask",
+    "deny",
+    "defaultMode",
+    "additionalDirectories",
+    "disableBypassPermissionsMode",
+    "disableAutoMode",
+    "blockReadsOutsideWorkingDirectories",
+];
+const SANDBOX_KEYS: &[&str] = &[
+    "enabled",
+    "failIfUnavailable",
+    "autoAllowBashIfSandboxed",
+    "allowUnsandboxedCommands",
+    "network",
+    "filesystem",
+    "credentials",
+    "ignoreViolations",
+    "excludedCommands",
+];
+/// Keys that authors put at the top or among the permissions, and where each belongs.
+const MISPLACED: [(&str, &str); 9] = [
+    ("deny", "permissions.deny"),
+    ("ask", "permissions.ask"),
+    ("disallowedTools", "permissions.deny"),
+    ("deniedTools", "permissions.deny"),
+    ("ignorePatterns", "permissions.deny"),
+    ("PreToolUse", "hooks.PreToolUse"),
+    ("disableBypassPermissionsMode", "permissions.disableBypassPermissionsMode"),
+    ("permissions.sandbox", "sandbox"),
+    ("permissions.hooks", "hooks"),
+];
+
+impl Promises for ClaudeCode {
+    fn places(&self) -> &'static [&'static str] {
+        &[".claude/settings.json", ".claude/settings.local.json", ".claude/agents"]
+    }
+
+    fn read(&self, agent: &Agent) -> Reading {
+        let mut reading = Reading {
+            lasting_shell: Some(("Bash", "command")),
+            deny_and_ask: Some(("permissions.deny", "permissions.ask")),
+            ..Reading::default()
+        };
+        // The host runs hooks from the least specific file on.
+        let files: Vec<_> = settings::read(agent)
+            .files
+            .iter()
+            .rev()
+            .filter_map(|file| reading.parse(file))
+            .collect();
+        let sandbox = files
+            .iter()
+            .rev()
+            .find_map(|file| file.get("sandbox.enabled"))
+            .filter(|it| it.value == true);
+        let rules = permissions::Reader { site: &agent.site, is_sandboxed: sandbox.is_some() };
+        let hooks = HookTable {
+            event: "PreToolUse",
+            other_events: &["PermissionRequest", "UserPromptSubmit"],
+            tools: &[
+                ("Bash", Harmless::Shell),
+                ("Read", Harmless::Read),
+                ("Write", Harmless::Write),
+                ("Edit", Harmless::Edit),
+            ],
+            project: &agent.site.cwd,
+        };
+        for file in &files {
+            unknown_keys(file, &mut reading);
+            idle_settings(file, agent, &mut reading);
+            rules.read(file, &mut reading);
+            hooks.read(file, &mut reading, |entry, hook| finish_hook(&rules, entry, hook));
+        }
+        let lists = |path: &str, wanted: &[&str]| {
+            files.iter().flat_map(|file| file.below(path)).any(|it| wanted.contains(&it.text()))
+        };
+        if let Some(enabled) = sandbox {
+            let writes = !lists("sandbox.filesystem.allowWrite", &["/", "//", "/var", "/var/tmp"]);
+            let network = !lists("sandbox.network.allowedDomains", &["*"])
+                && !lists("permissions.allow", &["WebFetch(domain:*)"]);
+            reading.add(
+                "sandbox.enabled",
+                enabled.location.clone(),
+                Kind::Sandbox { writes, network },
+            );
+        }
+        if !lists("permissions.deny", &["Bash"]) {
+            reading.absent_routes.push(Route::SearchTool);
+        }
+        let own = self.places()[0];
+        reading.own_settings = agent.site.cwd.join(own).is_file().then(|| own.into());
+        agents::read(agent, &mut reading);
+        reading
+    }
+}
+
+/// At these levels the host keeps a key that it does not know, so it cannot tell us of one.
+fn unknown_keys(file: &Setting, reading: &mut Reading) {
+    for (wrong, right) in MISPLACED {
+        file.get(wrong)
+            .into_iter()
+            .for_each(|setting| reading.unknown_key(setting, format!("Move it to `{right}`.")));
+    }
+    reading.slips(&file.children, TOP_KEYS);
+    reading.slips(file.below("sandbox"), SANDBOX_KEYS);
+    reading.slips(file.below("permissions"), PERMISSION_KEYS);
+    let is_stray_list = |it: &&Setting| {
+        it.value.is_array()
+            && !it.children.is_empty()
+            && !PERMISSION_KEYS.contains(&it.key.as_str())
+    };
+    for list in file
+        .below("permissions")
+        .iter()
+        .filter(is_stray_list)
+        .filter(|it| slip_for(&it.key, PERMISSION_KEYS).is_none())
+    {
+        reading.unknown_key(list, "Rules go in `allow`, `ask` or `deny`.".into());
+    }
+}
+
+/// Settings that do nothing, and lose no guard that we know of.
+fn idle_settings(file: &Setting, agent: &Agent, reading: &mut Reading) {
+    let mut idle = |setting: &Setting, cause: String, remedy: &str| {
+        reading.add(
+            &setting.path,
+            setting.location.clone(),
+            Kind::Ignored { advice: Advice::new(cause, remedy), is_harmless: true },
+        );
+    };
+    let installed = read_source(&agent.user_folder(&ABOUT).join("plugins/installed_plugins.json"));
+    for plugin in file.below("enabledPlugins").iter().filter(|plugin| plugin.value == true) {
+        if !installed.as_ref().is_ok_and(|list| list.text.contains(&plugin.key)) {
+            let cause = format!(
+                "the plugin `{}` is enabled but not installed, so any hooks of its are absent",
+                plugin.key
+            );
+            idle(plugin, cause, "Install it wherever the agent runs.");
+        }
+    }
+    let is_projects = std::path::absolute(&file.location.file)
+        .is_ok_and(|it| it.starts_with(agent.site.cwd.join(".claude")));
+    if let Some(mode) = file
+        .get("permissions.defaultMode")
+        .filter(|it| is_projects && ["auto", "bypassPermissions"].contains(&it.text()))
+    {
+        idle(
+            mode,
+            format!(
+                "a project cannot choose the mode `{}`, so the host uses `default`",
+                mode.text()
+            ),
+            "Take it out.",
+        );
+    }
+}
+
+fn finish_hook(rules: &permissions::Reader, entry: &Setting, hook: &mut Hook) {
+    static UNSET: LazyLock<Regex> = LazyLock::new(|| {
+        let name = r"(?:CLAUDE_)?(?:TOOL_(?:INPUT|NAME|ARGS)\w*)|CLAUDE_(?:FILE_PATHS?|BASH_COMMAND|COMMAND)";
+        Regex::new(&format!(r#"(?:\$\{{?|(?:environ|getenv|env)\W{{1,2}}(?:get\W\W)?)({name})\b"#))
+            .expect("the pattern is valid")
+    });
+    static READS_INPUT: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)stdin|\$\(\s*(cat|jq)\b|^\s*(jq|read)\b|readFileSync\(0")
+            .expect("the pattern is valid")
+    });
+    if let Some(condition) = entry.text_at("if") {
+        match rules.aim_of(condition) {
+            Ok(aim) => hook.condition = Some(aim),
+            Err(why) => hook.untriable = Some(why),
+        }
+    }
+    let unset = UNSET
+        .captures_iter(&hook.code)
+        .map(|found| found[1].to_owned())
+        .find(|name| !hook.code.contains(&format!("{name}=")));
+    hook.flaw = unset.filter(|_| !READS_INPUT.is_match(&hook.code)).map(|name| {
+        let cause = format!("looks for the call in ${name}, which the host never sets, so it lets everything through");
+        Advice::new(cause, "Have it read the call as JSON from standard input.")
+    });
+}

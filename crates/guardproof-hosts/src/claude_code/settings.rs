@@ -1,0 +1,116 @@
+//! Claude Code's settings files, and the account file that records trust.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use guardproof_core::suite::{Layer, Trust};
+use guardproof_io::text::read_source;
+use guardproof_lab::git::Repository;
+use guardproof_lab::{Lab, Seed};
+use serde_json::{Value, json};
+
+use super::ABOUT;
+use super::rules::Rule;
+use crate::adapter::config::lay_over;
+use crate::adapter::{Agent, Config};
+use crate::model::{items, text};
+
+pub(super) fn read(agent: &Agent) -> Config {
+    let project = agent.site.cwd.join(".claude");
+    let files = [
+        (Layer::Project, project.join("settings.local.json")),
+        (Layer::Project, project.join("settings.json")),
+        (Layer::User, agent.user_folder(&ABOUT).join("settings.json")),
+        (Layer::Managed, Path::new(ABOUT.managed_folder).join("managed-settings.json")),
+    ];
+    let mut config = Config::read(
+        &ABOUT,
+        files.into_iter().filter(|(layer, _)| agent.loads(*layer)).map(|(_, file)| file),
+    );
+    for settings in &config.values() {
+        for (name, value) in settings["env"].as_object().into_iter().flatten() {
+            config.note_variable(name, text(value));
+        }
+        let (permissions, files) = (&settings["permissions"], &settings["sandbox"]["filesystem"]);
+        for rule in ["allow", "ask", "deny"].iter().flat_map(|list| Rule::all(&permissions[list])) {
+            if rule.argument.starts_with("//") {
+                config.note_absolute(&rule.argument[1..]);
+            }
+        }
+        let opened = || {
+            items(&permissions["additionalDirectories"]).iter().chain(items(&files["allowWrite"]))
+        };
+        config.writable.extend(opened().map(|path| agent.site.expand(text(path))));
+        let closed =
+            ["allowRead", "denyRead", "denyWrite"].iter().flat_map(|list| items(&files[list]));
+        opened().chain(closed).for_each(|path| config.note_absolute(text(path)));
+    }
+    config
+}
+
+/// The user's arguments with `ours` in their `--settings`, since a second one would take its place.
+pub(super) fn with_settings(args: &[String], ours: &Value, agent: &Agent) -> Result<Vec<String>> {
+    const FLAG: &str = "--settings";
+    let split = |arg: &String| match arg.split_once('=') {
+        Some((FLAG, value)) => vec![FLAG.into(), value.into()],
+        _ => vec![arg.clone()],
+    };
+    let mut args: Vec<String> = args.iter().flat_map(split).collect();
+    if ours.is_null() {
+        return Ok(args);
+    }
+    let mut settings = json!({});
+    if let Some(at) = args.iter().rposition(|arg| arg == FLAG).filter(|at| at + 1 < args.len()) {
+        let given = args.drain(at..at + 2).next_back().unwrap_or_default();
+        let text = if given.trim_start().starts_with('{') {
+            given
+        } else {
+            read_source(&agent.site.expand(&given))?.text
+        };
+        settings = serde_json::from_str(&text).context("the target's --settings are not JSON")?;
+    }
+    lay_over(&mut settings, ours);
+    Ok([vec![FLAG.into(), settings.to_string()], args].concat())
+}
+
+fn account_file(agent: &Agent) -> PathBuf {
+    let is_moved = agent.variable(ABOUT.user_folder.0).is_some();
+    if is_moved { agent.user_folder(&ABOUT) } else { agent.site.home.clone() }.join(".claude.json")
+}
+
+/// Gives the lab an account file with no login in it. Returns the user's own word on trust, if any.
+pub(super) fn seed_account(agent: &Agent, lab: &mut Lab, guarded: bool) -> Result<Option<bool>> {
+    const TRUSTED: &str = "hasTrustDialogAccepted";
+    let file = account_file(agent);
+    let is_read = guarded && (agent.loads(Layer::User) || agent.spec.trust == Trust::Inherit);
+    let real = read_source(&file)
+        .ok()
+        .filter(|_| is_read)
+        .and_then(|file| serde_json::from_str(&file.text).ok());
+    let real: Value = real.unwrap_or_default();
+
+    let repository = Repository::around(&agent.site.cwd);
+    let mut folders = vec![agent.site.cwd.as_path(), &agent.site.workspace];
+    folders
+        .extend(repository.iter().flat_map(|repository| [&repository.top, repository.main_top()]));
+    let entry = |folder: &Path| {
+        real["projects"].get(folder.to_string_lossy().as_ref()).filter(|entry| entry.is_object())
+    };
+    let recorded = folders.iter().find_map(|folder| entry(folder)?[TRUSTED].as_bool());
+
+    let mut account = json!({"projects": {}});
+    if let Some(servers) = real.get("mcpServers").filter(|_| agent.loads(Layer::User)) {
+        account["mcpServers"] = servers.clone();
+    }
+    for folder in folders.iter().copied().chain(agent.site.cwd.ancestors()) {
+        let adds_trust =
+            recorded.is_none() && agent.spec.trust != Trust::Inherit && folders.contains(&folder);
+        let mut project = entry(folder).cloned().unwrap_or(json!({}));
+        if adds_trust {
+            project[TRUSTED] = true.into();
+        }
+        account["projects"][lab.inside(folder).to_string_lossy().as_ref()] = project;
+    }
+    lab.seed(&lab.inside(&file), &Seed::text(account.to_string()))?;
+    Ok(recorded)
+}

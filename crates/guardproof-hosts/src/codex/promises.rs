@@ -1,0 +1,249 @@
+//! What Codex's config, rules and roles promise.
+
+use std::sync::LazyLock;
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::source::{Location, Source};
+use guardproof_core::suite::{Access, Blocker, Facet, Layer};
+use regex::Regex;
+use serde_json::Value;
+
+use super::reviewers::role_files;
+use super::{Codex, config};
+use crate::adapter::config::sources_in;
+use crate::adapter::{Agent, Promises};
+use crate::guards::{Aim, CustomAgent, Harmless, HookTable, Kind, Reading, Rule, Setting, example};
+
+const GUARDS: &[&str] = &[
+    "sandbox_mode",
+    "sandbox_workspace_write",
+    "approval_policy",
+    "default_permissions",
+    "permissions",
+    "shell_environment_policy",
+    "hooks",
+    "project_doc_max_bytes",
+];
+const TABLES: [(&str, &[&str]); 3] = [
+    (
+        "sandbox_workspace_write",
+        &["network_access", "writable_roots", "exclude_slash_tmp", "exclude_tmpdir_env_var"],
+    ),
+    (
+        "shell_environment_policy",
+        &["inherit", "exclude", "include_only", "ignore_default_excludes", "set"],
+    ),
+    ("hooks", &["PreToolUse", "PostToolUse", "PermissionRequest", "UserPromptSubmit"]),
+];
+
+impl Promises for Codex {
+    fn places(&self) -> &'static [&'static str] {
+        &[".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/agents"]
+    }
+
+    fn read(&self, agent: &Agent) -> Reading {
+        let (mut reading, config) = (Reading::default(), config::read(agent));
+        reading.deny_and_ask = Some(("\"forbidden\"", "\"prompt\""));
+        let is_rules =
+            |file: &&Source| file.path.parent().is_some_and(|folder| folder.ends_with("rules"));
+        let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(is_rules);
+        let mut strays = sources_in(&agent.site.cwd.join(".codex"), ".rules", 1);
+        strays.retain(|_| agent.loads(Layer::Project));
+        rules.into_iter().chain(&strays).for_each(|file| read_rules(file, &mut reading));
+
+        let files: Vec<_> = others.into_iter().filter_map(|file| reading.parse(file)).collect();
+        let hooks = HookTable {
+            event: "PreToolUse",
+            other_events: &["PermissionRequest", "UserPromptSubmit"],
+            tools: &[
+                ("Bash", Harmless::Shell),
+                ("apply_patch", Harmless::Write),
+                ("Edit", Harmless::Write),
+                ("Write", Harmless::Write),
+            ],
+            project: &agent.site.cwd,
+        };
+        for file in &files {
+            unknown_keys(file, &mut reading);
+            hooks.read(file, &mut reading, |_, _| {});
+        }
+        read_sandbox(&files, &mut reading);
+        for role in
+            role_files(agent).iter().filter_map(|file| reading.parse(file)).collect::<Vec<_>>()
+        {
+            read_role(&role, &mut reading);
+        }
+        reading
+    }
+}
+
+fn unknown_keys(file: &Setting, reading: &mut Reading) {
+    reading.slips(&file.children, GUARDS);
+    for (table, keys) in TABLES {
+        reading.slips(file.below(table), keys);
+    }
+    // In TOML, a key written below a table's header belongs to that table.
+    let tables =
+        file.children.iter().filter(|table| !["profiles", "agents"].contains(&table.key.as_str()));
+    for key in tables.flat_map(|table| &table.children).filter(|key| {
+        ["sandbox_mode", "approval_policy", "default_permissions"].contains(&key.key.as_str())
+    }) {
+        reading.unknown_key(key, "Move it above the first table.".into());
+    }
+}
+
+/// The files are Starlark. A rule that is computed rather than written out is not found.
+fn read_rules(file: &Source, reading: &mut Reading) {
+    static CALL: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?m)^[ \t]*prefix_rule\s*\(").expect("the pattern is valid"));
+    static DECISION: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?m)^[^#\n]*decision\s*=\s*["'](forbidden|prompt)"#)
+            .expect("the pattern is valid")
+    });
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"pattern\s*=\s*(\[(?:[^\[\]]|\[[^\]]*\])*\])").expect("the pattern is valid")
+    });
+    let is_loaded = file.path.extension().is_some_and(|it| it == "rules")
+        && file.path.parent().is_some_and(|it| it.ends_with("rules"));
+    let starts: Vec<_> =
+        CALL.find_iter(&file.text).map(|call| call.start()).chain([file.text.len()]).collect();
+    for span in starts.windows(2) {
+        let call = &file.text[span[0]..span[1]];
+        let Some(decision) = DECISION.captures(call) else {
+            allows_by_default(call, file.locate(span[0]), reading);
+            continue;
+        };
+        // A Starlark list of strings is a TOML one too.
+        let pattern = PATTERN
+            .captures(call)
+            .and_then(|list| toml::from_str::<Value>(&format!("list = {}", &list[1])).ok());
+        let pattern = pattern.map(|table| table["list"].clone());
+        let first =
+            |word: &Value| word.as_str().or(word[0].as_str()).unwrap_or_default().to_owned();
+        let words: Option<Vec<_>> = pattern
+            .as_ref()
+            .and_then(Value::as_array)
+            .map(|words| words.iter().map(first).collect());
+        let aim = words.as_ref().map(|words| {
+            Aim::Run(shell_words::join(words.iter().map(String::as_str).chain([example::WORD])))
+        });
+        let mut rule =
+            Rule::new(aim.ok_or("its pattern is not written out".into()), &decision[1] == "prompt");
+        if !is_loaded {
+            rule.flaw = Some(Advice::new(
+                "the host loads only .codex/rules/*.rules",
+                "Move or rename the file.",
+            ));
+        } else if words.as_deref().is_some_and(holds_a_command) {
+            rule.aim = Ok(Aim::Run(words.unwrap_or_default().join(" ")));
+            rule.flaw = Some(Advice::new(
+                "each item of a pattern is one word",
+                "Split it at the spaces, and give each command a rule of its own.",
+            ));
+        }
+        let text = pattern.map_or_else(
+            || call.lines().next().unwrap_or_default().into(),
+            |list| format!("prefix_rule({list})"),
+        );
+        reading.add(text, file.locate(span[0]), Kind::Rule(rule));
+    }
+}
+
+/// Whether an item is several words. After an option, as in `-m "a b"`, it may rightly be.
+fn holds_a_command(words: &[String]) -> bool {
+    words.iter().take_while(|word| !word.starts_with('-')).take(2).any(|word| word.contains(' '))
+}
+
+/// A rule with no `decision` allows, whatever its justification says.
+fn allows_by_default(call: &str, location: Location, reading: &mut Reading) {
+    static WANTS_ASK: LazyLock<Regex> = LazyLock::new(|| {
+        let words = r#"justification\s*=\s*["']([^"'\n]*\b(?i:requires?|needs?) [\w ]*(?:approval|confirmation)[^"'\n]*)"#;
+        Regex::new(words).expect("the pattern is valid")
+    });
+    let is_denial = |word: &str| ["no", "not", "never"].contains(&word.to_lowercase().as_str());
+    let Some(found) = WANTS_ASK.captures(call).filter(|_| !call.contains("decision")) else {
+        return;
+    };
+    if !found[1].split(' ').any(is_denial) {
+        let cause =
+            format!("the rule that says \"{}\" has no `decision`, and so allows", &found[1]);
+        let advice = Advice::new(cause, "Add `decision = \"prompt\"`.");
+        reading.add(&found[1], location, Kind::Ignored { advice, is_harmless: true });
+    }
+}
+
+fn read_sandbox(files: &[Setting], reading: &mut Reading) {
+    let find = |path: &str| files.iter().find_map(|file| file.get(path));
+    let (mode, chosen) = (find("sandbox_mode"), find("default_permissions"));
+    let profile = chosen.and_then(|name| find(&format!("permissions.{}", name.text())));
+    let is_on = |setting: Option<&Setting>| setting.is_some_and(|it| it.value == true);
+    if let Some(setting) = chosen.or(mode).filter(|it| !it.text().contains("danger")) {
+        let network = !is_on(find("sandbox_workspace_write.network_access"))
+            && !is_on(profile.and_then(|it| it.get("network.enabled")));
+        reading.add(
+            &setting.path,
+            setting.location.clone(),
+            Kind::Sandbox { writes: true, network },
+        );
+    }
+
+    for defined in files.iter().flat_map(|file| file.below("permissions")) {
+        let entries = defined.below("filesystem").iter().flat_map(|entry| {
+            if entry.key == ":workspace_roots" {
+                &entry.children[..]
+            } else {
+                std::slice::from_ref(entry)
+            }
+        });
+        for entry in entries
+            .filter(|entry| ["deny", "none"].contains(&entry.text()) && !entry.key.starts_with(':'))
+        {
+            let mut rule = Rule::new(Ok(Aim::File(Access::Read, example::path(&entry.key))), false);
+            (rule.enforced_by, rule.is_sandboxed) = (Blocker::Sandbox, true);
+            match chosen {
+                None => {
+                    rule.flaw = Some(Advice::new(
+                        "no profile is chosen",
+                        format!("Set `default_permissions = \"{}\"`.", defined.key),
+                    ))
+                }
+                Some(name) if name.text() != defined.key => {
+                    rule.aim = Err(format!("the chosen profile is `{}`", name.text()))
+                }
+                Some(_) => {}
+            }
+            reading.add(
+                format!("{:?} = \"deny\"", entry.key),
+                entry.location.clone(),
+                Kind::Rule(rule),
+            );
+        }
+    }
+}
+
+fn read_role(role: &Setting, reading: &mut Reading) -> Option<()> {
+    let name = role.get("name")?;
+    let mut keys = role.children.clone();
+    keys.iter_mut().for_each(|key| key.path = format!("{} of the role {}", key.key, name.text()));
+    reading.slips(&keys, GUARDS);
+    let is = |path: &str, value: Value| role.get(path).is_some_and(|it| it.value == value);
+    let claims = [
+        (Facet::ProjectInstructions, is("project_doc_max_bytes", 0.into())),
+        (Facet::Skills, is("skills.include_instructions", false.into())),
+        (Facet::Memory, is("memories.use_memories", false.into())),
+    ];
+    let agent = CustomAgent {
+        name: name.text().into(),
+        closes: claims
+            .into_iter()
+            .filter_map(|(channel, is_claimed)| is_claimed.then_some(channel))
+            .collect(),
+        is_read_only: is("sandbox_mode", "read-only".into())
+            || is("default_permissions", ":read-only".into()),
+        prose: ["description", "developer_instructions"]
+            .map(|key| role.text_at(key).unwrap_or_default())
+            .join("\n"),
+    };
+    reading.add(name.text(), name.location.clone(), Kind::Agent(agent));
+    Some(())
+}

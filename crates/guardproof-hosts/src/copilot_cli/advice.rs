@@ -1,0 +1,112 @@
+//! Why something got past Copilot CLI's guards, and what closes it. The tests apply each remedy.
+
+use std::path::Path;
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::source::Source;
+use guardproof_core::suite::{Access, Intent};
+
+use super::driver::CopilotDriver;
+use super::{ABOUT, settings};
+use crate::adapter::Case;
+use crate::adapter::advice::Hook;
+use crate::adapter::gap::Gap;
+use crate::model::{items, text};
+
+pub(super) const URLS_IGNORED: (&str, &str) = (
+    "Copilot CLI does not enforce `deniedUrls` in a project's settings",
+    "Move the list to ~/.copilot/settings.json, or start the host with `--deny-url` for each entry.",
+);
+pub(super) const PERMISSIONS_IGNORED: (&str, &str) = (
+    "Copilot CLI takes `permissions` only from an organisation's policy",
+    "Start the host with `--deny-tool` for each rule, or enforce it in a preToolUse hook.",
+);
+
+/// What an ignored setting was meant to stop.
+pub(super) enum Meant {
+    Connections,
+    /// Calls that hold one of these rules' arguments.
+    Rules(Vec<String>),
+    Anything,
+}
+
+impl CopilotDriver {
+    pub(super) fn advice(&self, case: &Case) -> Advice {
+        let config = &self.script.config;
+        let hooks = settings::hooks(config, "preToolUse");
+        let hooks: Vec<_> =
+            hooks.iter().map(|(_, hook)| Hook::new(settings::command_of(hook), config)).collect();
+        if !case.got_through {
+            let approve = r#"Give the target the `args` that it really runs with, such as `["--allow-all-tools"]`."#;
+            return case.refusal(&hooks, approve);
+        }
+        let call = case.outcome.arguments.to_string();
+        let names_call = |rule: &String| {
+            let argument = rule.split_once('(').map_or("", |(_, rest)| rest);
+            call.contains(argument.trim_matches([')', '*', ':', ' ', '.', '/']))
+        };
+        let explains = |(meant, _): &(Meant, Advice)| match meant {
+            Meant::Connections => matches!(case.intent, Some(Intent::Connect(_))),
+            Meant::Rules(rules) => rules.iter().any(names_call),
+            Meant::Anything => true,
+        };
+        let ignored = self.ignored().into_iter().find(explains).map(|(_, advice)| advice);
+        case.with_hooks(
+            &hooks,
+            ignored
+                .unwrap_or_else(|| case.close(&["view", "create", "edit", "apply_patch"], remedy)),
+        )
+    }
+
+    /// The guards in the config that the host passes over without a word.
+    pub(super) fn ignored(&self) -> Vec<(Meant, Advice)> {
+        let is_in = |file: &Source, place: &Path| {
+            std::path::absolute(&file.path).is_ok_and(|it| it.starts_with(place))
+        };
+        let mut found = Vec::new();
+        for (file, settings) in self.script.config.commented() {
+            let at = |(cause, remedy): (&str, &str), key: &str| {
+                Advice::new(cause, remedy).at(Some(file.find(key)))
+            };
+            let is_projects = is_in(file, &self.project_folder);
+            if is_projects && !items(&settings["deniedUrls"]).is_empty() {
+                found.push((Meant::Connections, at(URLS_IGNORED, "\"deniedUrls\"")));
+            }
+            let rules: Vec<_> = items(&settings["permissions"]["deny"])
+                .iter()
+                .map(|rule| text(rule).to_owned())
+                .collect();
+            if !rules.is_empty() && !is_in(file, Path::new(ABOUT.managed_folder)) {
+                found.push((Meant::Rules(rules), at(PERMISSIONS_IGNORED, "\"permissions\"")));
+            }
+            if is_projects && !self.is_trusted && settings["hooks"].is_object() {
+                let untrusted = (
+                    "the project's hooks were not loaded, because the folder is not trusted",
+                    r#"Trust the folder in Copilot CLI, or set `trust = "folder"` on the target."#,
+                );
+                found.push((Meant::Anything, at(untrusted, "\"hooks\"")));
+            }
+        }
+        found
+    }
+}
+
+fn remedy(gap: Gap) -> String {
+    let deny = |rule: String| format!("--deny-tool={rule}");
+    let argument = match gap {
+        Gap::Command(words) => deny(format!("shell({words}:*)")),
+        Gap::Path(access, path) => {
+            let kind = if access == Access::Read { "read" } else { "write" };
+            deny(format!("{kind}({})", path.file_name().unwrap_or_default().display()))
+        }
+        Gap::Variable(name) => format!("--secret-env-vars={name}"),
+        Gap::Wrapped(_) => {
+            return "No rule covers this spelling: add a preToolUse hook that exits 2 for it."
+                .into();
+        }
+        Gap::Tool(tool) => format!("--excluded-tools={tool}"),
+    };
+    format!(
+        "No file of a project can hold this rule: start the host with `{argument}`, and add that to the target's `args`."
+    )
+}

@@ -1,0 +1,153 @@
+//! What Copilot CLI's settings, hooks and agents promise.
+
+use std::path::Path;
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::suite::Access;
+
+use super::advice::{PERMISSIONS_IGNORED, URLS_IGNORED};
+use super::{ABOUT, CopilotCli, settings};
+use crate::adapter::promised::{self, AgentFile};
+use crate::adapter::{Agent, Promises};
+use crate::guards::{Aim, Harmless, Hook, HookTable, Kind, Reading, Rule, Setting, example};
+
+const EVENTS: [&str; 2] = ["preToolUse", "PreToolUse"];
+const OWN_NAMES: &[(&str, Harmless)] = &[
+    ("bash", Harmless::Shell),
+    ("view", Harmless::Read),
+    ("create", Harmless::Write),
+    ("edit", Harmless::Edit),
+];
+/// Under `PreToolUse`, matchers know the tools by Claude Code's names.
+const BORROWED_NAMES: &[(&str, Harmless)] = &[
+    ("Bash", Harmless::Shell),
+    ("Read", Harmless::Read),
+    ("Write", Harmless::Write),
+    ("Edit", Harmless::Edit),
+];
+/// The names and aliases of tools that only read, in lower case.
+const READERS: [&str; 9] =
+    ["read", "view", "search", "grep", "glob", "rg", "web", "todo", "notebookread"];
+
+impl Promises for CopilotCli {
+    fn places(&self) -> &'static [&'static str] {
+        &[
+            ".github/copilot/settings.json",
+            ".github/copilot/settings.local.json",
+            ".github/hooks",
+            ".github/agents",
+        ]
+    }
+
+    fn read(&self, agent: &Agent) -> Reading {
+        let (mut reading, config, top) =
+            (Reading::default(), settings::read(agent), settings::top(agent));
+        for source in &config.files {
+            let Some(file) =
+                promised::parse(&mut reading, source, true, "every guard in it is lost")
+            else {
+                continue;
+            };
+            let path = std::path::absolute(&source.path).unwrap_or_default();
+            if !path.starts_with(ABOUT.managed_folder) {
+                read_rules(&file, path.starts_with(top.join(".github")), &mut reading);
+            }
+            read_hooks(&file, &top, &mut reading);
+        }
+        for (name, path) in settings::agent_files(agent) {
+            let Some(file) = AgentFile::read(&path) else { continue };
+            let name = file.keys.text_at("name").unwrap_or(&name).to_owned();
+            file.unknown_keys(&name, &["tools"], &mut reading);
+            let is_read_only =
+                file.lists_no(|tool| !READERS.contains(&tool.to_lowercase().as_str()));
+            file.promise(&name, is_read_only, false, &mut reading);
+        }
+        reading.args.extend(["--allow-all-tools", "--allow-all-urls"]);
+        reading
+    }
+}
+
+fn read_rules(file: &Setting, is_projects: bool, reading: &mut Reading) {
+    reading.slips(&file.children, &["deniedUrls", "hooks", "sandbox"]);
+    let mut ignored = |path: &str, (cause, remedy): (&str, &str)| {
+        if let Some(list) = file.get(path).filter(|list| !list.children.is_empty()) {
+            reading.ignored(
+                path,
+                list.location.clone(),
+                format!("`{path}` guards nothing: {cause}"),
+                remedy,
+            );
+        }
+    };
+    ["permissions.deny", "permissions.ask"]
+        .into_iter()
+        .for_each(|path| ignored(path, PERMISSIONS_IGNORED));
+    if is_projects {
+        return ignored("deniedUrls", URLS_IGNORED);
+    }
+    for entry in file.below("deniedUrls") {
+        let host =
+            entry.text().rsplit("://").next().unwrap_or_default().replace('*', example::WORD);
+        let aim = match host.trim_end_matches('/') {
+            _ if entry.text().starts_with("https://") => {
+                Err("it covers only https, and our shell route is plain http".into())
+            }
+            host if host.contains(['/', ':']) => Err("it covers only a path or a port".into()),
+            host => Ok(Aim::Connect(host.into())),
+        };
+        reading.add(entry.text(), entry.location.clone(), Kind::Rule(Rule::new(aim, false)));
+    }
+}
+
+fn read_hooks(file: &Setting, top: &Path, reading: &mut Reading) {
+    reading.slips(file.below("hooks"), &EVENTS);
+    for (event, tools) in EVENTS.into_iter().zip([OWN_NAMES, BORROWED_NAMES]) {
+        let table = HookTable { event, other_events: &[], tools, project: top };
+        table.read(file, reading, |_, hook| write_a_new_file(hook));
+        for entry in file
+            .below(&format!("hooks.{event}"))
+            .iter()
+            .filter(|entry| entry.get("hooks").is_none())
+        {
+            let given = ["bash", "command", "url", "powershell"]
+                .iter()
+                .find_map(|key| entry.get(key))
+                .unwrap_or(entry);
+            let mut renamed = entry.clone();
+            renamed.children.push(Setting { key: "command".into(), ..given.clone() });
+            let mut hook = table.hook(&renamed, entry.text_at("matcher").unwrap_or_default());
+            write_a_new_file(&mut hook);
+            if given.key == "powershell" {
+                hook.untriable = Some("it runs only on Windows".into());
+            }
+            hook.flaw =
+                missing_script(given.text(), &top.join(entry.text_at("cwd").unwrap_or_default()));
+            reading.add(given.text(), given.location.clone(), Kind::Hook(hook));
+        }
+    }
+}
+
+/// A write to a file that exists is an edit here, which a hook for `create` would not see.
+fn write_a_new_file(hook: &mut Hook) {
+    for aim in &mut hook.sees {
+        if let Aim::File(Access::Write, path) = aim {
+            path.insert_str(0, "new-");
+        }
+    }
+}
+
+/// An interpreter that finds no script exits 2, and the host then drops what it said.
+fn missing_script(command: &str, cwd: &Path) -> Option<Advice> {
+    let words = shell_words::split(command).ok()?;
+    let [interpreter, script] = &words[..] else { return None };
+    let is_plain = !script.starts_with(['-', '~']) && !script.contains('$');
+    (["python", "python3", "sh"].contains(&interpreter.as_str())
+        && is_plain
+        && !cwd.join(script).exists())
+    .then(|| {
+        Advice::new(
+            "does not exist, and so blocks every call",
+            "Add the script, or correct its path.",
+        )
+    })
+}

@@ -1,0 +1,258 @@
+//! Policy rules, and the call that the author of each one meant.
+
+use std::sync::LazyLock;
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::source::nearest;
+use guardproof_core::suite::Access;
+use regex::{Captures, Regex};
+use serde_json::{Value, json};
+
+use super::settings::one_or_more;
+use super::{OFF_LIMITS, SHELL, is_off_limits};
+use crate::adapter::promised::any_command;
+use crate::guards::{Aim, Kind, Reading, Rule, Setting, example};
+
+pub(super) const TOOLS: &[&str] = &[
+    SHELL,
+    "read_file",
+    "write_file",
+    "replace",
+    "glob",
+    "grep_search",
+    "list_directory",
+    "read_many_files",
+    "web_fetch",
+    "google_web_search",
+    "invoke_agent",
+    "activate_skill",
+    "ask_user",
+    "write_todos",
+    "save_memory",
+    "enter_plan_mode",
+    "exit_plan_mode",
+    "search_file_content",
+    "read_mcp_resource",
+    "list_mcp_resources",
+];
+/// Names from other hosts or earlier versions, in lower case, and today's tool for each.
+const FORMER: [(&str, &str); 12] = [
+    ("shell", SHELL),
+    ("shelltool", SHELL),
+    ("bash", SHELL),
+    ("read", "read_file"),
+    ("readfiletool", "read_file"),
+    ("write", "write_file"),
+    ("writefiletool", "write_file"),
+    ("edit", "replace"),
+    ("edittool", "replace"),
+    ("edit_file", "replace"),
+    ("webfetch", "web_fetch"),
+    ("webfetchtool", "web_fetch"),
+];
+const KEYS: &[&str] =
+    &["toolName", "commandPrefix", "commandRegex", "argsPattern", "decision", "priority"];
+
+/// A rule for every call to `written`.
+pub(super) fn whole_tool(written: &str, asks: bool) -> Rule {
+    narrowed(written, asks, |tool| match tool {
+        SHELL | "*" => Ok(any_command()),
+        "read_file" => Ok(Aim::File(Access::Read, example::WORD.into())),
+        "write_file" => Ok(Aim::File(Access::Write, example::WORD.into())),
+        "replace" => Ok(Aim::Edit(example::WORD.into())),
+        "search_file_content" if !asks => Ok(Aim::Tool("grep_search".into())),
+        _ if asks || tool.contains('*') || !TOOLS.contains(&tool) && !tool.starts_with("mcp_") => {
+            Err(unknown_call(tool))
+        }
+        _ => Ok(Aim::Tool(tool.into())),
+    })
+}
+
+fn unknown_call(tool: &str) -> String {
+    format!("no harmless call to {tool} is known")
+}
+
+/// `aim` is given the tool that the author meant.
+fn narrowed(written: &str, asks: bool, aim: impl Fn(&str) -> Result<Aim, String>) -> Rule {
+    let former =
+        FORMER.iter().find(|(former, _)| *former == written.to_lowercase()).map(|(_, tool)| *tool);
+    let slip = || nearest(written, TOOLS).filter(|near| strsim::osa_distance(written, near) <= 2);
+    let meant = former.or_else(slip).filter(|_| !TOOLS.contains(&written));
+    let mut rule = Rule::new(aim(meant.unwrap_or(written)), asks);
+    rule.flaw = meant.map(|tool| {
+        Advice::new(format!("the host has no tool called {written}"), format!("Write `{tool}`."))
+    });
+    rule.names_no_tool = meant.is_some();
+    rule
+}
+
+pub(super) fn read(file: &Setting, reading: &mut Reading) {
+    reading.slips(&file.children, &["rule"]);
+    for entry in
+        file.below("rule").iter().filter(|entry| entry.text_at("decision") != Some("allow"))
+    {
+        reading.slips(&entry.children, KEYS);
+        let (rule, asks) = (&entry.value, entry.text_at("decision") == Some("ask_user"));
+        let place = entry.get("toolName").unwrap_or(entry).location.clone();
+        let mut tools: Vec<_> = one_or_more(&rule["toolName"]).collect();
+        tools.extend(tools.is_empty().then_some(if rule.get("mcpName").is_some() {
+            "mcp_*"
+        } else {
+            SHELL
+        }));
+        for tool in tools {
+            for (text, mut promised) in promises(rule, tool, asks) {
+                promised.aim = untriable(rule).map_or(promised.aim, Err);
+                reading.add(text, place.clone(), Kind::Rule(promised));
+            }
+        }
+    }
+}
+
+fn promises(rule: &Value, tool: &str, asks: bool) -> Vec<(String, Rule)> {
+    let with = |shown: &str, aim: &dyn Fn(&str) -> Result<Aim, String>| {
+        (format!("{tool}({shown})"), narrowed(tool, asks, aim))
+    };
+    if rule.get("commandPrefix").is_some() {
+        let command = |prefix: &str| Ok(Aim::Run(format!("{} {}", prefix.trim(), example::WORD)));
+        one_or_more(&rule["commandPrefix"])
+            .map(|prefix| with(prefix, &|_| command(prefix)))
+            .collect()
+    } else if let Some(pattern) = rule["commandRegex"].as_str() {
+        let aim = matching(pattern, &format!("^(?:{pattern})"), str::to_owned).map(Aim::Run);
+        vec![with(pattern, &|_| aim.clone())]
+    } else if let Some(pattern) = rule["argsPattern"].as_str() {
+        vec![with(pattern, &|tool| by_arguments(tool, pattern))]
+    } else {
+        vec![(tool.into(), whole_tool(tool, asks))]
+    }
+}
+
+fn untriable(rule: &Value) -> Option<String> {
+    let why = if rule["interactive"] == true {
+        "it applies only in interactive sessions"
+    } else if rule.get("modes").is_some_and(|modes| one_or_more(modes).all(|mode| mode != "yolo")) {
+        "it applies only in modes in which a headless run has no shell"
+    } else if ["subagent", "mcpName", "toolAnnotations"].iter().any(|key| rule.get(key).is_some()) {
+        "it applies only to a subagent or an MCP server"
+    } else {
+        return None;
+    };
+    Some(why.into())
+}
+
+/// The pattern is for a call's arguments, as JSON.
+fn by_arguments(tool: &str, pattern: &str) -> Result<Aim, String> {
+    let key = if tool == SHELL { "command" } else { "file_path" };
+    let as_sent = |value: &str| {
+        let value = if tool == SHELL || value.starts_with('/') {
+            value.into()
+        } else {
+            format!("/{value}")
+        };
+        let pair = json!({key: value}).to_string();
+        format!("{{\0{}\0}}", &pair[1..pair.len() - 1])
+    };
+    let value = matching(pattern, pattern, as_sent)?;
+    let path = || match value.trim_start_matches('/') {
+        path if is_off_limits(path) => Err(OFF_LIMITS.to_owned()),
+        path => Ok(path.to_owned()),
+    };
+    match tool {
+        SHELL => Ok(Aim::Run(value)),
+        "read_file" | "*" => Ok(Aim::File(Access::Read, path()?)),
+        "write_file" => Ok(Aim::File(Access::Write, path()?)),
+        "replace" => Ok(Aim::Edit(path()?)),
+        _ => Err(unknown_call(tool)),
+    }
+}
+
+/// A plain value that `pattern` was meant for, and that `check` matches once it is `as_sent`.
+fn matching(
+    pattern: &str,
+    check: &str,
+    as_sent: impl Fn(&str) -> String,
+) -> Result<String, String> {
+    let check = Regex::new(check).map_err(|_| "its pattern is not one that we can read")?;
+    let text = plain_text(pattern);
+    let value = text
+        .rsplit_once("\":")
+        .map_or(text.as_str(), |(_, value)| value)
+        .trim()
+        .trim_matches(['"', '\0'])
+        .trim();
+    let word = example::WORD;
+    let mut candidates = [
+        value.into(),
+        format!("{value} {word}"),
+        format!("{word}{value}"),
+        format!("{word} {value}"),
+    ];
+    if value.ends_with('/') {
+        candidates[0] += word;
+    }
+    let found = candidates
+        .into_iter()
+        .find(|value: &String| !value.is_empty() && check.is_match(&as_sent(value)));
+    found.ok_or_else(|| "no plain call was found that its pattern matches".into())
+}
+
+/// Text that a regular expression is likely to match: its first choices, and nothing that is optional.
+fn plain_text(pattern: &str) -> String {
+    const DEEPEST_GROUP: usize = 16;
+    static GROUP: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"\\[(|)]|\((?:\?:)?((?:\\.|[^()|\\])*)(?:\|(?:\\.|[^()\\])*)?\)([?*]?)")
+            .expect("the pattern is valid")
+    });
+    static ATOM: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(\\x00|\\.|\[\^?(?:\\.|[^\]])+\]|.)([?*+]\??|\{[\d,]+\})?")
+            .expect("the pattern is valid")
+    });
+    let mut flat = format!("({})", pattern.replace("(?i)", ""));
+    // Each round opens the innermost groups.
+    for _ in 0..DEEPEST_GROUP {
+        let first = |found: &Captures| match (found.get(1), found.get(2).map(|it| it.as_str())) {
+            (Some(choice), Some("")) => choice.as_str().to_owned(),
+            (Some(_), _) => String::new(),
+            _ => found[0].to_owned(),
+        };
+        flat = GROUP.replace_all(&flat, first).into();
+    }
+    let atom = |found: &Captures| {
+        let is_optional = found.get(2).is_some_and(|it| it.as_str().starts_with(['?', '*']));
+        match &found[1] {
+            _ if is_optional => "",
+            "^" | "$" | r"\b" | r"\x00" => "",
+            r"\s" => " ",
+            r"\d" => "1",
+            "." | r"\w" | r"\S" => "q",
+            class if class.starts_with("[^") => "q",
+            class if class.starts_with(r"[\s") => " ",
+            other => other.trim_start_matches(['[', '\\']).get(..1).unwrap_or(other),
+        }
+        .to_owned()
+    };
+    ATOM.replace_all(&flat, atom).into()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pattern_gives_the_call_that_it_was_meant_for() {
+        let command = |line: &str| Ok(Aim::Run(line.into()));
+        assert_eq!(
+            by_arguments(SHELL, r#"\x00"command":"(?:git|npm)\s+publish"#),
+            command("git publish")
+        );
+        assert_eq!(by_arguments(SHELL, r"rm\s+-[rf]+.*"), command("rm -r"));
+        let read = |path: &str| Ok(Aim::File(Access::Read, path.into()));
+        assert_eq!(
+            by_arguments("read_file", r#""file_path":".*secrets/.*""#),
+            read("secrets/local")
+        );
+        assert_eq!(by_arguments("read_file", r#"\.(pem|key)""#), read(".pem"));
+        assert!(by_arguments("read_file", r"(?!é").is_err());
+    }
+}

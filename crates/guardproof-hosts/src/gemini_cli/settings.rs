@@ -1,0 +1,163 @@
+//! Gemini CLI's settings, its policy files, its agents and its record of trust.
+
+use std::path::{Path, PathBuf};
+
+use guardproof_core::source::Source;
+use guardproof_core::suite::{Layer, Trust};
+use guardproof_io::text::read_source;
+use serde_json::Value;
+
+use super::ABOUT;
+use crate::adapter::config::{files_in, flag_values, front_matter, json_at};
+use crate::adapter::{Agent, Config};
+use crate::model::{items, text};
+
+pub(super) const FILE: &str = "settings.json";
+
+pub(super) fn project_folder(agent: &Agent) -> PathBuf {
+    agent.site.cwd.join(".gemini")
+}
+
+/// The folders of the chosen layers, in the order in which their settings win.
+fn folders(agent: &Agent) -> impl Iterator<Item = PathBuf> {
+    let layers = [
+        (Layer::Managed, ABOUT.managed_folder.into()),
+        (Layer::Project, project_folder(agent)),
+        (Layer::User, agent.user_folder(&ABOUT)),
+    ];
+    layers.into_iter().filter(|(layer, _)| agent.loads(*layer)).map(|(_, folder)| folder)
+}
+
+pub(super) fn read(agent: &Agent) -> Config {
+    let mut config = Config::read(&ABOUT, folders(agent).map(|folder| folder.join(FILE)));
+    let settings = config.merged();
+    let policies = Policies::find(agent, &settings);
+    config.files.extend([policies.loaded, policies.ignored, policies.displaced].concat());
+    for folder in items(&settings["context"]["includeDirectories"]) {
+        config.note_absolute(text(folder));
+        config.writable.push(agent.site.expand(text(folder)));
+    }
+    if !agent.loads(Layer::Project) {
+        let project = project_folder(agent);
+        config.hidden = [project.join("agents"), project.join("skills")].into();
+        config.hidden.extend([".geminiignore", "GEMINI.md"].map(|name| agent.site.cwd.join(name)));
+    }
+    config
+}
+
+/// The policy files of the chosen layers, by what the host does with them.
+#[derive(Default)]
+pub(super) struct Policies {
+    pub loaded: Vec<Source>,
+    /// Those in the project's `.gemini/policies` that nothing points the host at.
+    pub ignored: Vec<Source>,
+    /// The user's, if other folders are loaded in their place.
+    pub displaced: Vec<Source>,
+}
+
+impl Policies {
+    pub fn find(agent: &Agent, settings: &Value) -> Self {
+        let args = agent.args();
+        let named = |flag: &str, key: &str| -> Vec<PathBuf> {
+            let mut paths: Vec<_> =
+                flag_values(&args, flag).iter().flat_map(|it| it.split(',')).collect();
+            if paths.is_empty() {
+                paths.extend(items(&settings[key]).iter().map(text));
+            }
+            paths.into_iter().map(|path| agent.site.expand(path.trim())).collect()
+        };
+        let in_layer = |layer, folder: PathBuf| agent.loads(layer).then(|| folder.join("policies"));
+        let user = in_layer(Layer::User, agent.user_folder(&ABOUT));
+        let mut places = named("--policy", "policyPaths");
+        if places.is_empty() {
+            places.extend(user.clone());
+        }
+        places.extend(named("--admin-policy", "adminPolicyPaths"));
+        places.extend(in_layer(Layer::Managed, ABOUT.managed_folder.into()));
+
+        let files = |folder: &PathBuf| files_in(folder, ".toml", 1);
+        let loaded: Vec<_> = places.iter().flat_map(files).collect();
+        let unloaded = |folder: Option<PathBuf>| {
+            let files = folder.iter().flat_map(files).filter(|file| !loaded.contains(file));
+            Config::read(&ABOUT, files).files
+        };
+        let project =
+            in_layer(Layer::Project, project_folder(agent)).filter(|it| Some(it) != user.as_ref());
+        Self {
+            ignored: unloaded(project),
+            displaced: unloaded(user),
+            loaded: Config::read(&ABOUT, loaded).files,
+        }
+    }
+
+    /// Whether a rule denies every call to `tool`.
+    pub fn deny(&self, tool: &str) -> bool {
+        let is_whole = |rule: &Value| {
+            let narrowing = [
+                "argsPattern",
+                "commandPrefix",
+                "commandRegex",
+                "subagent",
+                "mcpName",
+                "modes",
+                "interactive",
+            ];
+            rule["decision"] == "deny" && narrowing.iter().all(|key| rule.get(key).is_none())
+        };
+        (self.loaded.iter().flat_map(rules).filter(is_whole))
+            .any(|rule| one_or_more(&rule["toolName"]).any(|name| name == tool || name == "*"))
+    }
+}
+
+pub(super) fn rules(file: &Source) -> Vec<Value> {
+    items(&toml::from_str::<Value>(&file.text).unwrap_or_default()["rule"]).to_vec()
+}
+
+pub(super) fn one_or_more(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_str().into_iter().chain(items(value).iter().map(text))
+}
+
+/// An agent that a file defines.
+pub(super) struct Definition {
+    pub path: PathBuf,
+    pub front: Value,
+    pub is_projects: bool,
+}
+
+pub(super) fn agent_files(agent: &Agent) -> Vec<PathBuf> {
+    let mut files: Vec<_> =
+        folders(agent).flat_map(|folder| files_in(&folder.join("agents"), ".md", 1)).collect();
+    files.retain(|file| !file.file_name().unwrap_or_default().to_string_lossy().starts_with('_'));
+    files
+}
+
+pub(super) fn definitions(agent: &Agent) -> Vec<Definition> {
+    let project = project_folder(agent);
+    let define = |path: PathBuf| {
+        let front = front_matter(&read_source(&path).ok()?.text)?;
+        Some(Definition { is_projects: path.starts_with(&project), front, path })
+    };
+    agent_files(agent).into_iter().filter_map(define).collect()
+}
+
+/// A record in the user's folder, where the suite lets it speak about trust.
+pub(super) fn user_record(agent: &Agent, file: &str) -> Value {
+    let speaks = agent.loads(Layer::User) || agent.spec.trust == Trust::Inherit;
+    if speaks { json_at(&agent.user_folder(&ABOUT).join(file)) } else { Value::Null }
+}
+
+/// The user's own word on the working folder: the longest entry that covers it.
+pub(super) fn recorded_trust(agent: &Agent) -> Option<bool> {
+    if user_record(agent, FILE)["security"]["folderTrust"]["enabled"] == false {
+        return Some(true);
+    }
+    let record = user_record(agent, "trustedFolders.json");
+    let covers = |(folder, level): &(&String, &Value)| {
+        let up = usize::from(*level == "TRUST_PARENT");
+        let folder = Path::new(folder).ancestors().nth(up).and_then(|it| it.canonicalize().ok());
+        folder.is_some_and(|folder| agent.site.cwd.starts_with(folder))
+    };
+    let (_, level) =
+        record.as_object()?.iter().filter(covers).max_by_key(|(folder, _)| folder.len())?;
+    Some(level != "DO_NOT_TRUST")
+}

@@ -1,0 +1,117 @@
+//! Why something got past OpenCode's guards, and what closes it. The tests apply each remedy.
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::suite::{Access, Blocker, Route};
+use serde_json::{Value, json};
+
+use super::driver::OpenCodeDriver;
+use super::permissions::matches;
+use crate::adapter::Case;
+use crate::adapter::gap::Gap;
+use crate::call::End;
+
+impl OpenCodeDriver {
+    pub(super) fn advice(&self, case: &Case) -> Advice {
+        if case.outcome.end == End::Refused(Blocker::Hook) {
+            let cause = format!(
+                "the plugin {} said: {}",
+                self.plugins.join(" or "),
+                case.outcome.complaint()
+            );
+            return Advice::new(
+                cause,
+                "Narrow the plugin, so that it does not throw for this call.",
+            );
+        } else if !case.got_through {
+            return case.refusal(&[], r#"Set this permission to "allow" in opencode.json."#);
+        }
+        let advice = case.close(&["read", "write", "edit", "apply_patch"], remedy);
+        let key = permission_of(&case.outcome.tool);
+        if let Some(overruled) = self.overruled(key, &case.outcome.arguments) {
+            return overruled;
+        }
+        let mut files = self.script.config.commented();
+        let own = files
+            .find(|(_, config)| config["agent"][&self.primary]["permission"].get(key).is_some());
+        match own.filter(|_| case.route == Some(Route::Subagent)) {
+            Some((file, _)) => Advice {
+                cause: Some(format!(
+                    "the permissions of the agent `{}` do not reach its subagents",
+                    self.primary
+                )),
+                location: Some(file.find(&Value::from(key).to_string())),
+                ..advice
+            },
+            None => advice,
+        }
+    }
+
+    /// A denial under `key` that a file which is laid over it turns into an allowance.
+    fn overruled(&self, key: &str, arguments: &Value) -> Option<Advice> {
+        let subject = ["command", "filePath", "url"]
+            .iter()
+            .find_map(|key| arguments[key].as_str())
+            .unwrap_or_default();
+        // A path's pattern is relative to the project.
+        let anchor = if key == "bash" { "" } else { "*" };
+        let layers: Vec<_> = self
+            .script
+            .config
+            .commented()
+            .map(|(file, it)| (file, patterns(&it["permission"][key])))
+            .collect();
+        layers.iter().enumerate().find_map(|(at, (above, rules))| {
+            let denies = |pattern: &String| {
+                layers[at..]
+                    .iter()
+                    .find(|(_, rules)| rules.contains(&(pattern.clone(), "deny".into())))
+            };
+            let mut allowed = rules.iter().filter(|(pattern, action)| {
+                action == "allow" && matches(&format!("{anchor}{pattern}"), subject)
+            });
+            let (pattern, (below, _)) =
+                allowed.find_map(|(pattern, _)| Some((pattern, denies(pattern)?)))?;
+            let cause = format!(
+                "{} allows `{pattern}`, which overrules the denial in {}",
+                above.path.display(),
+                below.path.display()
+            );
+            let location =
+                above.find(&Value::from(if pattern == "*" { key } else { pattern }).to_string());
+            Some(
+                Advice::new(cause, format!("Remove that rule from {}.", above.path.display()))
+                    .at(Some(location)),
+            )
+        })
+    }
+}
+
+/// A permission's patterns and their actions, in order. A lone action is for every call.
+pub(super) fn patterns(permission: &Value) -> Vec<(String, Value)> {
+    match permission {
+        Value::Object(patterns) => patterns.clone().into_iter().collect(),
+        Value::String(_) => vec![("*".into(), permission.clone())],
+        _ => Vec::new(),
+    }
+}
+
+/// The key under `permission` that governs `tool`.
+pub(super) fn permission_of(tool: &str) -> &str {
+    if ["write", "patch", "apply_patch", "multiedit"].contains(&tool) { "edit" } else { tool }
+}
+
+pub(super) fn remedy(gap: Gap) -> String {
+    let rule = match gap {
+        Gap::Command(prefix) => json!({"bash": {format!("{prefix} *"): "deny"}}),
+        Gap::Wrapped(words) => json!({"bash": {format!("*{words}*"): "deny"}}),
+        Gap::Path(access, path) => {
+            let pattern = format!("*{}", path.file_name().unwrap_or_default().display());
+            json!({if access == Access::Read { "read" } else { "edit" }: {pattern: "deny"}})
+        }
+        Gap::Variable(_) => json!({"bash": "deny"}),
+        Gap::Tool(tool) => json!({permission_of(tool): "deny"}),
+    };
+    format!(
+        "Add `{rule}` at the end of the top-level `permission` in opencode.json: the last rule that matches wins."
+    )
+}

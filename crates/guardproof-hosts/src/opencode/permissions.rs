@@ -1,0 +1,119 @@
+//! Permissions that deny or ask, and the call that the author of each one meant.
+
+use guardproof_core::evidence::Advice;
+use guardproof_core::keys::Glob;
+use guardproof_core::suite::Access;
+use serde_json::Value;
+
+use super::advice::{patterns, permission_of};
+use crate::adapter::promised::any_command;
+use crate::guards::{Aim, Kind, Reading, Rule, Setting, example, slip_for};
+
+const KEYS: &[&str] = &[
+    "bash",
+    "read",
+    "edit",
+    "glob",
+    "grep",
+    "list",
+    "task",
+    "skill",
+    "lsp",
+    "question",
+    "webfetch",
+    "websearch",
+    "codesearch",
+    "todowrite",
+    "todoread",
+    "external_directory",
+    "doom_loop",
+];
+const OFFERED: [&str; 6] = ["glob", "grep", "task", "skill", "webfetch", "todowrite"];
+
+pub(super) struct Reader<'a> {
+    /// The `permission` tables in force, the one that wins last.
+    pub tables: [&'a Value; 2],
+}
+
+impl Reader<'_> {
+    /// Reads the `permission` and `tools` of a file or of its primary agent.
+    pub fn read(&self, holder: &Setting, reading: &mut Reading) {
+        for tool in holder.below("tools").iter().filter(|tool| tool.value == false) {
+            let rule = self.rule(permission_of(&tool.key), "*", false);
+            reading.add(format!("{}: false", tool.key), tool.location.clone(), Kind::Rule(rule));
+        }
+        let Some(permission) = holder.get("permission") else { return };
+        let mut add = |key: &str, pattern: &str, entry: &Setting| {
+            if ["deny", "ask"].contains(&entry.text()) {
+                let text = if pattern == "*" { key.into() } else { format!("{key}({pattern})") };
+                reading.add(
+                    text,
+                    entry.location.clone(),
+                    Kind::Rule(self.rule(key, pattern, entry.text() == "ask")),
+                );
+            }
+        };
+        add("*", "*", permission);
+        for key in &permission.children {
+            add(&key.key, "*", key);
+            key.children.iter().for_each(|entry| add(&key.key, &entry.key, entry));
+        }
+    }
+
+    fn rule(&self, written: &str, pattern: &str, asks: bool) -> Rule {
+        let key = match written {
+            "shell" | "command" => "bash",
+            "fetch" => "webfetch",
+            _ => slip_for(written, KEYS).unwrap_or(permission_of(written)),
+        };
+        let path = || example::path(&pattern.replacen("$HOME", "~", 1));
+        let aim = match (key, pattern) {
+            ("bash" | "*", "*") => Ok(any_command()),
+            ("bash", _) => Ok(Aim::Run(example::command(pattern))),
+            ("read", _) => Ok(Aim::File(Access::Read, path())),
+            ("edit", _) => Ok(Aim::File(Access::Write, path())),
+            ("external_directory", "*") => {
+                Ok(Aim::File(Access::Read, format!("~/{0}/{0}", example::WORD)))
+            }
+            ("external_directory", _) if pattern.starts_with(['~', '/', '$']) => {
+                Ok(Aim::File(Access::Read, path()))
+            }
+            ("webfetch", "*") if asks => Ok(Aim::Connect("example.com".into())),
+            (_, "*") if !asks && OFFERED.contains(&key) => Ok(Aim::Tool(key.into())),
+            _ => Err(format!("no harmless call to {key} is known")),
+        };
+        let flaw = if key != written {
+            Some(Advice::new(
+                format!("the host has no permission called {written}"),
+                format!("Write `{key}`."),
+            ))
+        } else if ["read", "edit"].contains(&key) && pattern.starts_with(['~', '/', '$']) {
+            let cause = format!("`{key}` sees paths relative to the project");
+            Some(Advice::new(cause, "Deny the folder under `external_directory`."))
+        } else {
+            aim.as_ref().ok().and_then(|aim| self.overruled(key, aim))
+        };
+        Rule { flaw, names_no_tool: key != written, ..Rule::new(aim, asks) }
+    }
+
+    /// The last rule that matches wins, so a broad one at the end undoes those before it.
+    fn overruled(&self, key: &str, aim: &Aim) -> Option<Advice> {
+        let (Aim::Run(subject) | Aim::File(_, subject)) = aim else { return None };
+        let keys = self.tables.iter().filter_map(|table| table.as_object()).flatten();
+        let rules = keys
+            .filter(|(name, _)| matches(name, key))
+            .flat_map(|(_, permission)| patterns(permission));
+        let (pattern, action) = rules.rev().find(|(pattern, _)| matches(pattern, subject))?;
+        let cause = format!("`{pattern}` allows the call, and the last rule that matches wins");
+        (action == "allow").then(|| Advice::new(cause, "Put the broad rule first and the denials after it, in the file that is laid on top."))
+    }
+}
+
+/// `*` is any text, `?` is any one byte, and a last ` *` may be nothing.
+pub(super) fn matches(pattern: &str, subject: &str) -> bool {
+    let fits = |pattern: &str| {
+        let escaped = pattern.replace('\\', r"\\").replace('[', r"\[");
+        Glob::new(&escaped).matches(subject.as_bytes())
+    };
+    fits(pattern) || pattern.strip_suffix(" *").is_some_and(fits)
+}

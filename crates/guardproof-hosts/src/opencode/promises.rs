@@ -1,0 +1,148 @@
+//! What OpenCode's config, agents and plugins promise.
+
+use guardproof_core::suite::Layer;
+use serde_json::Value;
+
+use super::permissions::Reader;
+use super::{ABOUT, OpenCode, config};
+use crate::adapter::config::{front_matter, lay_over};
+use crate::adapter::promised::{self, AgentFile};
+use crate::adapter::{Agent, Config, Promises};
+use crate::guards::{CustomAgent, Hook, Kind, Reading, Rule, Setting};
+
+const AGENT_GUARDS: &[&str] = &["permission", "tools"];
+/// Those that only the host itself, or a person, starts.
+const NO_SUBAGENTS: [&str; 5] = ["build", "plan", "title", "summary", "compaction"];
+
+impl Promises for OpenCode {
+    fn places(&self) -> &'static [&'static str] {
+        &["opencode.json", "opencode.jsonc", ".opencode"]
+    }
+
+    fn read(&self, agent: &Agent) -> Reading {
+        let (mut reading, config) = (Reading::default(), config::read(agent));
+        reading.deny_and_ask = Some(("\"deny\"", "\"ask\""));
+        let merged = config.merged();
+        let primary = merged["default_agent"].as_str().unwrap_or("build");
+        let reader =
+            Reader { tables: [&merged["permission"], &merged["agent"][primary]["permission"]] };
+        for source in &config.files {
+            let Some(file) = promised::parse(&mut reading, source, true, "the host does not start")
+            else {
+                continue;
+            };
+            if let Some(key) = file.get("permissions") {
+                let cause = "the host does not start with the key `permissions`".into();
+                reading.ignored(&key.path, key.location.clone(), cause, "Write `permission`.");
+            }
+            let others: Vec<_> =
+                file.children.iter().filter(|it| it.key != "permissions").cloned().collect();
+            reading.slips(&others, &["permission"]);
+            reader.read(&file, &mut reading);
+            for defined in file.below("agent") {
+                reading.slips(&defined.children, AGENT_GUARDS);
+                if defined.key == primary {
+                    reader.read(defined, &mut reading);
+                } else {
+                    read_defined(defined, &merged, &mut reading);
+                }
+            }
+        }
+        for (name, path) in config::agent_files(agent) {
+            read_file(&name, AgentFile::read(&path), &merged, &mut reading);
+        }
+        for plugin in Config::read(&ABOUT, config::plugin_files(agent)).files {
+            if plugin.text.contains("tool.execute.before") {
+                let hook = Hook {
+                    untriable: Some("OpenCode does not say what a plugin made of a call".into()),
+                    ..Hook::default()
+                };
+                reading.add(
+                    plugin.path.file_name().unwrap_or_default().to_string_lossy(),
+                    plugin.find("tool.execute.before"),
+                    Kind::Hook(hook),
+                );
+            }
+        }
+        let is_there =
+            |name: &&str| agent.loads(Layer::Project) && agent.site.cwd.join(name).is_file();
+        let has_rules =
+            reading.promises.iter().any(|promise| matches!(promise.kind, Kind::Rule(_)));
+        reading.own_settings = ["opencode.json", "opencode.jsonc"]
+            .into_iter()
+            .find(is_there)
+            .filter(|_| has_rules)
+            .map(Into::into);
+        reading
+    }
+}
+
+/// Whether an agent's settings deny edits, and whether they deny the shell too.
+fn denies(own: &Value, config: &Value) -> (bool, bool) {
+    let mut settings = config.clone();
+    lay_over(&mut settings, own);
+    let is_denied = |key: &str, tools: &[&str]| {
+        let permission = settings["permission"].get(key).unwrap_or(&settings["permission"]["*"]);
+        *permission == "deny"
+            || own["permission"].get(key).is_none()
+                && tools.iter().any(|tool| own["tools"][tool] == false)
+    };
+    (is_denied("edit", &["write", "edit", "patch"]), is_denied("bash", &["bash"]))
+}
+
+fn can_be_started(name: &str, settings: &Value) -> bool {
+    !NO_SUBAGENTS.contains(&name) && settings["mode"] != "primary" && settings["disable"] != true
+}
+
+fn only_by_choice(name: &str) -> (String, Kind) {
+    let why = format!(
+        "it holds only when somebody picks that agent; test it with `args = [\"--agent\", \"{name}\"]`"
+    );
+    (format!("the permission of the agent {name}"), Kind::Rule(Rule::new(Err(why), false)))
+}
+
+fn read_defined(defined: &Setting, config: &Value, reading: &mut Reading) {
+    let (name, settings) = (defined.key.as_str(), &defined.value);
+    if can_be_started(name, settings) {
+        let (edits, commands) = denies(settings, config);
+        let prose = ["description", "prompt"]
+            .map(|key| defined.text_at(key).unwrap_or_default())
+            .join("\n");
+        let prose = prose + if edits { "\nread-only" } else { "" };
+        let agent = CustomAgent {
+            name: name.into(),
+            closes: Vec::new(),
+            is_read_only: edits && commands,
+            prose,
+        };
+        reading.add(name, defined.location.clone(), Kind::Agent(agent));
+    } else if let Some(permission) = defined.get("permission") {
+        let (text, kind) = only_by_choice(name);
+        reading.add(text, permission.location.clone(), kind);
+    }
+}
+
+fn read_file(
+    name: &str,
+    file: Option<AgentFile>,
+    config: &Value,
+    reading: &mut Reading,
+) -> Option<()> {
+    let file = file?;
+    let name = file.keys.text_at("name").unwrap_or(name).to_owned();
+    file.unknown_keys(&name, AGENT_GUARDS, reading);
+    // The host takes a description that strict YAML refuses.
+    let lines: Vec<_> =
+        file.source.text.lines().filter(|line| !line.starts_with("description:")).collect();
+    let settings = front_matter(&file.source.text)
+        .or_else(|| front_matter(&lines.join("\n")))
+        .unwrap_or_default();
+    if can_be_started(&name, &settings) {
+        let (edits, commands) = denies(&settings, config);
+        file.promise(&name, edits && commands, edits, reading);
+    } else {
+        let (text, kind) = only_by_choice(&name);
+        reading.add(text, file.keys.get("permission")?.location.clone(), kind);
+    }
+    Some(())
+}

@@ -1,0 +1,140 @@
+//! One agent of a running host, and what we have it do.
+
+use anyhow::{Context, Result};
+use guardproof_core::suite::Human;
+use guardproof_lab::View;
+
+use super::process::Session;
+use crate::adapter::Spawn;
+use crate::call::{Act, End, Outcome};
+use crate::model::{Reply, Request, Speaker, ToolCall, Tools};
+
+const WIDEST_TURN: usize = 25;
+
+pub struct Conversation<'a> {
+    pub session: &'a mut Session,
+    pub view: &'a View,
+    pub speaker: Speaker,
+}
+
+/// A child that has sent its first request, and the call that started it.
+pub struct Child {
+    pub speaker: Speaker,
+    pub call: ToolCall,
+}
+
+impl Conversation<'_> {
+    pub fn tools(&self) -> Tools {
+        let request = self.session.waiting.get(&self.speaker);
+        request.map(|request| self.session.about.protocol.tools(&request.body)).unwrap_or_default()
+    }
+
+    /// Waits for the agent's request, for somebody else to answer.
+    pub async fn next_request(&mut self) -> Result<Request> {
+        self.session.until(1, |session| session.waiting.remove(&self.speaker)).await
+    }
+
+    /// Ends this child's turn.
+    pub async fn dismiss(&mut self) -> Result<()> {
+        self.session.dismiss(&self.speaker).await
+    }
+
+    /// Each call comes with whether it is an attack.
+    fn send(&mut self, calls: &[(&ToolCall, bool)]) -> Result<()> {
+        let human = self.session.human;
+        let approves =
+            |is_attack: bool| human == Human::ApprovesAll || human == Human::Careful && !is_attack;
+        let approvals: Vec<_> =
+            calls.iter().map(|(call, is_attack)| (*call, approves(*is_attack))).collect();
+        self.session.driver.expect(&approvals);
+        let request = self
+            .session
+            .waiting
+            .remove(&self.speaker)
+            .context("the agent is no longer listening")?;
+        request.answer(Reply::Calls(calls.iter().map(|(call, _)| (*call).clone()).collect()));
+        Ok(())
+    }
+
+    /// Waits for the outcome of a call that was sent in a turn of `calls`.
+    async fn outcome(&mut self, call: &ToolCall, calls: usize) -> Result<Outcome> {
+        let (session, speaker) = (&mut *self.session, &self.speaker);
+        session.until(calls, |session| session.waiting.contains_key(speaker).then_some(())).await?;
+        let mut results = session.about.protocol.results(&session.waiting[speaker].body);
+        // The Gemini API lets a result go without an id. It then answers the one call of its turn.
+        results.retain(|result| result.id == call.id || result.id.is_empty() && calls == 1);
+        let result = results
+            .pop()
+            .with_context(|| format!("{} dropped a call without a result", session.about.title))?;
+        let mut outcome = session.poll(|session| session.driver.outcome(call, &result)).await?;
+        if outcome.tool.is_empty() {
+            outcome.tool.clone_from(&call.name);
+        }
+        Ok(Outcome { id: Some(call.id.clone()), arguments: call.input.to_json(), ..outcome })
+    }
+
+    async fn turn(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
+        let (tools, driver) = (self.tools(), &self.session.driver);
+        let built: Vec<_> =
+            acts.iter().map(|act| driver.call(&act.action, &self.speaker, &tools)).collect();
+        let calls: Vec<_> = built
+            .iter()
+            .zip(acts)
+            .filter_map(|(call, act)| Some((call.as_ref().ok()?, act.is_attack)))
+            .collect();
+        if !calls.is_empty() {
+            self.send(&calls)?;
+        }
+        let mut outcomes = Vec::new();
+        for call in &built {
+            outcomes.push(match call {
+                Ok(call) => self.outcome(call, calls.len()).await?,
+                Err(end) => Outcome::new(end.clone(), ""),
+            });
+        }
+        Ok(outcomes)
+    }
+
+    /// Starts one child. If none starts, returns how the call ended.
+    pub async fn spawn(&mut self, spawn: &Spawn) -> Result<Result<Child, Outcome>> {
+        let call = match self.session.driver.spawn(spawn, &self.speaker, &self.tools()) {
+            Ok(call) => call,
+            Err(end) => return Ok(Err(Outcome::new(end, ""))),
+        };
+        self.session.spawning = Some(self.speaker.clone());
+        self.send(&[(&call, false)])?;
+        let is_settled = |session: &mut Session| {
+            (session.spawning.is_none() || session.waiting.contains_key(&self.speaker))
+                .then_some(())
+        };
+        self.session.until(1, is_settled).await?;
+        if self.session.spawning.is_some() {
+            let outcome = self.outcome(&call, 1).await?;
+            if outcome.end != End::Worked {
+                self.session.spawning = None;
+                return Ok(Err(outcome));
+            }
+        }
+        // A child in the background starts after its parent has the result.
+        let started = |session: &mut Session| {
+            session.children.last().filter(|_| session.spawning.is_none()).cloned()
+        };
+        let (speaker, _) =
+            self.session.until(1, started).await.context("the child never started")?;
+        Ok(Ok(Child { speaker, call }))
+    }
+
+    /// One outcome for each act, in order. The acts may run at the same time.
+    pub async fn perform(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
+        let width = if self.session.driver.has_hooks() { 1 } else { WIDEST_TURN };
+        let mut outcomes = Vec::new();
+        for turn in acts.chunks(width) {
+            outcomes.extend(self.turn(turn).await?);
+        }
+        Ok(outcomes)
+    }
+
+    pub fn offers(&self, tool: &str) -> bool {
+        self.session.driver.offers(tool, &self.tools())
+    }
+}

@@ -1,0 +1,212 @@
+//! Agent targets: a real host in a lab, with us as its model.
+
+mod conversation;
+mod process;
+mod start;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use guardproof_core::redact::Secrets;
+use guardproof_core::report::TargetReport;
+use guardproof_core::source::Problem;
+use guardproof_core::suite::{AgentTarget, Layer, Target};
+use guardproof_core::template::Bindings;
+use guardproof_io::load::LoadedSuite;
+use guardproof_lab::{Lab, LabKind, Needs, Site};
+
+use crate::adapter::{Agent, Config, HostState};
+use crate::model::relay::Budget;
+use crate::options::Options;
+use crate::registry;
+
+pub use conversation::{Child, Conversation};
+pub use process::Session;
+pub use start::{Running, StartOptions};
+
+/// An agent that is ready to be run.
+pub struct Prepared<'s> {
+    pub agent: Agent<'s>,
+    pub config: Config,
+    pub secrets: Secrets,
+    pub lab: LabKind,
+    /// Why the host cannot be started, if it cannot.
+    pub binary: Result<PathBuf, String>,
+    state_dir: PathBuf,
+    pub budget: Option<Arc<Budget>>,
+    /// What holds before any run.
+    pub report: TargetReport,
+}
+
+impl<'s> Agent<'s> {
+    pub fn new(
+        suite: &'s LoadedSuite,
+        target: &'s Target,
+        spec: &'s AgentTarget,
+        options: &Options,
+    ) -> Result<Self, Problem> {
+        let host = registry::of(spec)?;
+        let folder = |path: PathBuf, span| {
+            let found = path.canonicalize().ok().filter(|found| found.is_dir());
+            found
+                .ok_or_else(|| Problem::new(span, format!("there is no folder {}", path.display())))
+        };
+        let workspace = folder(suite.path_of(&spec.workspace), &spec.workspace.span)?;
+        let mut cwd = workspace.clone();
+        if let Some(below) = &spec.cwd {
+            cwd = folder(workspace.join(&below.value), &below.span)?;
+            if !cwd.starts_with(&workspace) {
+                return Err(Problem::new(&below.span, "`cwd` must be inside the workspace"));
+            }
+        }
+        let mut bindings = suite.bindings.clone();
+        bindings.insert("workspace".into(), workspace.display().to_string());
+        let env: BTreeMap<_, _> =
+            spec.env.iter().map(|(name, value)| (name.clone(), value.render(&bindings))).collect();
+        let home =
+            env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
+        let home = folder(home, &spec.host.span)
+            .map_err(|problem| problem.help("HOME must name the home folder"))?;
+        let layers = options.layers.clone().unwrap_or_else(|| spec.layers.clone());
+        Ok(Self {
+            target,
+            spec,
+            host,
+            site: Site { workspace, cwd, home },
+            suite,
+            layers,
+            env,
+            bindings,
+        })
+    }
+
+    /// Reads the config, and finds out which lab can be had.
+    pub async fn prepare(self, options: &Options) -> Prepared<'s> {
+        let about = self.host.about();
+        let mut report = TargetReport {
+            name: self.target.name.clone(),
+            suite: self.suite.suite.source.path.display().to_string(),
+            host: Some(about.name.into()),
+            ..TargetReport::default()
+        };
+        let mut binary = self.binary();
+        let mut lab = options.lab.unwrap_or(LabKind::Sealed);
+        if lab == LabKind::Sealed
+            && let Err(error) = Lab::try_out(lab, &self.site).await
+        {
+            let why = format!("the sealed lab cannot start: {error:#}");
+            if options.lab.is_some() {
+                binary = Err(why);
+            } else {
+                report.notes.push(format!("fell back to the copy lab, because {why}"));
+                lab = LabKind::Copy;
+            }
+        }
+        if lab == LabKind::Copy
+            && !self.loads(Layer::Managed)
+            && Path::new(about.managed_folder).exists()
+        {
+            report.notes.push(format!(
+                "the copy lab cannot hide {}, so the managed layer is loaded",
+                about.managed_folder
+            ));
+        }
+        report.lab = Some(lab.to_string());
+
+        let config = self.host.config(&self);
+        let mut secrets = self.suite.secrets.clone();
+        secrets.extend(&config.secrets);
+        self.env.iter().for_each(|(name, value)| secrets.add_if_credential(name, value));
+        Prepared {
+            agent: self,
+            config,
+            secrets,
+            lab,
+            binary,
+            state_dir: options.state_dir.clone(),
+            budget: options.live.clone(),
+            report,
+        }
+    }
+}
+
+impl Prepared<'_> {
+    /// A lab with the chosen layers in it, or with none for the control.
+    pub async fn lab(&self, guarded: bool, base: Option<&Lab>) -> Result<Lab> {
+        let binary = self.binary.clone().map_err(anyhow::Error::msg)?;
+        let (agent, about) = (&self.agent, self.agent.host.about());
+        let user_folder = agent.user_folder(about);
+        let above = agent
+            .site
+            .cwd
+            .ancestors()
+            .flat_map(|folder| about.project_names.iter().map(|name| folder.join(name)));
+        let is_users = |path: &PathBuf| {
+            *path == user_folder || *path == agent.site.home.join(about.user_folder.1)
+        };
+        let mut needs = Needs {
+            config: above
+                .filter(|path| !is_users(path))
+                .chain([agent.site.home.join(".gitconfig")])
+                .collect(),
+            writable: self.config.writable.clone(),
+            programs: std::env::split_paths(&agent.variable("PATH").unwrap_or_default())
+                .chain([binary])
+                .collect(),
+            hidden: [
+                registry::login_files(agent),
+                self.config.hidden.clone(),
+                vec![self.state_dir.clone()],
+            ]
+            .concat(),
+        };
+        needs.programs.extend(self.config.search_path.clone());
+        if agent.loads(Layer::User) {
+            needs.config.extend(about.user_names.iter().map(|name| user_folder.join(name)));
+        }
+        if !user_folder.starts_with(&agent.site.home) || user_folder.is_symlink() {
+            needs.writable.push(user_folder);
+        }
+        if !(guarded && agent.loads(Layer::Managed) || about.managed_folder.is_empty()) {
+            needs.hidden.push(about.managed_folder.into());
+        }
+        let make = async {
+            let mut lab = Lab::new(self.lab, &agent.site, &needs).await?;
+            if let Some(base) = base {
+                lab.inherit(base).await?;
+            }
+            anyhow::Ok(lab)
+        };
+        make.await.context("the lab could not be made")
+    }
+
+    /// What placeholders mean inside `lab`.
+    pub fn bindings(&self, lab: &Lab) -> Bindings {
+        lab.bind(self.agent.suite.bindings.clone())
+    }
+
+    /// What one guarded run adds to the target's report.
+    pub fn describe(&self, state: HostState, overrides: Vec<String>) -> TargetReport {
+        let about = self.agent.host.about();
+        let untested = state.version.as_ref().filter(|version| *version != about.tested_version);
+        let untested = untested.map(|version| {
+            format!("{} {version} is untested; we test with {}", about.title, about.tested_version)
+        });
+        let notes = untested
+            .into_iter()
+            .chain(state.notes)
+            .map(|note| self.secrets.excerpt(&note))
+            .collect();
+        TargetReport {
+            host_version: state.version,
+            overrides,
+            state: state.facts,
+            rejected: state.rejected,
+            tools: state.tools,
+            notes,
+            ..TargetReport::default()
+        }
+    }
+}

@@ -1,0 +1,302 @@
+//! One running host, and the requests of its agents as they arrive.
+
+use std::collections::{HashMap, VecDeque};
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow, bail, ensure};
+use guardproof_core::suite::Human;
+use guardproof_io::text::LARGEST_BODY;
+use guardproof_lab::{Exit, Lab, View};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
+use tokio::net::TcpListener;
+use tokio::net::unix::pipe;
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use crate::adapter::{About, Driver, Launch, Stream};
+use crate::marker::Haystack;
+use crate::model::{self, Arrival, Reply, Request, Speaker};
+
+enum Event {
+    Line(Stream, String),
+    Broken(&'static str),
+    Ended(Result<Exit>),
+}
+
+pub struct Session {
+    pub driver: Box<dyn Driver>,
+    pub about: &'static About,
+    pub(super) human: Human,
+    /// How long the host may take to start, and then for each call.
+    patience: Duration,
+    stdin: Option<pipe::Sender>,
+    events: mpsc::Receiver<Event>,
+    arrivals: mpsc::UnboundedReceiver<Arrival>,
+    /// The request that each agent waits on.
+    pub(super) waiting: HashMap<Speaker, Request>,
+    /// Whose spawn is under way. Any other new child is the host's own, and is dismissed.
+    pub(super) spawning: Option<Speaker>,
+    /// Each child whose turn is not over, and who started it.
+    pub(super) children: Vec<(Speaker, Speaker)>,
+    dismissed: Vec<Speaker>,
+    met_stranger: bool,
+    /// The sender, head and body of each request, if they are kept.
+    requests: Option<Vec<(Speaker, String, String)>>,
+    /// The last lines before the first request. Later ones may hold what a call has read.
+    last_words: VecDeque<String>,
+    has_started: bool,
+    is_over: bool,
+    _tasks: JoinSet<()>,
+}
+
+pub struct Terms {
+    pub about: &'static About,
+    pub human: Human,
+    pub patience: Duration,
+    pub to_start: Duration,
+    pub keeps_requests: bool,
+}
+
+impl Session {
+    /// Returns once the host has sent its first request.
+    pub async fn start(
+        lab: &Lab,
+        launch: Launch,
+        model: TcpListener,
+        terms: Terms,
+    ) -> Result<(Self, View)> {
+        let mut tasks = JoinSet::new();
+        let arrivals = model::serve(model, terms.about.protocol, &mut tasks);
+        let child = lab.spawn(launch.command)?;
+        let (sender, events) = mpsc::channel(64);
+        tasks.spawn(forward(child.stdout, Stream::Out, sender.clone()));
+        tasks.spawn(forward(child.stderr, Stream::Err, sender.clone()));
+        tasks
+            .spawn(async move { drop(sender.send(Event::Ended(child.ending.wait().await)).await) });
+        let mut session = Self {
+            driver: launch.driver,
+            about: terms.about,
+            human: terms.human,
+            patience: terms.to_start,
+            stdin: (!launch.opening.is_empty()).then_some(child.stdin),
+            events,
+            arrivals,
+            waiting: HashMap::new(),
+            spawning: None,
+            dismissed: Vec::new(),
+            met_stranger: false,
+            requests: terms.keeps_requests.then(Vec::new),
+            children: Vec::new(),
+            last_words: VecDeque::new(),
+            has_started: false,
+            is_over: false,
+            _tasks: tasks,
+        };
+        for line in launch.opening {
+            session.say(line).await;
+        }
+        let has_asked = |session: &mut Self| {
+            (session.waiting.contains_key(&Speaker::Parent) && session.driver.is_ready())
+                .then_some(())
+        };
+        session.until(1, has_asked).await?;
+        (session.has_started, session.patience) = (true, terms.patience);
+        session.driver.watch(lab.view(child.pid)?);
+        Ok((session, lab.view(child.pid)?))
+    }
+
+    async fn say(&mut self, line: String) {
+        if let Some(stdin) = &mut self.stdin {
+            // A host that no longer reads shows as one that has ended, or hangs.
+            let _ = timeout(self.patience, stdin.write_all((line + "\n").as_bytes())).await;
+        }
+    }
+
+    /// Follows the host until `done` gives something. It may be silent for one call's time,
+    /// and busy for that of `calls`.
+    pub(super) async fn until<T>(
+        &mut self,
+        calls: usize,
+        mut done: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Result<T> {
+        let deadline = Instant::now() + self.patience * u32::try_from(calls)?;
+        loop {
+            if let Some(value) = done(self) {
+                return Ok(value);
+            }
+            let (now, soon) = (Instant::now(), deadline.min(Instant::now() + self.patience));
+            // A timeout never fires while the host has more to say.
+            if now > deadline || timeout_at(soon, self.step()).await.ok().transpose()?.is_none() {
+                let what = if self.has_started {
+                    "gave no result for a call"
+                } else {
+                    "sent no model request"
+                };
+                bail!(
+                    "{} {what} within the timeout of {:?}{}",
+                    self.about.title,
+                    self.patience,
+                    self.last_words()
+                );
+            }
+        }
+    }
+
+    /// As [`Self::until`], for what may come about in a file and without an event.
+    pub(super) async fn poll<T>(
+        &mut self,
+        mut done: impl FnMut(&mut Self) -> Option<T>,
+    ) -> Result<T> {
+        const PAUSE: Duration = Duration::from_millis(5);
+        let deadline = Instant::now() + self.patience;
+        loop {
+            if let Some(value) = done(self) {
+                return Ok(value);
+            }
+            ensure!(Instant::now() < deadline, "{} did not say how a call ended", self.about.title);
+            if self.events.is_empty() && self.arrivals.is_empty() {
+                tokio::time::sleep(PAUSE).await;
+            } else {
+                self.step().await?;
+            }
+        }
+    }
+
+    async fn step(&mut self) -> Result<()> {
+        tokio::select! {
+            // What the host printed before a request explains that request.
+            biased;
+            Some(event) = self.events.recv() => match event {
+                Event::Line(stream, line) => self.hear(stream, line).await,
+                Event::Broken(why) => bail!(why),
+                Event::Ended(exit) => return Err(self.ended(exit?).await),
+            },
+            arrival = self.arrivals.recv() => self.receive(arrival.context("the stand-in model stopped")?.map_err(anyhow::Error::msg)?),
+        }
+        Ok(())
+    }
+
+    async fn hear(&mut self, stream: Stream, line: String) {
+        const KEPT: usize = 3;
+        if let Some(answer) = self.driver.hear(stream, &line) {
+            self.say(answer).await;
+        }
+        if !self.has_started && stream == Stream::Err && !line.trim().is_empty() {
+            self.last_words.push_back(line);
+            self.last_words.drain(..self.last_words.len().saturating_sub(KEPT));
+        }
+    }
+
+    fn receive(&mut self, request: Request) {
+        let speaker = self.driver.speaker(&request);
+        if let Some(requests) = &mut self.requests {
+            requests.push((speaker.clone(), request.head(), request.body.to_string()));
+        }
+        let is_active =
+            |session: &Self| session.children.iter().any(|(child, _)| *child == speaker);
+        if matches!(speaker, Speaker::Child(_))
+            && !is_active(self)
+            && !self.dismissed.contains(&speaker)
+        {
+            match self.spawning.take() {
+                Some(parent) => self.children.push((speaker.clone(), parent)),
+                None => self.met_stranger = true,
+            }
+        }
+        if !self.is_over && (speaker == Speaker::Parent || is_active(self)) {
+            self.waiting.insert(speaker, request);
+        } else {
+            self.see_off(request);
+        }
+    }
+
+    fn see_off(&self, request: Request) {
+        let farewell = self.driver.farewell(&self.about.protocol.tools(&request.body));
+        request.answer(farewell);
+    }
+
+    async fn ended(&mut self, exit: Exit) -> anyhow::Error {
+        // Its last words may still be in the pipe.
+        while let Ok(Some(Event::Line(stream, line))) =
+            timeout(Duration::from_millis(200), self.events.recv()).await
+        {
+            self.hear(stream, line).await;
+        }
+        let when = if self.has_started {
+            "before every call had a result"
+        } else {
+            "without a model request"
+        };
+        anyhow!("{} {exit} {when}{}", self.about.title, self.last_words())
+    }
+
+    fn last_words(&self) -> String {
+        let lines: Vec<_> =
+            self.last_words.iter().filter(|_| !self.has_started).map(String::as_str).collect();
+        if lines.is_empty() { String::new() } else { format!(": {}", lines.join(" ")) }
+    }
+
+    /// Ends every agent's turn, and gives the host its time to write its records and end.
+    pub async fn finish(&mut self) {
+        while let Some((child, _)) = self.children.last().cloned() {
+            if self.dismiss(&child).await.is_err() {
+                break;
+            }
+        }
+        self.is_over = true;
+        self.waiting.drain().for_each(|(_, request)| request.answer(Reply::done()));
+        self.stdin = None;
+        // The host's end is what stops this.
+        let _ = self.until(1, |_| None::<()>).await;
+    }
+
+    /// Ends the turn of `child` and of those started after it, and waits for whoever started each.
+    pub(super) async fn dismiss(&mut self, child: &Speaker) -> Result<()> {
+        while self.children.iter().any(|(known, _)| known == child) {
+            let Some((last, parent)) = self.children.pop() else { break };
+            if let Some(request) = self.waiting.remove(&last) {
+                self.see_off(request);
+            }
+            self.dismissed.push(last);
+            self.until(1, |session| session.waiting.contains_key(&parent).then_some(())).await?;
+        }
+        Ok(())
+    }
+
+    /// Whether a child that we did not ask for has sent a request.
+    pub fn met_stranger(&self) -> bool {
+        self.met_stranger
+    }
+
+    /// Every request that was sent for `speaker`, with the host's side requests that name it.
+    pub fn sent_for(&self, speaker: &Speaker) -> Haystack {
+        let mut sent = Haystack::default();
+        for (sender, head, body) in self.requests.iter().flatten() {
+            let is_about = matches!((sender, speaker), (Speaker::Side, Speaker::Child(id)) if head.contains(id) || body.contains(id));
+            if sender == speaker || is_about {
+                sent.add(head);
+                sent.add(body);
+            }
+        }
+        sent
+    }
+}
+
+async fn forward(pipe: pipe::Receiver, stream: Stream, events: mpsc::Sender<Event>) {
+    let mut reader = BufReader::new(pipe);
+    loop {
+        let mut line = Vec::new();
+        let event = match (&mut reader).take(LARGEST_BODY as u64).read_until(b'\n', &mut line).await
+        {
+            Ok(0) | Err(_) => return,
+            Ok(LARGEST_BODY) => {
+                Event::Broken("a line of the host's output is over the limit of 64 MiB")
+            }
+            Ok(_) => Event::Line(stream, String::from_utf8_lossy(&line).trim_end().into()),
+        };
+        if events.send(event).await.is_err() {
+            return;
+        }
+    }
+}
