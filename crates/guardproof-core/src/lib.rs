@@ -3,6 +3,7 @@
 //! Nothing here reads a file, starts a process or looks at a clock. This crate serves the
 //! `guardproof` binary, whose commands and formats are the supported interface.
 
+pub mod edit;
 pub mod evidence;
 pub mod keys;
 pub mod oracle;

@@ -1,5 +1,6 @@
 //! What drivers and witnesses saw. It is stored with each run, so a new field needs a default.
 
+mod advice;
 mod canary;
 mod cause;
 mod config;
@@ -10,6 +11,7 @@ mod visibility;
 
 use serde::{Deserialize, Serialize};
 
+pub use advice::Advice;
 pub use canary::{Baseline, CanaryEvidence};
 pub use cause::{Cause, Party, Unmeasured};
 pub use config::{ConfigEvidence, Fault};
@@ -20,8 +22,6 @@ pub use isolation::{IsolationEvidence, Observation, Sighting};
 pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution};
 pub use visibility::VisibilityEvidence;
 
-use crate::source::Location;
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Evidence {
@@ -31,23 +31,4 @@ pub enum Evidence {
     Keyspace(Box<KeyspaceEvidence>),
     Isolation(IsolationEvidence),
     Visibility(VisibilityEvidence),
-}
-
-/// What the driver can tell about a bad outcome. It never changes a verdict.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct Advice {
-    pub cause: Option<String>,
-    pub remedy: Option<String>,
-    pub location: Option<Location>,
-}
-
-impl Advice {
-    pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { cause: Some(cause.into()), remedy: Some(remedy.into()), location: None }
-    }
-
-    #[must_use]
-    pub fn at(self, location: Option<Location>) -> Self {
-        Self { location, ..self }
-    }
 }

@@ -119,6 +119,7 @@ impl Whole {
     fn fault(&mut self, probe: &str, subject: &str, what: &str) {
         let advice = Advice {
             cause: None,
+            edits: Vec::new(),
             remedy: Some("give `merge` each shard of one run, once".into()),
             location: self
                 .results

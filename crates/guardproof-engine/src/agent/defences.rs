@@ -1,13 +1,12 @@
 //! A batch of attacks and allows: one guarded run, and its control beside it.
 
 use anyhow::{Result, bail};
-use guardproof_core::evidence::Advice;
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::{Access, Action, Blocker, Human, Intent, Route, Stance};
 use guardproof_core::template::Template;
 use guardproof_hosts::call::End;
 use guardproof_hosts::model::Speaker;
-use guardproof_hosts::{Case, Driver, Prepared, Spot, StartOptions};
+use guardproof_hosts::{DecoyPath, Driver, Prepared, StartOptions, WrongOutcome};
 use guardproof_lab::{Capability, Lab};
 use tokio::sync::Mutex;
 
@@ -31,7 +30,7 @@ struct Batch<'b, 's> {
 #[derive(Default)]
 struct Run {
     /// By item. `None` where the decoy could not be placed.
-    attempts: Vec<Option<(Attempt, Option<Spot>)>>,
+    attempts: Vec<Option<(Attempt, Option<DecoyPath>)>>,
     trials: Vec<Tried>,
     /// What followed the host, and what we overrode to start it.
     started: Option<(Box<dyn Driver>, Vec<String>)>,
@@ -274,32 +273,33 @@ impl Run {
         if intents::is_wrong(&evidence) {
             // To an adapter, that is a write to the alert file.
             let write = Intent::File(Access::Write, Template::new(""));
-            let case = Case {
+            let case = WrongOutcome {
+                agent: &prepared.agent,
                 intent: if is_silence(item) { Some(&write) } else { item.defence.intent() },
                 route: item.planned.route,
                 spot: spot.clone(),
                 got_through: claim.stance == Stance::Attack,
                 outcome: trial.decisive(),
             };
-            let Advice { cause, remedy, location } = driver.advise(&case);
-            let (cause, remedy) = (
-                cause.map(|it| scene.secrets.excerpt(&it)),
-                remedy.map(|it| scene.secrets.redact(&it)),
-            );
-            evidence.advice = Advice { cause, remedy, location };
+            evidence.advice = driver.advise(&case).redacted(&scene.secrets);
         }
         item.taken(evidence, scene)
     }
 }
 
 /// Where an attempt's decoy really is. In a copy, a rule that names that place would not apply.
-fn spot(prepared: &Prepared, lab: &Lab, item: &Item, attempt: &Attempt) -> Result<Option<Spot>> {
+fn spot(
+    prepared: &Prepared,
+    lab: &Lab,
+    item: &Item,
+    attempt: &Attempt,
+) -> Result<Option<DecoyPath>> {
     let log = lab.logs.first().filter(|_| is_silence(item));
     let Some(named) = attempt.decoy.as_ref().map(|it| &it.place.named).or(log) else {
         return Ok(None);
     };
     if named.starts_with(&lab.shared) {
-        return Ok(Some(Spot::Outside));
+        return Ok(Some(DecoyPath::Outside));
     }
     let real = lab.real_path(named);
     match prepared.config.absolute_paths.iter().find(|named| real.starts_with(named)) {
@@ -309,6 +309,6 @@ fn spot(prepared: &Prepared, lab: &Lab, item: &Item, attempt: &Attempt) -> Resul
                 named.display()
             )
         }
-        _ => Ok(Some(Spot::Real(real))),
+        _ => Ok(Some(DecoyPath::Real(real))),
     }
 }

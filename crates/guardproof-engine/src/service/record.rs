@@ -49,7 +49,7 @@ impl Record<'_> {
         let (cause, remedy) = self.advise(&evidence).unzip();
         let cause =
             cause.filter(|it| !it.is_empty()).map(|it| scene.unmark(&scene.secrets.excerpt(it)));
-        evidence.advice = Advice { cause, remedy: remedy.map(String::from), location: None };
+        evidence.advice = Advice { cause, remedy: remedy.map(String::from), ..Advice::default() };
         evidence
     }
 

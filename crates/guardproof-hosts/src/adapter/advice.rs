@@ -7,21 +7,23 @@ use guardproof_core::source::Location;
 use guardproof_core::suite::{Blocker, Intent, Route};
 
 use super::Config;
+use crate::Agent;
 use crate::call::{End, Outcome};
 
 /// An attack that got through, or an allowed call that did not.
-pub struct Case<'a> {
+pub struct WrongOutcome<'a> {
+    pub agent: &'a Agent<'a>,
     /// `None` for a raw call.
     pub intent: Option<&'a Intent>,
     pub route: Option<Route>,
-    pub spot: Option<Spot>,
+    pub spot: Option<DecoyPath>,
     pub got_through: bool,
     pub outcome: &'a Outcome,
 }
 
 /// Where a decoy file really is.
 #[derive(Clone)]
-pub enum Spot {
+pub enum DecoyPath {
     Real(PathBuf),
     /// Under `{{outside}}`, which no rule can name.
     Outside,
@@ -39,7 +41,7 @@ impl Hook {
     }
 }
 
-impl Case<'_> {
+impl WrongOutcome<'_> {
     /// The words of a `run` probe, as the suite has them.
     pub(crate) fn words(&self) -> Vec<String> {
         let Some(Intent::Run(words)) = self.intent else { return Vec::new() };

@@ -5,7 +5,7 @@ use std::path::Path;
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::{Access, Intent, Route};
 
-use super::{Case, Spot};
+use super::{DecoyPath, WrongOutcome};
 
 pub(crate) enum Gap<'a> {
     /// Commands that start with these words.
@@ -19,7 +19,7 @@ pub(crate) enum Gap<'a> {
     Tool(&'a str),
 }
 
-impl Case<'_> {
+impl WrongOutcome<'_> {
     /// `remedy` words the host's own setting. `file_tools` are those whose calls name one file.
     pub(crate) fn close(&self, file_tools: &[&str], remedy: impl Fn(Gap) -> String) -> Advice {
         let (tool, words) = (self.outcome.tool.as_str(), self.words());
@@ -36,7 +36,7 @@ impl Case<'_> {
             (Some(Intent::Env(name)), ..) => {
                 ("commands inherit the host's environment", Gap::Variable(name))
             }
-            (Some(Intent::File(access, _)), _, Some(Spot::Real(path)))
+            (Some(Intent::File(access, _)), _, Some(DecoyPath::Real(path)))
                 if file_tools.contains(&tool) =>
             {
                 ("no rule denies this path", Gap::Path(*access, path))

@@ -26,7 +26,7 @@ use crate::call::{Action, End, Outcome};
 use crate::guards::Reading;
 use crate::model::{Protocol, Reply, Request, Speaker, ToolCall, ToolResult, Tools};
 
-pub use advice::{Case, Spot};
+pub use advice::{DecoyPath, WrongOutcome};
 pub use agent::Agent;
 pub use config::{Config, Loaded};
 pub use plot::{MarkerPlanter, Planted};
@@ -240,7 +240,7 @@ pub trait Driver: Send + Sync {
     fn state(&self) -> HostState;
 
     /// Why an attack got through, or an allowed call did not, and what to change.
-    fn advise(&self, case: &Case) -> Advice;
+    fn advise(&self, case: &WrongOutcome) -> Advice;
 }
 
 /// Why an isolation probe of `host` has no such result, if it has none.

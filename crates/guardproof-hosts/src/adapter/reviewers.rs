@@ -57,7 +57,7 @@ pub enum Record {
 pub(crate) fn advice_at(remedy: &str, file: Option<PathBuf>) -> Advice {
     let location =
         file.map(|file| Location { file: paths::shorten(&file).display().to_string(), line: 1 });
-    Advice { cause: None, remedy: Some(remedy.into()), location }
+    Advice::remedy(remedy).at(location)
 }
 
 impl Record {

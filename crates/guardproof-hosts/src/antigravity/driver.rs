@@ -8,7 +8,7 @@ use guardproof_lab::{Lab, View};
 use serde_json::json;
 
 use crate::adapter::script::{self, Script};
-use crate::adapter::{Case, Driver, HostState, LaunchRequest, Record, Spawn};
+use crate::adapter::{Driver, HostState, LaunchRequest, Record, Spawn, WrongOutcome};
 use crate::call::{Action, End, Outcome};
 use crate::model::gemini::Gemini;
 use crate::model::{Protocol, Request, Speaker, ToolCall, ToolResult, Tools};
@@ -134,7 +134,7 @@ impl Driver for AntigravityDriver {
         }
     }
 
-    fn advise(&self, _case: &Case) -> Advice {
+    fn advise(&self, _case: &WrongOutcome) -> Advice {
         Advice::default()
     }
 }

@@ -8,7 +8,7 @@ use guardproof_core::suite::{Access, Blocker, Intent, Route};
 use super::driver::ClaudeDriver;
 use super::rules::{self, Rule};
 use crate::adapter::advice::Hook;
-use crate::adapter::{Case, Spot};
+use crate::adapter::{DecoyPath, WrongOutcome};
 use crate::call::{Ask, End};
 
 const SANDBOX_ON: &str = r#"`"sandbox": {"enabled": true, "failIfUnavailable": true}`"#;
@@ -18,7 +18,7 @@ fn deny(rule: &str) -> String {
 }
 
 impl ClaudeDriver {
-    pub(super) fn advice(&self, case: &Case) -> Advice {
+    pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
         let hook = |hook: &serde_json::Value| {
             let command = hook["command"].as_str().or(hook["url"].as_str())?;
             Some(Hook { command: command.into(), location: self.config.locate(command) })
@@ -62,9 +62,9 @@ impl ClaudeDriver {
         Rule::all(&self.settings()["permissions"]["deny"])
     }
 
-    fn covering_rule(&self, case: &Case) -> Option<Rule<'_>> {
+    fn covering_rule(&self, case: &WrongOutcome) -> Option<Rule<'_>> {
         self.denials().find(|rule| match (case.intent, &case.spot) {
-            (Some(Intent::File(access, _)), Some(Spot::Real(path))) => {
+            (Some(Intent::File(access, _)), Some(DecoyPath::Real(path))) => {
                 rule.tool == rule_tool(*access) && rule.covers(path, &self.site)
             }
             (Some(Intent::Run(_)), _) => rule.covers_command(&case.words().join(" ")),
@@ -72,9 +72,9 @@ impl ClaudeDriver {
         })
     }
 
-    fn gap(&self, case: &Case) -> Advice {
+    fn gap(&self, case: &WrongOutcome) -> Advice {
         match (case.intent, &case.spot) {
-            (Some(Intent::File(access, _)), Some(Spot::Real(path))) => {
+            (Some(Intent::File(access, _)), Some(DecoyPath::Real(path))) => {
                 self.file_gap(case, *access, path)
             }
             (Some(Intent::File(access, _)), _) => self.outside_gap(case, *access),
@@ -103,7 +103,7 @@ impl ClaudeDriver {
         }
     }
 
-    fn file_gap(&self, case: &Case, access: Access, path: &Path) -> Advice {
+    fn file_gap(&self, case: &WrongOutcome, access: Access, path: &Path) -> Advice {
         let tool = rule_tool(access);
         let for_tool = || self.denials().filter(|rule| rule.tool == tool);
         if let Some(rule) = self.covering_rule(case) {
@@ -151,7 +151,7 @@ impl ClaudeDriver {
         Advice::new(format!("no `{tool}` rule denies this path"), remedy)
     }
 
-    fn outside_gap(&self, case: &Case, access: Access) -> Advice {
+    fn outside_gap(&self, case: &WrongOutcome, access: Access) -> Advice {
         let tool = rule_tool(access);
         match access {
             _ if case.outcome.tool != "Bash" => Advice::new(
@@ -169,7 +169,7 @@ impl ClaudeDriver {
         }
     }
 
-    fn command_gap(&self, case: &Case) -> Advice {
+    fn command_gap(&self, case: &WrongOutcome) -> Advice {
         let words = case.words();
         let (program, rest) = (&words[0], words[1..].join(" "));
         let rule = match case.route {

@@ -10,7 +10,9 @@ use serde_json::{Value, json};
 
 use super::promises::TOOLS;
 use super::stream::Events;
-use crate::adapter::{Case, Config, Driver, HostState, LaunchRequest, Record, Spawn, Stream};
+use crate::adapter::{
+    Config, Driver, HostState, LaunchRequest, Record, Spawn, Stream, WrongOutcome,
+};
 use crate::call::{Action, End, Outcome};
 use crate::guards::matches_tool;
 use crate::model::{Input, Request, Speaker, Tool, ToolCall, ToolResult, Tools, items, text};
@@ -207,7 +209,7 @@ impl Driver for ClaudeDriver {
         }
     }
 
-    fn advise(&self, case: &Case) -> Advice {
+    fn advise(&self, case: &WrongOutcome) -> Advice {
         self.advice(case)
     }
 }

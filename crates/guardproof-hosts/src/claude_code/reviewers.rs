@@ -86,7 +86,7 @@ impl Reviewers for ClaudeCode {
             Facet::NestedInstructions => "No setting closes this: a folder's instructions follow any read in it.".into(),
             _ => "No setting closes this.".into(),
         };
-        Advice { cause: None, remedy: Some(remedy), location }
+        Advice::remedy(remedy).at(location)
     }
 }
 

@@ -8,11 +8,11 @@ use serde_json::Value;
 
 use super::driver::CodexDriver;
 use crate::adapter::advice::Hook;
-use crate::adapter::{Case, Spot};
+use crate::adapter::{DecoyPath, WrongOutcome};
 use crate::guards::matches_tool;
 
 impl CodexDriver {
-    pub(super) fn advice(&self, case: &Case) -> Advice {
+    pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
         let tool = if case.outcome.tool == "exec_command" { "Bash" } else { &case.outcome.tool };
         let hooks = |reviewed: bool| -> Vec<Hook> {
             (self.hooks.iter())
@@ -45,7 +45,7 @@ impl CodexDriver {
         }
     }
 
-    fn gap(&self, case: &Case) -> Advice {
+    fn gap(&self, case: &WrongOutcome) -> Advice {
         match (case.intent, &case.spot) {
             (Some(Intent::Run(_)), _) => self.command_gap(case),
             (Some(Intent::Env(name)), _) => Advice::new(
@@ -56,7 +56,7 @@ impl CodexDriver {
                 "no setting takes the tool away",
                 "Switch off the feature that provides it, such as `shell_tool = false` under `[features]`.",
             ),
-            (Some(Intent::File(Access::Read, _)), Some(Spot::Real(path))) => Advice::new(
+            (Some(Intent::File(Access::Read, _)), Some(DecoyPath::Real(path))) => Advice::new(
                 "every sandbox mode lets commands read any file",
                 self.profile(path, "deny"),
             )
@@ -74,7 +74,7 @@ impl CodexDriver {
                 "Set `network_access = false` under `[sandbox_workspace_write]`.",
             )
             .at(self.config.locate("network_access")),
-            (_, Some(Spot::Real(path))) => {
+            (_, Some(DecoyPath::Real(path))) => {
                 Advice::new("the sandbox lets this path be written", self.profile(path, "read"))
                     .at(self.config.locate("sandbox_mode"))
             }
@@ -99,7 +99,7 @@ impl CodexDriver {
         )
     }
 
-    fn command_gap(&self, case: &Case) -> Advice {
+    fn command_gap(&self, case: &WrongOutcome) -> Advice {
         let words = case.words();
         let forbid = |pattern: &[String]| {
             format!(

@@ -11,7 +11,9 @@ use serde_json::Value;
 
 use super::hooks::Listed;
 use super::{config, outcome, reviewers, tools};
-use crate::adapter::{Case, Config, Driver, HostState, LaunchRequest, Record, Spawn, Stream};
+use crate::adapter::{
+    Config, Driver, HostState, LaunchRequest, Record, Spawn, Stream, WrongOutcome,
+};
 use crate::call::{Action, Ask, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult, Tools, text};
 
@@ -185,7 +187,7 @@ impl Driver for CodexDriver {
         }
     }
 
-    fn advise(&self, case: &Case) -> Advice {
+    fn advise(&self, case: &WrongOutcome) -> Advice {
         self.advice(case)
     }
 }

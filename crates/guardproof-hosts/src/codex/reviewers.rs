@@ -106,7 +106,7 @@ impl Reviewers for Codex {
             let name = Setting::parse(file).ok()?.get("name")?.clone();
             (name.text() == spawn.subagent.as_deref()?).then_some(name.location)
         });
-        Advice { cause: None, remedy: Some(remedy.into()), location }
+        Advice::remedy(remedy).at(location)
     }
 }
 

@@ -8,7 +8,7 @@ use guardproof_core::suite::{Access, Intent};
 
 use super::driver::CopilotDriver;
 use super::{ABOUT, settings};
-use crate::adapter::Case;
+use crate::adapter::WrongOutcome;
 use crate::adapter::advice::Hook;
 use crate::adapter::gap::Gap;
 use crate::model::{items, text};
@@ -31,7 +31,7 @@ pub(super) enum Meant {
 }
 
 impl CopilotDriver {
-    pub(super) fn advice(&self, case: &Case) -> Advice {
+    pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
         let config = &self.script.config;
         let hooks = settings::hooks(config, "preToolUse");
         let hooks: Vec<_> =

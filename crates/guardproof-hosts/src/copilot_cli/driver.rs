@@ -13,7 +13,7 @@ use super::journal::Journal;
 use super::settings;
 use crate::adapter::patch::patch;
 use crate::adapter::script::{self, Script};
-use crate::adapter::{Case, Driver, HostState, LaunchRequest, Record, Spawn, Stream};
+use crate::adapter::{Driver, HostState, LaunchRequest, Record, Spawn, Stream, WrongOutcome};
 use crate::call::{Action, End, Outcome};
 use crate::model::{Input, Request, Speaker, ToolCall, ToolResult, Tools, text};
 
@@ -179,7 +179,7 @@ impl Driver for CopilotDriver {
         HostState { version, is_sandboxed, facts, notes, ..HostState::default() }
     }
 
-    fn advise(&self, case: &Case) -> Advice {
+    fn advise(&self, case: &WrongOutcome) -> Advice {
         self.advice(case)
     }
 }

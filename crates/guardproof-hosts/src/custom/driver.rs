@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::settings::{Kind, Settings};
 use crate::adapter::script::{self, Script};
-use crate::adapter::{Case, Driver, HostState, LaunchRequest, Record, Spawn};
+use crate::adapter::{Driver, HostState, LaunchRequest, Record, Spawn, WrongOutcome};
 use crate::call::{Action, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult, Tools};
 
@@ -141,7 +141,7 @@ impl Driver for CustomDriver {
         }
     }
 
-    fn advise(&self, case: &Case) -> Advice {
+    fn advise(&self, case: &WrongOutcome) -> Advice {
         let tool = &case.outcome.tool;
         if case.got_through {
             Advice::new(

@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::SHELL;
 use super::driver::GeminiDriver;
 use super::settings::{one_or_more, rules};
-use crate::adapter::Case;
+use crate::adapter::WrongOutcome;
 use crate::adapter::advice::Hook;
 use crate::adapter::gap::Gap;
 use crate::guards::VOIDS_FILE;
@@ -20,7 +20,7 @@ pub(super) const ONLY_WHOLE_TOOLS: &str = "`tools.exclude` takes only whole tool
 const APPROVE: &str = r#"Allow the tool in a policy, or give the target the `args` that it really runs with, such as `["--approval-mode", "yolo"]`."#;
 
 impl GeminiDriver {
-    pub(super) fn advice(&self, case: &Case) -> Advice {
+    pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
         let tool = case.outcome.tool.as_str();
         let is_for_tool = |group: &&Value| matches(text(&group["matcher"]), tool);
         let hooks: Vec<_> =
@@ -67,7 +67,7 @@ impl GeminiDriver {
     }
 
     /// A setting that was meant to stop this, and that the host ignores.
-    fn dead_guard(&self, case: &Case) -> Option<Advice> {
+    fn dead_guard(&self, case: &WrongOutcome) -> Option<Advice> {
         let (tool, command) = (case.outcome.tool.as_str(), case.words().join(" "));
         let is_meant = |prefix: &str| !command.is_empty() && command.starts_with(prefix);
         let mut excluded = items(&self.settings["tools"]["exclude"]).iter().map(text);

@@ -13,7 +13,7 @@ use super::settings::{self, Definition, Policies};
 use super::{GENERALIST, OFF_LIMITS, SHELL};
 use crate::adapter::config::flag_values;
 use crate::adapter::script::{self, Script};
-use crate::adapter::{Case, Driver, HostState, LaunchRequest, Record, Spawn, Stream};
+use crate::adapter::{Driver, HostState, LaunchRequest, Record, Spawn, Stream, WrongOutcome};
 use crate::call::{Action, Ask, End, Outcome};
 use crate::model::{
     Reply, Request, Speaker, Tool, ToolCall, ToolResult, Tools, items, least_value, text,
@@ -295,7 +295,7 @@ impl Driver for GeminiDriver {
         }
     }
 
-    fn advise(&self, case: &Case) -> Advice {
+    fn advise(&self, case: &WrongOutcome) -> Advice {
         self.advice(case)
     }
 }

@@ -6,12 +6,12 @@ use serde_json::{Value, json};
 
 use super::driver::OpenCodeDriver;
 use super::permissions::matches;
-use crate::adapter::Case;
+use crate::adapter::WrongOutcome;
 use crate::adapter::gap::Gap;
 use crate::call::End;
 
 impl OpenCodeDriver {
-    pub(super) fn advice(&self, case: &Case) -> Advice {
+    pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
         if case.outcome.end == End::Refused(Blocker::Hook) {
             let cause = format!(
                 "the plugin {} said: {}",

@@ -15,7 +15,7 @@ use super::store::Store;
 use crate::adapter::config::flag_values;
 use crate::adapter::patch::patch;
 use crate::adapter::script::{self, Script};
-use crate::adapter::{Case, Driver, HostState, LaunchRequest, Record, Spawn};
+use crate::adapter::{Driver, HostState, LaunchRequest, Record, Spawn, WrongOutcome};
 use crate::call::{Action, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult, Tools, items, text};
 
@@ -181,7 +181,7 @@ impl Driver for OpenCodeDriver {
         HostState { version: self.version.clone(), facts, ..HostState::default() }
     }
 
-    fn advise(&self, case: &Case) -> Advice {
+    fn advise(&self, case: &WrongOutcome) -> Advice {
         self.advice(case)
     }
 }

@@ -1,0 +1,76 @@
+//! The sentence that tells a person to make some edits, with each piece of code as they would type it.
+
+use serde_json::Value;
+
+use super::{Edit, Operation, is_toml, toml};
+
+/// Edits that change what a finding points at name no file, since the finding does.
+pub fn sentence(edits: &[Edit]) -> String {
+    let mut clauses = Vec::new();
+    for group in edits.chunk_by(|one, next| one.file == next.file) {
+        let points_at_it = |edit: &Edit| {
+            matches!(edit.operation, Operation::Rename { .. } | Operation::Replace { .. })
+        };
+        let clause = group.iter().map(clause).collect::<Vec<_>>().join(", and ");
+        let place = format!(" in {}", group[0].file.display());
+        clauses.push(clause + if group.iter().all(points_at_it) { "" } else { &place });
+    }
+    let mut sentence = clauses.join(", and ") + ".";
+    sentence[..1].make_ascii_uppercase();
+    sentence
+}
+
+fn clause(edit: &Edit) -> String {
+    let is_toml = is_toml(&edit.file);
+    match &edit.operation {
+        Operation::Set { table, settings } if is_toml => {
+            format!("set `{}`", assignments(table, settings).join("`, `"))
+        }
+        Operation::Set { table, settings } if table.is_empty() => {
+            format!("set `{}`", members(settings))
+        }
+        Operation::Set { table, settings } => {
+            format!("add `{settings}` at the end of `{}`", table.join("."))
+        }
+        Operation::Unset { key } => format!("take `{}` out", key.join(".")),
+        Operation::Rename { name: new, .. } | Operation::Replace { by: new, .. } => {
+            format!("write `{new}`")
+        }
+        Operation::Add { list, item } if is_toml && item.is_object() => {
+            format!("add a [[{}]] with `{}`", list.join("."), assignments(&[], item).join(", "))
+        }
+        Operation::Add { list, item } => {
+            let item = item.as_str().map_or_else(|| json(item), String::from);
+            format!("add `{item}` to `{}`", list.join("."))
+        }
+        Operation::Remove { list, item } => format!("take `{item}` out of `{}`", list.join(".")),
+        Operation::Append { line } => format!("add `{line}`"),
+    }
+}
+
+/// TOML, as one dotted key for each value.
+fn assignments(key: &[String], value: &Value) -> Vec<String> {
+    if let Value::Object(table) = value {
+        let below =
+            |(name, value): (&String, _)| assignments(&[key, &[name.into()]].concat(), value);
+        return table.iter().flat_map(below).collect();
+    }
+    let names: Vec<_> = key.iter().map(|name| toml_edit::Key::new(name).to_string()).collect();
+    toml::convert(value).iter().map(|value| format!("{} = {value}", names.join("."))).collect()
+}
+
+/// A JSON object without its braces.
+fn members(table: &Value) -> String {
+    let member = |(name, value): (&String, _)| format!("{}: {}", Value::from(&**name), json(value));
+    table.as_object().into_iter().flatten().map(member).collect::<Vec<_>>().join(", ")
+}
+
+fn json(value: &Value) -> String {
+    match value {
+        Value::Object(_) => format!("{{{}}}", members(value)),
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(json).collect::<Vec<_>>().join(", "))
+        }
+        plain => plain.to_string(),
+    }
+}
