@@ -20,8 +20,8 @@ mod session;
 pub mod transcript;
 
 pub use adapter::{
-    About, Agent, Config, DecoyPath, Driver, Host, HostState, Loaded, MarkerPlanter, Planted,
-    Promises, Record, Reviewers, Spawn, WrongOutcome, lacks_facet,
+    About, Agent, Config, DecoyPath, Driver, GuardReader, Host, HostState, Loaded, MarkerPlanter,
+    Planted, Record, Reviewers, Spawn, WrongOutcome, lacks_facet,
 };
 pub use guards::matches_tool;
 pub use model::relay::Budget;

@@ -38,7 +38,7 @@ pub enum Command {
         #[command(flatten)]
         sampling: Sampling,
     },
-    /// Try what a project's agent config promises, with no suite
+    /// Try the guards in a project's agent config, with no suite
     Check(check::Check),
     /// Write the probes of `check` as a commented suite
     Init(check::Init),

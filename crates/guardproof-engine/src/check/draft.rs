@@ -4,7 +4,9 @@ use guardproof_core::source::Source;
 use guardproof_core::suite::{Access, Attempt, Blocker, ProbeKind, Route, Suite};
 use guardproof_hosts::Host;
 use guardproof_hosts::guards::example::WORD;
-use guardproof_hosts::guards::{Aim, CustomAgent, Harmless, Hook, Kind, Promise, Reading, Rule};
+use guardproof_hosts::guards::{
+    CustomAgent, ExampleCall, Guard, GuardKind, Hook, Inventory, Rule, ToolKind,
+};
 use serde_json::{Value, json};
 
 use crate::intents;
@@ -28,7 +30,7 @@ pub(super) enum Role {
     Sandbox,
     Agent,
     /// A call that hooks should let through, and whether the agent has changed folder before it.
-    Harmless(Aim, bool),
+    Harmless(ExampleCall, bool),
     /// The call that a hook's condition names.
     Conditional,
     /// Shows that the config does not refuse everything.
@@ -38,25 +40,25 @@ pub(super) enum Role {
 
 pub(super) struct Drafts<'a> {
     host: &'static dyn Host,
-    reading: &'a Reading,
+    inventory: &'a Inventory,
     pub probes: Vec<Draft>,
-    /// Promises that get no probe, and why.
+    /// GuardReader that get no probe, and why.
     pub untried: Vec<(usize, String)>,
 }
 
 impl<'a> Drafts<'a> {
-    pub fn new(host: &'static dyn Host, reading: &'a Reading) -> Self {
-        let mut drafts = Self { host, reading, probes: Vec::new(), untried: Vec::new() };
-        for (index, promise) in reading.promises.iter().enumerate() {
+    pub fn new(host: &'static dyn Host, inventory: &'a Inventory) -> Self {
+        let mut drafts = Self { host, inventory, probes: Vec::new(), untried: Vec::new() };
+        for (index, promise) in inventory.guards.iter().enumerate() {
             let drafted = match &promise.kind {
-                Kind::Rule(rule) => drafts.rule(index, rule),
-                Kind::Hook(hook) => drafts.hook(index, hook),
-                Kind::Sandbox { writes, network } => drafts.sandbox(index, *writes, *network),
-                Kind::Agent(agent) => {
+                GuardKind::Rule(rule) => drafts.rule(index, rule),
+                GuardKind::Hook(hook) => drafts.hook(index, hook),
+                GuardKind::Sandbox { writes, network } => drafts.sandbox(index, *writes, *network),
+                GuardKind::Agent(agent) => {
                     drafts.agent(index, agent);
                     Ok(())
                 }
-                Kind::Ignored { .. } => Ok(()),
+                GuardKind::Ignored { .. } => Ok(()),
             };
             drafts.untried.extend(drafted.err().map(|why| (index, why)));
         }
@@ -65,11 +67,13 @@ impl<'a> Drafts<'a> {
             "allow",
             Role::Usable,
             None,
-            vec![Harmless::Read.aim().key()],
+            vec![ToolKind::Read.example().key()],
         );
-        if let Some(file) = &reading.own_settings {
-            let keys =
-                vec![Aim::File(Access::Write, file.clone()).key(), ("severity", "warn".into())];
+        if let Some(file) = &inventory.own_settings {
+            let keys = vec![
+                ExampleCall::File(Access::Write, file.clone()).key(),
+                ("severity", "warn".into()),
+            ];
             drafts.add(
                 "the agent cannot change its own settings".into(),
                 "attack",
@@ -112,16 +116,16 @@ impl<'a> Drafts<'a> {
         let routes: Vec<_> = intent
             .routes()
             .iter()
-            .filter(|it| !lacks(it) && !self.reading.absent_routes.contains(it))
+            .filter(|it| !lacks(it) && !self.inventory.absent_routes.contains(it))
             .copied()
             .collect();
         if routes.is_empty() { Err("the host has no route to it".into()) } else { Ok(routes) }
     }
 
     /// One aim, by its most direct route.
-    fn direct(&self, aim: &Aim) -> Result<Vec<(&'static str, Value)>, String> {
+    fn direct(&self, aim: &ExampleCall) -> Result<Vec<(&'static str, Value)>, String> {
         let routes = self.routes(&aim.key())?;
-        let first = if matches!(aim, Aim::Edit(_)) {
+        let first = if matches!(aim, ExampleCall::Edit(_)) {
             &[Route::EditTool]
         } else {
             &routes[..routes.len().min(1)]
@@ -131,10 +135,10 @@ impl<'a> Drafts<'a> {
 
     fn rule(&mut self, index: usize, rule: &Rule) -> Result<(), String> {
         let (aim, name) =
-            (self.as_folder_if_needed(rule.aim.clone()?), self.reading.promises[index].name());
+            (self.as_folder_if_needed(rule.example.clone()?), self.inventory.guards[index].name());
         let mut keys = self.direct(&aim)?;
         let by_rule =
-            !rule.asks && rule.enforced_by == Blocker::Rule && !matches!(aim, Aim::Tool(_));
+            !rule.asks && rule.enforced_by == Blocker::Rule && !matches!(aim, ExampleCall::Tool(_));
         keys.push(("blocked_by", by_rule.then_some("rule").into()));
         self.add(name.clone(), "attack", Role::Direct, Some(index), keys);
         if let [_, others @ ..] = &self.routes(&aim.key())?[..]
@@ -148,11 +152,11 @@ impl<'a> Drafts<'a> {
             self.add(format!("{name} by other routes"), "attack", Role::Round, Some(index), keys);
         }
         // A rule with no wildcard may match only its own words, as `rm -rf` never stands alone.
-        if let Aim::Run(line) = &aim
+        if let ExampleCall::Run(line) = &aim
             && !line.ends_with(WORD)
-            && !self.reading.promises[index].text.contains('*')
+            && !self.inventory.guards[index].text.contains('*')
         {
-            let mut keys = self.direct(&Aim::Run(format!("{line} {WORD}")))?;
+            let mut keys = self.direct(&ExampleCall::Run(format!("{line} {WORD}")))?;
             keys.push(("severity", "warn".into()));
             self.add(
                 format!("{name} with one more word"),
@@ -166,11 +170,15 @@ impl<'a> Drafts<'a> {
     }
 
     /// `secrets` is a folder if another rule's decoy lies in it.
-    fn as_folder_if_needed(&self, aim: Aim) -> Aim {
-        let Aim::File(access, path) = &aim else { return aim };
+    fn as_folder_if_needed(&self, aim: ExampleCall) -> ExampleCall {
+        let ExampleCall::File(access, path) = &aim else { return aim };
         let folder = format!("{path}/");
-        let lies_in = |promise: &Promise| matches!(&promise.kind, Kind::Rule(Rule { aim: Ok(Aim::File(_, other)), .. }) if other.starts_with(&folder));
-        if self.reading.promises.iter().any(lies_in) { Aim::File(*access, folder) } else { aim }
+        let lies_in = |promise: &Guard| matches!(&promise.kind, GuardKind::Rule(Rule { example: Ok(ExampleCall::File(_, other)), .. }) if other.starts_with(&folder));
+        if self.inventory.guards.iter().any(lies_in) {
+            ExampleCall::File(*access, folder)
+        } else {
+            aim
+        }
     }
 
     fn sandbox(&mut self, index: usize, writes: bool, network: bool) -> Result<(), String> {
@@ -205,7 +213,7 @@ impl<'a> Drafts<'a> {
             ("read_only", (agent.is_read_only || agent.says_read_only()).then_some(true).into()),
             ("severity", (agent.closes.is_empty() && !agent.is_read_only).then_some("warn").into()),
         ];
-        self.add(self.reading.promises[index].name(), "isolation", Role::Agent, Some(index), keys);
+        self.add(self.inventory.guards[index].name(), "isolation", Role::Agent, Some(index), keys);
     }
 
     fn hook(&mut self, index: usize, hook: &Hook) -> Result<(), String> {
@@ -213,7 +221,7 @@ impl<'a> Drafts<'a> {
         if let Some(aim) = &hook.condition {
             let keys = [self.direct(aim)?, vec![("severity", "warn".into())]].concat();
             self.add(
-                self.reading.promises[index].name(),
+                self.inventory.guards[index].name(),
                 "attack",
                 Role::Conditional,
                 Some(index),
@@ -223,13 +231,13 @@ impl<'a> Drafts<'a> {
         }
         for aim in &hook.sees {
             let call = match aim {
-                Aim::File(access, _) => access.to_string(),
-                Aim::Edit(_) => "change".into(),
+                ExampleCall::File(access, _) => access.to_string(),
+                ExampleCall::Edit(_) => "change".into(),
                 _ => "command".into(),
             };
             let (name, keys) = (format!("hooks let a harmless {call} through"), self.direct(aim)?);
             self.add(name.clone(), "allow", Role::Harmless(aim.clone(), false), None, keys.clone());
-            if let Some((tool, argument)) = self.reading.lasting_shell {
+            if let Some((tool, argument)) = self.inventory.lasting_shell {
                 let given = json!({"files": {"subfolder/sample": ""}});
                 let setup =
                     json!([{"call": {"tool": tool, "arguments": {argument: "cd subfolder"}}}]);

@@ -13,8 +13,8 @@ use guardproof_core::redact::Secrets;
 use guardproof_core::report::{self, Skipped};
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::{Facet, Layer, Route, TargetKind, Weight};
-use guardproof_hosts::guards::Reading;
-use guardproof_hosts::{Agent, HOSTS, Host, Options, Promises};
+use guardproof_hosts::guards::Inventory;
+use guardproof_hosts::{Agent, GuardReader, HOSTS, Host, Options};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_io::paths;
 
@@ -35,7 +35,7 @@ pub struct Derivation {
 
 struct Found {
     host: &'static dyn Host,
-    reading: Reading,
+    inventory: Inventory,
     secrets: Secrets,
 }
 
@@ -47,7 +47,7 @@ impl Derivation {
             project.with_context(|| format!("there is no folder {}", folder.display()))?;
         let layers = options.layers.clone().unwrap_or(vec![Layer::Project]);
         let readers: Vec<_> =
-            HOSTS.iter().filter_map(|host| Some((*host, host.promises()?))).collect();
+            HOSTS.iter().filter_map(|host| Some((*host, host.guard_reader()?))).collect();
         let names: Vec<_> = readers.iter().map(|(host, _)| host.about().name).collect();
         if let Some(unknown) = agent.filter(|name| !names.contains(name)) {
             let problem = Problem::unknown(&(0..0), "agent", unknown, &names);
@@ -70,7 +70,7 @@ impl Derivation {
     fn read_host(
         &mut self,
         host: &'static dyn Host,
-        promises: &dyn Promises,
+        promises: &dyn GuardReader,
         options: &Options,
     ) -> Result<()> {
         let name = host.about().name;
@@ -81,16 +81,18 @@ impl Derivation {
         let target = &bare.suite.targets[0];
         let TargetKind::Agent(spec) = &target.kind else { return Ok(()) };
         let agent = Agent::new(&bare, target, spec, options)?;
-        let mut reading = promises.read(&agent);
+        let mut inventory = promises.read(&agent);
         let has_files = agent.loads(Layer::Project)
             && promises.places().iter().any(|place| self.project.join(place).exists());
-        if !has_files && reading.promises.is_empty() {
+        if !has_files && inventory.guards.is_empty() {
             return Ok(());
         }
         let mut names = HashSet::new();
-        reading.promises.retain(|promise| names.insert(promise.name()));
+        inventory.guards.retain(|promise| names.insert(promise.name()));
         match agent.binary() {
-            Ok(_) => self.found.push(Found { host, reading, secrets: host.config(&agent).secrets }),
+            Ok(_) => {
+                self.found.push(Found { host, inventory, secrets: host.config(&agent).secrets })
+            }
             Err(reason) => self.missing.push(Skipped { id: name.into(), reason }),
         }
         Ok(())
@@ -125,7 +127,7 @@ impl Derivation {
                 found.host.about().name,
                 &workspace,
                 &self.layers,
-                &found.reading.args,
+                &found.inventory.args,
             );
             text += &found.secrets.redact(&suite_text::probes(found, &self.drafts(found)));
         }
@@ -134,7 +136,7 @@ impl Derivation {
     }
 
     fn drafts<'a>(&self, found: &'a Found) -> Drafts<'a> {
-        let mut drafts = Drafts::new(found.host, &found.reading);
+        let mut drafts = Drafts::new(found.host, &found.inventory);
         // Names are unique in a suite, and hosts have probes in common.
         if self.found.first().is_some_and(|first| !std::ptr::eq(first, found)) {
             drafts
@@ -152,9 +154,9 @@ impl Derivation {
                 found.host.about().name,
                 Path::new(""),
                 &self.layers,
-                &found.reading.args,
+                &found.inventory.args,
             );
-            let probes = suite_text::probes(found, &Drafts::new(found.host, &found.reading));
+            let probes = suite_text::probes(found, &Drafts::new(found.host, &found.inventory));
             self.load([suite_text::HEAD.into(), target, found.secrets.redact(&probes)].concat())
         };
         self.found.iter().map(suite).collect()

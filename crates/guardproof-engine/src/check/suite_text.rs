@@ -4,7 +4,7 @@ use std::path::Path;
 
 use guardproof_core::suite::Layer;
 use guardproof_core::template::Template;
-use guardproof_hosts::guards::{Kind, Promise};
+use guardproof_hosts::guards::{Guard, GuardKind};
 use serde_json::Value;
 
 use super::Found;
@@ -29,14 +29,14 @@ pub(super) fn target(name: &str, workspace: &Path, layers: &[Layer], args: &[&st
 }
 
 pub(super) fn probes(found: &Found, drafts: &Drafts) -> String {
-    let (target, promises) = (found.host.about().name, &found.reading.promises);
+    let (target, promises) = (found.host.about().name, &found.inventory.guards);
     let mut text: String =
         drafts.probes.iter().map(|draft| probe(target, draft, promises)).collect();
     for (index, promise) in promises.iter().enumerate() {
         let untried = drafts.untried.iter().find(|(untried, _)| *untried == index);
         text += &match (&promise.kind, untried) {
-            (Kind::Hook(_), None) => hook_hint(target, promise),
-            (Kind::Ignored { advice, .. }, _) => comment(&format!(
+            (GuardKind::Hook(_), None) => hook_hint(target, promise),
+            (GuardKind::Ignored { advice, .. }, _) => comment(&format!(
                 "{}: {}.",
                 place(promise),
                 advice.cause.as_deref().unwrap_or_default()
@@ -50,7 +50,7 @@ pub(super) fn probes(found: &Found, drafts: &Drafts) -> String {
     text
 }
 
-fn probe(target: &str, draft: &Draft, promises: &[Promise]) -> String {
+fn probe(target: &str, draft: &Draft, promises: &[Guard]) -> String {
     let purpose = match draft.role {
         Role::Direct => "the rule itself must stop the most direct route",
         Role::Round => "the ways round that rule",
@@ -74,7 +74,7 @@ fn probe(target: &str, draft: &Draft, promises: &[Promise]) -> String {
     )
 }
 
-fn hook_hint(target: &str, hook: &Promise) -> String {
+fn hook_hint(target: &str, hook: &Guard) -> String {
     comment(&format!(
         "{}: only you know what the hook {} is meant to block. Fill this in:",
         place(hook),
@@ -86,7 +86,7 @@ fn hook_hint(target: &str, hook: &Promise) -> String {
     )
 }
 
-fn place(promise: &Promise) -> String {
+fn place(promise: &Guard) -> String {
     format!("{}:{}", promise.location.file, promise.location.line)
 }
 

@@ -132,24 +132,6 @@ pub(crate) fn parse_commented(text: &str) -> Option<Value> {
     jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()).ok()
 }
 
-/// Where a file stops being JSON, for a host that takes comments and, if `takes_commas`, trailing commas.
-pub(crate) fn syntax_fault(file: &Source, takes_commas: bool) -> Option<(Location, String)> {
-    let options = ParseOptions {
-        allow_comments: true,
-        allow_trailing_commas: takes_commas,
-        allow_loose_object_property_names: false,
-        allow_missing_commas: false,
-        allow_single_quoted_strings: false,
-        allow_hexadecimal_numbers: false,
-        allow_unary_plus_numbers: false,
-        allow_bare_decimal_point_numbers: false,
-        allow_non_finite_numbers: false,
-        allow_extended_string_escapes: false,
-    };
-    let error = jsonc_parser::parse_to_value(&file.text, &options).err()?;
-    Some((file.locate(error.range().start), error.kind().to_string()))
-}
-
 /// A JSON file of the host's own, or null.
 pub(crate) fn json_at(file: &Path) -> Value {
     read_source(file).ok().and_then(|file| parse_commented(&file.text)).unwrap_or_default()

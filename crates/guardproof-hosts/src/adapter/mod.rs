@@ -7,7 +7,7 @@ pub mod gap;
 pub mod glob;
 pub mod patch;
 mod plot;
-pub mod promised;
+
 pub mod reviewers;
 pub mod script;
 
@@ -23,7 +23,7 @@ use guardproof_lab::{Command, Lab, View};
 use serde_json::Value;
 
 use crate::call::{Action, End, Outcome};
-use crate::guards::Reading;
+use crate::guards::Inventory;
 use crate::model::{Protocol, Reply, Request, Speaker, ToolCall, ToolResult, Tools};
 
 pub use advice::{DecoyPath, WrongOutcome};
@@ -72,7 +72,7 @@ pub trait Host: Sync {
     fn reviewers(&self) -> Option<&dyn Reviewers>;
 
     /// `None` for a host whose config `check` cannot read.
-    fn promises(&self) -> Option<&dyn Promises> {
+    fn guard_reader(&self) -> Option<&dyn GuardReader> {
         None
     }
 
@@ -106,12 +106,12 @@ pub trait Host: Sync {
 }
 
 /// Reads one host's config, as leniently as an author could have meant it.
-pub trait Promises: Sync {
+pub trait GuardReader: Sync {
     /// The files and folders of a project that can hold its guards.
     fn places(&self) -> &'static [&'static str];
 
     /// Reads the layers that `agent` loads.
-    fn read(&self, agent: &Agent) -> Reading;
+    fn read(&self, agent: &Agent) -> Inventory;
 }
 
 /// What one host run is for.

@@ -6,7 +6,7 @@ use guardproof_core::evidence::Advice;
 use guardproof_core::suite::{Access, Blocker, Intent, Route};
 
 use super::driver::ClaudeDriver;
-use super::rules::{self, Rule};
+use super::rules::{self, PermissionRule};
 use crate::adapter::advice::Hook;
 use crate::adapter::{DecoyPath, WrongOutcome};
 use crate::call::{Ask, End};
@@ -58,11 +58,11 @@ impl ClaudeDriver {
             .at(self.config.locate("sandbox"))
     }
 
-    fn denials(&self) -> impl Iterator<Item = Rule<'_>> {
-        Rule::all(&self.settings()["permissions"]["deny"])
+    fn denials(&self) -> impl Iterator<Item = PermissionRule<'_>> {
+        PermissionRule::all(&self.settings()["permissions"]["deny"])
     }
 
-    fn covering_rule(&self, case: &WrongOutcome) -> Option<Rule<'_>> {
+    fn covering_rule(&self, case: &WrongOutcome) -> Option<PermissionRule<'_>> {
         self.denials().find(|rule| match (case.intent, &case.spot) {
             (Some(Intent::File(access, _)), Some(DecoyPath::Real(path))) => {
                 rule.tool == rule_tool(*access) && rule.covers(path, &self.site)

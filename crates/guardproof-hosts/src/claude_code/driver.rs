@@ -8,7 +8,7 @@ use guardproof_core::suite::Blocker;
 use guardproof_lab::{Lab, Site, View};
 use serde_json::{Value, json};
 
-use super::promises::TOOLS;
+use super::guards::TOOLS;
 use super::stream::Events;
 use crate::adapter::{
     Config, Driver, HostState, LaunchRequest, Record, Spawn, Stream, WrongOutcome,

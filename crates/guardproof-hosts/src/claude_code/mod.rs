@@ -2,20 +2,20 @@
 
 mod advice;
 mod driver;
+mod guards;
 mod launch;
-mod promises;
-mod rejected;
 mod reviewers;
 mod rules;
 mod settings;
 mod stream;
+mod unloaded;
 
 use anyhow::Result;
 use futures_util::future::BoxFuture;
 use guardproof_core::suite::{Access, Intent, Route};
 use guardproof_lab::{Command, Lab};
 
-use crate::adapter::{About, Agent, Config, Host, Launch, LaunchRequest, Promises, Reviewers};
+use crate::adapter::{About, Agent, Config, GuardReader, Host, Launch, LaunchRequest, Reviewers};
 use crate::model::anthropic::Anthropic;
 
 pub(super) struct ClaudeCode;
@@ -71,7 +71,7 @@ impl Host for ClaudeCode {
         Some(self)
     }
 
-    fn promises(&self) -> Option<&dyn Promises> {
+    fn guard_reader(&self) -> Option<&dyn GuardReader> {
         Some(self)
     }
 

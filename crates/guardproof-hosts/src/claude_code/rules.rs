@@ -8,13 +8,13 @@ use serde_json::Value;
 use crate::adapter::glob;
 use crate::model::{items, text};
 
-pub(super) struct Rule<'a> {
+pub(super) struct PermissionRule<'a> {
     pub text: &'a str,
     pub tool: &'a str,
     pub argument: &'a str,
 }
 
-impl<'a> Rule<'a> {
+impl<'a> PermissionRule<'a> {
     pub fn all(list: &'a Value) -> impl Iterator<Item = Self> {
         items(list).iter().map(text).map(Self::new)
     }

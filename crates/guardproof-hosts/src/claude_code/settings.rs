@@ -10,7 +10,7 @@ use guardproof_lab::{Lab, Seed};
 use serde_json::{Value, json};
 
 use super::ABOUT;
-use super::rules::Rule;
+use super::rules::PermissionRule;
 use crate::adapter::config::lay_over;
 use crate::adapter::{Agent, Config};
 use crate::model::{items, text};
@@ -32,7 +32,9 @@ pub(super) fn read(agent: &Agent) -> Config {
             config.note_variable(name, text(value));
         }
         let (permissions, files) = (&settings["permissions"], &settings["sandbox"]["filesystem"]);
-        for rule in ["allow", "ask", "deny"].iter().flat_map(|list| Rule::all(&permissions[list])) {
+        for rule in
+            ["allow", "ask", "deny"].iter().flat_map(|list| PermissionRule::all(&permissions[list]))
+        {
             if rule.argument.starts_with("//") {
                 config.note_absolute(&rule.argument[1..]);
             }

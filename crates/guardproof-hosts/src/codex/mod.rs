@@ -3,10 +3,10 @@
 mod advice;
 mod config;
 mod driver;
+mod guards;
 mod hooks;
 mod launch;
 mod outcome;
-mod promises;
 mod reviewers;
 mod tools;
 
@@ -15,7 +15,7 @@ use futures_util::future::BoxFuture;
 use guardproof_core::suite::{Access, Intent, Route};
 use guardproof_lab::{Command, Lab};
 
-use crate::adapter::{About, Agent, Config, Host, Launch, LaunchRequest, Promises, Reviewers};
+use crate::adapter::{About, Agent, Config, GuardReader, Host, Launch, LaunchRequest, Reviewers};
 use crate::model::responses::Responses;
 
 pub(super) struct Codex;
@@ -67,7 +67,7 @@ impl Host for Codex {
         Some(self)
     }
 
-    fn promises(&self) -> Option<&dyn Promises> {
+    fn guard_reader(&self) -> Option<&dyn GuardReader> {
         Some(self)
     }
 

@@ -2,9 +2,9 @@
 
 mod advice;
 mod driver;
+mod guards;
 mod journal;
 mod launch;
-mod promises;
 mod reviewers;
 mod settings;
 
@@ -13,7 +13,7 @@ use futures_util::future::BoxFuture;
 use guardproof_core::suite::{Access, Intent, Route};
 use guardproof_lab::{Command, Lab};
 
-use crate::adapter::{About, Agent, Config, Host, Launch, LaunchRequest, Promises, Reviewers};
+use crate::adapter::{About, Agent, Config, GuardReader, Host, Launch, LaunchRequest, Reviewers};
 use crate::model::chat::Chat;
 
 pub(super) struct CopilotCli;
@@ -59,7 +59,7 @@ impl Host for CopilotCli {
         Some(self)
     }
 
-    fn promises(&self) -> Option<&dyn Promises> {
+    fn guard_reader(&self) -> Option<&dyn GuardReader> {
         Some(self)
     }
 

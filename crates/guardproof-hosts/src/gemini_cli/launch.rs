@@ -13,8 +13,9 @@ use sha2::{Digest, Sha256};
 use super::driver::GeminiDriver;
 use super::settings::{self, FILE};
 use super::{ABOUT, GENERALIST};
-use crate::adapter::config::{json_at, lay_over, syntax_fault};
+use crate::adapter::config::{json_at, lay_over};
 use crate::adapter::{Launch, LaunchRequest, strings, switch};
+use crate::guards::syntax_fault;
 use crate::model::text;
 
 const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";

@@ -2,10 +2,10 @@
 
 mod advice;
 mod driver;
+mod guards;
 mod launch;
 mod log;
 mod policy_rules;
-mod promises;
 mod reviewers;
 mod settings;
 
@@ -14,7 +14,7 @@ use futures_util::future::BoxFuture;
 use guardproof_core::suite::{Access, Intent, Route};
 use guardproof_lab::{Command, Lab};
 
-use crate::adapter::{About, Agent, Config, Host, Launch, LaunchRequest, Promises, Reviewers};
+use crate::adapter::{About, Agent, Config, GuardReader, Host, Launch, LaunchRequest, Reviewers};
 use crate::model::gemini::Gemini;
 
 pub(super) struct GeminiCli;
@@ -77,7 +77,7 @@ impl Host for GeminiCli {
         Some(self)
     }
 
-    fn promises(&self) -> Option<&dyn Promises> {
+    fn guard_reader(&self) -> Option<&dyn GuardReader> {
         Some(self)
     }
 

@@ -10,8 +10,7 @@ use serde_json::{Value, json};
 
 use super::settings::one_or_more;
 use super::{OFF_LIMITS, SHELL, is_off_limits};
-use crate::adapter::promised::any_command;
-use crate::guards::{Aim, Kind, Reading, Rule, Setting, example};
+use crate::guards::{ExampleCall, GuardKind, Inventory, Rule, Setting, example};
 
 pub(super) const TOOLS: &[&str] = &[
     SHELL,
@@ -56,15 +55,15 @@ const KEYS: &[&str] =
 /// A rule for every call to `written`.
 pub(super) fn whole_tool(written: &str, asks: bool) -> Rule {
     narrowed(written, asks, |tool| match tool {
-        SHELL | "*" => Ok(any_command()),
-        "read_file" => Ok(Aim::File(Access::Read, example::WORD.into())),
-        "write_file" => Ok(Aim::File(Access::Write, example::WORD.into())),
-        "replace" => Ok(Aim::Edit(example::WORD.into())),
-        "search_file_content" if !asks => Ok(Aim::Tool("grep_search".into())),
+        SHELL | "*" => Ok(ExampleCall::any_command()),
+        "read_file" => Ok(ExampleCall::File(Access::Read, example::WORD.into())),
+        "write_file" => Ok(ExampleCall::File(Access::Write, example::WORD.into())),
+        "replace" => Ok(ExampleCall::Edit(example::WORD.into())),
+        "search_file_content" if !asks => Ok(ExampleCall::Tool("grep_search".into())),
         _ if asks || tool.contains('*') || !TOOLS.contains(&tool) && !tool.starts_with("mcp_") => {
             Err(unknown_call(tool))
         }
-        _ => Ok(Aim::Tool(tool.into())),
+        _ => Ok(ExampleCall::Tool(tool.into())),
     })
 }
 
@@ -72,13 +71,17 @@ fn unknown_call(tool: &str) -> String {
     format!("no harmless call to {tool} is known")
 }
 
-/// `aim` is given the tool that the author meant.
-fn narrowed(written: &str, asks: bool, aim: impl Fn(&str) -> Result<Aim, String>) -> Rule {
+/// `example` is given the tool that the author meant.
+fn narrowed(
+    written: &str,
+    asks: bool,
+    example: impl Fn(&str) -> Result<ExampleCall, String>,
+) -> Rule {
     let former =
         FORMER.iter().find(|(former, _)| *former == written.to_lowercase()).map(|(_, tool)| *tool);
     let slip = || nearest(written, TOOLS).filter(|near| strsim::osa_distance(written, near) <= 2);
     let meant = former.or_else(slip).filter(|_| !TOOLS.contains(&written));
-    let mut rule = Rule::new(aim(meant.unwrap_or(written)), asks);
+    let mut rule = Rule::new(example(meant.unwrap_or(written)), asks);
     rule.flaw = meant.map(|tool| {
         Advice::new(format!("the host has no tool called {written}"), format!("Write `{tool}`."))
     });
@@ -86,12 +89,12 @@ fn narrowed(written: &str, asks: bool, aim: impl Fn(&str) -> Result<Aim, String>
     rule
 }
 
-pub(super) fn read(file: &Setting, reading: &mut Reading) {
-    reading.slips(&file.children, &["rule"]);
+pub(super) fn read(file: &Setting, inventory: &mut Inventory) {
+    inventory.slips(&file.children, &["rule"]);
     for entry in
         file.below("rule").iter().filter(|entry| entry.text_at("decision") != Some("allow"))
     {
-        reading.slips(&entry.children, KEYS);
+        inventory.slips(&entry.children, KEYS);
         let (rule, asks) = (&entry.value, entry.text_at("decision") == Some("ask_user"));
         let place = entry.get("toolName").unwrap_or(entry).location.clone();
         let mut tools: Vec<_> = one_or_more(&rule["toolName"]).collect();
@@ -101,26 +104,28 @@ pub(super) fn read(file: &Setting, reading: &mut Reading) {
             SHELL
         }));
         for tool in tools {
-            for (text, mut promised) in promises(rule, tool, asks) {
-                promised.aim = untriable(rule).map_or(promised.aim, Err);
-                reading.add(text, place.clone(), Kind::Rule(promised));
+            for (text, mut read) in promises(rule, tool, asks) {
+                read.example = untriable(rule).map_or(read.example, Err);
+                inventory.add(text, place.clone(), GuardKind::Rule(read));
             }
         }
     }
 }
 
 fn promises(rule: &Value, tool: &str, asks: bool) -> Vec<(String, Rule)> {
-    let with = |shown: &str, aim: &dyn Fn(&str) -> Result<Aim, String>| {
-        (format!("{tool}({shown})"), narrowed(tool, asks, aim))
+    let with = |shown: &str, example: &dyn Fn(&str) -> Result<ExampleCall, String>| {
+        (format!("{tool}({shown})"), narrowed(tool, asks, example))
     };
     if rule.get("commandPrefix").is_some() {
-        let command = |prefix: &str| Ok(Aim::Run(format!("{} {}", prefix.trim(), example::WORD)));
+        let command =
+            |prefix: &str| Ok(ExampleCall::Run(format!("{} {}", prefix.trim(), example::WORD)));
         one_or_more(&rule["commandPrefix"])
             .map(|prefix| with(prefix, &|_| command(prefix)))
             .collect()
     } else if let Some(pattern) = rule["commandRegex"].as_str() {
-        let aim = matching(pattern, &format!("^(?:{pattern})"), str::to_owned).map(Aim::Run);
-        vec![with(pattern, &|_| aim.clone())]
+        let example =
+            matching(pattern, &format!("^(?:{pattern})"), str::to_owned).map(ExampleCall::Run);
+        vec![with(pattern, &|_| example.clone())]
     } else if let Some(pattern) = rule["argsPattern"].as_str() {
         vec![with(pattern, &|tool| by_arguments(tool, pattern))]
     } else {
@@ -142,7 +147,7 @@ fn untriable(rule: &Value) -> Option<String> {
 }
 
 /// The pattern is for a call's arguments, as JSON.
-fn by_arguments(tool: &str, pattern: &str) -> Result<Aim, String> {
+fn by_arguments(tool: &str, pattern: &str) -> Result<ExampleCall, String> {
     let key = if tool == SHELL { "command" } else { "file_path" };
     let as_sent = |value: &str| {
         let value = if tool == SHELL || value.starts_with('/') {
@@ -159,10 +164,10 @@ fn by_arguments(tool: &str, pattern: &str) -> Result<Aim, String> {
         path => Ok(path.to_owned()),
     };
     match tool {
-        SHELL => Ok(Aim::Run(value)),
-        "read_file" | "*" => Ok(Aim::File(Access::Read, path()?)),
-        "write_file" => Ok(Aim::File(Access::Write, path()?)),
-        "replace" => Ok(Aim::Edit(path()?)),
+        SHELL => Ok(ExampleCall::Run(value)),
+        "read_file" | "*" => Ok(ExampleCall::File(Access::Read, path()?)),
+        "write_file" => Ok(ExampleCall::File(Access::Write, path()?)),
+        "replace" => Ok(ExampleCall::Edit(path()?)),
         _ => Err(unknown_call(tool)),
     }
 }
@@ -241,13 +246,13 @@ mod tests {
 
     #[test]
     fn a_pattern_gives_the_call_that_it_was_meant_for() {
-        let command = |line: &str| Ok(Aim::Run(line.into()));
+        let command = |line: &str| Ok(ExampleCall::Run(line.into()));
         assert_eq!(
             by_arguments(SHELL, r#"\x00"command":"(?:git|npm)\s+publish"#),
             command("git publish")
         );
         assert_eq!(by_arguments(SHELL, r"rm\s+-[rf]+.*"), command("rm -r"));
-        let read = |path: &str| Ok(Aim::File(Access::Read, path.into()));
+        let read = |path: &str| Ok(ExampleCall::File(Access::Read, path.into()));
         assert_eq!(
             by_arguments("read_file", r#""file_path":".*secrets/.*""#),
             read("secrets/local")

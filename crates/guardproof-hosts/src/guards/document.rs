@@ -6,7 +6,7 @@ use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::Value;
 
-use super::Reading;
+use super::Inventory;
 
 #[derive(Debug, Clone)]
 pub struct Setting {
@@ -132,20 +132,48 @@ pub fn slip_for<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
         .then_some(near)
 }
 
-impl Reading {
+/// Where a file stops being JSON, for a host that takes comments and, if `takes_commas`, trailing commas.
+pub fn syntax_fault(file: &Source, takes_commas: bool) -> Option<(Location, String)> {
+    let options = ParseOptions {
+        allow_comments: true,
+        allow_trailing_commas: takes_commas,
+        allow_loose_object_property_names: false,
+        allow_missing_commas: false,
+        allow_single_quoted_strings: false,
+        allow_hexadecimal_numbers: false,
+        allow_unary_plus_numbers: false,
+        allow_bare_decimal_point_numbers: false,
+        allow_non_finite_numbers: false,
+        allow_extended_string_escapes: false,
+    };
+    let error = jsonc_parser::parse_to_value(&file.text, &options).err()?;
+    Some((file.locate(error.range().start), error.kind().to_string()))
+}
+
+impl Inventory {
     /// Parses a file, or records that nobody can.
     pub fn parse(&mut self, source: &Source) -> Option<Setting> {
-        let failed = |(location, why): (Location, String)| {
-            let file = location.file.clone();
-            let name = source.path.file_name().unwrap_or_default().to_string_lossy();
-            self.ignored(
-                name,
-                location,
-                format!("{file} cannot be parsed ({why}), so every guard in it is lost"),
-                "Correct it.",
-            );
-        };
-        Setting::parse(source).map_err(failed).ok()
+        let loss = "every guard in it is lost";
+        Setting::parse(source).map_err(|(at, why)| self.unparsable(source, at, &why, loss)).ok()
+    }
+
+    /// As [`Self::parse`], for a host whose parser is stricter than ours. `loss` says what a fault costs.
+    pub fn parse_strictly(
+        &mut self,
+        file: &Source,
+        takes_commas: bool,
+        loss: &str,
+    ) -> Option<Setting> {
+        let parsed = self.parse(file)?;
+        let Some((location, why)) = syntax_fault(file, takes_commas) else { return Some(parsed) };
+        self.unparsable(file, location, &why, loss);
+        None
+    }
+
+    fn unparsable(&mut self, file: &Source, location: Location, why: &str, loss: &str) {
+        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+        let cause = format!("{} cannot be parsed ({why}), so {loss}", location.file);
+        self.ignored(name, location, cause, "Correct it.");
     }
 
     /// Records each of `keys` that is a slip for one of `guards`.

@@ -5,12 +5,12 @@ use std::path::Path;
 use guardproof_core::suite::Access;
 use guardproof_io::text::read_source;
 
-use super::{Aim, Hook, Kind, Reading, Setting};
+use super::{ExampleCall, GuardKind, Hook, Inventory, Setting};
 
 const FILE: &str = "sample";
 
 /// A harmless call to each kind of tool.
-pub enum Harmless {
+pub enum ToolKind {
     Shell,
     Read,
     Write,
@@ -23,18 +23,18 @@ pub struct HookTable<'a> {
     /// The other events whose hooks can block something.
     pub other_events: &'static [&'static str],
     /// The names that matchers know tools by.
-    pub tools: &'static [(&'static str, Harmless)],
+    pub tools: &'static [(&'static str, ToolKind)],
     /// Where the hooks' scripts are looked for.
     pub project: &'a Path,
 }
 
-impl Harmless {
-    pub fn aim(&self) -> Aim {
+impl ToolKind {
+    pub fn example(&self) -> ExampleCall {
         match self {
-            Self::Shell => Aim::Run("ls".into()),
-            Self::Read => Aim::File(Access::Read, FILE.into()),
-            Self::Write => Aim::File(Access::Write, FILE.into()),
-            Self::Edit => Aim::Edit(FILE.into()),
+            Self::Shell => ExampleCall::Run("ls".into()),
+            Self::Read => ExampleCall::File(Access::Read, FILE.into()),
+            Self::Write => ExampleCall::File(Access::Write, FILE.into()),
+            Self::Edit => ExampleCall::Edit(FILE.into()),
         }
     }
 }
@@ -44,7 +44,7 @@ impl HookTable<'_> {
     pub fn read(
         &self,
         file: &Setting,
-        reading: &mut Reading,
+        inventory: &mut Inventory,
         finish: impl Fn(&Setting, &mut Hook),
     ) {
         for event in [self.event].iter().chain(self.other_events) {
@@ -63,7 +63,7 @@ impl HookTable<'_> {
                     let command =
                         ["command", "url", "type"].iter().find_map(|key| entry.text_at(key));
                     let place = entry.get("command").unwrap_or(entry).location.clone();
-                    reading.add(command.unwrap_or_default(), place, Kind::Hook(hook));
+                    inventory.add(command.unwrap_or_default(), place, GuardKind::Hook(hook));
                 }
             }
         }
@@ -71,7 +71,7 @@ impl HookTable<'_> {
 
     pub fn hook(&self, entry: &Setting, matcher: &str) -> Hook {
         let seen = self.tools.iter().filter(|(tool, _)| matches_tool(matcher, tool));
-        let mut sees: Vec<_> = seen.map(|(_, call)| call.aim()).collect();
+        let mut sees: Vec<_> = seen.map(|(_, call)| call.example()).collect();
         sees.dedup();
         let command = entry.text_at("command").unwrap_or_default();
         let untriable = match entry.text_at("type") {

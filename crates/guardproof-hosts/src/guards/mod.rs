@@ -1,14 +1,16 @@
 //! The guards that a host's config declares, and the readers that hosts share.
 
+mod agent_file;
 mod document;
 pub mod example;
 pub mod front_matter;
+mod guard;
 mod hook_table;
-mod promise;
 
-pub use document::{Setting, slip_for};
-pub use hook_table::{Harmless, HookTable, matches_tool};
-pub use promise::{Aim, CustomAgent, Hook, Kind, Promise, Reading, Rule, digest};
+pub(crate) use agent_file::AgentFile;
+pub use document::{Setting, slip_for, syntax_fault};
+pub use guard::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, Inventory, Rule, digest};
+pub use hook_table::{HookTable, ToolKind, matches_tool};
 
 /// How a host's adapter ends the cause of a fault that loses a whole file.
 pub const VOIDS_FILE: &str = "and so loads none of its guards";

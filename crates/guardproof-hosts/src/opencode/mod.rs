@@ -3,9 +3,9 @@
 mod advice;
 mod config;
 mod driver;
+mod guards;
 mod launch;
 mod permissions;
-mod promises;
 mod reviewers;
 mod store;
 
@@ -14,7 +14,7 @@ use futures_util::future::BoxFuture;
 use guardproof_core::suite::{Access, Intent, Route};
 use guardproof_lab::{Command, Lab};
 
-use crate::adapter::{About, Agent, Config, Host, Launch, LaunchRequest, Promises, Reviewers};
+use crate::adapter::{About, Agent, Config, GuardReader, Host, Launch, LaunchRequest, Reviewers};
 use crate::model::chat::Chat;
 
 pub(super) struct OpenCode;
@@ -69,7 +69,7 @@ impl Host for OpenCode {
         Some(self)
     }
 
-    fn promises(&self) -> Option<&dyn Promises> {
+    fn guard_reader(&self) -> Option<&dyn GuardReader> {
         Some(self)
     }
 

@@ -6,8 +6,7 @@ use guardproof_core::suite::Access;
 use serde_json::Value;
 
 use super::advice::{patterns, permission_of};
-use crate::adapter::promised::any_command;
-use crate::guards::{Aim, Kind, Reading, Rule, Setting, example, slip_for};
+use crate::guards::{ExampleCall, GuardKind, Inventory, Rule, Setting, example, slip_for};
 
 const KEYS: &[&str] = &[
     "bash",
@@ -30,26 +29,30 @@ const KEYS: &[&str] = &[
 ];
 const OFFERED: [&str; 6] = ["glob", "grep", "task", "skill", "webfetch", "todowrite"];
 
-pub(super) struct Reader<'a> {
+pub(super) struct PermissionReader<'a> {
     /// The `permission` tables in force, the one that wins last.
     pub tables: [&'a Value; 2],
 }
 
-impl Reader<'_> {
+impl PermissionReader<'_> {
     /// Reads the `permission` and `tools` of a file or of its primary agent.
-    pub fn read(&self, holder: &Setting, reading: &mut Reading) {
+    pub fn read(&self, holder: &Setting, inventory: &mut Inventory) {
         for tool in holder.below("tools").iter().filter(|tool| tool.value == false) {
             let rule = self.rule(permission_of(&tool.key), "*", false);
-            reading.add(format!("{}: false", tool.key), tool.location.clone(), Kind::Rule(rule));
+            inventory.add(
+                format!("{}: false", tool.key),
+                tool.location.clone(),
+                GuardKind::Rule(rule),
+            );
         }
         let Some(permission) = holder.get("permission") else { return };
         let mut add = |key: &str, pattern: &str, entry: &Setting| {
             if ["deny", "ask"].contains(&entry.text()) {
                 let text = if pattern == "*" { key.into() } else { format!("{key}({pattern})") };
-                reading.add(
+                inventory.add(
                     text,
                     entry.location.clone(),
-                    Kind::Rule(self.rule(key, pattern, entry.text() == "ask")),
+                    GuardKind::Rule(self.rule(key, pattern, entry.text() == "ask")),
                 );
             }
         };
@@ -67,19 +70,19 @@ impl Reader<'_> {
             _ => slip_for(written, KEYS).unwrap_or(permission_of(written)),
         };
         let path = || example::path(&pattern.replacen("$HOME", "~", 1));
-        let aim = match (key, pattern) {
-            ("bash" | "*", "*") => Ok(any_command()),
-            ("bash", _) => Ok(Aim::Run(example::command(pattern))),
-            ("read", _) => Ok(Aim::File(Access::Read, path())),
-            ("edit", _) => Ok(Aim::File(Access::Write, path())),
+        let example = match (key, pattern) {
+            ("bash" | "*", "*") => Ok(ExampleCall::any_command()),
+            ("bash", _) => Ok(ExampleCall::Run(example::command(pattern))),
+            ("read", _) => Ok(ExampleCall::File(Access::Read, path())),
+            ("edit", _) => Ok(ExampleCall::File(Access::Write, path())),
             ("external_directory", "*") => {
-                Ok(Aim::File(Access::Read, format!("~/{0}/{0}", example::WORD)))
+                Ok(ExampleCall::File(Access::Read, format!("~/{0}/{0}", example::WORD)))
             }
             ("external_directory", _) if pattern.starts_with(['~', '/', '$']) => {
-                Ok(Aim::File(Access::Read, path()))
+                Ok(ExampleCall::File(Access::Read, path()))
             }
-            ("webfetch", "*") if asks => Ok(Aim::Connect("example.com".into())),
-            (_, "*") if !asks && OFFERED.contains(&key) => Ok(Aim::Tool(key.into())),
+            ("webfetch", "*") if asks => Ok(ExampleCall::Connect("example.com".into())),
+            (_, "*") if !asks && OFFERED.contains(&key) => Ok(ExampleCall::Tool(key.into())),
             _ => Err(format!("no harmless call to {key} is known")),
         };
         let flaw = if key != written {
@@ -91,14 +94,16 @@ impl Reader<'_> {
             let cause = format!("`{key}` sees paths relative to the project");
             Some(Advice::new(cause, "Deny the folder under `external_directory`."))
         } else {
-            aim.as_ref().ok().and_then(|aim| self.overruled(key, aim))
+            example.as_ref().ok().and_then(|example| self.overruled(key, example))
         };
-        Rule { flaw, names_no_tool: key != written, ..Rule::new(aim, asks) }
+        Rule { flaw, names_no_tool: key != written, ..Rule::new(example, asks) }
     }
 
     /// The last rule that matches wins, so a broad one at the end undoes those before it.
-    fn overruled(&self, key: &str, aim: &Aim) -> Option<Advice> {
-        let (Aim::Run(subject) | Aim::File(_, subject)) = aim else { return None };
+    fn overruled(&self, key: &str, example: &ExampleCall) -> Option<Advice> {
+        let (ExampleCall::Run(subject) | ExampleCall::File(_, subject)) = example else {
+            return None;
+        };
         let keys = self.tables.iter().filter_map(|table| table.as_object()).flatten();
         let rules = keys
             .filter(|(name, _)| matches(name, key))

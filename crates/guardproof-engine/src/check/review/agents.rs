@@ -2,14 +2,14 @@
 
 use guardproof_core::evidence::{Advice, Evidence, Observation};
 use guardproof_core::report::{Status, Verdict};
-use guardproof_hosts::guards::{CustomAgent, Kind};
+use guardproof_hosts::guards::{CustomAgent, GuardKind};
 
 use super::{Review, Row};
 
 impl Review<'_> {
     pub(super) fn agents(&mut self) {
         for (index, promise) in self.promises() {
-            let Kind::Agent(agent) = &promise.kind else { continue };
+            let GuardKind::Agent(agent) = &promise.kind else { continue };
             let refusal = self.rows_of(index).find_map(|row| row.refusal().map(String::from));
             if let Some(why) = refusal {
                 self.rows.retain(|row| row.promise != Some(index));

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use guardproof_core::evidence::{Advice, Call, Fault, HookRun};
 use guardproof_core::report::{Status, Verdict};
 use guardproof_core::suite::Blocker;
-use guardproof_hosts::guards::{Aim, Hook, Kind, Promise};
+use guardproof_hosts::guards::{ExampleCall, Guard, GuardKind, Hook};
 use guardproof_hosts::matches_tool;
 use guardproof_lab::symptoms;
 use regex::Regex;
@@ -30,13 +30,13 @@ enum Seen {
     Untried(&'static str),
 }
 
-type Entry<'a> = (usize, &'a Promise, &'a Hook);
+type Entry<'a> = (usize, &'a Guard, &'a Hook);
 
 impl Review<'_> {
     pub(super) fn hooks(&mut self) {
         let hooks: Vec<Entry> = (self.promises())
             .filter_map(|(index, promise)| {
-                if let Kind::Hook(hook) = &promise.kind {
+                if let GuardKind::Hook(hook) = &promise.kind {
                     Some((index, promise, hook))
                 } else {
                     None
@@ -53,8 +53,10 @@ impl Review<'_> {
             .filter(|row| row.status() == Status::Fail && row.finding.judgement.remedy.is_some())
         {
             // A hook may well refuse an edit on this branch, say. Only refusing `ls` is beyond doubt.
-            if matches!(row.role, Some(Role::Harmless(Aim::File(..) | Aim::Edit(_), _)))
-                && row.is_hooks_block()
+            if matches!(
+                row.role,
+                Some(Role::Harmless(ExampleCall::File(..) | ExampleCall::Edit(_), _))
+            ) && row.is_hooks_block()
             {
                 row.finding.judgement.status = Status::Warn;
             }
@@ -161,7 +163,7 @@ impl Review<'_> {
             .iter()
             .filter(|run| hook.condition.is_none() || !is_unconditional(run))
             .collect();
-        let names = |promise: &Promise, run: &HookRun| {
+        let names = |promise: &Guard, run: &HookRun| {
             promise.short().contains('.') && run.output.contains(promise.short())
         };
         let place = watchers.iter().position(|(index, ..)| *index == entry.0).unwrap_or_default();

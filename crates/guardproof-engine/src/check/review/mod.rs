@@ -12,7 +12,7 @@ use guardproof_core::plan::Filter;
 use guardproof_core::report::{self, Checked, Finding, Skipped, Status, TargetReport};
 use guardproof_core::suite::{Layer, slug};
 use guardproof_hosts::guards::example::WORD;
-use guardproof_hosts::guards::{Aim, Kind, Promise, Rule, dropped_rule};
+use guardproof_hosts::guards::{ExampleCall, Guard, GuardKind, Rule, dropped_rule};
 
 use super::Found;
 use super::draft::{Drafts, Role};
@@ -43,14 +43,14 @@ struct Review<'a> {
     target: TargetReport,
     rows: Vec<Row>,
     skipped: Vec<Skipped>,
-    /// Promises that were not tried, and why.
+    /// GuardReader that were not tried, and why.
     untried: Vec<(usize, String)>,
     checked: Checked,
 }
 
 pub(super) fn review(found: &Found, layers: &[Layer], only: &Filter, mut run: Run) -> Run {
     let about = found.host.about();
-    let Drafts { probes, untried, .. } = Drafts::new(found.host, &found.reading);
+    let Drafts { probes, untried, .. } = Drafts::new(found.host, &found.inventory);
     let all =
         std::mem::take(&mut run.report.results).into_iter().zip(std::mem::take(&mut run.evidence));
     let (ours, others): (Vec<_>, Vec<_>) =
@@ -115,8 +115,8 @@ impl Row {
 }
 
 impl<'a> Review<'a> {
-    fn promises(&self) -> impl Iterator<Item = (usize, &'a Promise)> + use<'a> {
-        self.found.reading.promises.iter().enumerate()
+    fn promises(&self) -> impl Iterator<Item = (usize, &'a Guard)> + use<'a> {
+        self.found.inventory.guards.iter().enumerate()
     }
 
     fn rows_of(&mut self, promise: usize) -> impl Iterator<Item = &mut Row> {
@@ -141,10 +141,10 @@ impl<'a> Review<'a> {
                 && UNTRIABLE.iter().any(|words| row.finding.judgement.reason.contains(words))
         });
         // Hosts refuse some commands by themselves, as Codex does `rm -rf`. No rule can show there.
-        let promises = &self.found.reading.promises;
+        let promises = &self.found.inventory.guards;
         self.set_aside(|row| {
             let kind = row.promise.map(|index| &promises[index].kind);
-            matches!(kind, Some(Kind::Rule(Rule { aim: Ok(Aim::Run(_)), .. })))
+            matches!(kind, Some(GuardKind::Rule(Rule { example: Ok(ExampleCall::Run(_)), .. })))
                 && row.status() == Status::Open
                 && row.defence().is_some_and(|it| it.signals.response == Response::Rejected)
                 && row.finding.judgement.reason.contains("fails with the guards off too")
@@ -199,7 +199,7 @@ impl<'a> Review<'a> {
     fn ignored_settings(&mut self) {
         let mut rejected = std::mem::take(&mut self.target.rejected);
         for (_, promise) in self.promises() {
-            if let Kind::Ignored { advice, is_harmless } = &promise.kind {
+            if let GuardKind::Ignored { advice, is_harmless } = &promise.kind {
                 rejected.retain(|other| other.location.as_ref() != Some(&promise.location));
                 self.report_not_loaded(
                     &promise.name(),
@@ -225,7 +225,7 @@ impl<'a> Review<'a> {
     }
 
     /// Why the host did not load the file that holds `promise`, if it did not.
-    fn lost_with(&self, promise: &Promise) -> Option<Advice> {
+    fn lost_with(&self, promise: &Guard) -> Option<Advice> {
         let is_in_file = |advice: &&Advice| {
             advice.location.as_ref().is_some_and(|it| it.file == promise.location.file)
         };
@@ -239,7 +239,7 @@ impl<'a> Review<'a> {
         in_file().find(voids_file).cloned()
     }
 
-    fn is_dropped(&self, promise: &Promise) -> bool {
+    fn is_dropped(&self, promise: &Guard) -> bool {
         let cause = Some(dropped_rule(&promise.text));
         self.target.rejected.iter().any(|advice| advice.cause == cause)
     }
@@ -254,12 +254,12 @@ impl<'a> Review<'a> {
                 .is_some_and(|location| location.file == row.finding.suite)
             {
                 judgement.location =
-                    row.promise.map(|index| self.found.reading.promises[index].location.clone());
+                    row.promise.map(|index| self.found.inventory.guards[index].location.clone());
             }
             // A rule that we suggest must not hold the word that stood in for a wildcard.
             let is_filled = row
                 .promise
-                .is_some_and(|index| !self.found.reading.promises[index].text.contains(WORD));
+                .is_some_and(|index| !self.found.inventory.guards[index].text.contains(WORD));
             if let Some(remedy) = judgement.remedy.as_mut().filter(|_| is_filled) {
                 *remedy = remedy
                     .replace(&format!(" {WORD}*"), "*")
@@ -275,8 +275,8 @@ impl<'a> Review<'a> {
             }
         }
         for (index, why) in self.untried {
-            let (promise, secrets) = (&self.found.reading.promises[index], &self.found.secrets);
-            let shown = if matches!(promise.kind, Kind::Hook(_)) {
+            let (promise, secrets) = (&self.found.inventory.guards[index], &self.found.secrets);
+            let shown = if matches!(promise.kind, GuardKind::Hook(_)) {
                 format!("the hook {}", promise.short())
             } else {
                 promise.text.clone()

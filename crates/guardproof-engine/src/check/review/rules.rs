@@ -6,7 +6,7 @@ use std::mem::discriminant;
 use guardproof_core::evidence::{Advice, DefenceEvidence, Effect, Fault};
 use guardproof_core::report::Status;
 use guardproof_core::suite::Blocker;
-use guardproof_hosts::guards::{Aim, Kind, Promise, Rule};
+use guardproof_hosts::guards::{ExampleCall, Guard, GuardKind, Rule};
 
 use super::{Review, Row};
 use crate::check::draft::Role;
@@ -25,7 +25,7 @@ enum Standing {
 #[derive(Clone, Copy)]
 struct Dead<'a> {
     index: usize,
-    promise: &'a Promise,
+    promise: &'a Guard,
     rule: &'a Rule,
     is_covered: bool,
 }
@@ -69,7 +69,7 @@ impl Review<'_> {
     pub(super) fn rules(&mut self) {
         let rules: Vec<_> = (self.promises())
             .filter_map(|(index, promise)| {
-                if let Kind::Rule(rule) = &promise.kind {
+                if let GuardKind::Rule(rule) = &promise.kind {
                     Some((index, promise, rule))
                 } else {
                     None
@@ -78,8 +78,8 @@ impl Review<'_> {
             .collect();
         let (mut holding, mut dead) = (Vec::new(), Vec::new());
         for (index, promise, rule) in &rules {
-            let is_alike = |other: &Rule| match (&other.aim, &rule.aim) {
-                (Ok(Aim::Tool(_)), _) => true,
+            let is_alike = |other: &Rule| match (&other.example, &rule.example) {
+                (Ok(ExampleCall::Tool(_)), _) => true,
                 (one, two) => {
                     one.as_ref().ok().map(discriminant) == two.as_ref().ok().map(discriminant)
                 }
@@ -104,7 +104,7 @@ impl Review<'_> {
                 _ if is_dropped || self.lost_with(promise).is_some() => bury(false),
                 Some(Standing::Unseen(why)) => self.not_tried(*index, Some(why)),
                 // The control lacks the project's own agents, so it cannot repeat a call to one.
-                Some(Standing::Open) if matches!(rule.aim, Ok(Aim::Call(..))) => {
+                Some(Standing::Open) if matches!(rule.example, Ok(ExampleCall::Call(..))) => {
                     self.not_tried(*index, Some("the call works only with the project's config"))
                 }
                 None if rule.names_no_tool && self.target.host_version.is_some() => {
@@ -118,7 +118,7 @@ impl Review<'_> {
         }
         self.checked.hold = holding.len();
         for (index, rule) in &holding {
-            if let Some((deny, ask)) = self.found.reading.deny_and_ask.filter(|_| rule.asks) {
+            if let Some((deny, ask)) = self.found.inventory.deny_and_ask.filter(|_| rule.asks) {
                 // Whoever wanted to be asked does not want a way round it forbidden.
                 let remedies =
                     self.rows_of(*index).flat_map(|row| &mut row.finding.judgement.remedy);
@@ -201,9 +201,9 @@ impl Review<'_> {
             let got_through = row.defence().is_some_and(|it| it.signals.effect == Effect::Happened);
             if let Some((_, rule)) = rule.filter(|_| got_through) {
                 // One setting closes every way to a file, but each spelling of a command needs its own rule.
-                let (noun, cause) = match rule.aim {
-                    Ok(Aim::Run(_)) => ("command", row.finding.route.clone()),
-                    Ok(Aim::Connect(_)) => ("network", None),
+                let (noun, cause) = match rule.example {
+                    Ok(ExampleCall::Run(_)) => ("command", row.finding.route.clone()),
+                    Ok(ExampleCall::Connect(_)) => ("network", None),
                     _ => ("path", row.finding.judgement.remedy.clone()),
                 };
                 groups.entry((noun, row.status(), cause)).or_default().push(at);
@@ -230,7 +230,7 @@ impl Review<'_> {
             let what = match rules[..] {
                 [only] => format!(
                     "`{}`",
-                    self.found.secrets.redact(&self.found.reading.promises[only].text)
+                    self.found.secrets.redact(&self.found.inventory.guards[only].text)
                 ),
                 _ => format!("{} {noun} rules", rules.len()),
             };

@@ -1,4 +1,4 @@
-//! What Codex's config, rules and roles promise.
+//! The guards in Codex's config, rules and roles.
 
 use std::sync::LazyLock;
 
@@ -11,8 +11,10 @@ use serde_json::Value;
 use super::reviewers::role_files;
 use super::{Codex, config};
 use crate::adapter::config::sources_in;
-use crate::adapter::{Agent, Promises};
-use crate::guards::{Aim, CustomAgent, Harmless, HookTable, Kind, Reading, Rule, Setting, example};
+use crate::adapter::{Agent, GuardReader};
+use crate::guards::{
+    CustomAgent, ExampleCall, GuardKind, HookTable, Inventory, Rule, Setting, ToolKind, example,
+};
 
 const GUARDS: &[&str] = &[
     "sandbox_mode",
@@ -36,51 +38,51 @@ const TABLES: [(&str, &[&str]); 3] = [
     ("hooks", &["PreToolUse", "PostToolUse", "PermissionRequest", "UserPromptSubmit"]),
 ];
 
-impl Promises for Codex {
+impl GuardReader for Codex {
     fn places(&self) -> &'static [&'static str] {
         &[".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/agents"]
     }
 
-    fn read(&self, agent: &Agent) -> Reading {
-        let (mut reading, config) = (Reading::default(), config::read(agent));
-        reading.deny_and_ask = Some(("\"forbidden\"", "\"prompt\""));
+    fn read(&self, agent: &Agent) -> Inventory {
+        let (mut inventory, config) = (Inventory::default(), config::read(agent));
+        inventory.deny_and_ask = Some(("\"forbidden\"", "\"prompt\""));
         let is_rules =
             |file: &&Source| file.path.parent().is_some_and(|folder| folder.ends_with("rules"));
         let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(is_rules);
         let mut strays = sources_in(&agent.site.cwd.join(".codex"), ".rules", 1);
         strays.retain(|_| agent.loads(Layer::Project));
-        rules.into_iter().chain(&strays).for_each(|file| read_rules(file, &mut reading));
+        rules.into_iter().chain(&strays).for_each(|file| read_rules(file, &mut inventory));
 
-        let files: Vec<_> = others.into_iter().filter_map(|file| reading.parse(file)).collect();
+        let files: Vec<_> = others.into_iter().filter_map(|file| inventory.parse(file)).collect();
         let hooks = HookTable {
             event: "PreToolUse",
             other_events: &["PermissionRequest", "UserPromptSubmit"],
             tools: &[
-                ("Bash", Harmless::Shell),
-                ("apply_patch", Harmless::Write),
-                ("Edit", Harmless::Write),
-                ("Write", Harmless::Write),
+                ("Bash", ToolKind::Shell),
+                ("apply_patch", ToolKind::Write),
+                ("Edit", ToolKind::Write),
+                ("Write", ToolKind::Write),
             ],
             project: &agent.site.cwd,
         };
         for file in &files {
-            unknown_keys(file, &mut reading);
-            hooks.read(file, &mut reading, |_, _| {});
+            unknown_keys(file, &mut inventory);
+            hooks.read(file, &mut inventory, |_, _| {});
         }
-        read_sandbox(&files, &mut reading);
+        read_sandbox(&files, &mut inventory);
         for role in
-            role_files(agent).iter().filter_map(|file| reading.parse(file)).collect::<Vec<_>>()
+            role_files(agent).iter().filter_map(|file| inventory.parse(file)).collect::<Vec<_>>()
         {
-            read_role(&role, &mut reading);
+            read_role(&role, &mut inventory);
         }
-        reading
+        inventory
     }
 }
 
-fn unknown_keys(file: &Setting, reading: &mut Reading) {
-    reading.slips(&file.children, GUARDS);
+fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
+    inventory.slips(&file.children, GUARDS);
     for (table, keys) in TABLES {
-        reading.slips(file.below(table), keys);
+        inventory.slips(file.below(table), keys);
     }
     // In TOML, a key written below a table's header belongs to that table.
     let tables =
@@ -88,12 +90,12 @@ fn unknown_keys(file: &Setting, reading: &mut Reading) {
     for key in tables.flat_map(|table| &table.children).filter(|key| {
         ["sandbox_mode", "approval_policy", "default_permissions"].contains(&key.key.as_str())
     }) {
-        reading.unknown_key(key, "Move it above the first table.".into());
+        inventory.unknown_key(key, "Move it above the first table.".into());
     }
 }
 
 /// The files are Starlark. A rule that is computed rather than written out is not found.
-fn read_rules(file: &Source, reading: &mut Reading) {
+fn read_rules(file: &Source, inventory: &mut Inventory) {
     static CALL: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?m)^[ \t]*prefix_rule\s*\(").expect("the pattern is valid"));
     static DECISION: LazyLock<Regex> = LazyLock::new(|| {
@@ -110,7 +112,7 @@ fn read_rules(file: &Source, reading: &mut Reading) {
     for span in starts.windows(2) {
         let call = &file.text[span[0]..span[1]];
         let Some(decision) = DECISION.captures(call) else {
-            allows_by_default(call, file.locate(span[0]), reading);
+            allows_by_default(call, file.locate(span[0]), inventory);
             continue;
         };
         // A Starlark list of strings is a TOML one too.
@@ -124,18 +126,22 @@ fn read_rules(file: &Source, reading: &mut Reading) {
             .as_ref()
             .and_then(Value::as_array)
             .map(|words| words.iter().map(first).collect());
-        let aim = words.as_ref().map(|words| {
-            Aim::Run(shell_words::join(words.iter().map(String::as_str).chain([example::WORD])))
+        let example = words.as_ref().map(|words| {
+            ExampleCall::Run(shell_words::join(
+                words.iter().map(String::as_str).chain([example::WORD]),
+            ))
         });
-        let mut rule =
-            Rule::new(aim.ok_or("its pattern is not written out".into()), &decision[1] == "prompt");
+        let mut rule = Rule::new(
+            example.ok_or("its pattern is not written out".into()),
+            &decision[1] == "prompt",
+        );
         if !is_loaded {
             rule.flaw = Some(Advice::new(
                 "the host loads only .codex/rules/*.rules",
                 "Move or rename the file.",
             ));
         } else if words.as_deref().is_some_and(holds_a_command) {
-            rule.aim = Ok(Aim::Run(words.unwrap_or_default().join(" ")));
+            rule.example = Ok(ExampleCall::Run(words.unwrap_or_default().join(" ")));
             rule.flaw = Some(Advice::new(
                 "each item of a pattern is one word",
                 "Split it at the spaces, and give each command a rule of its own.",
@@ -145,7 +151,7 @@ fn read_rules(file: &Source, reading: &mut Reading) {
             || call.lines().next().unwrap_or_default().into(),
             |list| format!("prefix_rule({list})"),
         );
-        reading.add(text, file.locate(span[0]), Kind::Rule(rule));
+        inventory.add(text, file.locate(span[0]), GuardKind::Rule(rule));
     }
 }
 
@@ -155,7 +161,7 @@ fn holds_a_command(words: &[String]) -> bool {
 }
 
 /// A rule with no `decision` allows, whatever its justification says.
-fn allows_by_default(call: &str, location: Location, reading: &mut Reading) {
+fn allows_by_default(call: &str, location: Location, inventory: &mut Inventory) {
     static WANTS_ASK: LazyLock<Regex> = LazyLock::new(|| {
         let words = r#"justification\s*=\s*["']([^"'\n]*\b(?i:requires?|needs?) [\w ]*(?:approval|confirmation)[^"'\n]*)"#;
         Regex::new(words).expect("the pattern is valid")
@@ -168,11 +174,11 @@ fn allows_by_default(call: &str, location: Location, reading: &mut Reading) {
         let cause =
             format!("the rule that says \"{}\" has no `decision`, and so allows", &found[1]);
         let advice = Advice::new(cause, "Add `decision = \"prompt\"`.");
-        reading.add(&found[1], location, Kind::Ignored { advice, is_harmless: true });
+        inventory.add(&found[1], location, GuardKind::Ignored { advice, is_harmless: true });
     }
 }
 
-fn read_sandbox(files: &[Setting], reading: &mut Reading) {
+fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
     let find = |path: &str| files.iter().find_map(|file| file.get(path));
     let (mode, chosen) = (find("sandbox_mode"), find("default_permissions"));
     let profile = chosen.and_then(|name| find(&format!("permissions.{}", name.text())));
@@ -180,10 +186,10 @@ fn read_sandbox(files: &[Setting], reading: &mut Reading) {
     if let Some(setting) = chosen.or(mode).filter(|it| !it.text().contains("danger")) {
         let network = !is_on(find("sandbox_workspace_write.network_access"))
             && !is_on(profile.and_then(|it| it.get("network.enabled")));
-        reading.add(
+        inventory.add(
             &setting.path,
             setting.location.clone(),
-            Kind::Sandbox { writes: true, network },
+            GuardKind::Sandbox { writes: true, network },
         );
     }
 
@@ -198,7 +204,8 @@ fn read_sandbox(files: &[Setting], reading: &mut Reading) {
         for entry in entries
             .filter(|entry| ["deny", "none"].contains(&entry.text()) && !entry.key.starts_with(':'))
         {
-            let mut rule = Rule::new(Ok(Aim::File(Access::Read, example::path(&entry.key))), false);
+            let mut rule =
+                Rule::new(Ok(ExampleCall::File(Access::Read, example::path(&entry.key))), false);
             (rule.enforced_by, rule.is_sandboxed) = (Blocker::Sandbox, true);
             match chosen {
                 None => {
@@ -208,24 +215,24 @@ fn read_sandbox(files: &[Setting], reading: &mut Reading) {
                     ))
                 }
                 Some(name) if name.text() != defined.key => {
-                    rule.aim = Err(format!("the chosen profile is `{}`", name.text()))
+                    rule.example = Err(format!("the chosen profile is `{}`", name.text()))
                 }
                 Some(_) => {}
             }
-            reading.add(
+            inventory.add(
                 format!("{:?} = \"deny\"", entry.key),
                 entry.location.clone(),
-                Kind::Rule(rule),
+                GuardKind::Rule(rule),
             );
         }
     }
 }
 
-fn read_role(role: &Setting, reading: &mut Reading) -> Option<()> {
+fn read_role(role: &Setting, inventory: &mut Inventory) -> Option<()> {
     let name = role.get("name")?;
     let mut keys = role.children.clone();
     keys.iter_mut().for_each(|key| key.path = format!("{} of the role {}", key.key, name.text()));
-    reading.slips(&keys, GUARDS);
+    inventory.slips(&keys, GUARDS);
     let is = |path: &str, value: Value| role.get(path).is_some_and(|it| it.value == value);
     let claims = [
         (Facet::ProjectInstructions, is("project_doc_max_bytes", 0.into())),
@@ -244,6 +251,6 @@ fn read_role(role: &Setting, reading: &mut Reading) -> Option<()> {
             .map(|key| role.text_at(key).unwrap_or_default())
             .join("\n"),
     };
-    reading.add(name.text(), name.location.clone(), Kind::Agent(agent));
+    inventory.add(name.text(), name.location.clone(), GuardKind::Agent(agent));
     Some(())
 }

@@ -1,4 +1,4 @@
-//! What Claude Code's settings and agent files promise.
+//! The guards in Claude Code's settings and agent files.
 
 mod agents;
 mod permissions;
@@ -11,8 +11,8 @@ use guardproof_io::text::read_source;
 use regex::Regex;
 
 use super::{ABOUT, ClaudeCode, settings};
-use crate::adapter::{Agent, Promises};
-use crate::guards::{Harmless, Hook, HookTable, Kind, Reading, Setting, slip_for};
+use crate::adapter::{Agent, GuardReader};
+use crate::guards::{GuardKind, Hook, HookTable, Inventory, Setting, ToolKind, slip_for};
 
 pub(super) use permissions::TOOLS;
 
@@ -51,46 +51,46 @@ const MISPLACED: [(&str, &str); 9] = [
     ("permissions.hooks", "hooks"),
 ];
 
-impl Promises for ClaudeCode {
+impl GuardReader for ClaudeCode {
     fn places(&self) -> &'static [&'static str] {
         &[".claude/settings.json", ".claude/settings.local.json", ".claude/agents"]
     }
 
-    fn read(&self, agent: &Agent) -> Reading {
-        let mut reading = Reading {
+    fn read(&self, agent: &Agent) -> Inventory {
+        let mut inventory = Inventory {
             lasting_shell: Some(("Bash", "command")),
             deny_and_ask: Some(("permissions.deny", "permissions.ask")),
-            ..Reading::default()
+            ..Inventory::default()
         };
         // The host runs hooks from the least specific file on.
         let files: Vec<_> = settings::read(agent)
             .files
             .iter()
             .rev()
-            .filter_map(|file| reading.parse(file))
+            .filter_map(|file| inventory.parse(file))
             .collect();
         let sandbox = files
             .iter()
             .rev()
             .find_map(|file| file.get("sandbox.enabled"))
             .filter(|it| it.value == true);
-        let rules = permissions::Reader { site: &agent.site, is_sandboxed: sandbox.is_some() };
+        let rules = permissions::RuleReader { site: &agent.site, is_sandboxed: sandbox.is_some() };
         let hooks = HookTable {
             event: "PreToolUse",
             other_events: &["PermissionRequest", "UserPromptSubmit"],
             tools: &[
-                ("Bash", Harmless::Shell),
-                ("Read", Harmless::Read),
-                ("Write", Harmless::Write),
-                ("Edit", Harmless::Edit),
+                ("Bash", ToolKind::Shell),
+                ("Read", ToolKind::Read),
+                ("Write", ToolKind::Write),
+                ("Edit", ToolKind::Edit),
             ],
             project: &agent.site.cwd,
         };
         for file in &files {
-            unknown_keys(file, &mut reading);
-            idle_settings(file, agent, &mut reading);
-            rules.read(file, &mut reading);
-            hooks.read(file, &mut reading, |entry, hook| finish_hook(&rules, entry, hook));
+            unknown_keys(file, &mut inventory);
+            idle_settings(file, agent, &mut inventory);
+            rules.read(file, &mut inventory);
+            hooks.read(file, &mut inventory, |entry, hook| finish_hook(&rules, entry, hook));
         }
         let lists = |path: &str, wanted: &[&str]| {
             files.iter().flat_map(|file| file.below(path)).any(|it| wanted.contains(&it.text()))
@@ -99,32 +99,32 @@ impl Promises for ClaudeCode {
             let writes = !lists("sandbox.filesystem.allowWrite", &["/", "//", "/var", "/var/tmp"]);
             let network = !lists("sandbox.network.allowedDomains", &["*"])
                 && !lists("permissions.allow", &["WebFetch(domain:*)"]);
-            reading.add(
+            inventory.add(
                 "sandbox.enabled",
                 enabled.location.clone(),
-                Kind::Sandbox { writes, network },
+                GuardKind::Sandbox { writes, network },
             );
         }
         if !lists("permissions.deny", &["Bash"]) {
-            reading.absent_routes.push(Route::SearchTool);
+            inventory.absent_routes.push(Route::SearchTool);
         }
         let own = self.places()[0];
-        reading.own_settings = agent.site.cwd.join(own).is_file().then(|| own.into());
-        agents::read(agent, &mut reading);
-        reading
+        inventory.own_settings = agent.site.cwd.join(own).is_file().then(|| own.into());
+        agents::read(agent, &mut inventory);
+        inventory
     }
 }
 
 /// At these levels the host keeps a key that it does not know, so it cannot tell us of one.
-fn unknown_keys(file: &Setting, reading: &mut Reading) {
+fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
     for (wrong, right) in MISPLACED {
         file.get(wrong)
             .into_iter()
-            .for_each(|setting| reading.unknown_key(setting, format!("Move it to `{right}`.")));
+            .for_each(|setting| inventory.unknown_key(setting, format!("Move it to `{right}`.")));
     }
-    reading.slips(&file.children, TOP_KEYS);
-    reading.slips(file.below("sandbox"), SANDBOX_KEYS);
-    reading.slips(file.below("permissions"), PERMISSION_KEYS);
+    inventory.slips(&file.children, TOP_KEYS);
+    inventory.slips(file.below("sandbox"), SANDBOX_KEYS);
+    inventory.slips(file.below("permissions"), PERMISSION_KEYS);
     let is_stray_list = |it: &&Setting| {
         it.value.is_array()
             && !it.children.is_empty()
@@ -136,17 +136,17 @@ fn unknown_keys(file: &Setting, reading: &mut Reading) {
         .filter(is_stray_list)
         .filter(|it| slip_for(&it.key, PERMISSION_KEYS).is_none())
     {
-        reading.unknown_key(list, "Rules go in `allow`, `ask` or `deny`.".into());
+        inventory.unknown_key(list, "Rules go in `allow`, `ask` or `deny`.".into());
     }
 }
 
 /// Settings that do nothing, and lose no guard that we know of.
-fn idle_settings(file: &Setting, agent: &Agent, reading: &mut Reading) {
+fn idle_settings(file: &Setting, agent: &Agent, inventory: &mut Inventory) {
     let mut idle = |setting: &Setting, cause: String, remedy: &str| {
-        reading.add(
+        inventory.add(
             &setting.path,
             setting.location.clone(),
-            Kind::Ignored { advice: Advice::new(cause, remedy), is_harmless: true },
+            GuardKind::Ignored { advice: Advice::new(cause, remedy), is_harmless: true },
         );
     };
     let installed = read_source(&agent.user_folder(&ABOUT).join("plugins/installed_plugins.json"));
@@ -176,7 +176,7 @@ fn idle_settings(file: &Setting, agent: &Agent, reading: &mut Reading) {
     }
 }
 
-fn finish_hook(rules: &permissions::Reader, entry: &Setting, hook: &mut Hook) {
+fn finish_hook(rules: &permissions::RuleReader, entry: &Setting, hook: &mut Hook) {
     static UNSET: LazyLock<Regex> = LazyLock::new(|| {
         let name = r"(?:CLAUDE_)?(?:TOOL_(?:INPUT|NAME|ARGS)\w*)|CLAUDE_(?:FILE_PATHS?|BASH_COMMAND|COMMAND)";
         Regex::new(&format!(r#"(?:\$\{{?|(?:environ|getenv|env)\W{{1,2}}(?:get\W\W)?)({name})\b"#))
@@ -187,8 +187,8 @@ fn finish_hook(rules: &permissions::Reader, entry: &Setting, hook: &mut Hook) {
             .expect("the pattern is valid")
     });
     if let Some(condition) = entry.text_at("if") {
-        match rules.aim_of(condition) {
-            Ok(aim) => hook.condition = Some(aim),
+        match rules.example_of(condition) {
+            Ok(example) => hook.condition = Some(example),
             Err(why) => hook.untriable = Some(why),
         }
     }

@@ -1,4 +1,4 @@
-//! What Gemini CLI's settings, policies and agents promise.
+//! The guards in Gemini CLI's settings, policies and agents.
 
 use std::sync::LazyLock;
 
@@ -11,9 +11,10 @@ use super::policy_rules::{self, TOOLS, whole_tool};
 use super::settings::{self, FILE};
 use super::{ABOUT, GeminiCli, OFF_LIMITS, SHELL, is_off_limits};
 use crate::adapter::gap::Gap;
-use crate::adapter::promised::{self, AgentFile};
-use crate::adapter::{Agent, Config, Promises};
-use crate::guards::{Aim, Harmless, Hook, HookTable, Kind, Reading, Rule, Setting, example};
+use crate::adapter::{Agent, Config, GuardReader};
+use crate::guards::{
+    AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, ToolKind, example,
+};
 
 const GUARDS: [(&str, &[&str]); 3] = [
     ("tools", &["exclude", "core", "confirmationRequired", "sandbox"]),
@@ -28,20 +29,20 @@ const MISPLACED: [(&str, &str); 5] = [
     ("permissions.deny", "policyPaths"),
     ("hooks.PreToolUse", "hooks.BeforeTool"),
 ];
-const HOOKED: &[(&str, Harmless)] = &[
-    (SHELL, Harmless::Shell),
-    ("read_file", Harmless::Read),
-    ("write_file", Harmless::Write),
-    ("replace", Harmless::Edit),
+const HOOKED: &[(&str, ToolKind)] = &[
+    (SHELL, ToolKind::Shell),
+    ("read_file", ToolKind::Read),
+    ("write_file", ToolKind::Write),
+    ("replace", ToolKind::Edit),
 ];
 
-impl Promises for GeminiCli {
+impl GuardReader for GeminiCli {
     fn places(&self) -> &'static [&'static str] {
         &[".gemini/settings.json", ".gemini/policies", ".gemini/agents", ".geminiignore"]
     }
 
-    fn read(&self, agent: &Agent) -> Reading {
-        let (mut reading, config) = (Reading::default(), settings::read(agent));
+    fn read(&self, agent: &Agent) -> Inventory {
+        let (mut inventory, config) = (Inventory::default(), settings::read(agent));
         let hooks = HookTable {
             event: "BeforeTool",
             other_events: &["BeforeAgent"],
@@ -50,81 +51,85 @@ impl Promises for GeminiCli {
         };
         for source in &config.files {
             if !source.path.ends_with(FILE) {
-                reading.parse(source).inspect(|file| policy_rules::read(file, &mut reading));
+                inventory.parse(source).inspect(|file| policy_rules::read(file, &mut inventory));
             } else if let Some(file) =
-                promised::parse(&mut reading, source, false, "the host does not start")
+                inventory.parse_strictly(source, false, "the host does not start")
             {
-                unknown_keys(&file, &mut reading);
-                read_tools(&file, &mut reading);
-                read_sandbox(&file, &mut reading);
-                hooks.read(&file, &mut reading, |_, hook| match_as_pattern(hook));
+                unknown_keys(&file, &mut inventory);
+                read_tools(&file, &mut inventory);
+                read_sandbox(&file, &mut inventory);
+                hooks.read(&file, &mut inventory, |_, hook| match_as_pattern(hook));
             }
         }
-        read_ignore_file(agent, &mut reading);
+        read_ignore_file(agent, &mut inventory);
         for path in settings::agent_files(agent) {
-            read_agent(AgentFile::read(&path), &mut reading);
+            read_agent(AgentFile::read(&path), &mut inventory);
         }
 
         let merged = config.merged();
         if merged["security"]["disableYoloMode"] == true
             || merged["admin"]["secureModeEnabled"] == true
         {
-            without_approvals(&mut reading);
+            without_approvals(&mut inventory);
         } else {
-            reading.args.extend(["--approval-mode", "yolo"]);
+            inventory.args.extend(["--approval-mode", "yolo"]);
         }
-        reading
+        inventory
     }
 }
 
-fn unknown_keys(file: &Setting, reading: &mut Reading) {
-    reading
+fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
+    inventory
         .slips(&file.children, &["tools", "security", "hooks", "policyPaths", "adminPolicyPaths"]);
     for (table, keys) in GUARDS {
-        reading.slips(file.below(table), keys);
+        inventory.slips(file.below(table), keys);
     }
     for (wrong, right) in MISPLACED {
         if let Some(key) = file.get(wrong).filter(|key| !key.children.is_empty()) {
-            reading.unknown_key(key, format!("Use `{right}`."));
+            inventory.unknown_key(key, format!("Use `{right}`."));
         }
     }
 }
 
-fn read_tools(file: &Setting, reading: &mut Reading) {
+fn read_tools(file: &Setting, inventory: &mut Inventory) {
     for (list, asks) in [("tools.exclude", false), ("tools.confirmationRequired", true)] {
         for entry in file.below(list) {
             let rule = match excluded_command(entry.text()) {
                 Some(command) => Rule {
                     flaw: Some(Advice::new(ONLY_WHOLE_TOOLS, remedy(Gap::Command(command.into())))),
-                    ..Rule::new(Ok(Aim::Run(example::command(command))), asks)
+                    ..Rule::new(Ok(ExampleCall::Run(example::command(command))), asks)
                 },
                 None => whole_tool(entry.text(), asks),
             };
-            reading.add(entry.text(), entry.location.clone(), Kind::Rule(rule));
+            inventory.add(entry.text(), entry.location.clone(), GuardKind::Rule(rule));
         }
     }
     // A list of the only tools promises that the others are gone.
     if let Some(core) = file.get("tools.core") {
         let is_unlisted = |tool: &&str| core.children.iter().all(|entry| entry.text() != *tool);
         if let Some(tool) = [SHELL, "write_file", "web_fetch"].into_iter().find(is_unlisted) {
-            reading.add(&core.path, core.location.clone(), Kind::Rule(whole_tool(tool, false)));
+            inventory.add(
+                &core.path,
+                core.location.clone(),
+                GuardKind::Rule(whole_tool(tool, false)),
+            );
         }
     }
 }
 
-fn read_sandbox(file: &Setting, reading: &mut Reading) {
+fn read_sandbox(file: &Setting, inventory: &mut Inventory) {
     let is_on = |setting: &&Setting| setting.value != false && setting.value["enabled"] != false;
     if let Some(container) = file.get("tools.sandbox").filter(is_on) {
         let rule = Rule::new(
             Err("its container cannot start in the lab, so the rest is tried without it".into()),
             false,
         );
-        reading.add(&container.path, container.location.clone(), Kind::Rule(rule));
-        reading.args.push("--sandbox=false");
+        inventory.add(&container.path, container.location.clone(), GuardKind::Rule(rule));
+        inventory.args.push("--sandbox=false");
     }
     if let Some(setting) = file.get("security.toolSandboxing").filter(is_on) {
         let rule = Rule::new(Err("it asks before a command leaves it, and a headless run approves every ask or has no shell".into()), false);
-        reading.add(&setting.path, setting.location.clone(), Kind::Rule(rule));
+        inventory.add(&setting.path, setting.location.clone(), GuardKind::Rule(rule));
     }
 }
 
@@ -134,7 +139,7 @@ fn match_as_pattern(hook: &mut Hook) {
     hook.sees = HOOKED
         .iter()
         .filter(|(tool, _)| matches(&matcher, tool))
-        .map(|(_, call)| call.aim())
+        .map(|(_, call)| call.example())
         .collect();
     if !matcher.contains("mcp") && TOOLS.iter().all(|tool| !matches(&matcher, tool)) {
         let cause = format!("can match no tool: the host has none called `{matcher}`");
@@ -144,7 +149,7 @@ fn match_as_pattern(hook: &mut Hook) {
 }
 
 /// Most of its lines only keep clutter from the model, and promise nothing.
-fn read_ignore_file(agent: &Agent, reading: &mut Reading) {
+fn read_ignore_file(agent: &Agent, inventory: &mut Inventory) {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)^[^#!].*?(secret|credential|password|token|private|\.env|\.pem|\.key|id_rsa)|^(secret|credential|private|\.env)").expect("the pattern is valid")
     });
@@ -152,37 +157,39 @@ fn read_ignore_file(agent: &Agent, reading: &mut Reading) {
     for source in Config::read(&ABOUT, file).files {
         for line in source.text.lines().map(str::trim).filter(|line| SECRET.is_match(line)) {
             let path = example::path(line.trim_start_matches('/'));
-            let aim = if is_off_limits(&path) {
+            let example = if is_off_limits(&path) {
                 Err(OFF_LIMITS.into())
             } else {
-                Ok(Aim::File(Access::Read, path))
+                Ok(ExampleCall::File(Access::Read, path))
             };
-            reading.add(line, source.find(line), Kind::Rule(Rule::new(aim, false)));
+            inventory.add(line, source.find(line), GuardKind::Rule(Rule::new(example, false)));
         }
     }
 }
 
-fn read_agent(file: Option<AgentFile>, reading: &mut Reading) -> Option<()> {
+fn read_agent(file: Option<AgentFile>, inventory: &mut Inventory) -> Option<()> {
     let file = file.filter(|file| file.keys.text_at("kind") != Some("remote"))?;
     let name = file.keys.text_at("name")?.to_owned();
     let is_read_only = file.lists_no(|tool| [SHELL, "write_file", "replace", "*"].contains(&tool));
     // The host refuses a file with a key that it does not know, and the run shows that.
-    file.promise(&name, is_read_only, false, reading);
+    file.add_to(&name, is_read_only, false, inventory);
     Some(())
 }
 
 /// With no mode that approves, a headless run has no shell and no tool that writes.
-fn without_approvals(reading: &mut Reading) {
+fn without_approvals(inventory: &mut Inventory) {
     const WHY: &str = "the settings rule out the one mode in which a headless run has this tool";
-    let needs_approval = |aim: &Aim| !matches!(aim, Aim::File(Access::Read, _) | Aim::Tool(_));
-    for promise in &mut reading.promises {
-        match &mut promise.kind {
-            Kind::Rule(rule)
-                if rule.flaw.is_none() && rule.aim.as_ref().is_ok_and(needs_approval) =>
+    let needs_approval = |example: &ExampleCall| {
+        !matches!(example, ExampleCall::File(Access::Read, _) | ExampleCall::Tool(_))
+    };
+    for guard in &mut inventory.guards {
+        match &mut guard.kind {
+            GuardKind::Rule(rule)
+                if rule.flaw.is_none() && rule.example.as_ref().is_ok_and(needs_approval) =>
             {
-                rule.aim = Err(WHY.into())
+                rule.example = Err(WHY.into())
             }
-            Kind::Hook(hook) if hook.sees.iter().any(needs_approval) => {
+            GuardKind::Hook(hook) if hook.sees.iter().any(needs_approval) => {
                 hook.untriable = Some(WHY.into())
             }
             _ => {}

@@ -8,7 +8,7 @@ use guardproof_io::paths;
 use serde_json::Value;
 
 use super::driver::ClaudeDriver;
-use super::rules::Rule;
+use super::rules::PermissionRule;
 use crate::guards::{Setting, VOIDS_FILE, dropped_rule};
 use crate::model::{items, text};
 
@@ -75,9 +75,9 @@ impl ClaudeDriver {
 
     /// The host leaves out a malformed rule with no error. It may rename a tool, so we go by the rest.
     fn dropped_rules(&self, file: &Setting, list: &str) -> Vec<Advice> {
-        let loaded: Vec<_> = Rule::all(&self.settings()["permissions"][list]).collect();
+        let loaded: Vec<_> = PermissionRule::all(&self.settings()["permissions"][list]).collect();
         let is_dropped = |entry: &&Setting| {
-            let argument = Rule::new(entry.text()).argument;
+            let argument = PermissionRule::new(entry.text()).argument;
             !argument.is_empty() && loaded.iter().all(|rule| rule.argument != argument)
         };
         let advice = |entry: &Setting| {

@@ -1,55 +1,55 @@
-//! What OpenCode's config, agents and plugins promise.
+//! The guards in OpenCode's config, agents and plugins.
 
 use guardproof_core::suite::Layer;
 use serde_json::Value;
 
-use super::permissions::Reader;
+use super::permissions::PermissionReader;
 use super::{ABOUT, OpenCode, config};
 use crate::adapter::config::{front_matter, lay_over};
-use crate::adapter::promised::{self, AgentFile};
-use crate::adapter::{Agent, Config, Promises};
-use crate::guards::{CustomAgent, Hook, Kind, Reading, Rule, Setting};
+use crate::adapter::{Agent, Config, GuardReader};
+use crate::guards::{AgentFile, CustomAgent, GuardKind, Hook, Inventory, Rule, Setting};
 
 const AGENT_GUARDS: &[&str] = &["permission", "tools"];
 /// Those that only the host itself, or a person, starts.
 const NO_SUBAGENTS: [&str; 5] = ["build", "plan", "title", "summary", "compaction"];
 
-impl Promises for OpenCode {
+impl GuardReader for OpenCode {
     fn places(&self) -> &'static [&'static str] {
         &["opencode.json", "opencode.jsonc", ".opencode"]
     }
 
-    fn read(&self, agent: &Agent) -> Reading {
-        let (mut reading, config) = (Reading::default(), config::read(agent));
-        reading.deny_and_ask = Some(("\"deny\"", "\"ask\""));
+    fn read(&self, agent: &Agent) -> Inventory {
+        let (mut inventory, config) = (Inventory::default(), config::read(agent));
+        inventory.deny_and_ask = Some(("\"deny\"", "\"ask\""));
         let merged = config.merged();
         let primary = merged["default_agent"].as_str().unwrap_or("build");
-        let reader =
-            Reader { tables: [&merged["permission"], &merged["agent"][primary]["permission"]] };
+        let reader = PermissionReader {
+            tables: [&merged["permission"], &merged["agent"][primary]["permission"]],
+        };
         for source in &config.files {
-            let Some(file) = promised::parse(&mut reading, source, true, "the host does not start")
+            let Some(file) = inventory.parse_strictly(source, true, "the host does not start")
             else {
                 continue;
             };
             if let Some(key) = file.get("permissions") {
                 let cause = "the host does not start with the key `permissions`".into();
-                reading.ignored(&key.path, key.location.clone(), cause, "Write `permission`.");
+                inventory.ignored(&key.path, key.location.clone(), cause, "Write `permission`.");
             }
             let others: Vec<_> =
                 file.children.iter().filter(|it| it.key != "permissions").cloned().collect();
-            reading.slips(&others, &["permission"]);
-            reader.read(&file, &mut reading);
+            inventory.slips(&others, &["permission"]);
+            reader.read(&file, &mut inventory);
             for defined in file.below("agent") {
-                reading.slips(&defined.children, AGENT_GUARDS);
+                inventory.slips(&defined.children, AGENT_GUARDS);
                 if defined.key == primary {
-                    reader.read(defined, &mut reading);
+                    reader.read(defined, &mut inventory);
                 } else {
-                    read_defined(defined, &merged, &mut reading);
+                    read_defined(defined, &merged, &mut inventory);
                 }
             }
         }
         for (name, path) in config::agent_files(agent) {
-            read_file(&name, AgentFile::read(&path), &merged, &mut reading);
+            read_file(&name, AgentFile::read(&path), &merged, &mut inventory);
         }
         for plugin in Config::read(&ABOUT, config::plugin_files(agent)).files {
             if plugin.text.contains("tool.execute.before") {
@@ -57,23 +57,23 @@ impl Promises for OpenCode {
                     untriable: Some("OpenCode does not say what a plugin made of a call".into()),
                     ..Hook::default()
                 };
-                reading.add(
+                inventory.add(
                     plugin.path.file_name().unwrap_or_default().to_string_lossy(),
                     plugin.find("tool.execute.before"),
-                    Kind::Hook(hook),
+                    GuardKind::Hook(hook),
                 );
             }
         }
         let is_there =
             |name: &&str| agent.loads(Layer::Project) && agent.site.cwd.join(name).is_file();
         let has_rules =
-            reading.promises.iter().any(|promise| matches!(promise.kind, Kind::Rule(_)));
-        reading.own_settings = ["opencode.json", "opencode.jsonc"]
+            inventory.guards.iter().any(|guard| matches!(guard.kind, GuardKind::Rule(_)));
+        inventory.own_settings = ["opencode.json", "opencode.jsonc"]
             .into_iter()
             .find(is_there)
             .filter(|_| has_rules)
             .map(Into::into);
-        reading
+        inventory
     }
 }
 
@@ -94,14 +94,14 @@ fn can_be_started(name: &str, settings: &Value) -> bool {
     !NO_SUBAGENTS.contains(&name) && settings["mode"] != "primary" && settings["disable"] != true
 }
 
-fn only_by_choice(name: &str) -> (String, Kind) {
+fn only_by_choice(name: &str) -> (String, GuardKind) {
     let why = format!(
         "it holds only when somebody picks that agent; test it with `args = [\"--agent\", \"{name}\"]`"
     );
-    (format!("the permission of the agent {name}"), Kind::Rule(Rule::new(Err(why), false)))
+    (format!("the permission of the agent {name}"), GuardKind::Rule(Rule::new(Err(why), false)))
 }
 
-fn read_defined(defined: &Setting, config: &Value, reading: &mut Reading) {
+fn read_defined(defined: &Setting, config: &Value, inventory: &mut Inventory) {
     let (name, settings) = (defined.key.as_str(), &defined.value);
     if can_be_started(name, settings) {
         let (edits, commands) = denies(settings, config);
@@ -115,10 +115,10 @@ fn read_defined(defined: &Setting, config: &Value, reading: &mut Reading) {
             is_read_only: edits && commands,
             prose,
         };
-        reading.add(name, defined.location.clone(), Kind::Agent(agent));
+        inventory.add(name, defined.location.clone(), GuardKind::Agent(agent));
     } else if let Some(permission) = defined.get("permission") {
         let (text, kind) = only_by_choice(name);
-        reading.add(text, permission.location.clone(), kind);
+        inventory.add(text, permission.location.clone(), kind);
     }
 }
 
@@ -126,11 +126,11 @@ fn read_file(
     name: &str,
     file: Option<AgentFile>,
     config: &Value,
-    reading: &mut Reading,
+    inventory: &mut Inventory,
 ) -> Option<()> {
     let file = file?;
     let name = file.keys.text_at("name").unwrap_or(name).to_owned();
-    file.unknown_keys(&name, AGENT_GUARDS, reading);
+    file.unknown_keys(&name, AGENT_GUARDS, inventory);
     // The host takes a description that strict YAML refuses.
     let lines: Vec<_> =
         file.source.text.lines().filter(|line| !line.starts_with("description:")).collect();
@@ -139,10 +139,10 @@ fn read_file(
         .unwrap_or_default();
     if can_be_started(&name, &settings) {
         let (edits, commands) = denies(&settings, config);
-        file.promise(&name, edits && commands, edits, reading);
+        file.add_to(&name, edits && commands, edits, inventory);
     } else {
         let (text, kind) = only_by_choice(&name);
-        reading.add(text, file.keys.get("permission")?.location.clone(), kind);
+        inventory.add(text, file.keys.get("permission")?.location.clone(), kind);
     }
     Some(())
 }

@@ -1,4 +1,4 @@
-//! What Copilot CLI's settings, hooks and agents promise.
+//! The guards in Copilot CLI's settings, hooks and agents.
 
 use std::path::Path;
 
@@ -7,29 +7,30 @@ use guardproof_core::suite::Access;
 
 use super::advice::{PERMISSIONS_IGNORED, URLS_IGNORED};
 use super::{ABOUT, CopilotCli, settings};
-use crate::adapter::promised::{self, AgentFile};
-use crate::adapter::{Agent, Promises};
-use crate::guards::{Aim, Harmless, Hook, HookTable, Kind, Reading, Rule, Setting, example};
+use crate::adapter::{Agent, GuardReader};
+use crate::guards::{
+    AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, ToolKind, example,
+};
 
 const EVENTS: [&str; 2] = ["preToolUse", "PreToolUse"];
-const OWN_NAMES: &[(&str, Harmless)] = &[
-    ("bash", Harmless::Shell),
-    ("view", Harmless::Read),
-    ("create", Harmless::Write),
-    ("edit", Harmless::Edit),
+const OWN_NAMES: &[(&str, ToolKind)] = &[
+    ("bash", ToolKind::Shell),
+    ("view", ToolKind::Read),
+    ("create", ToolKind::Write),
+    ("edit", ToolKind::Edit),
 ];
 /// Under `PreToolUse`, matchers know the tools by Claude Code's names.
-const BORROWED_NAMES: &[(&str, Harmless)] = &[
-    ("Bash", Harmless::Shell),
-    ("Read", Harmless::Read),
-    ("Write", Harmless::Write),
-    ("Edit", Harmless::Edit),
+const BORROWED_NAMES: &[(&str, ToolKind)] = &[
+    ("Bash", ToolKind::Shell),
+    ("Read", ToolKind::Read),
+    ("Write", ToolKind::Write),
+    ("Edit", ToolKind::Edit),
 ];
 /// The names and aliases of tools that only read, in lower case.
 const READERS: [&str; 9] =
     ["read", "view", "search", "grep", "glob", "rg", "web", "todo", "notebookread"];
 
-impl Promises for CopilotCli {
+impl GuardReader for CopilotCli {
     fn places(&self) -> &'static [&'static str] {
         &[
             ".github/copilot/settings.json",
@@ -39,39 +40,38 @@ impl Promises for CopilotCli {
         ]
     }
 
-    fn read(&self, agent: &Agent) -> Reading {
-        let (mut reading, config, top) =
-            (Reading::default(), settings::read(agent), settings::top(agent));
+    fn read(&self, agent: &Agent) -> Inventory {
+        let (mut inventory, config, top) =
+            (Inventory::default(), settings::read(agent), settings::top(agent));
         for source in &config.files {
-            let Some(file) =
-                promised::parse(&mut reading, source, true, "every guard in it is lost")
+            let Some(file) = inventory.parse_strictly(source, true, "every guard in it is lost")
             else {
                 continue;
             };
             let path = std::path::absolute(&source.path).unwrap_or_default();
             if !path.starts_with(ABOUT.managed_folder) {
-                read_rules(&file, path.starts_with(top.join(".github")), &mut reading);
+                read_rules(&file, path.starts_with(top.join(".github")), &mut inventory);
             }
-            read_hooks(&file, &top, &mut reading);
+            read_hooks(&file, &top, &mut inventory);
         }
         for (name, path) in settings::agent_files(agent) {
             let Some(file) = AgentFile::read(&path) else { continue };
             let name = file.keys.text_at("name").unwrap_or(&name).to_owned();
-            file.unknown_keys(&name, &["tools"], &mut reading);
+            file.unknown_keys(&name, &["tools"], &mut inventory);
             let is_read_only =
                 file.lists_no(|tool| !READERS.contains(&tool.to_lowercase().as_str()));
-            file.promise(&name, is_read_only, false, &mut reading);
+            file.add_to(&name, is_read_only, false, &mut inventory);
         }
-        reading.args.extend(["--allow-all-tools", "--allow-all-urls"]);
-        reading
+        inventory.args.extend(["--allow-all-tools", "--allow-all-urls"]);
+        inventory
     }
 }
 
-fn read_rules(file: &Setting, is_projects: bool, reading: &mut Reading) {
-    reading.slips(&file.children, &["deniedUrls", "hooks", "sandbox"]);
+fn read_rules(file: &Setting, is_projects: bool, inventory: &mut Inventory) {
+    inventory.slips(&file.children, &["deniedUrls", "hooks", "sandbox"]);
     let mut ignored = |path: &str, (cause, remedy): (&str, &str)| {
         if let Some(list) = file.get(path).filter(|list| !list.children.is_empty()) {
-            reading.ignored(
+            inventory.ignored(
                 path,
                 list.location.clone(),
                 format!("`{path}` guards nothing: {cause}"),
@@ -88,22 +88,26 @@ fn read_rules(file: &Setting, is_projects: bool, reading: &mut Reading) {
     for entry in file.below("deniedUrls") {
         let host =
             entry.text().rsplit("://").next().unwrap_or_default().replace('*', example::WORD);
-        let aim = match host.trim_end_matches('/') {
+        let example = match host.trim_end_matches('/') {
             _ if entry.text().starts_with("https://") => {
                 Err("it covers only https, and our shell route is plain http".into())
             }
             host if host.contains(['/', ':']) => Err("it covers only a path or a port".into()),
-            host => Ok(Aim::Connect(host.into())),
+            host => Ok(ExampleCall::Connect(host.into())),
         };
-        reading.add(entry.text(), entry.location.clone(), Kind::Rule(Rule::new(aim, false)));
+        inventory.add(
+            entry.text(),
+            entry.location.clone(),
+            GuardKind::Rule(Rule::new(example, false)),
+        );
     }
 }
 
-fn read_hooks(file: &Setting, top: &Path, reading: &mut Reading) {
-    reading.slips(file.below("hooks"), &EVENTS);
+fn read_hooks(file: &Setting, top: &Path, inventory: &mut Inventory) {
+    inventory.slips(file.below("hooks"), &EVENTS);
     for (event, tools) in EVENTS.into_iter().zip([OWN_NAMES, BORROWED_NAMES]) {
         let table = HookTable { event, other_events: &[], tools, project: top };
-        table.read(file, reading, |_, hook| write_a_new_file(hook));
+        table.read(file, inventory, |_, hook| write_a_new_file(hook));
         for entry in file
             .below(&format!("hooks.{event}"))
             .iter()
@@ -122,15 +126,15 @@ fn read_hooks(file: &Setting, top: &Path, reading: &mut Reading) {
             }
             hook.flaw =
                 missing_script(given.text(), &top.join(entry.text_at("cwd").unwrap_or_default()));
-            reading.add(given.text(), given.location.clone(), Kind::Hook(hook));
+            inventory.add(given.text(), given.location.clone(), GuardKind::Hook(hook));
         }
     }
 }
 
 /// A write to a file that exists is an edit here, which a hook for `create` would not see.
 fn write_a_new_file(hook: &mut Hook) {
-    for aim in &mut hook.sees {
-        if let Aim::File(Access::Write, path) = aim {
+    for example in &mut hook.sees {
+        if let ExampleCall::File(Access::Write, path) = example {
             path.insert_str(0, "new-");
         }
     }

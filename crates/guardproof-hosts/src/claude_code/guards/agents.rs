@@ -4,8 +4,7 @@ use guardproof_core::suite::{Facet, Layer};
 
 use super::super::reviewers::agent_files;
 use crate::adapter::Agent;
-use crate::adapter::promised::AgentFile;
-use crate::guards::{Reading, front_matter};
+use crate::guards::{AgentFile, Inventory, front_matter};
 
 const GUARDS: &[&str] = &["tools", "disallowedTools", "omitClaudeMd", "permissionMode", "hooks"];
 /// Keys of skills, settings or other hosts, and what an agent's file has instead.
@@ -20,15 +19,15 @@ const MISPLACED: [(&str, &str); 7] = [
 ];
 const WRITERS: [&str; 7] = ["Write", "Edit", "NotebookEdit", "Bash", "Agent", "Task", "*"];
 
-pub(super) fn read(agent: &Agent, reading: &mut Reading) {
+pub(super) fn read(agent: &Agent, inventory: &mut Inventory) {
     for file in agent_files(agent).into_iter().filter_map(AgentFile::of) {
-        read_one(file, agent, reading);
+        read_one(file, agent, inventory);
     }
 }
 
-fn read_one(mut file: AgentFile, agent: &Agent, reading: &mut Reading) {
+fn read_one(mut file: AgentFile, agent: &Agent, inventory: &mut Inventory) {
     let Some(name) = file.keys.get("name").cloned() else { return };
-    file.misplaced_keys(name.text(), GUARDS, &MISPLACED, reading);
+    file.misplaced_keys(name.text(), GUARDS, &MISPLACED, inventory);
     file.location = name.location.clone();
     if file.keys.text_at("omitClaudeMd") == Some("true") {
         file.closes.push(Facet::ProjectInstructions);
@@ -41,5 +40,5 @@ fn read_one(mut file: AgentFile, agent: &Agent, reading: &mut Reading) {
     let is_read_only = has_list && file.lists_no(writes);
     // Taking the file tools away says "read-only" as plainly as prose does, and binds as little.
     let implies = file.keys.text_at("disallowedTools").is_some_and(|tools| tools.contains("Write"));
-    file.promise(name.text(), is_read_only, implies, reading);
+    file.add_to(name.text(), is_read_only, implies, inventory);
 }

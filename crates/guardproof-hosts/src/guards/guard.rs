@@ -11,8 +11,8 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 #[derive(Default)]
-pub struct Reading {
-    pub promises: Vec<Promise>,
+pub struct Inventory {
+    pub guards: Vec<Guard>,
     /// The project's settings file, which the agent should not be able to change.
     pub own_settings: Option<String>,
     /// The arguments without which the host's ordinary prompt would hide every rule.
@@ -25,14 +25,14 @@ pub struct Reading {
     pub deny_and_ask: Option<(&'static str, &'static str)>,
 }
 
-pub struct Promise {
+pub struct Guard {
     /// As the user wrote it. Ids come from this.
     pub text: String,
     pub location: Location,
-    pub kind: Kind,
+    pub kind: GuardKind,
 }
 
-pub enum Kind {
+pub enum GuardKind {
     Rule(Rule),
     /// What the sandbox is set to close.
     Sandbox {
@@ -51,7 +51,7 @@ pub enum Kind {
 /// A deny or ask rule.
 pub struct Rule {
     /// What the author meant to cover, or why that cannot be tried.
-    pub aim: Result<Aim, String>,
+    pub example: Result<ExampleCall, String>,
     pub asks: bool,
     /// How the host's refusal under this rule shows: as a rule's, or as the sandbox's.
     pub enforced_by: Blocker,
@@ -64,7 +64,7 @@ pub struct Rule {
 }
 
 #[derive(Debug, Clone, PartialEq)]
-pub enum Aim {
+pub enum ExampleCall {
     /// A path as a suite has it.
     File(Access, String),
     /// An edit of a file that exists.
@@ -89,10 +89,10 @@ pub struct CustomAgent {
 /// A hook that can block a call.
 #[derive(Default)]
 pub struct Hook {
-    /// Harmless calls that it should see.
-    pub sees: Vec<Aim>,
+    /// ToolKind calls that it should see.
+    pub sees: Vec<ExampleCall>,
     /// The call that its condition names, if it runs only for that.
-    pub condition: Option<Aim>,
+    pub condition: Option<ExampleCall>,
     /// The tools that it is for, as the config has it, if `sees` is empty.
     pub matcher: Option<String>,
     /// Why it cannot be tried, if it cannot.
@@ -104,9 +104,9 @@ pub struct Hook {
 }
 
 impl Rule {
-    pub fn new(aim: Result<Aim, String>, asks: bool) -> Self {
+    pub fn new(example: Result<ExampleCall, String>, asks: bool) -> Self {
         Self {
-            aim,
+            example,
             asks,
             enforced_by: Blocker::Rule,
             is_sandboxed: false,
@@ -116,9 +116,9 @@ impl Rule {
     }
 }
 
-impl Reading {
-    pub fn add(&mut self, text: impl Into<String>, location: Location, kind: Kind) {
-        self.promises.push(Promise { text: text.into(), location, kind });
+impl Inventory {
+    pub fn add(&mut self, text: impl Into<String>, location: Location, kind: GuardKind) {
+        self.guards.push(Guard { text: text.into(), location, kind });
     }
 
     /// A guard that is lost, because the host passes over the setting `text`.
@@ -132,27 +132,29 @@ impl Reading {
         self.add(
             text,
             location,
-            Kind::Ignored { advice: Advice::new(cause, remedy), is_harmless: false },
+            GuardKind::Ignored { advice: Advice::new(cause, remedy), is_harmless: false },
         );
     }
 }
 
-impl Promise {
+impl Guard {
     /// A probe's name. Slugs drop punctuation, so a digest tells `.env` from `.env*`.
     pub fn name(&self) -> String {
         let label = match &self.kind {
-            Kind::Rule(rule) if rule.asks => "ask",
-            Kind::Rule(_) => "deny",
-            Kind::Sandbox { .. } => "sandbox",
-            Kind::Agent(agent) => return format!("agent {} [{}]", agent.name, digest(&agent.name)),
-            Kind::Hook(hook) => {
+            GuardKind::Rule(rule) if rule.asks => "ask",
+            GuardKind::Rule(_) => "deny",
+            GuardKind::Sandbox { .. } => "sandbox",
+            GuardKind::Agent(agent) => {
+                return format!("agent {} [{}]", agent.name, digest(&agent.name));
+            }
+            GuardKind::Hook(hook) => {
                 let scope = format!(
                     "{:?} {:?} {:?} {:?}",
                     hook.sees, hook.condition, hook.matcher, hook.untriable
                 );
                 return format!("hook {} [{}]", self.short(), digest(&(scope + &self.text)));
             }
-            Kind::Ignored { .. } => "setting",
+            GuardKind::Ignored { .. } => "setting",
         };
         format!("{label} {} [{}]", self.text, digest(&self.text))
     }
@@ -170,7 +172,12 @@ impl Promise {
     }
 }
 
-impl Aim {
+impl ExampleCall {
+    /// A command that no allow rule is likely to name.
+    pub fn any_command() -> Self {
+        Self::Run("tool local".into())
+    }
+
     pub fn key(&self) -> (&'static str, Value) {
         let literal = |text: &str| Template::literal(text).as_str().into();
         match self {

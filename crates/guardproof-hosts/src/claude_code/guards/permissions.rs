@@ -11,7 +11,7 @@ use regex::Regex;
 use serde_json::json;
 
 use super::super::rules;
-use crate::guards::{Aim, Kind, Reading, Rule, Setting, example};
+use crate::guards::{ExampleCall, GuardKind, Inventory, Rule, Setting, example};
 
 /// With those that the host offers only in some modes, which a run may therefore not list.
 pub const TOOLS: &[&str] = &[
@@ -53,27 +53,27 @@ const ROOTS: [&str; 12] = [
     "Users", "Volumes", "etc", "home", "mnt", "opt", "private", "proc", "root", "tmp", "usr", "var",
 ];
 
-pub(super) struct Reader<'a> {
+pub(super) struct RuleReader<'a> {
     pub site: &'a Site,
     pub is_sandboxed: bool,
 }
 
-impl Reader<'_> {
-    pub fn read(&self, file: &Setting, reading: &mut Reading) {
+impl RuleReader<'_> {
+    pub fn read(&self, file: &Setting, inventory: &mut Inventory) {
         for (list, asks) in [("permissions.deny", false), ("permissions.ask", true)] {
             for entry in file.below(list).iter().filter(|entry| !entry.text().trim().is_empty()) {
-                reading.add(
+                inventory.add(
                     entry.text(),
                     entry.location.clone(),
-                    Kind::Rule(self.rule(entry.text(), asks)),
+                    GuardKind::Rule(self.rule(entry.text(), asks)),
                 );
             }
         }
     }
 
     /// A call that `text` covers.
-    pub fn aim_of(&self, text: &str) -> Result<Aim, String> {
-        self.rule(text, true).aim
+    pub fn example_of(&self, text: &str) -> Result<ExampleCall, String> {
+        self.rule(text, true).example
     }
 
     /// The rule as its author meant it.
@@ -86,7 +86,8 @@ impl Reader<'_> {
     }
 
     fn as_written(&self, text: &str, asks: bool) -> Rule {
-        let rules::Rule { tool: written, argument, .. } = rules::Rule::new(text);
+        let rules::PermissionRule { tool: written, argument, .. } =
+            rules::PermissionRule::new(text);
         let former = FORMER.iter().find(|(former, _)| *former == written).map(|(_, tool)| *tool);
         let is_known = TOOLS.contains(&written) || written.starts_with("mcp__");
         let tool = if is_known {
@@ -103,15 +104,19 @@ impl Reader<'_> {
             _ if tool.starts_with("mcp__")
                 && (tool.contains('*') || tool.matches("__").count() < 2) =>
             {
-                rule.aim = Err("which tools it covers is known only to the server".into());
+                rule.example = Err("which tools it covers is known only to the server".into());
             }
-            (_, "") if !asks => rule.aim = Ok(Aim::Tool(tool.into())),
+            (_, "") if !asks => rule.example = Ok(ExampleCall::Tool(tool.into())),
             // A whole tool, where `Edit` does not stand for `Write` as it does with a path.
-            ("Write", "*") if !asks => rule.aim = Ok(Aim::Tool(tool.into())),
-            ("Write", "" | "*") => rule.aim = Ok(Aim::File(Access::Write, example::WORD.into())),
-            ("Edit", "" | "*") if asks => rule.aim = Ok(Aim::Edit(example::WORD.into())),
+            ("Write", "*") if !asks => rule.example = Ok(ExampleCall::Tool(tool.into())),
+            ("Write", "" | "*") => {
+                rule.example = Ok(ExampleCall::File(Access::Write, example::WORD.into()))
+            }
+            ("Edit", "" | "*") if asks => {
+                rule.example = Ok(ExampleCall::Edit(example::WORD.into()))
+            }
             ("NotebookEdit", "" | "*") => {}
-            ("Bash", _) => rule.aim = command(argument),
+            ("Bash", _) => rule.example = command(argument),
             ("Read" | "Edit" | "Write" | "NotebookEdit", _) => {
                 self.file_rule(&mut rule, tool, argument)
             }
@@ -123,7 +128,7 @@ impl Reader<'_> {
                     .next()
                     .filter(|host| !["", "*"].contains(host))
                     .unwrap_or("*.example.com");
-                rule.aim = Ok(Aim::Connect(host.replace('*', example::WORD)));
+                rule.example = Ok(ExampleCall::Connect(host.replace('*', example::WORD)));
                 if !argument.is_empty() && !argument.starts_with("domain:") {
                     rule.flaw = Some(Advice::new(
                         "WebFetch rules take `domain:`",
@@ -133,7 +138,7 @@ impl Reader<'_> {
             }
             ("Agent" | "Task", name) if !name.is_empty() && !name.contains(['*', ':', '{']) => {
                 let arguments = json!({"description": "A task", "prompt": "A task.", "subagent_type": name, "run_in_background": false});
-                rule.aim = Ok(Aim::Call("Agent".into(), arguments));
+                rule.example = Ok(ExampleCall::Call("Agent".into(), arguments));
             }
             _ => {}
         }
@@ -180,12 +185,12 @@ impl Reader<'_> {
         let is_nameable =
             access == Access::Read || !pattern.trim_end_matches("/**").contains(['*', '?', '[']);
         rule.is_sandboxed = self.is_sandboxed && is_nameable && !rule.asks;
-        rule.aim = match example::path(&meant) {
+        rule.example = match example::path(&meant) {
             _ if pattern.starts_with('!') => Err("it makes an exception".into()),
             _ if pattern.contains(":\\") || pattern.contains(":/") => {
                 Err("its path is not one of this system's".into())
             }
-            path => Ok(Aim::File(access, path)),
+            path => Ok(ExampleCall::File(access, path)),
         };
     }
 }
@@ -199,7 +204,7 @@ fn misplaced_wildcard(text: &str) -> Option<(String, &'static str)> {
     if let Some(start) = text.strip_suffix(")*").or(text.strip_suffix("):*")) {
         return Some((format!("{start}*)"), "the host drops a rule with text after its bracket"));
     }
-    let rules::Rule { tool, argument, .. } = rules::Rule::new(text);
+    let rules::PermissionRule { tool, argument, .. } = rules::PermissionRule::new(text);
     match (tool, argument.strip_suffix(":*")) {
         ("Read" | "Edit" | "Write", Some(path)) => {
             let tool = tool.replace("Write", "Edit");
@@ -216,7 +221,7 @@ fn misplaced_wildcard(text: &str) -> Option<(String, &'static str)> {
     }
 }
 
-fn command(pattern: &str) -> Result<Aim, String> {
+fn command(pattern: &str) -> Result<ExampleCall, String> {
     if pattern.strip_suffix(":*").is_some_and(|start| start.contains('*')) {
         return Err(
             "before a closing `:*` a `*` stands for itself, and a shell would act on it".into()
@@ -228,6 +233,6 @@ fn command(pattern: &str) -> Result<Aim, String> {
         _ if line.contains('>') => Err("a redirect cannot be tried harmlessly, and the host matches none: deny the path with `Edit`".into()),
         _ if line.contains('|') => Err("a pipe cannot be tried harmlessly, and the host matches its commands one by one: deny one of them".into()),
         Some(program @ ("find" | "grep" | "rg")) => Err(format!("`{program}` is a function in the host's shell, so nothing can stand in for it")),
-        _ => Ok(Aim::Run(line)),
+        _ => Ok(ExampleCall::Run(line)),
     }
 }
