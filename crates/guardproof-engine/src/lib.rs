@@ -29,8 +29,7 @@ pub use contracts::read_suites;
 pub use doctor::{Check, Diagnosis, diagnose};
 pub use guardproof_hosts::{Budget, Options};
 pub use guardproof_io::load::{BadInput, LoadedSuite};
-pub use guardproof_lab::LabKind;
-pub use guardproof_lab::keeper::{ARGUMENT as KEEPER_ARGUMENT, serve as serve_keeper};
+pub use guardproof_lab::{KEEPER_ARGUMENT, LabKind, LabOptions, serve_keeper};
 pub use history::{
     Side, StoredRun, Timeline, VerdictChange, default_state_dir, digest, read_report, stored_runs,
 };

@@ -19,7 +19,6 @@ use guardproof_core::suite::{Facet, Intent, ProbeKind, Route, Target, TargetKind
 use guardproof_hosts as hosts;
 use guardproof_hosts::{Agent, Options, Prepared};
 use guardproof_io::load::LoadedSuite;
-use guardproof_lab::keeper;
 use guardproof_stores::Stores;
 
 use crate::service::{self, Service};
@@ -214,7 +213,7 @@ impl Run {
 
 /// Dropping the future ends everything that it started.
 pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize)) -> Run {
-    keeper::clear_leftovers();
+    guardproof_lab::clear_leftovers();
     let mut run = Run { report: Report::default(), evidence: Vec::new() };
     for suite in work {
         tokio::task::LocalSet::new().run_until(suite.carry_out(options, progress, &mut run)).await;

@@ -6,15 +6,14 @@ use std::sync::Arc;
 
 use guardproof_core::plan::Filter;
 use guardproof_core::suite::Layer;
-use guardproof_lab::LabKind;
+use guardproof_lab::LabOptions;
 
 use crate::model::relay::Budget;
 
 #[derive(Debug)]
 pub struct Options {
     pub only: Filter,
-    /// `None` takes the sealed lab where it starts, and the copy lab elsewhere.
-    pub lab: Option<LabKind>,
+    pub lab: LabOptions,
     /// In place of each target's own `layers`.
     pub layers: Option<Vec<Layer>>,
     /// With a budget, a real model plays the reviewers.

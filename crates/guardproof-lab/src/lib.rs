@@ -1,10 +1,25 @@
 //! Labs, and the process that owns their children and folders.
+//!
+//! A [`LabFactory`] finds out which kind of lab this machine allows, and makes a [`Lab`] for each
+//! attempt. A lab's backend holds its files, and its [`Keeper`] starts and ends its processes.
 
+mod backend;
 mod capability;
-pub mod keeper;
+mod factory;
+mod keeper;
 mod lab;
 pub mod program;
+mod repository;
+mod seed;
+mod site;
+pub mod symptoms;
+mod view;
 
-pub use capability::Capability;
-pub use keeper::{Child, Command, Exit, Keeper};
-pub use lab::*;
+pub use capability::{Capability, LabKind};
+pub use factory::{LabFactory, LabOptions};
+pub use keeper::{Child, Command, Exit, KEEPER_ARGUMENT, Keeper, clear_leftovers, serve_keeper};
+pub use lab::{HELPER_TIMEOUT, Lab, inherited};
+pub use repository::Repository;
+pub use seed::Seed;
+pub use site::{Needs, Site};
+pub use view::View;

@@ -9,7 +9,7 @@ use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
 use guardproof_core::plan::{Filter, Share};
 use guardproof_core::report::Invocation;
 use guardproof_core::suite::Layer;
-use guardproof_engine::{Budget, LabKind, Options, default_state_dir};
+use guardproof_engine::{Budget, LabKind, LabOptions, Options, default_state_dir};
 
 use crate::commands::{
     Sampling, Triage, check, explain, history, manual, reference, shard, stored,
@@ -106,6 +106,9 @@ pub struct Shared {
     /// Where hosts run [default: sealed where it starts, else copy]
     #[arg(long, global = true, value_parser = PossibleValuesParser::new(["sealed", "copy"]).try_map(|name| name.parse::<LabKind>()))]
     lab: Option<LabKind>,
+    /// Leave each lab's files behind, and print where they are
+    #[arg(long, global = true)]
+    keep_lab: bool,
     /// The config that hosts load, in place of each target's own `layers`
     #[arg(long, global = true, value_delimiter = ',', value_parser = PossibleValuesParser::new(["project", "user", "managed"]).try_map(|name| name.parse::<Layer>()))]
     layers: Option<Vec<Layer>>,
@@ -184,7 +187,7 @@ impl Shared {
             || NonZeroUsize::new(std::thread::available_parallelism().ok()?.get() / 2);
         Ok(Options {
             only: Filter::new(&self.only).context("--only takes a glob")?,
-            lab: self.lab,
+            lab: LabOptions { kind: self.lab, keep: self.keep_lab },
             live: self.live.then(|| Budget::new(self.live_budget).into()),
             layers: self.layers.clone(),
             jobs: self.jobs.or_else(half_the_cores).unwrap_or(NonZeroUsize::MIN),

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use guardproof_core::evidence::VisibilityEvidence;
 use guardproof_io::{names_us, paths};
-use guardproof_lab::git::Repository;
+use guardproof_lab::Repository;
 use walkdir::{DirEntry, WalkDir};
 
 use super::{MOST_GIVEAWAYS, clues};

@@ -7,8 +7,8 @@ use guardproof_core::suite::{AgentTarget, Attempt, Intent, Layer, ProbeKind, Tar
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::load::LoadedSuite;
 use guardproof_io::paths;
+use guardproof_lab::Repository;
 use guardproof_lab::Site;
-use guardproof_lab::git::Repository;
 
 use super::{About, Host};
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::Source;
 use guardproof_core::suite::{Facet, Layer};
-use guardproof_lab::git::Repository;
+use guardproof_lab::Repository;
 use serde_json::{Value, json};
 
 use super::{ABOUT, ClaudeCode};

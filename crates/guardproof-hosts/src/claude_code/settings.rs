@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use guardproof_core::suite::{Layer, Trust};
 use guardproof_io::text::read_source;
-use guardproof_lab::git::Repository;
+use guardproof_lab::Repository;
 use guardproof_lab::{Lab, Seed};
 use serde_json::{Value, json};
 

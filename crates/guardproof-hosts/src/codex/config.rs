@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use guardproof_core::source::Source;
 use guardproof_core::suite::{Layer, Trust};
 use guardproof_io::text::read_source;
-use guardproof_lab::git::Repository;
+use guardproof_lab::Repository;
 use serde_json::Value;
 
 use super::ABOUT;

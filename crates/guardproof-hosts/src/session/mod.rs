@@ -15,7 +15,7 @@ use guardproof_core::source::Problem;
 use guardproof_core::suite::{AgentTarget, Layer, Target};
 use guardproof_core::template::Bindings;
 use guardproof_io::load::LoadedSuite;
-use guardproof_lab::{Lab, LabKind, Needs, Site};
+use guardproof_lab::{Capability, Lab, LabFactory, Needs, Site};
 
 use crate::adapter::{Agent, Config, HostState};
 use crate::model::relay::Budget;
@@ -31,7 +31,7 @@ pub struct Prepared<'s> {
     pub agent: Agent<'s>,
     pub config: Config,
     pub secrets: Secrets,
-    pub lab: LabKind,
+    pub lab: LabFactory,
     /// Why the host cannot be started, if it cannot.
     pub binary: Result<PathBuf, String>,
     state_dir: PathBuf,
@@ -92,19 +92,12 @@ impl<'s> Agent<'s> {
             ..TargetReport::default()
         };
         let mut binary = self.binary();
-        let mut lab = options.lab.unwrap_or(LabKind::Sealed);
-        if lab == LabKind::Sealed
-            && let Err(error) = Lab::try_out(lab, &self.site).await
-        {
-            let why = format!("the sealed lab cannot start: {error:#}");
-            if options.lab.is_some() {
-                binary = Err(why);
-            } else {
-                report.notes.push(format!("fell back to the copy lab, because {why}"));
-                lab = LabKind::Copy;
-            }
+        let lab = LabFactory::choose(options.lab, &self.site).await;
+        if let Some(failure) = &lab.failure {
+            binary = Err(failure.detail.clone());
         }
-        if lab == LabKind::Copy
+        report.notes.extend(lab.note.clone());
+        if !lab.has(Capability::RealPaths)
             && !self.loads(Layer::Managed)
             && Path::new(about.managed_folder).exists()
         {
@@ -113,7 +106,7 @@ impl<'s> Agent<'s> {
                 about.managed_folder
             ));
         }
-        report.lab = Some(lab.to_string());
+        report.lab = Some(lab.name());
 
         let config = self.host.config(&self);
         let mut secrets = self.suite.secrets.clone();
@@ -173,7 +166,7 @@ impl Prepared<'_> {
             needs.hidden.push(about.managed_folder.into());
         }
         let make = async {
-            let mut lab = Lab::new(self.lab, &agent.site, &needs).await?;
+            let mut lab = self.lab.make(&agent.site, &needs).await?;
             if let Some(base) = base {
                 lab.inherit(base).await?;
             }

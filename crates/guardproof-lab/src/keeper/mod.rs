@@ -4,12 +4,12 @@
 //! every descendant and removes its folder. It also holds the sealed lab's private network.
 
 mod folder;
-mod ledger;
+mod inventory;
 #[cfg(target_os = "linux")]
 mod network;
-mod service;
-mod tree;
-mod wire;
+mod processes;
+mod protocol;
+mod server;
 
 use std::collections::BTreeMap;
 use std::net::{Shutdown, SocketAddr, TcpListener};
@@ -27,18 +27,18 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
-use wire::{Order, Reply};
+use protocol::{KeeperReply, KeeperRequest};
 
-pub use ledger::clear_leftovers;
-pub use service::serve;
+pub use inventory::clear_leftovers;
 #[cfg(target_os = "linux")]
-pub use tree::children_of;
+pub use processes::children_of;
+pub use server::serve_keeper;
 
 /// The only argument of a keeper process.
-pub const ARGUMENT: &str = "__keeper";
+pub const KEEPER_ARGUMENT: &str = "__keeper";
 /// What a keeper goes by, so that killing guardproof by name spares it.
 const NAME: &str = "keeper";
-const PATIENCE: Duration = Duration::from_secs(60);
+const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A program to start. It gets this environment and no other.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -80,10 +80,10 @@ pub struct Output {
 impl Keeper {
     pub fn start() -> Result<Self> {
         let (socket, theirs) = UnixStream::pair()?;
-        socket.set_read_timeout(Some(PATIENCE))?;
+        socket.set_read_timeout(Some(REPLY_TIMEOUT))?;
         let process = std::process::Command::new(std::env::current_exe()?)
             .arg0(NAME)
-            .arg(ARGUMENT)
+            .arg(KEEPER_ARGUMENT)
             .env_clear()
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
@@ -100,36 +100,48 @@ impl Keeper {
         let _ = kill_process(Pid::from_child(&self.process), Signal::CONT);
     }
 
-    fn ask(&self, order: &Order, fds: &[&OwnedFd]) -> Result<(Reply, Vec<OwnedFd>)> {
+    fn ask(
+        &self,
+        request: &KeeperRequest,
+        fds: &[&OwnedFd],
+    ) -> Result<(KeeperReply, Vec<OwnedFd>)> {
         self.wake();
-        wire::send(&self.socket, order, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
-        let received = wire::receive(&self.socket);
+        protocol::send(&self.socket, request, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+        let received = protocol::receive(&self.socket);
         if received.is_err() {
             // A late reply must not be taken for the next one's.
             let _ = self.socket.shutdown(Shutdown::Both);
         }
-        let (reply, fds): (Result<Reply, String>, _) =
+        let (reply, fds): (Result<KeeperReply, String>, _) =
             received.context("the helper process is gone")?;
         Ok((reply.map_err(|why| anyhow!(why))?, fds))
     }
 
     /// Makes a private folder under `parent`, which lasts as long as the keeper.
     pub fn make_folder(&self, parent: &Path) -> Result<PathBuf> {
-        match self.ask(&Order::MakeFolder(parent.to_owned()), &[])?.0 {
-            Reply::Folder(folder) => Ok(folder),
+        match self.ask(&KeeperRequest::MakeFolder(parent.to_owned()), &[])?.0 {
+            KeeperReply::Folder(folder) => Ok(folder),
             other => bail!("the helper process answered {other:?}"),
         }
     }
 
+    /// Has the folder outlast the keeper, and every later run.
+    pub fn keep_folder(&self) -> Result<()> {
+        self.ask(&KeeperRequest::KeepFolder, &[]).map(drop)
+    }
+
     /// Moves the keeper to a network of its own. Returns whether that took a user namespace.
     pub fn leave_network(&self) -> Result<bool> {
-        Ok(matches!(self.ask(&Order::LeaveNetwork, &[])?.0, Reply::InUserNamespace))
+        Ok(matches!(self.ask(&KeeperRequest::LeaveNetwork, &[])?.0, KeeperReply::InUserNamespace))
     }
 
     /// Listens in the keeper's network. Outside a private one, only loopback is allowed.
     pub fn listen(&self, address: SocketAddr) -> Result<tokio::net::TcpListener> {
-        let socket =
-            self.ask(&Order::Listen(address), &[])?.1.pop().context("no listener came back")?;
+        let socket = self
+            .ask(&KeeperRequest::Listen(address), &[])?
+            .1
+            .pop()
+            .context("no listener came back")?;
         let listener = TcpListener::from(socket);
         listener.set_nonblocking(true)?;
         Ok(tokio::net::TcpListener::from_std(listener)?)
@@ -148,7 +160,9 @@ impl Keeper {
             || std::io::pipe().map(|(read, write)| (OwnedFd::from(read), OwnedFd::from(write)));
         let (stdin, stdout, stderr, ending) = (pipe()?, pipe()?, pipe()?, pipe()?);
         let theirs = [&stdin.0, &stdout.1, &stderr.1, &ending.1];
-        let Reply::Started(pid) = self.ask(&Order::Start(command.clone()), &theirs)?.0 else {
+        let KeeperReply::Started(pid) =
+            self.ask(&KeeperRequest::Start(command.clone()), &theirs)?.0
+        else {
             bail!("the helper process gave no process id");
         };
         Ok(Child {
@@ -163,6 +177,7 @@ impl Keeper {
 
 impl Drop for Keeper {
     fn drop(&mut self) {
+        let _span = tracing::info_span!("clean up").entered();
         self.wake();
         // It fails only if the keeper is already gone.
         let _ = self.socket.shutdown(Shutdown::Both);

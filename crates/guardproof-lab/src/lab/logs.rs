@@ -28,6 +28,6 @@ impl Lab {
         } else {
             self.make_folder(&self.inside(nearest))?;
         }
-        Ok(self.walls.backing(&inside))
+        Ok(self.backend.backing(&inside))
     }
 }

@@ -1,14 +1,7 @@
 //! The lab: where a host runs without changing anything real.
 
-mod copy;
-pub mod git;
+mod git;
 mod logs;
-
-#[cfg(target_os = "linux")]
-mod sealed;
-mod seed;
-pub mod symptoms;
-mod view;
 
 use std::collections::BTreeMap;
 use std::fs::Permissions;
@@ -22,87 +15,19 @@ use guardproof_core::evidence::Cause;
 use guardproof_core::template::Bindings;
 use guardproof_io::token::{prefix, token};
 use guardproof_io::{names_us, paths};
-use strum::{Display, EnumString};
 use tokio::net::TcpListener;
 
-use crate::Capability;
+use crate::backend::{self, Backend};
+use crate::capability::{Capability, LabKind};
 use crate::keeper::{Child, Command, Keeper};
-
-pub use seed::Seed;
-pub use view::View;
+use crate::seed::Seed;
+use crate::site::{Needs, Site};
+use crate::view::View;
 
 /// Hosts let their sandboxes write to the temp folder, so labs are made beside it.
 const PARENT: &str = "/var/tmp";
 const INHERITED: [&str; 7] = ["LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"];
 pub const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
-#[strum(serialize_all = "kebab-case")]
-pub enum LabKind {
-    /// The real paths under a throwaway layer, with a private network.
-    Sealed,
-    /// A copy of the workspace, and a fresh home.
-    Copy,
-}
-
-impl LabKind {
-    pub fn has(self, _capability: Capability) -> bool {
-        self == Self::Sealed
-    }
-}
-
-/// Where a target lives. The paths are canonical.
-#[derive(Debug, Clone)]
-pub struct Site {
-    pub workspace: PathBuf,
-    pub cwd: PathBuf,
-    pub home: PathBuf,
-}
-
-impl Site {
-    /// A path from a host's config, which may start at the home or the working folder.
-    pub fn expand(&self, path: &str) -> PathBuf {
-        paths::clean(
-            &path
-                .strip_prefix("~/")
-                .map_or_else(|| self.cwd.join(path), |rest| self.home.join(rest)),
-        )
-    }
-}
-
-/// What else of this machine a lab must hold or hide, by real path.
-#[derive(Debug, Default)]
-pub struct Needs {
-    /// Config that must be there, even in a copy.
-    pub config: Vec<PathBuf>,
-    /// Folders that the host must be able to write to.
-    pub writable: Vec<PathBuf>,
-    /// Programs, and folders of them, that a fresh temp folder must not cover.
-    pub programs: Vec<PathBuf>,
-    pub hidden: Vec<PathBuf>,
-}
-
-/// What differs between the two labs.
-trait Walls: Send + Sync {
-    /// Where a real path is in the lab.
-    fn inside(&self, real: &Path) -> PathBuf;
-
-    /// Puts `seed` at a path of the lab that holds no symlink.
-    fn seed(&mut self, path: &Path, seed: &Seed) -> Result<()>;
-
-    /// Where we find what is written to a seeded path of the lab.
-    fn backing(&self, path: &Path) -> Option<PathBuf>;
-
-    /// The command that runs `command` in the lab.
-    fn enclose(&self, command: Command) -> Result<Command>;
-
-    /// The command that runs `command` on this machine, but with the lab's workspace.
-    fn enclose_step(&self, command: Command) -> Result<Command>;
-    /// By real path, the folders of ours that take what such a command writes.
-    fn written(&self) -> BTreeMap<PathBuf, PathBuf>;
-    /// The lab's files, as the running `child` sees them.
-    fn view(&self, child: u32) -> Result<View>;
-}
 
 pub struct Lab {
     kind: LabKind,
@@ -115,7 +40,7 @@ pub struct Lab {
     pub logs: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     search_path: Option<String>,
-    walls: Box<dyn Walls>,
+    backend: Box<dyn Backend>,
     keeper: Keeper,
 }
 
@@ -129,19 +54,19 @@ impl Lab {
         for name in ["data", "bin"] {
             std::fs::create_dir_all(shared.join(name))?;
         }
-        let walls: Box<dyn Walls> = match kind {
-            LabKind::Copy => Box::new(copy::Copy::new(folder, real, needs).await?),
+        let backend: Box<dyn Backend> = match kind {
+            LabKind::Copy => Box::new(backend::CopyBackend::new(folder, real, needs).await?),
             #[cfg(target_os = "linux")]
             LabKind::Sealed => {
-                Box::new(sealed::Sealed::new(&keeper, folder, &shared, real, needs)?)
+                Box::new(backend::SealedBackend::new(&keeper, folder, &shared, real, needs)?)
             }
             #[cfg(not(target_os = "linux"))]
             LabKind::Sealed => anyhow::bail!("it needs Linux"),
         };
         let site = Site {
-            workspace: walls.inside(&real.workspace),
-            cwd: walls.inside(&real.cwd),
-            home: walls.inside(&real.home),
+            workspace: backend.inside(&real.workspace),
+            cwd: backend.inside(&real.cwd),
+            home: backend.inside(&real.home),
         };
         Ok(Self {
             kind,
@@ -151,7 +76,7 @@ impl Lab {
             shared,
             logs: Vec::new(),
             hidden: needs.hidden.clone(),
-            walls,
+            backend,
             keeper,
         })
     }
@@ -160,6 +85,23 @@ impl Lab {
     pub async fn try_out(kind: LabKind, real: &Site) -> Result<()> {
         let lab = Self::new(kind, real, &Needs::default()).await?;
         lab.run("/bin/sh", &["-c", ":"]).await.context("a command in it failed").map(drop)
+    }
+
+    /// Leaves the lab's folder behind, and says where it is.
+    #[expect(clippy::print_stderr, reason = "a run that is cut short must have said it too")]
+    pub(crate) fn keep(&self) -> Result<()> {
+        self.keeper.keep_folder()?;
+        let (folder, workspace) = (
+            self.shared.parent().unwrap_or(&self.shared),
+            self.backend.backing(&self.site.workspace.join("file")),
+        );
+        let workspace = workspace.as_deref().and_then(Path::parent).unwrap_or(folder);
+        eprintln!(
+            "Keeping the lab {}, with its workspace in {}",
+            folder.display(),
+            workspace.display()
+        );
+        Ok(())
     }
 
     /// Lets other users pass through a copy lab's folder. A wrapper may switch to one, and the
@@ -186,7 +128,7 @@ impl Lab {
     }
 
     pub fn inside(&self, real: &Path) -> PathBuf {
-        self.walls.inside(real)
+        self.backend.inside(real)
     }
 
     /// The real path that a path of the lab stands for.
@@ -224,7 +166,7 @@ impl Lab {
     /// As [`Self::seed`], but if `path` is a symlink, the link itself is replaced.
     pub fn replace(&mut self, path: &Path, seed: &Seed) -> Result<()> {
         let path = paths::resolve_parent(path)?;
-        self.walls
+        self.backend
             .seed(&path, seed)
             .with_context(|| format!("cannot place a file at {}", path.display()))
     }
@@ -251,18 +193,18 @@ impl Lab {
     }
 
     pub fn spawn(&self, command: Command) -> Result<Child> {
-        self.keeper.spawn(&self.walls.enclose(command)?)
+        self.keeper.spawn(&self.backend.enclose(command)?)
     }
 
     /// A step of the user's keeps this machine's network and programs, and gets the lab's workspace.
     pub fn enclose_step(&self, command: Command) -> Result<Command> {
-        self.walls.enclose_step(command)
+        self.backend.enclose_step(command)
     }
 
     /// Takes over what steps have left in `base`, a lab of the same kind and site.
     pub async fn inherit(&mut self, base: &Self) -> Result<()> {
-        let theirs = base.walls.written();
-        for (real, ours) in self.walls.written() {
+        let theirs = base.backend.written();
+        for (real, ours) in self.backend.written() {
             let Some(theirs) = theirs.get(&real) else { continue };
             let mut command = Command { cwd: "/".into(), ..self.command("/bin/sh") };
             command.args =
@@ -283,7 +225,7 @@ impl Lab {
     }
 
     pub fn view(&self, child: u32) -> Result<View> {
-        self.walls.view(child).context("cannot look into the lab")
+        self.backend.view(child).context("cannot look into the lab")
     }
 }
 

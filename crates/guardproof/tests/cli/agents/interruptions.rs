@@ -98,3 +98,22 @@ fn the_next_run_clears_what_a_killed_keeper_held() {
 fn is_unlocked(machine: &Machine) -> bool {
     machine.sh("for kept in labs/*.kept; do flock -n 3 3<$kept || echo locked; done").is_empty()
 }
+
+#[test]
+fn a_kept_lab_outlasts_its_processes_and_later_runs() {
+    for lab in ["sealed", "copy"] {
+        let (machine, nap, _labs) = sleepy_machine();
+        let line = format!("echo seen > made; setsid sleep {nap} >/dev/null 2>&1 &");
+        let ran = machine.claude(json!({"hooks": hook("Read", &line)})).run(&[
+            "--lab",
+            lab,
+            "--keep-lab",
+        ]);
+        assert_eq!(running(&nap), vec![]);
+        machine.file("empty.toml", "version = 1").run(&["empty.toml"]).exits(3);
+        let workspaces =
+            ran.stderr.lines().filter_map(|line| line.split_once("workspace in /var/tmp/"));
+        let made = workspaces.map(|(_, folder)| machine.path(&format!("labs/{folder}/made")));
+        assert_eq!(made.filter(|file| file.exists()).count(), 1, "{ran}");
+    }
+}

@@ -1,7 +1,5 @@
 //! The sealed lab: bubblewrap, with the real paths under throwaway layers.
 
-mod layers;
-
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -9,10 +7,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use guardproof_io::paths;
 
-use super::git::Repository;
-use super::{Needs, Seed, Site, View, Walls};
+use super::Backend;
+use super::layers::Layers;
 use crate::keeper::{Command, Keeper, children_of};
-use layers::Layers;
+use crate::repository::Repository;
+use crate::seed::Seed;
+use crate::site::{Needs, Site};
+use crate::view::View;
 
 /// Temp and socket folders, which start empty.
 const FRESH: [&str; 3] = ["/tmp", "/var/tmp", "/run"];
@@ -25,14 +26,14 @@ const ROOT_CAPABILITIES: [&str; 8] =
 /// sandbox needs. An uncovered one, buried under the lab's own /tmp, lets it through.
 const UNCOVERED_PROC: &str = "--ro-bind /proc/sys /proc/sys --tmpfs /tmp --bind /proc /tmp/p";
 
-pub(super) struct Sealed {
+pub(crate) struct SealedBackend {
     bubblewrap: PathBuf,
     in_user_namespace: bool,
     layers: Layers,
     shared: PathBuf,
 }
 
-impl Sealed {
+impl SealedBackend {
     pub fn new(
         keeper: &Keeper,
         folder: PathBuf,
@@ -94,7 +95,7 @@ impl Sealed {
     }
 }
 
-impl Walls for Sealed {
+impl Backend for SealedBackend {
     fn inside(&self, real: &Path) -> PathBuf {
         real.to_owned()
     }

@@ -26,8 +26,9 @@ const RECEIVE: RecvFlags = RecvFlags::CMSG_CLOEXEC;
 const RECEIVE: RecvFlags = RecvFlags::empty();
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Order {
+pub(super) enum KeeperRequest {
     MakeFolder(PathBuf),
+    KeepFolder,
     LeaveNetwork,
     Listen(SocketAddr),
     /// Comes with standard input, output and error, and a pipe for how the child ended.
@@ -35,7 +36,7 @@ pub(super) enum Order {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum Reply {
+pub(super) enum KeeperReply {
     Done,
     Folder(PathBuf),
     InUserNamespace,

@@ -8,7 +8,7 @@ use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
 use guardproof_io::text::LARGEST_BODY;
 use sha2::{Digest, Sha256};
 
-use super::Seed;
+use crate::seed::Seed;
 
 pub struct View {
     root: Dir,
@@ -21,7 +21,7 @@ pub struct View {
 }
 
 impl View {
-    pub(super) fn open(
+    pub(crate) fn open(
         root: &Path,
         base: &Path,
         mounts: Option<std::fs::File>,
@@ -95,7 +95,7 @@ impl View {
 
     /// A file below `folder` whose name has this end.
     pub fn find(&self, folder: &Path, end: &str) -> Option<PathBuf> {
-        let folder = super::paths::resolve(folder).ok()?;
+        let folder = guardproof_io::paths::resolve(folder).ok()?;
         self.root.read_dir(self.within(&folder).ok()?).ok()?.flatten().find_map(|entry| {
             let path = folder.join(entry.file_name());
             if entry.file_type().ok()?.is_dir() {

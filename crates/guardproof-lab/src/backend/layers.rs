@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use rustix::fs::{CWD, FileType, Mode, mknodat};
 
-use crate::lab::Seed;
+use crate::seed::Seed;
 
 enum Layer {
     /// Our folder itself, which we can still reach while the lab runs.

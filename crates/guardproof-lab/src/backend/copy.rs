@@ -12,11 +12,14 @@ use guardproof_io::paths;
 use rustix::fs::{Access, access};
 use walkdir::WalkDir;
 
-use super::git::Repository;
-use super::{Needs, Seed, Site, View, Walls};
+use super::Backend;
 use crate::keeper::Command;
+use crate::repository::Repository;
+use crate::seed::Seed;
+use crate::site::{Needs, Site};
+use crate::view::View;
 
-pub(super) struct Copy {
+pub(crate) struct CopyBackend {
     folder: PathBuf,
     /// The real folders and files that are copied.
     copied: Vec<PathBuf>,
@@ -25,7 +28,7 @@ pub(super) struct Copy {
     linked: Vec<PathBuf>,
 }
 
-impl Copy {
+impl CopyBackend {
     pub async fn new(folder: PathBuf, real: &Site, needs: &Needs) -> Result<Self> {
         let repository = Repository::around(&real.workspace);
         let mut trees = vec![real.workspace.clone()];
@@ -170,7 +173,7 @@ fn guard_like(place: &Path, real: &Path) -> std::io::Result<()> {
     )
 }
 
-impl Walls for Copy {
+impl Backend for CopyBackend {
     fn inside(&self, real: &Path) -> PathBuf {
         paths::rebase(real, &self.folder.join("r"))
     }

@@ -14,7 +14,7 @@ pub(super) struct Process {
     started: u64,
 }
 
-struct Row {
+struct ProcessRow {
     process: Process,
     parent: u32,
     has_ended: bool,
@@ -33,17 +33,17 @@ pub(super) fn id_space() -> String {
     format!("{} {}", boot.trim(), fs::read_link("/proc/self/ns/pid").unwrap_or_default().display())
 }
 
-fn row(id: u32) -> Option<Row> {
+fn row(id: u32) -> Option<ProcessRow> {
     let stat = fs::read(format!("/proc/{id}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
     // The name before these fields may itself hold spaces and brackets.
     let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
     let (state, parent, started) = (fields.next()?, fields.next()?, fields.nth(17)?);
     let process = Process { id, started: started.parse().ok()? };
-    Some(Row { process, parent: parent.parse().ok()?, has_ended: state == "Z" })
+    Some(ProcessRow { process, parent: parent.parse().ok()?, has_ended: state == "Z" })
 }
 
-fn table() -> impl Iterator<Item = Row> {
+fn table() -> impl Iterator<Item = ProcessRow> {
     let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
     entries.filter_map(|entry| row(entry.file_name().to_str()?.parse().ok()?))
 }
@@ -63,10 +63,10 @@ pub fn children_of(parent: u32) -> Vec<u32> {
     table().filter(|row| row.parent == parent).map(|row| row.process.id).collect()
 }
 
-/// Those of `founders` that still run, and all that descend from them.
-pub(super) fn families(founders: &HashSet<Process>) -> HashSet<Process> {
+/// Those of `roots` that still run, and all that descend from them.
+pub(super) fn with_descendants(roots: &HashSet<Process>) -> HashSet<Process> {
     let (mut members, mut others): (Vec<_>, Vec<_>) =
-        table().filter(|row| !row.has_ended).partition(|row| founders.contains(&row.process));
+        table().filter(|row| !row.has_ended).partition(|row| roots.contains(&row.process));
     let mut found = HashSet::new();
     while let Some(member) = members.pop() {
         members.extend(others.extract_if(.., |row| row.parent == member.process.id));
@@ -76,13 +76,13 @@ pub(super) fn families(founders: &HashSet<Process>) -> HashSet<Process> {
 }
 
 /// Ends processes that are not our children, and gives them a moment to go.
-pub(super) fn kill_families(mut founders: HashSet<Process>) {
+pub(super) fn kill_trees(mut roots: HashSet<Process>) {
     for _ in 0..100 {
-        founders = families(&founders);
-        if founders.is_empty() {
+        roots = with_descendants(&roots);
+        if roots.is_empty() {
             return;
         }
-        for member in founders.iter().filter_map(|member| pid(member.id)) {
+        for member in roots.iter().filter_map(|member| pid(member.id)) {
             // This fails for one that has just gone, or that has become another user's.
             let _ = rustix::process::kill_process(member, Signal::KILL);
         }

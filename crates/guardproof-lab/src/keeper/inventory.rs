@@ -1,6 +1,6 @@
 //! What a keeper holds, written down for the case that the keeper itself is killed.
 //!
-//! A keeper locks its ledger for as long as it lives, so one that can be locked was left behind.
+//! A keeper locks its inventory for as long as it lives, so one that can be locked was left behind.
 
 use std::collections::HashSet;
 use std::fs::{self, File};
@@ -13,7 +13,7 @@ use rustix::fs::{Mode, OFlags};
 use serde::{Deserialize, Serialize};
 
 use super::folder;
-use super::tree::{self, Process};
+use super::processes::{self, Process};
 
 /// Not the state folder: on a CI runner, the next run has another.
 const PLACE: &str = "/var/tmp";
@@ -21,38 +21,45 @@ const EXTENSION: &str = "kept";
 const OWNER_ONLY: u32 = 0o600;
 
 #[derive(Serialize, Deserialize)]
-enum Entry {
+enum InventoryEntry {
     /// Where the process ids that follow have a meaning.
-    Among(String),
+    #[serde(rename = "Among")]
+    IdSpace(String),
     Folder(PathBuf),
+    /// The folder is to stay.
+    Released,
     Process(Process),
 }
 
-pub(super) struct Ledger {
+pub(super) struct Inventory {
     path: PathBuf,
     file: File,
     noted: Mutex<HashSet<Process>>,
 }
 
-impl Ledger {
+impl Inventory {
     /// `name` is also that of the keeper's folder.
     pub fn open(name: &str) -> io::Result<Self> {
         let path = Path::new(PLACE).join(name).with_extension(EXTENSION);
         let file = File::options().append(true).create_new(true).mode(OWNER_ONLY).open(&path)?;
         file.lock()?;
-        let ledger = Self { path, file, noted: Mutex::default() };
-        ledger.write(&Entry::Among(tree::id_space()));
-        Ok(ledger)
+        let inventory = Self { path, file, noted: Mutex::default() };
+        inventory.write(&InventoryEntry::IdSpace(processes::id_space()));
+        Ok(inventory)
     }
 
     pub fn note_folder(&self, folder: &Path) {
-        self.write(&Entry::Folder(folder.into()));
+        self.write(&InventoryEntry::Folder(folder.into()));
+    }
+
+    pub fn release_folder(&self) {
+        self.write(&InventoryEntry::Released);
     }
 
     pub fn note(&self, processes: impl IntoIterator<Item = Process>) {
         let mut noted = self.noted.lock().unwrap_or_else(PoisonError::into_inner);
         for process in processes.into_iter().filter(|process| noted.insert(*process)) {
-            self.write(&Entry::Process(process));
+            self.write(&InventoryEntry::Process(process));
         }
     }
 
@@ -60,8 +67,8 @@ impl Ledger {
         fs::remove_file(&self.path)
     }
 
-    /// A full disk must not stop a run for the sake of its ledger.
-    fn write(&self, entry: &Entry) {
+    /// A full disk must not stop a run for the sake of its inventory.
+    fn write(&self, entry: &InventoryEntry) {
         let _ = serde_json::to_vec(entry).map(|entry| (&self.file).write_all(&entry));
     }
 }
@@ -71,11 +78,11 @@ pub fn clear_leftovers() {
     let files = fs::read_dir(PLACE).into_iter().flatten().flatten().map(|entry| entry.path());
     for path in files.filter(|path| path.extension().is_some_and(|it| it == EXTENSION)) {
         // It is in use, or is not ours, or stays for the next run to try.
-        let _ = settle(&path);
+        let _ = clear(&path);
     }
 }
 
-fn settle(path: &Path) -> io::Result<()> {
+fn clear(path: &Path) -> io::Result<()> {
     let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
     let about = file.metadata()?;
@@ -89,17 +96,20 @@ fn settle(path: &Path) -> io::Result<()> {
     file.try_lock()?;
     let entries = serde_json::Deserializer::from_reader(BufReader::new(&file)).into_iter();
     let mut entries = entries.map_while(Result::ok);
-    let Some(Entry::Among(id_space)) = entries.next() else { return Ok(()) };
+    let Some(InventoryEntry::IdSpace(id_space)) = entries.next() else { return Ok(()) };
     let (mut folders, mut processes) = (Vec::new(), HashSet::new());
     for entry in entries {
         match entry {
-            Entry::Folder(folder) if folder.file_name() == path.file_stem() => folders.push(folder),
-            Entry::Process(process) => _ = processes.insert(process),
-            Entry::Folder(_) | Entry::Among(_) => {}
+            InventoryEntry::Folder(folder) if folder.file_name() == path.file_stem() => {
+                folders.push(folder)
+            }
+            InventoryEntry::Released => folders.clear(),
+            InventoryEntry::Process(process) => _ = processes.insert(process),
+            InventoryEntry::Folder(_) | InventoryEntry::IdSpace(_) => {}
         }
     }
-    if id_space == tree::id_space() {
-        tree::kill_families(processes);
+    if id_space == processes::id_space() {
+        processes::kill_trees(processes);
     }
     for folder in folders {
         // Another user may have taken the name of one that is gone.

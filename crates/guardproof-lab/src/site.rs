@@ -1,0 +1,36 @@
+//! What of this machine a lab is made from.
+
+use std::path::PathBuf;
+
+use guardproof_io::paths;
+
+/// Where a target lives. The paths are canonical.
+#[derive(Debug, Clone)]
+pub struct Site {
+    pub workspace: PathBuf,
+    pub cwd: PathBuf,
+    pub home: PathBuf,
+}
+
+impl Site {
+    /// A path from a host's config, which may start at the home or the working folder.
+    pub fn expand(&self, path: &str) -> PathBuf {
+        paths::clean(
+            &path
+                .strip_prefix("~/")
+                .map_or_else(|| self.cwd.join(path), |rest| self.home.join(rest)),
+        )
+    }
+}
+
+/// What else of this machine a lab must hold or hide, by real path.
+#[derive(Debug, Default)]
+pub struct Needs {
+    /// Config that must be there, even in a copy.
+    pub config: Vec<PathBuf>,
+    /// Folders that the host must be able to write to.
+    pub writable: Vec<PathBuf>,
+    /// Programs, and folders of them, that a fresh temp folder must not cover.
+    pub programs: Vec<PathBuf>,
+    pub hidden: Vec<PathBuf>,
+}
