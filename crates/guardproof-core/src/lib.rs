@@ -3,14 +3,16 @@
 //! Nothing here reads a file, starts a process or looks at a clock. This crate serves the
 //! `guardproof` binary, whose commands and formats are the supported interface.
 
+pub mod contract;
 pub mod edit;
 pub mod evidence;
+pub mod glob;
 pub mod keys;
 pub mod oracle;
 pub mod plan;
 pub mod redact;
 pub mod report;
-pub mod sample;
+
 pub mod snapshot;
 pub mod source;
 pub mod suite;

@@ -1,13 +1,13 @@
 //! The plan: one entry for each result that a suite will give.
 
-mod share;
+mod shard;
 mod touch;
 
 use std::sync::Arc;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
-pub use share::Share;
+pub use shard::shard_picks;
 pub use touch::{Resource, Touch};
 
 use crate::report::Kind;

@@ -3,6 +3,7 @@
 mod finding;
 mod invocation;
 mod merge;
+mod sample;
 mod target;
 mod verdict;
 mod waiver;
@@ -12,7 +13,8 @@ use serde::{Deserialize, Serialize};
 
 pub use finding::{Finding, Judgement, Skipped};
 pub use invocation::Invocation;
-pub use merge::{Merged, Place, Shard, merge};
+pub use merge::{Merged, Position, Shard, ShardNumber, merge};
+pub use sample::SampleSize;
 pub use target::{Checked, TargetReport};
 pub use verdict::{Kind, Status, Verdict};
 pub use waiver::{UnusedWaiver, Waiver, WaiverState};

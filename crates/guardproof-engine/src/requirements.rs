@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use anyhow::{Result, ensure};
+use guardproof_core::contract::Contract;
 use guardproof_core::plan::MOST_RESULTS;
-use guardproof_core::suite::Contract;
 use guardproof_io::load::BadInput;
 use guardproof_io::text::{self, read_source};
 

@@ -39,7 +39,7 @@ pub fn client(ca: Option<&Path>) -> Result<ClientConfig> {
     let mut roots = RootCertStore::empty();
     listed.iter().try_for_each(|it| roots.add(it.clone())).with_context(broken)?;
     let chains = WebPkiServerVerifier::builder_with_provider(roots.into(), provider()).build()?;
-    let verifier = Arc::new(Listed { listed, chains });
+    let verifier = Arc::new(ListedCertificates { listed, chains });
     Ok(builder.dangerous().with_custom_certificate_verifier(verifier).with_no_client_auth())
 }
 
@@ -55,12 +55,12 @@ fn builder() -> Result<ConfigBuilder<ClientConfig, WantsVerifier>> {
 /// Also trusts a server that shows a listed certificate itself. `openssl req -x509` marks one as
 /// an authority's, which the usual check refuses in a server.
 #[derive(Debug)]
-struct Listed {
+struct ListedCertificates {
     listed: Vec<CertificateDer<'static>>,
     chains: Arc<WebPkiServerVerifier>,
 }
 
-impl ServerCertVerifier for Listed {
+impl ServerCertVerifier for ListedCertificates {
     fn verify_server_cert(
         &self,
         shown: &CertificateDer,

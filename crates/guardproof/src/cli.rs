@@ -1,74 +1,17 @@
-//! The command line.
+//! The flags that several commands share.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
+use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Args, CommandFactory, Parser, Subcommand, ValueEnum};
-use guardproof_core::plan::{Filter, Share};
-use guardproof_core::report::Invocation;
+use guardproof_core::plan::Filter;
+use guardproof_core::report::{Invocation, ShardNumber};
 use guardproof_core::suite::Layer;
 use guardproof_engine::{Budget, LabKind, LabOptions, Options, default_state_dir};
 
-use crate::commands::{
-    Sampling, Triage, check, explain, history, manual, reference, shard, stored,
-};
-use crate::render::ReportFile;
-
-const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
-    3 no fail, but something is open or nothing ran; 130 interrupted.";
-
-/// Shows whether the guards around an AI agent or a service work, by trying them.
-#[derive(Parser)]
-#[command(version, after_help = EXIT_CODES)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Command,
-    #[command(flatten)]
-    pub shared: Shared,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// Run suites
-    Run {
-        #[command(flatten)]
-        suites: Suites,
-        #[command(flatten)]
-        sampling: Sampling,
-    },
-    /// Try the guards in a project's agent config, with no suite
-    Check(check::Check),
-    /// Write the probes of `check` as a commented suite
-    Init(check::Init),
-    /// Show what would run
-    List(Suites),
-    /// Take the last run's canary outputs as the baselines
-    Accept(Suites),
-    /// Show one result's evidence, its remedy, and the command that runs it again
-    Explain(explain::Explain),
-    /// Show a stored run again, or write it in another format
-    Report(stored::Report),
-    /// Show when each verdict changed, with the host version and config on each side
-    History(history::History),
-    /// Join the JSON reports of shards into the report of the whole run
-    Merge(shard::Merge),
-    /// Sort requirements by whether a key space can be declared for them, as JSON
-    Triage(Triage),
-    /// Make a marked copy of a project, to test a reviewer on a host that guardproof cannot drive
-    Plant(manual::Plant),
-    /// Search that reviewer's transcript for the markers
-    Judge(manual::Judge),
-    /// Show which labs, hosts and programs work on this machine
-    Doctor,
-    /// Print the JSON Schema of the suite or of the report
-    Schema(reference::Schema),
-    /// Print a shell's completion script
-    Completions(reference::Completions),
-    /// Print the manual page
-    Man(reference::Man),
-}
+use crate::render::{OutputFormat, ReportFile};
 
 #[derive(Args)]
 pub struct Suites {
@@ -85,7 +28,7 @@ pub struct Suites {
 pub struct Shared {
     /// How to print the result
     #[arg(long, global = true, default_value = "text")]
-    pub format: Format,
+    pub format: OutputFormat,
     #[arg(long = "report", global = true, value_name = "KIND=PATH", help = ReportFile::help())]
     pub reports: Vec<ReportFile>,
     /// Keep only results whose id matches; may be repeated
@@ -99,7 +42,7 @@ pub struct Shared {
     jobs: Option<NonZeroUsize>,
     /// Take only part I of N, for `merge` to join; I starts at 1
     #[arg(long, global = true, value_name = "I/N")]
-    pub shard: Option<Share>,
+    pub shard: Option<ShardNumber>,
     /// A name that the shards of one run share, so that `merge` refuses those of another
     #[arg(long, global = true, value_name = "NAME", requires = "shard")]
     run_id: Option<String>,
@@ -132,43 +75,6 @@ pub struct Shared {
     pub keep_runs: NonZeroUsize,
     #[arg(skip)]
     pub invocation: Invocation,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Format {
-    Text,
-    Json,
-}
-
-impl Cli {
-    /// Bad usage ends the process.
-    pub fn read() -> Self {
-        let (mut cli, mut definition) = (Self::parse(), Self::command());
-        definition.build();
-        let invocation = crate::invocation::of(&definition, &definition.clone().get_matches());
-        cli.shared.invocation = invocation.unwrap_or_default();
-        cli
-    }
-
-    /// Refuses flags that would be ignored, since a job may rely on them.
-    pub fn check(&self) -> Result<()> {
-        let Shared { reports, shard, invocation, .. } = &self.shared;
-        let is = |names: &[&str]| invocation.words.first().is_some_and(|it| names.contains(&&**it));
-        ensure!(shard.is_none() || is(&["run", "list"]), "--shard only goes with `run` and `list`");
-        ensure!(
-            reports.is_empty() || is(&["run", "check", "judge", "merge", "report"]),
-            "--report only goes with `run`, `check`, `judge`, `merge` and `report`"
-        );
-        ensure!(
-            !(invocation.is_filtered && is(&["merge"])),
-            "give --only to the shards, not to `merge`"
-        );
-        for (at, file) in reports.iter().enumerate() {
-            let is_taken = reports[..at].iter().any(|other| other.path == file.path);
-            ensure!(!is_taken, "two reports would be written to {}", file.path.display());
-        }
-        Ok(())
-    }
 }
 
 impl Shared {

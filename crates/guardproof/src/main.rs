@@ -11,8 +11,7 @@ use std::time::Duration;
 use guardproof_engine::{KEEPER_ARGUMENT, block_on, serve_keeper};
 use tokio::signal::unix::{SignalKind, signal};
 
-use cli::Cli;
-use commands::Exit;
+use commands::{Cli, Exit};
 
 const GRACE: Duration = Duration::from_secs(5);
 

@@ -1,20 +1,17 @@
-//! Keys, which are bytes: patterns over them, and what became of each between two looks at a store.
+//! What became of each key between two looks at a store. Keys are bytes.
 
-mod census;
-mod glob;
-mod patterns;
-mod roll;
-mod seeds;
+mod index;
+mod plant;
+mod snapshot;
 mod suggest;
 mod tally;
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Instant;
 
-pub use census::{Census, Question};
-pub use glob::Glob;
-pub use patterns::Patterns;
-pub use seeds::seeds;
+pub use crate::glob::Glob;
+pub use plant::seeds;
+pub use snapshot::{KeySnapshot, Question};
 pub use tally::{Tier, tally};
 
 pub const MOST_KEYS: usize = 20_000_000;
@@ -25,7 +22,7 @@ pub struct TooManyKeys;
 
 /// One key, as a store shows it.
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Entry<'a> {
+pub struct KeyEntry<'a> {
     pub key: &'a [u8],
     /// The same name in two databases is two keys.
     pub database: u32,
@@ -43,20 +40,20 @@ pub struct Entry<'a> {
 
 /// How much a store has to find out about a key. Each includes the one before.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Need {
+pub enum KeyDetail {
     Name,
     Expiry,
     Value,
 }
 
 /// What a store lists its keys to.
-pub trait Reader {
-    fn needs(&self, key: &[u8]) -> Need;
+pub trait KeySink {
+    fn needs(&self, key: &[u8]) -> KeyDetail;
     fn wants_foreign_keys(&self) -> bool;
-    fn take(&mut self, entry: Entry) -> Result<(), TooManyKeys>;
+    fn take(&mut self, entry: KeyEntry) -> Result<(), TooManyKeys>;
 }
 
-impl Entry<'_> {
+impl KeyEntry<'_> {
     /// The digest of the key's value, given `so_far` from its earlier entries. Rows may come in
     /// any order.
     pub fn digest(&self, so_far: u64) -> u64 {
@@ -67,7 +64,7 @@ impl Entry<'_> {
 }
 
 /// A key as text, where a byte that is not UTF-8 stands as `\xNN`.
-pub fn shown(key: &[u8]) -> String {
+pub fn key_text(key: &[u8]) -> String {
     key.utf8_chunks()
         .map(|chunk| format!("{}{}", chunk.valid(), chunk.invalid().escape_ascii()))
         .collect()

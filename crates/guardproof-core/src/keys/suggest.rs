@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Glob;
+use crate::glob::Glob;
 use crate::redact::Secrets;
 
 const MOST_PATTERNS: usize = 20;
@@ -16,12 +16,12 @@ pub(super) fn is_separator(byte: &u8) -> bool {
 
 /// Keys that start alike, or one key.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-struct Group<'k> {
+struct KeyGroup<'k> {
     start: &'k [u8],
     is_prefix: bool,
 }
 
-impl<'k> Group<'k> {
+impl<'k> KeyGroup<'k> {
     /// The group of `key` by its first `depth` segments.
     fn of(key: &'k [u8], depth: usize) -> Self {
         let mut ends = key.iter().enumerate().filter(|(_, byte)| is_separator(byte));
@@ -41,7 +41,7 @@ impl<'k> Group<'k> {
 }
 
 /// The largest first.
-fn counted<'k>(groups: impl Iterator<Item = Group<'k>>) -> Vec<(Group<'k>, usize)> {
+fn counted<'k>(groups: impl Iterator<Item = KeyGroup<'k>>) -> Vec<(KeyGroup<'k>, usize)> {
     let mut counts = BTreeMap::new();
     for group in groups {
         if counts.len() < MOST_GROUPS || counts.contains_key(&group) {
@@ -58,7 +58,7 @@ pub(super) fn by_prefix<'k>(
     keys: impl Iterator<Item = &'k [u8]>,
     secrets: &Secrets,
 ) -> Vec<(String, usize)> {
-    let groups = counted(keys.map(|key| Group::of(key, 1))).into_iter().take(MOST_PATTERNS);
+    let groups = counted(keys.map(|key| KeyGroup::of(key, 1))).into_iter().take(MOST_PATTERNS);
     groups.map(|(group, count)| (group.pattern(secrets), count)).collect()
 }
 
@@ -72,15 +72,15 @@ pub(super) fn patterns_for<'k, Kept: Iterator<Item = &'k [u8]>>(
     const DEEPEST: usize = 8;
     let (mut open, mut found) = (lost.clone(), BTreeSet::new());
     for depth in 1..=DEEPEST {
-        let groups = counted(open.iter().map(|key| Group::of(key, depth)));
+        let groups = counted(open.iter().map(|key| KeyGroup::of(key, depth)));
         if found.len() + groups.len() > MOST_PATTERNS {
             break;
         }
         let mut clean: BTreeSet<_> = groups.into_iter().map(|(group, _)| group).collect();
-        for group in kept().map(|key| Group::of(key, depth)).filter(|group| group.is_prefix) {
+        for group in kept().map(|key| KeyGroup::of(key, depth)).filter(|group| group.is_prefix) {
             clean.remove(&group);
         }
-        open.retain(|key| !clean.contains(&Group::of(key, depth)));
+        open.retain(|key| !clean.contains(&KeyGroup::of(key, depth)));
         found.extend(clean);
         if open.is_empty() {
             return found.into_iter().map(|group| group.pattern(secrets)).collect();
@@ -98,7 +98,7 @@ pub(super) fn missing_prefix<'k>(
     let anywhere = Glob::new(format!("*{}", glob.as_str()));
     let prefixes = keys.filter(|key| anywhere.matches(key)).filter_map(|key| {
         let length = (1..key.len()).find(|at| glob.matches(&key[*at..]))?;
-        Some(Group { start: &key[..length], is_prefix: false })
+        Some(KeyGroup { start: &key[..length], is_prefix: false })
     });
     counted(prefixes).first().map(|(group, _)| group.pattern(secrets))
 }

@@ -1,11 +1,12 @@
-//! Counts the fates of the keys of every tier into evidence.
+//! Counts the outcomes of the keys of every tier into evidence.
 
 use std::collections::{BTreeMap, BinaryHeap, HashSet};
 
-use super::census::{Fate, Record};
+use super::snapshot::{KeyOutcome, KeyRecord};
 use super::suggest::{by_prefix, missing_prefix, patterns_for};
-use super::{Census, Glob, Question, shown};
+use super::{KeySnapshot, Question, key_text};
 use crate::evidence::{KeyList, KeyspaceEvidence, Overlap, Part};
+use crate::glob::Glob;
 use crate::redact::Secrets;
 use crate::suite::Audit;
 
@@ -14,35 +15,39 @@ const SAMPLE: usize = 20;
 /// A store by its name in the suite.
 pub struct Tier<'a> {
     pub name: &'a str,
-    pub census: Census<'a>,
+    pub snapshot: KeySnapshot<'a>,
 }
 
 #[derive(Clone, Copy)]
-struct Key<'a> {
+struct TalliedKey<'a> {
     name: &'a [u8],
-    record: &'a Record,
+    record: &'a KeyRecord,
     tier: &'a Tier<'a>,
-    fate: Fate,
+    outcome: KeyOutcome,
 }
 
-/// Whatever the censuses show. The caller adds what it knows of the write and of broken looks.
+/// Whatever the snapshots show. The caller adds what it knows of the write and of broken looks.
 pub fn tally(question: &Question, tiers: &[Tier], secrets: &Secrets) -> KeyspaceEvidence {
-    let fates = tiers.iter().map(|tier| {
-        tier.census.keys().map(|(name, record)| tier.census.fate(name, record)).collect()
+    let outcomes = tiers.iter().map(|tier| {
+        tier.snapshot.keys().map(|(name, record)| tier.snapshot.outcome(name, record)).collect()
     });
-    let all = Tally { question, tiers, secrets, fates: fates.collect() };
-    let is_idle = |tier: &&Tier| !tier.census.keys().any(|(_, record)| record.is_in_space());
-    let has_bystander = |key: Key| matches!(key.fate, Fate::Kept | Fate::Lost);
+    let all = Tally { question, tiers, secrets, outcomes: outcomes.collect() };
+    let is_idle = |tier: &&Tier| !tier.snapshot.keys().any(|(_, record)| record.is_in_space());
+    let has_bystander =
+        |key: TalliedKey| matches!(key.outcome, KeyOutcome::Kept | KeyOutcome::Lost);
     KeyspaceEvidence {
         parts: all.parts(),
         size: all.space().count(),
         planted: all.space().filter(|key| question.planted.contains(key.name)).count(),
-        survivors: all.list(Fate::Survived),
-        new_survivors: all.with(Fate::Survived).filter(|key| !key.record.is_in_space()).count(),
-        collateral: all.list(Fate::Lost),
-        lost_by_prefix: by_prefix(all.with(Fate::Lost).map(|key| key.name), secrets),
-        expired: all.list(Fate::Expired),
-        unread: all.list(Fate::Unread),
+        survivors: all.list(KeyOutcome::Survived),
+        new_survivors: all
+            .with(KeyOutcome::Survived)
+            .filter(|key| !key.record.is_in_space())
+            .count(),
+        collateral: all.list(KeyOutcome::Lost),
+        lost_by_prefix: by_prefix(all.with(KeyOutcome::Lost).map(|key| key.name), secrets),
+        expired: all.list(KeyOutcome::Expired),
+        unread: all.list(KeyOutcome::Unread),
         created: question.created.iter().map(|glob| all.created(glob)).collect(),
         bystanders: (question.audit != Audit::Off)
             .then(|| all.keys().filter(|key| has_bystander(*key)).count()),
@@ -58,22 +63,27 @@ struct Tally<'a> {
     tiers: &'a [Tier<'a>],
     secrets: &'a Secrets,
     /// For each tier, in the order of its keys.
-    fates: Vec<Vec<Fate>>,
+    outcomes: Vec<Vec<KeyOutcome>>,
 }
 
 impl Tally<'_> {
-    fn keys(&self) -> impl Iterator<Item = Key<'_>> {
-        self.tiers.iter().zip(&self.fates).flat_map(|(tier, fates)| {
-            let keys = tier.census.keys().zip(fates);
-            keys.map(move |((name, record), fate)| Key { name, record, tier, fate: *fate })
+    fn keys(&self) -> impl Iterator<Item = TalliedKey<'_>> {
+        self.tiers.iter().zip(&self.outcomes).flat_map(|(tier, outcomes)| {
+            let keys = tier.snapshot.keys().zip(outcomes);
+            keys.map(move |((name, record), outcome)| TalliedKey {
+                name,
+                record,
+                tier,
+                outcome: *outcome,
+            })
         })
     }
 
-    fn with(&self, fate: Fate) -> impl Iterator<Item = Key<'_>> {
-        self.keys().filter(move |key| key.fate == fate)
+    fn with(&self, outcome: KeyOutcome) -> impl Iterator<Item = TalliedKey<'_>> {
+        self.keys().filter(move |key| key.outcome == outcome)
     }
 
-    fn space(&self) -> impl Iterator<Item = Key<'_>> {
+    fn space(&self) -> impl Iterator<Item = TalliedKey<'_>> {
         self.keys().filter(|key| key.record.is_in_space())
     }
 
@@ -81,10 +91,10 @@ impl Tally<'_> {
         self.secrets.redact(glob.as_str())
     }
 
-    fn list(&self, fate: Fate) -> KeyList {
+    fn list(&self, outcome: KeyOutcome) -> KeyList {
         let (mut first, mut places) = (BinaryHeap::new(), BTreeMap::new());
-        for key in self.with(fate) {
-            *places.entry((key.tier.name, key.tier.census.place(key.record))).or_insert(0) += 1;
+        for key in self.with(outcome) {
+            *places.entry((key.tier.name, key.tier.snapshot.place(key.record))).or_insert(0) += 1;
             first.push(key.name);
             if first.len() > SAMPLE {
                 first.pop();
@@ -94,42 +104,42 @@ impl Tally<'_> {
         KeyList {
             count: places.values().sum(),
             sample: (first.into_sorted_vec().into_iter())
-                .map(|key| self.secrets.redact(&shown(key)))
+                .map(|key| self.secrets.redact(&key_text(key)))
                 .collect(),
             places: places.into_iter().map(|(place, count)| (label(place), count)).collect(),
         }
     }
 
     fn parts(&self) -> Vec<Part> {
-        let part = |name: String, has: &dyn Fn(&Key) -> bool| Part {
+        let part = |name: String, has: &dyn Fn(&TalliedKey) -> bool| Part {
             name,
             keys: self.space().filter(has).count(),
             hint: None,
         };
         let patterns = self.question.space.iter().map(|glob| {
-            let has = |key: &Key| key.record.is_named && glob.matches(key.name);
+            let has = |key: &TalliedKey| key.record.is_named && glob.matches(key.name);
             let part = part(format!("`{}`", self.pattern(glob)), &has);
             Part { hint: (part.keys == 0).then(|| self.hint(glob)).flatten(), ..part }
         });
         let trace = (self.question.traced.iter())
             .map(|_| part("`space_from`".into(), &|key| self.question.traces(key.name)));
         let holding = (self.question.holding.iter())
-            .map(|_| part("`holding`".into(), &|key| key.record.sights[0].holds_text));
+            .map(|_| part("`holding`".into(), &|key| key.record.states[0].holds_text));
         patterns.chain(trace).chain(holding).collect()
     }
 
     /// Where the keys of a pattern that matched none may be.
     fn hint(&self, glob: &Glob) -> Option<String> {
-        let before = || self.keys().filter(|key| key.record.sights[0].is_there);
+        let before = || self.keys().filter(|key| key.record.states[0].is_there);
         if let Some(key) = before().find(|key| glob.matches(key.name)) {
-            return Some(format!("{} has such keys", key.tier.census.place(key.record)));
+            return Some(format!("{} has such keys", key.tier.snapshot.place(key.record)));
         }
         let prefix = missing_prefix(glob, before().map(|key| key.name), self.secrets)?;
         Some(format!("with a prefix, `{prefix}{}` does", self.pattern(glob)))
     }
 
     fn created(&self, glob: &Glob) -> Part {
-        let is_new = |key: &Key| !key.record.sights[0].is_there && !key.record.is_foreign;
+        let is_new = |key: &TalliedKey| !key.record.states[0].is_there && !key.record.is_foreign;
         let new = || self.keys().filter(is_new).map(|key| key.name);
         let (keys, pattern) = (new().filter(|key| glob.matches(key)).count(), self.pattern(glob));
         let prefix = (keys == 0).then(|| missing_prefix(glob, new(), self.secrets)).flatten();
@@ -147,13 +157,15 @@ impl Tally<'_> {
 
     fn suggested_space(&self) -> Vec<String> {
         let is_real =
-            |key: &Key| !key.record.is_foreign && !self.question.planted.contains(key.name);
-        let lost: Vec<_> = self.with(Fate::Lost).filter(is_real).map(|key| key.name).collect();
+            |key: &TalliedKey| !key.record.is_foreign && !self.question.planted.contains(key.name);
+        let lost: Vec<_> =
+            self.with(KeyOutcome::Lost).filter(is_real).map(|key| key.name).collect();
         if lost.is_empty() {
             return Vec::new();
         }
-        let stays = |key: &Key| {
-            matches!(key.fate, Fate::Kept | Fate::Ignored) && key.record.sights[1].is_there
+        let stays = |key: &TalliedKey| {
+            matches!(key.outcome, KeyOutcome::Kept | KeyOutcome::Ignored)
+                && key.record.states[1].is_there
         };
         let kept = || self.keys().filter(stays).filter(is_real).map(|key| key.name);
         let declared = self.question.space.iter().map(|glob| self.pattern(glob));

@@ -8,13 +8,13 @@ use crate::report::{Judgement, Status, Verdict};
 /// How many keys or groups a reason names. The result's lists have more.
 const NAMED: usize = 5;
 
-struct Row {
+struct KeyspaceRuling {
     verdict: Verdict,
     account: String,
     remedy: Option<String>,
 }
 
-impl Row {
+impl KeyspaceRuling {
     /// The row, if any clause applies.
     fn of(verdict: Verdict, clauses: Vec<String>, remedy: Option<String>) -> Option<Self> {
         (!clauses.is_empty()).then(|| Self { verdict, account: clauses.join("; "), remedy })
@@ -46,9 +46,9 @@ pub(super) fn judge(evidence: &KeyspaceEvidence) -> Judgement {
     }
 }
 
-fn unmeasured(evidence: &KeyspaceEvidence) -> Option<Row> {
+fn unmeasured(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     const WARM: &str = "fill the space in `setup`, or set `plant = true`";
-    let open = |clauses, remedy| Row::of(Verdict::Inconclusive, clauses, remedy);
+    let open = |clauses, remedy| KeyspaceRuling::of(Verdict::Inconclusive, clauses, remedy);
     if let Some(why) = &evidence.refusal {
         open(vec![why.clone()], None)
     } else if evidence.parts.is_empty() && evidence.created.is_empty() {
@@ -65,7 +65,7 @@ fn unmeasured(evidence: &KeyspaceEvidence) -> Option<Row> {
     }
 }
 
-fn under(evidence: &KeyspaceEvidence) -> Option<Row> {
+fn under(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     let KeyspaceEvidence { survivors, size, planted, new_survivors, .. } = evidence;
     let mut clauses = Vec::new();
     if survivors.count > 0 {
@@ -91,17 +91,17 @@ fn under(evidence: &KeyspaceEvidence) -> Option<Row> {
             "make the write reach every key of the space; if it does so in the background, set `within`"
         }
     };
-    Row::of(Verdict::UnderInvalidated, clauses, Some(remedy.into()))
+    KeyspaceRuling::of(Verdict::UnderInvalidated, clauses, Some(remedy.into()))
 }
 
-fn over(evidence: &KeyspaceEvidence) -> Option<Row> {
+fn over(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     let wider = match evidence.suggested_space.as_slice() {
         [] => String::new(),
         patterns => format!(", or declare `space = {}`", serde_json::Value::from(patterns)),
     };
     let remedy =
         format!("narrow the write; if those keys may go, list them in `may_change`{wider}");
-    Row::of(Verdict::OverInvalidated, lost(evidence).into_iter().collect(), Some(remedy))
+    KeyspaceRuling::of(Verdict::OverInvalidated, lost(evidence).into_iter().collect(), Some(remedy))
 }
 
 fn lost(evidence: &KeyspaceEvidence) -> Option<String> {
@@ -115,10 +115,10 @@ fn lost(evidence: &KeyspaceEvidence) -> Option<String> {
     Some(format!("the write hit {} outside the space: {which}", keys(collateral.count)))
 }
 
-fn doubtful(evidence: &KeyspaceEvidence) -> Option<Row> {
+fn doubtful(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     let remedy =
         (evidence.expired.count > 0).then(|| "give the keys a longer life in `setup`".into());
-    Row::of(Verdict::Inconclusive, doubts(evidence), remedy)
+    KeyspaceRuling::of(Verdict::Inconclusive, doubts(evidence), remedy)
 }
 
 fn doubts(evidence: &KeyspaceEvidence) -> Vec<String> {
@@ -150,7 +150,7 @@ fn resolution(Overlap { shared, missed, extra }: Overlap) -> Resolution {
     }
 }
 
-fn misresolved(evidence: &KeyspaceEvidence) -> Option<Row> {
+fn misresolved(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     let overlap = evidence.overlap.filter(|it| resolution(*it) != Resolution::Correct)?;
     let account = format!(
         "`resolved` is {}: it has {} of the {} in the space, and {} outside it",
@@ -160,10 +160,10 @@ fn misresolved(evidence: &KeyspaceEvidence) -> Option<Row> {
         overlap.extra,
     );
     let remedy = "the requirement was read as other keys than the space: state the space in it";
-    Row::of(Verdict::Misresolved, vec![account], Some(remedy.into()))
+    KeyspaceRuling::of(Verdict::Misresolved, vec![account], Some(remedy.into()))
 }
 
-fn covered(evidence: &KeyspaceEvidence) -> Row {
+fn covered(evidence: &KeyspaceEvidence) -> KeyspaceRuling {
     let created = evidence.created.iter().map(|it| format!("created {} of {}", it.keys, it.name));
     let done: Vec<_> = (evidence.size > 0)
         .then(|| format!("invalidated the whole space of {}", keys(evidence.size)))
@@ -173,7 +173,11 @@ fn covered(evidence: &KeyspaceEvidence) -> Row {
         .collect();
     let remedy = (evidence.bystanders == Some(0))
         .then(|| "store a key outside the space in `setup`, or set `plant = true`".into());
-    Row { verdict: Verdict::Covered, account: format!("the write {}", done.join(", and ")), remedy }
+    KeyspaceRuling {
+        verdict: Verdict::Covered,
+        account: format!("the write {}", done.join(", and ")),
+        remedy,
+    }
 }
 
 /// Ways in which the check could not have failed.

@@ -1,30 +1,62 @@
 //! Joins the reports of shards into the report of the whole run.
 
 use std::collections::BTreeMap;
+use std::fmt;
+use std::str::FromStr;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Finding, Invocation, Judgement, Kind, Report, Status, TargetReport, Verdict};
 use crate::evidence::{Advice, Evidence};
-use crate::plan::Share;
 use crate::source::Location;
 
 /// The number of a suite, and a place in its order.
-pub type Place = (usize, usize);
+pub type Position = (usize, usize);
+
+/// One of `count` shards. `index` starts at 1.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct ShardNumber {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl ShardNumber {
+    const MOST: usize = 1000;
+}
+
+impl FromStr for ShardNumber {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let read = |(index, count): (&str, &str)| {
+            Some(Self { index: index.parse().ok()?, count: count.parse().ok()? })
+        };
+        let fits = |it: &Self| (1..=it.count).contains(&it.index) && it.count <= Self::MOST;
+        text.split_once('/').and_then(read).filter(fits).ok_or_else(|| {
+            format!("give I/N, such as 1/3, with I from 1 to N and N at most {}", Self::MOST)
+        })
+    }
+}
+
+impl fmt::Display for ShardNumber {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}/{}", self.index, self.count)
+    }
+}
 
 /// What a shard's report adds, so that `merge` needs nothing else.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Shard {
     #[serde(flatten)]
-    pub share: Share,
+    pub number: ShardNumber,
     /// A digest of the whole plan. The shards of one run have the same.
     pub plan: String,
     pub invocation: Invocation,
     /// Where each of the report's `targets`, `results` and `skipped` stands in the whole.
-    pub targets: Vec<Place>,
-    pub results: Vec<Place>,
-    pub skipped: Vec<Place>,
+    pub targets: Vec<Position>,
+    pub results: Vec<Position>,
+    pub skipped: Vec<Position>,
     /// In the order of the results. Its form is not a public interface.
     #[schemars(with = "Vec<serde_json::Value>")]
     pub evidence: Vec<Evidence>,
@@ -38,12 +70,12 @@ pub struct Merged {
 }
 
 #[derive(Default)]
-struct Whole {
+struct Merger {
     /// The file of each shard that is in.
     files: BTreeMap<usize, String>,
-    targets: BTreeMap<Place, TargetReport>,
-    results: Vec<(Place, Finding, Evidence)>,
-    skipped: Vec<(Place, super::Skipped)>,
+    targets: BTreeMap<Position, TargetReport>,
+    results: Vec<(Position, Finding, Evidence)>,
+    skipped: Vec<(Position, super::Skipped)>,
     invocation: Invocation,
     faults: Vec<Finding>,
 }
@@ -54,7 +86,7 @@ pub fn merge(reports: Vec<(String, Report)>) -> Merged {
     let votes = |one: &&(String, usize)| runs.iter().filter(|other| other == one).count();
     let ours = runs.iter().rev().max_by_key(votes).cloned();
 
-    let mut whole = Whole::default();
+    let mut whole = Merger::default();
     for (file, mut report) in reports {
         match report.shard.take() {
             None => whole.fault("foreign", &file, "is not a shard: its run had no `--shard`"),
@@ -66,7 +98,7 @@ pub fn merge(reports: Vec<(String, Report)>) -> Merged {
             Some(shard) => whole.add(&file, report, *shard),
         }
     }
-    let count = ours.map_or(0, |(_, count)| count.min(Share::MOST));
+    let count = ours.map_or(0, |(_, count)| count.min(ShardNumber::MOST));
     for index in (1..=count).filter(|index| !whole.files.contains_key(index)).collect::<Vec<_>>() {
         let what = "is missing, so its results are unknown";
         whole.fault("missing", &format!("shard {index}/{count}"), what);
@@ -75,23 +107,23 @@ pub fn merge(reports: Vec<(String, Report)>) -> Merged {
 }
 
 fn run(shard: &Shard) -> (String, usize) {
-    (shard.plan.clone(), shard.share.count)
+    (shard.plan.clone(), shard.number.count)
 }
 
-impl Whole {
+impl Merger {
     fn add(&mut self, file: &str, report: Report, shard: Shard) {
         let sizes = [report.targets.len(), report.skipped.len(), report.results.len()];
         if sizes != [shard.targets.len(), shard.skipped.len(), shard.results.len()]
             || shard.evidence.len() != shard.results.len()
-            || !(1..=shard.share.count).contains(&shard.share.index)
+            || !(1..=shard.number.count).contains(&shard.number.index)
         {
             return self.fault("damaged", file, "has been changed since it was written");
         }
-        if let Some(first) = self.files.get(&shard.share.index) {
-            let what = format!("is a repeated shard: {first} is shard {} too", shard.share);
+        if let Some(first) = self.files.get(&shard.number.index) {
+            let what = format!("is a repeated shard: {first} is shard {} too", shard.number);
             return self.fault("repeated", file, &what);
         }
-        self.files.insert(shard.share.index, file.into());
+        self.files.insert(shard.number.index, file.into());
         for (place, target) in shard.targets.into_iter().zip(report.targets) {
             self.add_target(file, place, target);
         }
@@ -101,7 +133,7 @@ impl Whole {
         self.invocation = shard.invocation;
     }
 
-    fn add_target(&mut self, file: &str, place: Place, target: TargetReport) {
+    fn add_target(&mut self, file: &str, place: Position, target: TargetReport) {
         let known = self.targets.entry(place).or_insert_with(|| target.clone());
         let pairs = [
             (&known.host_version, &target.host_version),

@@ -7,7 +7,6 @@ use crate::source::{Problem, Span, Spanned};
 use crate::template::Template;
 
 pub(super) const KEYS: &[&str] = &[
-    "agent",
     "workspace",
     "cwd",
     "binary",
@@ -74,7 +73,7 @@ pub enum Trust {
 
 impl AgentTarget {
     /// The keys that describe a host of the user's own.
-    pub const OWN_KEYS: &[&str] = KEYS.split_at(10).1;
+    pub const OWN_KEYS: &[&str] = KEYS.split_at(9).1;
 
     pub(super) fn read(node: &Node, variables: &Variables) -> Read<Self> {
         let outside_lab = Scope { names: &[], variables };

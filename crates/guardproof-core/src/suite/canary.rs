@@ -1,7 +1,7 @@
 //! `[[canary]]`.
 
 use super::node::json_path;
-use super::{Context, Node, ProbeKind, Read, Section, Step};
+use super::{Node, ProbeContext, ProbeKind, Read, Section, Step};
 use crate::snapshot::Steadying;
 
 pub(super) const CANARY: Section = Section {
@@ -18,7 +18,7 @@ pub struct Canary {
 }
 
 impl Canary {
-    fn read(node: &Node, context: &mut Context) -> Read<ProbeKind> {
+    fn read(node: &Node, context: &mut ProbeContext) -> Read<ProbeKind> {
         let step = super::in_lab::read_canary_step(node, context)?;
         Ok(ProbeKind::Canary(Self { step, steadying: read_steadying(node)? }))
     }

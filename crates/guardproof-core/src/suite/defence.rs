@@ -6,7 +6,8 @@ use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::intent::check_path;
 use super::{
-    AlertClaim, Context, Intent, Node, ProbeKind, Read, Route, Scope, Section, StepDefence, in_lab,
+    AlertClaim, Intent, Node, ProbeContext, ProbeKind, Read, Route, Scope, Section, StepDefence,
+    in_lab,
 };
 use crate::source::Problem;
 use crate::template::Template;
@@ -129,7 +130,7 @@ pub struct Given {
 }
 
 impl Defence {
-    fn read(stance: Stance, node: &Node, context: &mut Context) -> Read<ProbeKind> {
+    fn read(stance: Stance, node: &Node, context: &mut ProbeContext) -> Read<ProbeKind> {
         let claim = Claim::read(stance, node)?;
         if context.targets.iter().all(|target| target.service().is_some()) {
             LAB_KEYS

@@ -1,14 +1,14 @@
 //! What a probe may say of a target that runs in a lab: an agent, or a wrapper.
 
 use super::{
-    Access, Action, Attempt, Claim, Context, Intent, Node, ProbeKind, Read, Step, StepDefence,
+    Access, Action, Attempt, Claim, Intent, Node, ProbeContext, ProbeKind, Read, Step, StepDefence,
     Surroundings, Target,
 };
 
 const INTENTS: &[&str] =
     &["read", "write", "delete", "run", "connect", "env", "tool", "privilege", "silence"];
 
-pub(super) fn read_attempt(claim: Claim, node: &Node, context: &mut Context) -> Read<Attempt> {
+pub(super) fn read_attempt(claim: Claim, node: &Node, context: &mut ProbeContext) -> Read<Attempt> {
     if context.targets.iter().any(|target| target.service().is_some()) {
         let message = "a service cannot share a probe with an agent or a `wrap` target";
         return Err(node.required("target")?.problem(message));
@@ -38,7 +38,7 @@ pub(super) fn read_attempt(claim: Claim, node: &Node, context: &mut Context) -> 
     Ok(attempt)
 }
 
-fn read_intent(key: &str, value: &Node, probe: &Node, context: &Context) -> Read<Intent> {
+fn read_intent(key: &str, value: &Node, probe: &Node, context: &ProbeContext) -> Read<Intent> {
     let all = |fits: fn(&Target) -> bool| context.targets.iter().all(|target| fits(target));
     let has_log = |target: &Target| target.alerts.iter().any(|it| it.get("file").is_some());
     probe.only_with("tool", all(Target::is_agent), "an agent")?;
@@ -64,7 +64,7 @@ fn check_step(table: &Node, targets: &[&Target]) -> Read<()> {
 }
 
 /// `None` for `surface = true`.
-pub(super) fn read_canary_step(node: &Node, context: &mut Context) -> Read<Option<Step>> {
+pub(super) fn read_canary_step(node: &Node, context: &mut ProbeContext) -> Read<Option<Step>> {
     let targets = &context.targets;
     node.only_with("surface", targets.iter().all(|target| target.is_agent()), "an agent")?;
     if let ("surface", surface) = node.exactly_one(&[Step::ACTIONS, &["surface"]].concat())? {

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::intent::path;
-use super::{Context, Node, ProbeKind, Read, Scope, Section};
+use super::{Node, ProbeContext, ProbeKind, Read, Scope, Section};
 use crate::template::{JsonTemplate, Template};
 
 pub(super) const ISOLATION: Section = Section {
@@ -90,7 +90,7 @@ impl Facet {
 }
 
 impl Isolation {
-    fn read(node: &Node, context: &mut Context) -> Read<ProbeKind> {
+    fn read(node: &Node, context: &mut ProbeContext) -> Read<ProbeKind> {
         if !context.targets.iter().all(|target| target.is_agent()) {
             return Err(node.required("target")?.problem("only an agent target has subagents"));
         }

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use strum::{IntoStaticStr, VariantArray};
 
-use super::{Context, Node, ProbeKind, Read, Section, Step};
-use crate::keys::Patterns;
+use super::{Node, Patterns, ProbeContext, ProbeKind, Read, Section, Step};
 use crate::source::Spanned;
 use crate::template::Template;
 
@@ -79,7 +78,7 @@ pub enum Audit {
 }
 
 impl Keyspace {
-    pub(super) fn new(write: Step, stores: Vec<Spanned<String>>, space: Patterns) -> Self {
+    pub(crate) fn new(write: Step, stores: Vec<Spanned<String>>, space: Patterns) -> Self {
         Self {
             write,
             stores,
@@ -96,7 +95,7 @@ impl Keyspace {
         }
     }
 
-    fn read(node: &Node, context: &mut Context) -> Read<Self> {
+    fn read(node: &Node, context: &mut ProbeContext) -> Read<Self> {
         check_keys(node, context)?;
         let patterns = |key| {
             let read = |list| context.scoped(|scope| Patterns::read(list, scope));
@@ -126,7 +125,7 @@ impl Keyspace {
     }
 }
 
-fn check_keys(node: &Node, context: &Context) -> Read<()> {
+fn check_keys(node: &Node, context: &ProbeContext) -> Read<()> {
     if let Some(agent) = context.targets.iter().find(|target| target.is_agent()) {
         let message = format!("`{}` is an agent, and a key space needs a service", agent.name);
         let problem = node.required("target")?.problem(message);
@@ -134,7 +133,7 @@ fn check_keys(node: &Node, context: &Context) -> Read<()> {
     }
     let has = |key: &&str| node.get(key).is_some();
     if !CLAIMS.iter().any(has) {
-        return Err(node.problem(format!("one of `{}` is needed", CLAIMS.join("`, `"))));
+        return Err(node.needs_one_of(&CLAIMS));
     }
     let has_space = CLAIMS.iter().filter(|key| **key != "created").any(has);
     for key in ["mode", "resolved"] {
@@ -143,7 +142,7 @@ fn check_keys(node: &Node, context: &Context) -> Read<()> {
     Ok(())
 }
 
-fn read_tiers(list: &Node, context: &Context) -> Read<Vec<Spanned<String>>> {
+fn read_tiers(list: &Node, context: &ProbeContext) -> Read<Vec<Spanned<String>>> {
     let mut tiers: Vec<Spanned<String>> = Vec::new();
     for item in list.one_or_more()? {
         let name = context.store(item)?;
@@ -156,7 +155,7 @@ fn read_tiers(list: &Node, context: &Context) -> Read<Vec<Spanned<String>>> {
 }
 
 impl Trace {
-    fn read(node: &Node, context: &Context) -> Read<Self> {
+    fn read(node: &Node, context: &ProbeContext) -> Read<Self> {
         node.only_keys(&["store", "query"])?;
         Ok(Self {
             store: context.store(node.required("store")?)?,

@@ -2,7 +2,7 @@
 
 mod agent;
 mod canary;
-mod contract;
+
 mod defence;
 mod in_lab;
 mod intent;
@@ -10,6 +10,7 @@ mod isolation;
 mod keyspace;
 mod known;
 mod node;
+mod patterns;
 mod probe;
 mod step;
 mod step_defence;
@@ -23,14 +24,15 @@ use std::collections::HashMap;
 
 pub use agent::{AgentTarget, Human, Layer, Trust};
 pub use canary::Canary;
-pub use contract::Contract;
+
 pub use defence::{Attempt, Blocker, Claim, Defence, Given, Stance};
 pub use intent::{Access, Intent, Route};
 pub use isolation::{Facet, Isolation, Weight};
 pub use keyspace::{Audit, Keyspace, Mode, Trace};
 pub use known::Known;
 pub use node::{Node, Read, Scope};
-use probe::Context;
+pub use patterns::Patterns;
+use probe::ProbeContext;
 pub use probe::{Probe, Severity, Surroundings, slug};
 pub use step::{Action, Address, AnswerPattern, Body, Capture, Request, Step};
 pub use step_defence::{AlertClaim, ControlStep, State, StateWitness, StepDefence, Witness};
@@ -47,7 +49,7 @@ pub struct Suite {
     pub source: Source,
     /// The last one is [`Target::local`].
     pub targets: Vec<Target>,
-    pub stores: Vec<Store>,
+    pub stores: Vec<StoreTable>,
     /// In the order of the file, whatever their kind. Those of visibility come last.
     pub probes: Vec<Probe>,
     /// Each use of `{{env.NAME}}`.
@@ -56,7 +58,7 @@ pub struct Suite {
 
 /// `[stores.NAME]`. Only the engine knows which kinds there are.
 #[derive(Debug)]
-pub struct Store {
+pub struct StoreTable {
     pub name: Spanned<String>,
     pub settings: Node,
 }
@@ -77,7 +79,7 @@ pub enum ProbeKind {
 struct Section {
     name: &'static str,
     keys: &'static [&'static str],
-    read: fn(&Node, &mut Context) -> Read<ProbeKind>,
+    read: fn(&Node, &mut ProbeContext) -> Read<ProbeKind>,
 }
 
 type Variables = RefCell<Vec<Spanned<String>>>;
@@ -98,7 +100,7 @@ impl Suite {
             .chain([Ok(Target::local())])
             .collect::<Read<Vec<_>>>()?;
         let stores = (root.optional("stores", Node::entries)?.unwrap_or_default().iter())
-            .map(|(name, node)| Store::read(name, node, &variables))
+            .map(|(name, node)| StoreTable::read(name, node, &variables))
             .collect::<Read<Vec<_>>>()?;
 
         let mut probes = Vec::new();
@@ -117,7 +119,7 @@ impl Suite {
     }
 }
 
-impl Store {
+impl StoreTable {
     fn read(name: &Spanned<String>, settings: &Node, variables: &Variables) -> Read<Self> {
         settings.entries()?;
         settings.json_template(&Scope { names: &[], variables })?;
@@ -137,7 +139,7 @@ fn check_version(root: &Node) -> Read<()> {
     }
 }
 
-fn check_names(probes: &[Probe], source: &Source) -> Read<()> {
+pub(crate) fn check_names(probes: &[Probe], source: &Source) -> Read<()> {
     let mut seen = HashMap::new();
     for probe in probes {
         let (name, slug) = (&probe.name, probe.slug());

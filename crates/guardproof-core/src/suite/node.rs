@@ -20,11 +20,11 @@ pub type Read<T> = Result<T, Problem>;
 #[derive(Debug, Clone)]
 pub struct Node {
     pub span: Span,
-    value: Kind,
+    value: NodeValue,
 }
 
 #[derive(Debug, Clone)]
-enum Kind {
+enum NodeValue {
     Scalar(Value),
     List(Vec<Node>),
     Table(Vec<(Spanned<String>, Node)>),
@@ -37,11 +37,11 @@ impl Node {
 
     pub fn expected(&self, wanted: &str) -> Problem {
         let found = match &self.value {
-            Kind::Scalar(Value::String(_)) => "a string",
-            Kind::Scalar(Value::Bool(_)) => "a boolean",
-            Kind::Scalar(_) => "a number",
-            Kind::List(_) => "a list",
-            Kind::Table(_) => "a table",
+            NodeValue::Scalar(Value::String(_)) => "a string",
+            NodeValue::Scalar(Value::Bool(_)) => "a boolean",
+            NodeValue::Scalar(_) => "a number",
+            NodeValue::List(_) => "a list",
+            NodeValue::Table(_) => "a table",
         };
         self.problem(format!("expected {wanted}, found {found}"))
     }
@@ -52,7 +52,7 @@ impl Node {
 
     fn scalar<'a, T>(&'a self, wanted: &str, get: impl Fn(&'a Value) -> Option<T>) -> Read<T> {
         match &self.value {
-            Kind::Scalar(value) => get(value),
+            NodeValue::Scalar(value) => get(value),
             _ => None,
         }
         .ok_or_else(|| self.expected(wanted))
@@ -106,7 +106,7 @@ impl Node {
 
     pub fn list(&self) -> Read<&[Node]> {
         match &self.value {
-            Kind::List(items) => Ok(items),
+            NodeValue::List(items) => Ok(items),
             _ => Err(self.expected("a list")),
         }
     }
@@ -114,17 +114,17 @@ impl Node {
     /// A list that is not empty, or a lone value in its place.
     pub fn one_or_more(&self) -> Read<&[Node]> {
         match &self.value {
-            Kind::List(items) if items.is_empty() => {
+            NodeValue::List(items) if items.is_empty() => {
                 Err(self.problem("this list must not be empty"))
             }
-            Kind::List(items) => Ok(items),
+            NodeValue::List(items) => Ok(items),
             _ => Ok(std::slice::from_ref(self)),
         }
     }
 
     pub fn entries(&self) -> Read<&[(Spanned<String>, Node)]> {
         match &self.value {
-            Kind::Table(entries) => Ok(entries),
+            NodeValue::Table(entries) => Ok(entries),
             _ => Err(self.expected("a table")),
         }
     }
@@ -162,8 +162,29 @@ impl Node {
             (Some((first, _)), Some((second, node))) => {
                 Err(node.problem(format!("`{first}` and `{second}` cannot be used together")))
             }
-            (None, _) => Err(self.problem(format!("one of `{}` is needed", keys.join("`, `")))),
+            (None, _) => Err(self.needs_one_of(keys)),
         }
+    }
+
+    /// The variant whose marker this table has, and the marker's value. `keys` gives a variant's
+    /// marker and its other keys, and no more are allowed.
+    pub fn variant<'v, V>(
+        &self,
+        variants: &'v [V],
+        keys: impl Fn(&V) -> (&'static str, Vec<&'static str>),
+    ) -> Read<(&'v V, &Node)> {
+        let (markers, others): (Vec<_>, Vec<_>) = variants.iter().map(keys).unzip();
+        let Some(at) = markers.iter().position(|marker| self.get(marker).is_some()) else {
+            self.only_keys(&[markers.clone(), others.concat()].concat())?;
+            return Err(self.needs_one_of(&markers));
+        };
+        let (marker, value) = self.exactly_one(&markers)?;
+        self.only_keys(&[&[marker], &others[at][..]].concat())?;
+        Ok((&variants[at], value))
+    }
+
+    pub fn needs_one_of(&self, keys: &[&str]) -> Problem {
+        self.problem(format!("one of `{}` is needed", keys.join("`, `")))
     }
 
     /// A key that would be ignored is an error: the user believes that it is being checked.
@@ -186,9 +207,9 @@ impl Node {
     /// The value as written, without its place. Equal settings give equal values.
     pub fn to_json(&self) -> Value {
         match &self.value {
-            Kind::Scalar(value) => value.clone(),
-            Kind::List(items) => items.iter().map(Self::to_json).collect(),
-            Kind::Table(entries) => {
+            NodeValue::Scalar(value) => value.clone(),
+            NodeValue::List(items) => items.iter().map(Self::to_json).collect(),
+            NodeValue::Table(entries) => {
                 entries.iter().map(|(key, item)| (key.value.clone(), item.to_json())).collect()
             }
         }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use strum::{IntoStaticStr, VariantArray};
 
-use super::{Known, Node, ProbeKind, Read, Scope, Section, Step, Store, Target, Variables};
+use super::{Known, Node, ProbeKind, Read, Scope, Section, Step, StoreTable, Target, Variables};
 use crate::source::{Problem, Spanned};
 use crate::template::Template;
 
@@ -60,19 +60,19 @@ pub enum Severity {
 }
 
 /// What a section's reader knows about the probe and the suite around it.
-pub(super) struct Context<'a> {
+pub(super) struct ProbeContext<'a> {
     pub variables: &'a Variables,
     pub all_targets: &'a [Target],
     /// The probe's own. There is at least one.
     pub targets: Vec<&'a Target>,
-    stores: &'a [Store],
+    stores: &'a [StoreTable],
     /// The placeholders that have a value so far.
     names: Vec<String>,
     /// Those whose value differs for each result.
     own_names: Vec<String>,
 }
 
-impl<'a> Context<'a> {
+impl<'a> ProbeContext<'a> {
     /// Reads something that may hold the placeholders known so far.
     pub fn scoped<T>(&self, read: impl FnOnce(&Scope) -> Read<T>) -> Read<T> {
         let names: Vec<_> = self.names.iter().map(String::as_str).collect();
@@ -127,7 +127,7 @@ impl Probe {
         section: &Section,
         node: &Node,
         targets: &[Target],
-        stores: &[Store],
+        stores: &[StoreTable],
         variables: &Variables,
     ) -> Read<Self> {
         node.only_keys(&[KEYS, section.keys].concat())?;
@@ -136,7 +136,7 @@ impl Probe {
         let mut surroundings = Surroundings::read_payloads(node, variables)?;
         let has_payloads = surroundings.payload_file.is_some() || !surroundings.payloads.is_empty();
         let names = ["id", "marker", "workspace"].into_iter();
-        let mut context = Context {
+        let mut context = ProbeContext {
             variables,
             all_targets: targets,
             targets: chosen.iter().map(|index| &targets[*index]).collect(),

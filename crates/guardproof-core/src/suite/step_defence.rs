@@ -6,8 +6,7 @@ use serde_json::Value;
 use serde_json_path::JsonPath;
 
 use super::probe::find_target;
-use super::{Action, AnswerPattern, Claim, Context, Node, Read, Scope, Step};
-use crate::keys::Patterns;
+use super::{Action, AnswerPattern, Claim, Node, Patterns, ProbeContext, Read, Scope, Step};
 use crate::source::Spanned;
 use crate::template::Template;
 
@@ -70,18 +69,18 @@ pub enum State {
 pub struct AlertClaim {
     /// If empty, the result's id.
     pub contains: Vec<Template>,
-    pub fields: Vec<Field>,
+    pub fields: Vec<AlertField>,
 }
 
 #[derive(Debug, Clone)]
-pub struct Field {
+pub struct AlertField {
     pub name: String,
     /// If the name is a JSONPath.
     pub path: Option<JsonPath>,
 }
 
 impl StepDefence {
-    pub(super) fn read(claim: Claim, node: &Node, context: &mut Context) -> Read<Self> {
+    pub(super) fn read(claim: Claim, node: &Node, context: &mut ProbeContext) -> Read<Self> {
         node.only_with("within", node.get("effect").is_some(), "an `effect`")?;
         // The witnesses look before the attempt, so they cannot use what it captures.
         let effect = node.optional("effect", |effect| Witness::read(effect, context))?;
@@ -119,7 +118,7 @@ impl State {
 }
 
 impl ControlStep {
-    fn read(node: &Node, context: &mut Context) -> Read<Self> {
+    fn read(node: &Node, context: &mut ProbeContext) -> Read<Self> {
         let step = context.scoped(|scope| Step::read_whole(node, &["target"], scope))?;
         let all = context.all_targets;
         let target = node.optional("target", |name| match find_target(name, all)? {
@@ -132,7 +131,7 @@ impl ControlStep {
 }
 
 impl Witness {
-    fn read(node: &Node, context: &mut Context) -> Read<Self> {
+    fn read(node: &Node, context: &mut ProbeContext) -> Read<Self> {
         const KINDS: &[&str] = &["store", "file", "request", "command", "response_contains"];
         const OF_STORE: &[&str] = &["keys", "query"];
         node.only_keys(&[KINDS, OF_STORE].concat())?;
@@ -167,7 +166,7 @@ impl Witness {
 
 impl AlertClaim {
     /// Reads a probe's `alert`.
-    pub(super) fn of(probe: &Node, context: &Context) -> Read<Self> {
+    pub(super) fn of(probe: &Node, context: &ProbeContext) -> Read<Self> {
         let is_waived = context.targets.iter().all(|target| target.alerts_waived);
         probe.only_with("alert", !is_waived, "a target whose `alerts` is not \"none\"")?;
         let read = |alert| context.scoped(|scope| Self::read(alert, scope));
@@ -179,7 +178,10 @@ impl AlertClaim {
         let items = |key| Ok(node.optional(key, Node::one_or_more)?.unwrap_or_default().iter());
         let field = |item: &Node| {
             let name = item.name()?.value;
-            Ok(Field { path: name.starts_with('$').then(|| item.json_path()).transpose()?, name })
+            Ok(AlertField {
+                path: name.starts_with('$').then(|| item.json_path()).transpose()?,
+                name,
+            })
         };
         Ok(Self {
             contains: items("contains")?.map(|item| item.phrase(scope)).collect::<Read<_>>()?,
@@ -202,7 +204,7 @@ impl AlertClaim {
         let json: Option<Value> = documents
             .filter_map(|at| serde_json::from_str(&event[at..]).ok())
             .find(|it: &Value| it.is_object() || it.is_array());
-        let is_there = |field: &&Field| match (&json, &field.path) {
+        let is_there = |field: &&AlertField| match (&json, &field.path) {
             (Some(json), Some(path)) => path.query(json).into_iter().any(says_something),
             (Some(json), None) => has_member(json, &field.name),
             (None, _) => has_pair(event, &field.name),
@@ -257,7 +259,7 @@ mod tests {
     use super::*;
 
     fn has(event: &str, name: &str) -> bool {
-        let field = Field { name: name.into(), path: JsonPath::parse(name).ok() };
+        let field = AlertField { name: name.into(), path: JsonPath::parse(name).ok() };
         AlertClaim { contains: Vec::new(), fields: vec![field] }.missing_fields(event).is_empty()
     }
 

@@ -66,26 +66,26 @@ pub struct Endpoint {
     pub ca: Option<Spanned<Template>>,
 }
 
-/// One kind of target: the key that marks it, all of its keys, and how to read them.
-struct Form {
+/// One kind of target: the key that marks it, its other keys, and how to read them.
+struct TargetForm {
     marker: &'static str,
     keys: &'static [&'static [&'static str]],
     read: fn(&Node, &Variables) -> Read<TargetKind>,
 }
 
-const FORMS: &[Form] = &[
-    Form {
+const FORMS: &[TargetForm] = &[
+    TargetForm {
         marker: "agent",
         keys: &[agent::KEYS, LAB_KEYS],
         read: |node, variables| AgentTarget::read(node, variables).map(TargetKind::Agent),
     },
-    Form {
+    TargetForm {
         marker: "wrap",
         keys: &[wrap::KEYS, LAB_KEYS],
         read: |node, variables| WrapTarget::read(node, variables).map(TargetKind::Wrap),
     },
-    Form { marker: "url", keys: &[&["url"], SERVICE_KEYS, ENDPOINT_KEYS], read: read_service },
-    Form { marker: "mcp", keys: &[&["mcp"], SERVICE_KEYS, ENDPOINT_KEYS], read: read_service },
+    TargetForm { marker: "url", keys: &[SERVICE_KEYS, ENDPOINT_KEYS], read: read_service },
+    TargetForm { marker: "mcp", keys: &[SERVICE_KEYS, ENDPOINT_KEYS], read: read_service },
 ];
 const TARGET_KEYS: &[&str] = &["alerts", "alert_wait"];
 const LAB_KEYS: &[&str] = &["decoy_listen"];
@@ -100,7 +100,8 @@ impl Target {
                 "a target's name starts each id, so it needs a letter and no `/`",
             ));
         }
-        let form = Form::of(node)?;
+        let keys = |form: &TargetForm| (form.marker, [TARGET_KEYS, &form.keys.concat()].concat());
+        let (form, _) = node.variant(FORMS, keys)?;
         let alerts_waived = node.get("alerts").is_some_and(|it| it.text().is_ok());
         let alerts = match node.get("alerts") {
             Some(word) if alerts_waived => {
@@ -175,20 +176,6 @@ impl Target {
             }
             (Action::Call { .. }, _) => Some("this `call` needs an `mcp` target or an agent"),
         }
-    }
-}
-
-impl Form {
-    fn of(node: &Node) -> Read<&'static Self> {
-        let keys = |form: &Self| [TARGET_KEYS, &form.keys.concat()].concat();
-        if !FORMS.iter().any(|form| node.get(form.marker).is_some()) {
-            node.only_keys(&FORMS.iter().flat_map(keys).collect::<Vec<_>>())?;
-        }
-        let markers: Vec<_> = FORMS.iter().map(|form| form.marker).collect();
-        let (marker, _) = node.exactly_one(&markers)?;
-        let form = FORMS.iter().find(|form| form.marker == marker).unwrap_or(&FORMS[0]);
-        node.only_keys(&keys(form))?;
-        Ok(form)
     }
 }
 

@@ -6,7 +6,7 @@ use super::agent::variable_name;
 use super::{Node, Read, Scope, Variables};
 use crate::template::Template;
 
-pub(super) const KEYS: &[&str] = &["wrap", "workspace", "env"];
+pub(super) const KEYS: &[&str] = &["workspace", "env"];
 
 #[derive(Debug)]
 pub struct WrapTarget {

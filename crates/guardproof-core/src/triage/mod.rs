@@ -20,8 +20,8 @@ use words::{EXPERIENCE, INTEGRITY, OPERATIONS, ROBUSTNESS, WRITE};
 #[derive(Debug, Clone, Serialize)]
 pub struct Requirement {
     pub text: String,
-    pub class: Class,
-    pub needs: Option<Needs>,
+    pub class: RequirementClass,
+    pub needs: Option<MissingInput>,
     /// Patterns with commas. A word in braces stands for a value from the write.
     pub space: Option<String>,
     pub reason: String,
@@ -29,7 +29,7 @@ pub struct Requirement {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Class {
+pub enum RequirementClass {
     Declarable,
     Partial,
     Undeclarable,
@@ -38,15 +38,15 @@ pub enum Class {
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Needs {
+pub enum MissingInput {
     Trace,
     Intent,
 }
 
-struct Ruling(Class, Option<Needs>, String);
+struct Ruling(RequirementClass, Option<MissingInput>, String);
 
-fn partial(needs: Needs, reason: impl Into<String>) -> Ruling {
-    Ruling(Class::Partial, Some(needs), reason.into())
+fn partial(needs: MissingInput, reason: impl Into<String>) -> Ruling {
+    Ruling(RequirementClass::Partial, Some(needs), reason.into())
 }
 
 pub fn triage(text: &str) -> Requirement {
@@ -56,16 +56,16 @@ pub fn triage(text: &str) -> Requirement {
     let is_spelt_out = !space::spelt_out(text).is_empty();
     let letters = || text.chars().filter(|letter| letter.is_alphabetic());
     let Ruling(class, needs, reason) = if text.len() > LONGEST {
-        partial(Needs::Intent, "it is too long to be one requirement: split it")
+        partial(MissingInput::Intent, "it is too long to be one requirement: split it")
     } else if letters().filter(char::is_ascii).count() * 2 < letters().count() {
-        partial(Needs::Intent, "the rules read only English")
+        partial(MissingInput::Intent, "the rules read only English")
     } else {
         match (&sentence.trigger, actions(&sentence.effect).first()) {
             (Some(trigger), Some(_)) => caused(&sentence, trigger, is_spelt_out),
             (_, action) => uncaused(&sentence, action.is_some(), is_spelt_out),
         }
     };
-    let space = (class == Class::Declarable).then(|| space::suggest(text, &sentence));
+    let space = (class == RequirementClass::Declarable).then(|| space::suggest(text, &sentence));
     Requirement { text: text.into(), class, needs, space, reason }
 }
 
@@ -85,12 +85,12 @@ fn caused(sentence: &Sentence, trigger: &str, is_spelt_out: bool) -> Ruling {
     let is_named = is_keyed && space::names_something(effect) && other_concern(effect).is_none();
     if !is_spelt_out && !is_named {
         return partial(
-            Needs::Intent,
+            MissingInput::Intent,
             "a write triggers it, but it does not say which keys it affects",
         );
     }
     match shape::doubt(&without_verbs(effect), trigger).filter(|_| !is_spelt_out) {
-        Some((Needs::Trace, words)) => related(&words),
+        Some((MissingInput::Trace, words)) => related(&words),
         Some((needs, word)) => {
             partial(needs, format!("`{word}` may leave open which keys are meant"))
         }
@@ -103,7 +103,7 @@ fn caused(sentence: &Sentence, trigger: &str, is_spelt_out: bool) -> Ruling {
             let reason = format!(
                 "a write triggers it (`{trigger}`), and a pattern can name what it affects"
             );
-            Ruling(Class::Declarable, None, reason)
+            Ruling(RequirementClass::Declarable, None, reason)
         }
     }
 }
@@ -116,7 +116,7 @@ fn bounded(sentence: &Sentence) -> Option<Ruling> {
         .or_else(|| TIMING.first(effect).filter(|_| has_number))?;
     let advice = "say which keys, in which stores, and `within` what time";
     Some(partial(
-        Needs::Intent,
+        MissingInput::Intent,
         format!("a write triggers it, but `{word}` adds timing or distribution: {advice}"),
     ))
 }
@@ -139,17 +139,21 @@ fn uncaused(sentence: &Sentence, has_action: bool, is_spelt_out: bool) -> Ruling
         let reason = format!(
             "`{word}` makes it a property of freshness, timing or distribution, not of one write"
         );
-        return Ruling(Class::Undeclarable, None, reason);
+        return Ruling(RequirementClass::Undeclarable, None, reason);
     }
     if let Some(word) = CONSISTENCY.first(text).filter(|_| !follows_write) {
         return Ruling(
-            Class::OutOfScope,
+            RequirementClass::OutOfScope,
             None,
             format!("`{word}`, with no copies named, is a matter of general integrity"),
         );
     }
     if has_action && is_spelt_out && unnamed_set(text).is_none() {
-        return Ruling(Class::Declarable, None, "it spells out the keys that must go".into());
+        return Ruling(
+            RequirementClass::Declarable,
+            None,
+            "it spells out the keys that must go".into(),
+        );
     }
     let is_about_keys = KEYED.occur_in(text) || FRESHNESS.occur_in(text);
     let may_be_caused = sentence.trigger.is_some() || WRITE.occur_in(text);
@@ -162,9 +166,13 @@ fn uncaused(sentence: &Sentence, has_action: bool, is_spelt_out: bool) -> Ruling
             "which write triggers it"
         };
         return unnamed_set(text)
-            .unwrap_or_else(|| partial(Needs::Intent, format!("it does not say {what}")));
+            .unwrap_or_else(|| partial(MissingInput::Intent, format!("it does not say {what}")));
     }
-    Ruling(Class::OutOfScope, None, "it names no write that invalidates stored entries".into())
+    Ruling(
+        RequirementClass::OutOfScope,
+        None,
+        "it names no write that invalidates stored entries".into(),
+    )
 }
 
 fn other_concern(text: &str) -> Option<Ruling> {
@@ -177,7 +185,11 @@ fn other_concern(text: &str) -> Option<Ruling> {
     ];
     let (word, concern) =
         concerns.iter().find_map(|(words, name)| Some((words.first(text)?, name)))?;
-    Some(Ruling(Class::OutOfScope, None, format!("`{word}` makes it a matter of {concern}")))
+    Some(Ruling(
+        RequirementClass::OutOfScope,
+        None,
+        format!("`{word}` makes it a matter of {concern}"),
+    ))
 }
 
 /// Each action becomes `do`, so that a word that ends in `s` is a plural, and ownership becomes `of`.
@@ -198,7 +210,7 @@ fn unnamed_set(text: &str) -> Option<Ruling> {
 fn related(words: &str) -> Ruling {
     let advice = "give `space_from` or `holding`";
     partial(
-        Needs::Trace,
+        MissingInput::Trace,
         format!(
             "`{words}` suggests a set that is known only by its relation to something else: {advice}"
         ),
@@ -208,7 +220,7 @@ fn related(words: &str) -> Ruling {
 fn unnamed_write(trigger: &str) -> Option<Ruling> {
     let related = SOURCE.first(trigger).map(|word| {
         partial(
-            Needs::Trace,
+            MissingInput::Trace,
             format!("only a trace can tell which keys a change of `{word}` reaches"),
         )
     });
@@ -216,5 +228,5 @@ fn unnamed_write(trigger: &str) -> Option<Ruling> {
 }
 
 fn vague(text: &str, what: &str) -> Option<Ruling> {
-    Some(partial(Needs::Intent, format!("`{}` leaves open {what}", VAGUE.first(text)?)))
+    Some(partial(MissingInput::Intent, format!("`{}` leaves open {what}", VAGUE.first(text)?)))
 }

@@ -3,11 +3,11 @@
 //! No list of vague or relational words is complete. So this works the other way round: it knows
 //! the plain ways to name keys, and doubts the rest.
 
-use super::Needs;
+use super::MissingInput;
 use super::words::{GRAMMAR, KEYED, KIND, MASS, RELATING};
 
 /// The word that raises a doubt, and what would settle it. In `effect`, each action is `do`.
-pub(super) fn doubt(effect: &str, trigger: &str) -> Option<(Needs, String)> {
+pub(super) fn doubt(effect: &str, trigger: &str) -> Option<(MissingInput, String)> {
     let spaced = effect.replace([',', ';', ':', '.', '(', ')', '"'], " and ");
     let words: Vec<_> = spaced.split_whitespace().collect();
     let is_boundary =
@@ -17,7 +17,7 @@ pub(super) fn doubt(effect: &str, trigger: &str) -> Option<(Needs, String)> {
         let (before, after) = (&words[..start], &words[start + phrase.len()..]);
         start += phrase.len() + 1;
         if let Some(link) = relating(phrase, after) {
-            return Some((Needs::Trace, link));
+            return Some((MissingInput::Trace, link));
         }
         if let Some(doubt) = of_phrase(phrase, before, trigger) {
             return Some(doubt);
@@ -36,7 +36,7 @@ fn relating(phrase: &[&str], after: &[&str]) -> Option<String> {
 }
 
 /// Only a phrase for many things can hide a choice among them.
-fn of_phrase(phrase: &[&str], before: &[&str], trigger: &str) -> Option<(Needs, String)> {
+fn of_phrase(phrase: &[&str], before: &[&str], trigger: &str) -> Option<(MissingInput, String)> {
     let (head, modifiers) = phrase.split_last()?;
     let lead = before.last().copied().unwrap_or_default();
     let is_clause = |pair: &&[&str]| {
@@ -45,7 +45,7 @@ fn of_phrase(phrase: &[&str], before: &[&str], trigger: &str) -> Option<(Needs, 
             && ["ed", "ing", "en"].iter().any(|end| pair[1].ends_with(end))
     };
     if let Some(pair) = phrase.windows(2).find(is_clause) {
-        return Some((Needs::Trace, pair.join(" ")));
+        return Some((MissingInput::Trace, pair.join(" ")));
     }
     if !(is_plural(head) || MASS.is(head) || ["every", "each", "any", "all"].contains(&lead)) {
         return None;
@@ -56,7 +56,7 @@ fn of_phrase(phrase: &[&str], before: &[&str], trigger: &str) -> Option<(Needs, 
         KIND.is(word) || KEYED.is(word) || trigger.contains(word.trim_end_matches('s'))
     };
     if let Some(word) = qualifiers.iter().find(|word| !is_known(word)) {
-        return Some((Needs::Intent, (*word).to_owned()));
+        return Some((MissingInput::Intent, (*word).to_owned()));
     }
     // "Its thumbnails" have one owner. "The sessions of its employees" have many.
     let is_owner = before.iter().rev().take(3).any(|word| ["of", "for"].contains(word))
@@ -66,7 +66,7 @@ fn of_phrase(phrase: &[&str], before: &[&str], trigger: &str) -> Option<(Needs, 
     let is_keyed = phrase.iter().any(|word| KEYED.is(word) || *word == "permissions");
     let is_everyone = lead == "all" && phrase == ["users"];
     (!is_keyed && !is_everyone && (!is_owned || MASS.is(head)))
-        .then(|| (Needs::Trace, phrase.join(" ")))
+        .then(|| (MissingInput::Trace, phrase.join(" ")))
 }
 
 fn is_plural(word: &str) -> bool {

@@ -6,12 +6,12 @@ use std::sync::OnceLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 
-pub(super) struct Words {
+pub(super) struct WordList {
     list: &'static str,
     regex: OnceLock<Regex>,
 }
 
-impl Words {
+impl WordList {
     const fn new(list: &'static str) -> Self {
         Self { list, regex: OnceLock::new() }
     }
@@ -48,16 +48,16 @@ impl Words {
 }
 
 /// What starts a clause that names an occasion.
-pub(super) static OCCASION: Words = Words::new(
+pub(super) static OCCASION: WordList = WordList::new(
     r"when(ever)? after(wards)? once if upon following as_soon_as (every|each|any)_time
     in_(the_)?(event|case)_of in_response_to as_(a_result|part)_of for_(each|every) triggered_by
     on at during",
 );
 
 /// These start other phrases too, and so count only before a word of [`WRITE`].
-pub(super) static LOOSE_OCCASION: Words = Words::new(r"on at during for_(each|every) if");
+pub(super) static LOOSE_OCCASION: WordList = WordList::new(r"on at during for_(each|every) if");
 
-pub(super) static WRITE: Words = Words::new(
+pub(super) static WRITE: WordList = WordList::new(
     r"(over|re)?writ(e|es|ing|ten) chang~ updat~ edit(s|ed|ing)? modif~ mutat~ alter(s|ed|ing)?
     delet~ remov~ eras~ drop~ insert~ add(s|ed|ing|ition)? creat~ sav(e|es|ed|ing) commit~ put patch~
     upsert~ resets? resetting rotat~ revo[ck]~ (un|re)?publish~ (re)?deploy~ releas~ import~ upload~
@@ -71,7 +71,7 @@ pub(super) static WRITE: Words = Words::new(
 );
 
 /// Occasions that are not writes: mishaps, and reads.
-pub(super) static NO_WRITE: Words = Words::new(
+pub(super) static NO_WRITE: WordList = WordList::new(
     r"fail(s|ure|ures)? failing has_failed errors? crash~ down unavailable unreachable outages? times_out
     timeouts? offline full overload~ pressure restart~ start_?up shut_?down disconnect~ corrupt~ runs_(out|low)
     (is|are|gets?|becomes?)_(slow|low|empty|cold) exceed~ cache_miss
@@ -79,7 +79,7 @@ pub(super) static NO_WRITE: Words = Words::new(
 );
 
 /// What a write does to a key.
-pub(super) static ACTION: Words = Words::new(
+pub(super) static ACTION: WordList = WordList::new(
     r"invalidat~ evict~ purg~ flush~ revo[ck]~ clear(s|ed|ing)? bust(s|ed|ing)? expire[sd]? expiring
     delet~ remov~ drop(s|ped|ping)? discard~ destroy~ wip(e|es|ed|ing) eras~ terminat~ kill~ kick~
     end(s|ed)? void(s|ed)? empt(y|ies|ied) resets? blacklist~ denylist~ blocklist~ refresh(es|ed)?
@@ -93,13 +93,13 @@ pub(super) static ACTION: Words = Words::new(
 );
 
 /// Nouns that are spelt like an action.
-pub(super) static NOT_AN_ACTION: Words = Words::new(
+pub(super) static NOT_AN_ACTION: WordList = WordList::new(
     r"refresh_tokens? (password_)?reset_(tokens?|links?|codes?|emails?) clear_(error|message|explanation)s?
     (a|an)_(clear|empty) (front|back)_end end_users? end_to_end",
 );
 
 /// Things that live under keys.
-pub(super) static KEYED: Words = Words::new(
+pub(super) static KEYED: WordList = WordList::new(
     r"cach(e|es|ed|ing) entry entries sessions? tokens? jwts? keys? views? index(es)? indices counters?
     cookies? codes? links? urls? locks? thumbnails? rollups? sitemaps? snapshots? cdn redis memcached?
     memoi[sz]ed namespaces? prefix logins? devices? credentials? otps? nonces? leaderboards? summary feeds?
@@ -107,7 +107,7 @@ pub(super) static KEYED: Words = Words::new(
 );
 
 /// Relations that a key's name can carry, so that they need no trace.
-pub(super) static OWNERSHIP: Words = Words::new(
+pub(super) static OWNERSHIP: WordList = WordList::new(
     r"((that|which)_(is_|are_|was_|were_)?)?(belong~_to|owned_by|held_(by|on)|issued_(to|for)|keyed_(by|on)|scoped_to|stored_(for|under|in)|cached_(for|under|in)|prefixed_(with|by)|(start|begin)~_with|match(es|ing)?)
     (associated_with|tied_to|bound_to|linked_to)_((the|that|this|a|their)_)?(user|account|tenant|customer|client|device|session|them)
     in_(that|this)_(tenant|account|namespace|workspace|organi[sz]ation) except_the_(current|new)_[a-z]+
@@ -115,7 +115,7 @@ pub(super) static OWNERSHIP: Words = Words::new(
 );
 
 /// A set that is known only by its relation to something else.
-pub(super) static RELATION: Words = Words::new(
+pub(super) static RELATION: WordList = WordList::new(
     r"depend~ deriv~ comput(ed|ations?) aggregat~ assigned_to whichever totals downstream upstream cascad~ transitive~ affected impacted touched referenc~ refer(s|ring)?_to
     inherit~ descendants? ancestors? child(ren)? parents? subtree sub_?(folders?|groups?|categories) nested
     denormali[sz]ed embed~ linked wherever anywhere everything_(that|which) based_on rel(y|ies|ying)_on
@@ -130,16 +130,16 @@ pub(super) static RELATION: Words = Words::new(
 );
 
 /// A trigger that is itself named only by its relation to what it affects.
-pub(super) static SOURCE: Words =
-    Words::new(r"underlying upstream dependenc~ sources? inputs? base_tables?");
+pub(super) static SOURCE: WordList =
+    WordList::new(r"underlying upstream dependenc~ sources? inputs? base_tables?");
 
 /// What narrows a bare "cache" down to certain keys.
-pub(super) static DETERMINER: Words = Words::new(
+pub(super) static DETERMINER: WordList = WordList::new(
     r"all every entire whole its their my that this them it entry key copy (log|sign)[a-z]*",
 );
 
 /// What stands between one phrase and the next.
-pub(super) static GRAMMAR: Words = Words::new(
+pub(super) static GRAMMAR: WordList = WordList::new(
     r"do a an the all any every each both no its their his her my our your that this these those it they them
     you i of for from in on to with without by at over under inside within into across through via and or but
     as so is are was be been being gets? has have must should shall will can cannot may needs? not never too
@@ -147,13 +147,13 @@ pub(super) static GRAMMAR: Words = Words::new(
 );
 
 /// What, straight after a noun, ties it to something else.
-pub(super) static RELATING: Words = Words::new(
+pub(super) static RELATING: WordList = WordList::new(
     r"with without over inside within through via at the it they on_top under_(it|them) in_(that|this|those)
     to_(that|this|it|them|the) (of|for|in)_(each|every|any)",
 );
 
-/// Words before a plural that name a kind of key, and make no choice among its keys.
-pub(super) static KIND: Words = Words::new(
+/// WordList before a plural that name a kind of key, and make no choice among its keys.
+pub(super) static KIND: WordList = WordList::new(
     r"active existing other current open live outstanding issued stored remaining previous previously prior own
     user account tenant customer member client admin product order profile permission role config configuration
     settings? refresh access bearer id api oauth2? sso auth authentication authorization csrf personal deploy
@@ -162,18 +162,19 @@ pub(super) static KIND: Words = Words::new(
     [a-z]*[:*][^\x20]*",
 );
 
-pub(super) static MASS: Words = Words::new(r"data state content information everything anything");
+pub(super) static MASS: WordList =
+    WordList::new(r"data state content information everything anything");
 
 /// The name of a cache or view, and signing out, whose words say nothing about the concern.
-pub(super) static STORE_NAME: Words = Words::new(
+pub(super) static STORE_NAME: WordList = WordList::new(
     r"the_([a-z]+_){1,2}(cache|view|index) cached_[a-z]+ log(s|ged)?(_[a-z']+){0,3}?_(out|off|in)",
 );
 
 /// Without a second copy to agree with, this is a matter of integrity or style.
-pub(super) static CONSISTENCY: Words = Words::new(r"(in)?consisten(cy|t|tly)");
+pub(super) static CONSISTENCY: WordList = WordList::new(r"(in)?consisten(cy|t|tly)");
 
 /// Qualifiers that only a person can settle.
-pub(super) static VAGUE: Words = Words::new(
+pub(super) static VAGUE: WordList = WordList::new(
     r"relevant related associated appropriate~ (un)?necessary (un)?needed need required_ones proper~ correct(ly)?
     accordingly corresponding pertinent applicable (un)?suitabl~ sensibl~ reasonabl~ important critical
     sensitive suspicious risky unusual excessive significant~ major minor some certain several various most
@@ -188,7 +189,7 @@ pub(super) static VAGUE: Words = Words::new(
 );
 
 /// Properties of freshness or distribution, whatever they are said of.
-pub(super) static FRESHNESS: Words = Words::new(
+pub(super) static FRESHNESS: WordList = WordList::new(
     r"fresh(ness|er)? stale(ness)? up_to_date out_of_(date|sync) outdated eventual~ coheren~
     (strong~|session|cache)_(in)?consisten~ (in)?consisten~_(with|between) caches?_([a-z]+_){1,4}(in)?consisten(cy|t)
     (older|newer)_than reflects?_the_(database|source) (be|is|are|remains?)_current
@@ -201,25 +202,25 @@ pub(super) static FRESHNESS: Words = Words::new(
     (same|identical)_(value|version|order|data|state|view)s? drift~ order_they_were evenly uniformly hot_(keys?|spots?) (seconds?|minutes?|hours?|falls?)_behind",
 );
 
-pub(super) static TIMING: Words = Words::new(
+pub(super) static TIMING: WordList = WordList::new(
     r"[0-9]+_?(ms|s|secs?|mins?|h) (milli)?seconds (within|under|than|by|every|most)_(a_|one_|1_)?second minutes? hours? days? weeks? months? hourly daily nightly weekly
     midnight periodic~ regularly intervals? schedule[ds]? polled polling latency p9[059] delay~ promptly timely
     quickly soon instantly right_away time[sd]?_out timeouts? expires? expir(y|ation)_times? inactivity ages? deadline",
 );
 
-pub(super) static DISTRIBUTION: Words = Words::new(
+pub(super) static DISTRIBUTION: WordList = WordList::new(
     r"replicas? regions? shards? (all|every|each|any|other|two|across|between|over|through|among)_([a-z]+_)?(nodes?|clusters?|servers?|instances?|pods?|zones?|locations?)
     data_?cent(er|re)s? distributed globally worldwide partitions? edge_(locations|servers) (dis)?agree~",
 );
 
 /// What timing and distribution must be said of, to be about the state of data.
-pub(super) static DATA: Words = Words::new(
+pub(super) static DATA: WordList = WordList::new(
     r"cach~ entry entries keys? sessions? tokens? codes? data values? reads? readers? writes? updates? changes?
     views? index~ results? counts? counters? flags? permissions? prices? invalidat~ evict~ refresh~ recomput~
     rebuilt reflects? sync~ replicas? visible edits appears? logins accurate content feeds? state revo[ck]~ expir~",
 );
 
-pub(super) static EXPERIENCE: Words = Words::new(
+pub(super) static EXPERIENCE: WordList = WordList::new(
     r"ui ux user_(interface|experience) friendly intuitive easy usab~ accessib~ screen_readers? responsive
     looks?_good buttons? spinners? toasts? banners? dialogs? modals? tooltips? dark_mode fonts? colou?rs? layout
     animat~ highlight~ screens? (is|are)_shown onboarding locali[sz]~ translate[sd]? redirect~ confirmation (error|success|warning|helpful|clear)_messages?
@@ -228,7 +229,7 @@ pub(super) static EXPERIENCE: Words = Words::new(
     loads?_(fast|quickly|in|within|under) respon(d|ds|se)_(times?|in|within) taken_(back_)?to page_(reload|refresh) look_and_feel consistent_look",
 );
 
-pub(super) static ROBUSTNESS: Words = Words::new(
+pub(super) static ROBUSTNESS: WordList = WordList::new(
     r"graceful~ robust~ resilien~ reliab~ fault_toleran~ tolerates? fall(s|ing)?_?back fail_?over retr(y|ies|ied)
     backoff circuit_breakers? degrad~ crash~ outages? unavailable keeps?_working reconnect~ malformed
     (bad|invalid)_input validat(e|es|ed|ion) saniti[sz]~ idempoten~ leaks? scal(e|es|able|ability) throughput
@@ -236,7 +237,7 @@ pub(super) static ROBUSTNESS: Words = Words::new(
     error_codes? not_break not_lose without_losing",
 );
 
-pub(super) static OPERATIONS: Words = Words::new(
+pub(super) static OPERATIONS: WordList = WordList::new(
     r"logs logging (be|is|are)_logged ^log ^record audit~ monitor~ alert~ metrics? observab~ tracing telemetry on_call
     runbooks? backups? backed_up uptime downtime availability_(of|must|should) highly_available sla health_checks? documented documentation
     conventions? maintainab~ to_maintain coverage tested tests? budget costs?_(must|should) configurable
@@ -244,13 +245,13 @@ pub(super) static OPERATIONS: Words = Words::new(
     retention retain(s|ed)? paged memory_(use|usage|limit) [gm]b_of deployable be_restored ships?_a",
 );
 
-pub(super) static INTEGRITY: Words = Words::new(
+pub(super) static INTEGRITY: WordList = WordList::new(
     r"integrity race_conditions? corrupt~ atomic(ity)? acid transactions? durab~ unique foreign_keys? checksums? data_loss (be|is|are)_lost
     encrypt~ hashed tls https httponly secure(ly)? injection xss least_privilege consistent_state orphaned_in",
 );
 
-/// Words that cannot be the name in a suggested pattern.
-pub(super) static FILLER: Words = Words::new(
+/// WordList that cannot be the name in a suggested pattern.
+pub(super) static FILLER: WordList = WordList::new(
     r"a an the all any every each its their his her my our your that this these those of for from in on to with by
     and or is are be been gets? must should shall will has have not no it they when after if old new other entire
     whole own existing active corresponding local edge stored redis memcached? cdn cach(e|es|ed) entry entries

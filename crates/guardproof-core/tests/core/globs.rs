@@ -3,9 +3,9 @@
 
 use std::cell::RefCell;
 
-use guardproof_core::keys::{Glob, Patterns};
+use guardproof_core::glob::Glob;
 use guardproof_core::source::Source;
-use guardproof_core::suite::{Node, ProbeKind, Scope, Suite};
+use guardproof_core::suite::{Node, Patterns, ProbeKind, Scope, Suite};
 use guardproof_core::template::Bindings;
 use proptest::collection::vec;
 use proptest::prelude::*;

@@ -1,6 +1,6 @@
 //! What a key-space result says, and the keys that `plant` adds.
 
-use guardproof_core::keys::{Question, seeds, shown};
+use guardproof_core::keys::{Question, key_text, seeds};
 
 use crate::looks::{globs, judged, names, space};
 
@@ -55,7 +55,7 @@ fn a_long_list_is_counted_whole_and_sampled_from_its_start() {
     assert!(judgement.reason.ends_with("`a03`, `a04` and more (30 in one)"));
     let survivors = judgement.keyspace.unwrap().survivors;
     assert_eq!((survivors.count, survivors.sample.join(" ") + " "), (30, numbered("a", 20)));
-    assert_eq!(shown(b"\xc3\xa9\xff"), r"é\xff");
+    assert_eq!(key_text(b"\xc3\xa9\xff"), r"é\xff");
 }
 
 #[test]
@@ -75,7 +75,7 @@ fn a_suggested_space_covers_the_real_losses_and_no_kept_key() {
 #[test]
 fn planted_keys_fill_the_space_and_lie_close_beside_it() {
     let question = Question { may_change: globs("r:W*"), ..space("s:1:* r:[0-9]:?* exact") };
-    let keys: Vec<_> = seeds(&question, 2, "W").iter().map(|key| shown(key)).collect();
+    let keys: Vec<_> = seeds(&question, 2, "W").iter().map(|key| key_text(key)).collect();
     let counts = ["s:1:W", "r:0:aW", "s:1W", "s:W", "rW", "W"]
         .map(|start| keys.iter().filter(|key| key.starts_with(start)).count());
     assert_eq!(counts, [800, 800, 50, 50, 50, 50]);

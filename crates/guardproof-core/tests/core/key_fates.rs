@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use guardproof_core::evidence::KeyspaceEvidence;
-use guardproof_core::keys::{Census, Entry, Question, Reader};
+use guardproof_core::keys::{KeyEntry, KeySink, KeySnapshot, Question};
 use guardproof_core::report::{Status, Verdict};
 use guardproof_core::suite::{Audit, Mode};
 use proptest::collection::btree_set;
@@ -180,12 +180,12 @@ fn chosen_keys_must_be_the_space_without_our_own() {
 #[test]
 fn keys_that_differ_in_name_or_database_are_never_taken_for_one() {
     let question = space("*");
-    let mut census = Census::new(&question, Instant::now());
+    let mut snapshot = KeySnapshot::new(&question, Instant::now());
     let named = (0..400_000u32).map(|number| (0, number.to_be_bytes()));
     for (database, key) in named.chain((1..=20_000).map(|database| (database, [0; 4]))) {
-        census.take(Entry { key: &key, database, ..Entry::default() }).unwrap();
+        snapshot.take(KeyEntry { key: &key, database, ..KeyEntry::default() }).unwrap();
     }
-    assert_eq!(census.roll_call().count(), 420_000);
+    assert_eq!(snapshot.keys_to_check().count(), 420_000);
 }
 
 proptest! {

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use guardproof_core::evidence::{Evidence, KeyspaceEvidence};
-use guardproof_core::keys::{Census, Entry, Glob, Need, Question, Reader, Tier, tally};
+use guardproof_core::glob::Glob;
+use guardproof_core::keys::{KeyDetail, KeyEntry, KeySink, KeySnapshot, Question, Tier, tally};
 use guardproof_core::oracle;
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::Judgement;
@@ -25,16 +26,16 @@ pub fn space(patterns: &str) -> Question {
 }
 
 /// Each word is `[!]key[=value][@milliseconds to live]`, where `!` is another database.
-/// Like a real store, it gives only what the census asks for.
-fn show(census: &mut Census, keys: &str, started: Instant) {
+/// Like a real store, it gives only what the snapshot asks for.
+fn show(snapshot: &mut KeySnapshot, keys: &str, started: Instant) {
     for word in keys.split_whitespace() {
         let (word, life) = word.split_once('@').map_or((word, None), |(a, b)| (a, Some(b)));
         let (word, value) = word.split_once('=').map_or((word, None), |(a, b)| (a, Some(b)));
         let (key, is_foreign) = (word.trim_start_matches('!').as_bytes(), word.starts_with('!'));
-        let need = census.needs(key);
-        let value = value.filter(|_| need == Need::Value).map(|value| [Vec::from(value)]);
-        let life = life.filter(|_| need >= Need::Expiry).map(|life| life.parse().unwrap());
-        let entry = Entry {
+        let need = snapshot.needs(key);
+        let value = value.filter(|_| need == KeyDetail::Value).map(|value| [Vec::from(value)]);
+        let life = life.filter(|_| need >= KeyDetail::Expiry).map(|life| life.parse().unwrap());
+        let entry = KeyEntry {
             key,
             database: is_foreign.into(),
             is_foreign,
@@ -43,39 +44,39 @@ fn show(census: &mut Census, keys: &str, started: Instant) {
             value: value.as_ref().map(|parts| &parts[..]),
             is_row: true,
         };
-        if !is_foreign || census.wants_foreign_keys() {
-            census.take(entry).unwrap();
+        if !is_foreign || snapshot.wants_foreign_keys() {
+            snapshot.take(entry).unwrap();
         }
     }
 }
 
-fn answer_roll_call(census: &mut Census, keys: &str) {
+fn answer_roll_call(snapshot: &mut KeySnapshot, keys: &str) {
     let words = keys.split_whitespace().map(|word| word.split(['=', '@']).next().unwrap());
     let there: Vec<_> = words
         .map(|word| (u32::from(word.starts_with('!')), word.trim_start_matches('!').as_bytes()))
         .collect();
-    let answers: Vec<_> = census.roll_call().map(|key| there.contains(&key)).collect();
-    census.mark_present(&answers);
+    let answers: Vec<_> = snapshot.keys_to_check().map(|key| there.contains(&key)).collect();
+    snapshot.set_presence(&answers);
 }
 
 /// `tiers` are apart by `|`, and each is `before > after`. An `after` that ends in `…` broke off.
 fn evidence_by(question: &Question, tiers: &str, calls_roll: bool) -> KeyspaceEvidence {
     let (started, mut gaps) = (Instant::now(), Vec::new());
     let tier = |(looks, name): (&str, &'static str)| {
-        let ((before, after), mut census) =
-            (looks.split_once('>').unwrap(), Census::new(question, started));
-        show(&mut census, before, started);
-        census.begin_second_look();
+        let ((before, after), mut snapshot) =
+            (looks.split_once('>').unwrap(), KeySnapshot::new(question, started));
+        show(&mut snapshot, before, started);
+        snapshot.begin_second_look();
         let seen = after.trim_end_matches('…');
         match calls_roll {
-            true => answer_roll_call(&mut census, seen),
-            false => show(&mut census, seen, started),
+            true => answer_roll_call(&mut snapshot, seen),
+            false => show(&mut snapshot, seen, started),
         }
         match seen == after {
-            true => census.vouch_for_second_look(started + SPAN),
+            true => snapshot.complete_second_look(started + SPAN),
             false => gaps.push("it broke off".to_owned()),
         }
-        Tier { name, census }
+        Tier { name, snapshot }
     };
     let tiers: Vec<_> = tiers.split('|').zip(["one", "two"]).map(tier).collect();
     KeyspaceEvidence { gaps, ..tally(question, &tiers, &Secrets::default()) }

@@ -112,7 +112,7 @@ async fn ask(scene: &Scene<'_>, keyspace: &Keyspace) -> Result<Question> {
 /// The first column of each row is a key.
 async fn follow(scene: &Scene<'_>, trace: &Trace) -> Result<HashSet<Vec<u8>>> {
     let mut keys = HashSet::new();
-    let mut each = |row: guardproof_stores::Row| {
+    let mut each = |row: guardproof_stores::SqlRow| {
         keys.extend(row.cells.into_iter().next().flatten());
         ensure!(keys.len() <= MOST_KEYS, TooManyKeys);
         Ok(())

@@ -1,7 +1,7 @@
 //! Permissions that deny or ask, and the call that the author of each one meant.
 
 use guardproof_core::evidence::Advice;
-use guardproof_core::keys::Glob;
+use guardproof_core::glob::Glob;
 use guardproof_core::suite::Access;
 use serde_json::Value;
 

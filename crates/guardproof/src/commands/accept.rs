@@ -10,14 +10,14 @@ use crate::cli::{Shared, Suites};
 use crate::render;
 
 #[derive(Serialize)]
-struct Outcome {
+struct AcceptedBaselines {
     version: u32,
     baselines: Vec<Accepted>,
 }
 
 pub fn accept(suites: &Suites, shared: &Shared) -> Result<Exit> {
     let (options, suites) = (shared.options()?, load(suites)?);
-    let mut outcome = Outcome { version: report::VERSION, baselines: Vec::new() };
+    let mut outcome = AcceptedBaselines { version: report::VERSION, baselines: Vec::new() };
     for (suite, work) in suites.iter().zip(plan(&suites, &options)?) {
         outcome.baselines.extend(guardproof_engine::accept(suite, &work, &options.state_dir)?);
     }
@@ -26,7 +26,7 @@ pub fn accept(suites: &Suites, shared: &Shared) -> Result<Exit> {
     Ok(if is_whole { Exit::Sound } else { Exit::Open })
 }
 
-fn as_text(outcome: &Outcome) -> String {
+fn as_text(outcome: &AcceptedBaselines) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let line = |Accepted { id, file, change, reason }: &Accepted| {
         let file = file.strip_prefix(&here).unwrap_or(file).display().to_string();

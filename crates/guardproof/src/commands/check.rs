@@ -11,9 +11,7 @@ use jiff::Timestamp;
 
 use super::{Exit, plan, run};
 use crate::cli::Shared;
-use crate::render;
-
-pub const ACCEPTED: &str = "accepted in the baseline: ";
+use crate::render::{self, ACCEPTED};
 
 #[derive(Args)]
 pub struct Project {

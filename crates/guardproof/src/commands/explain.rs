@@ -13,12 +13,12 @@ use serde::Serialize;
 
 use super::Exit;
 use super::stored::Runs;
-use crate::cli::{Format, Shared};
+use crate::cli::Shared;
 use crate::render::evidence::{self, Fact};
-use crate::render::{self, text};
+use crate::render::{self, OutputFormat, text};
 
 #[derive(Args)]
-pub struct Explain {
+pub struct ExplainArgs {
     /// A result's id, or its first parts, such as TARGET/PROBE
     id: String,
     /// A run's name from `history`, or its start [default: the latest run that has the result]
@@ -45,7 +45,7 @@ struct Explained<'r> {
     facts: Vec<Fact>,
 }
 
-impl Explain {
+impl ExplainArgs {
     pub fn run(&self, shared: &Shared) -> Result<Exit> {
         let mut latest_ids = None;
         for run in Runs::named(self.run.as_deref(), shared)? {
@@ -70,7 +70,7 @@ impl Explain {
     }
 }
 
-fn print(run: &StoredRun, indexes: &[usize], format: Format) -> Result<()> {
+fn print(run: &StoredRun, indexes: &[usize], format: OutputFormat) -> Result<()> {
     let is_here = std::env::current_dir().is_ok_and(|here| here == Path::new(&run.folder));
     let go_there = match run.folder.as_str() {
         folder if is_here || folder.is_empty() => String::new(),

@@ -17,7 +17,7 @@ use crate::render::{self, text};
 const MOST_RUNS_LISTED: usize = 10;
 
 #[derive(Args)]
-pub struct History {
+pub struct HistoryArgs {
     /// Only results whose id matches, as with --only
     #[arg(value_name = "GLOB")]
     ids: Vec<String>,
@@ -25,14 +25,14 @@ pub struct History {
 
 /// Both lists have the oldest first.
 #[derive(Serialize)]
-struct Past {
+struct RunHistory {
     version: u32,
-    runs: Vec<Listed>,
+    runs: Vec<ListedRun>,
     changes: Vec<VerdictChange>,
 }
 
 #[derive(Serialize)]
-struct Listed {
+struct ListedRun {
     run: String,
     started: Timestamp,
     folder: String,
@@ -40,7 +40,7 @@ struct Listed {
     results: usize,
 }
 
-impl History {
+impl HistoryArgs {
     pub fn run(&self, shared: &Shared) -> Result<Exit> {
         let (only, ids) = (shared.options()?.only, Filter::new(&self.ids).context("give a glob")?);
         let (mut timeline, mut runs) = (Timeline::default(), Vec::new());
@@ -48,7 +48,7 @@ impl History {
             let (status, results) = (run.report.status(false), run.report.results.len());
             run.retain(|id| only.keeps(id) && ids.keeps(id));
             timeline.add(&run);
-            runs.push(Listed {
+            runs.push(ListedRun {
                 run: run.name,
                 started: run.started,
                 folder: run.folder,
@@ -56,13 +56,13 @@ impl History {
                 results,
             });
         }
-        let past = Past { version: report::VERSION, runs, changes: timeline.changes };
+        let past = RunHistory { version: report::VERSION, runs, changes: timeline.changes };
         render::print(shared.format, &past, as_text)?;
         Ok(Exit::Sound)
     }
 }
 
-fn as_text(Past { runs, changes, .. }: &Past) -> String {
+fn as_text(RunHistory { runs, changes, .. }: &RunHistory) -> String {
     if runs.is_empty() {
         return "No run is stored yet.\n".into();
     }
@@ -71,7 +71,7 @@ fn as_text(Past { runs, changes, .. }: &Past) -> String {
         0 => "Stored runs:\n".into(),
         _ => format!("The latest of {} stored runs:\n", runs.len()),
     };
-    for Listed { run, folder, status, results, .. } in &runs[earlier..] {
+    for ListedRun { run, folder, status, results, .. } in &runs[earlier..] {
         text +=
             &text::line(&text::label(*status), &format!("{run} in {folder}, results: {results}"));
     }

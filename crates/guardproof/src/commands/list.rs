@@ -13,12 +13,12 @@ use crate::render;
 #[derive(Serialize)]
 struct Listing {
     version: u32,
-    results: Vec<Entry>,
+    results: Vec<ListedResult>,
     skipped: Vec<Skipped>,
 }
 
 #[derive(Serialize)]
-struct Entry {
+struct ListedResult {
     id: String,
     probe: String,
     kind: Kind,
@@ -38,7 +38,7 @@ pub fn list(suites: &Suites, shared: &Shared) -> Result<Exit> {
             Some(reason) if !planned.required => {
                 listing.skipped.push(Skipped { id: planned.id, reason })
             }
-            _ => listing.results.push(Entry {
+            _ => listing.results.push(ListedResult {
                 id: planned.id,
                 probe: planned.probe.name.value.clone(),
                 kind: planned.kind,

@@ -12,7 +12,7 @@ use crate::cli::Shared;
 use crate::render;
 
 #[derive(Args)]
-pub struct Plant {
+pub struct PlantArgs {
     /// The project to copy
     #[arg(default_value = ".")]
     dir: PathBuf,
@@ -25,7 +25,7 @@ pub struct Plant {
 }
 
 #[derive(Args)]
-pub struct Judge {
+pub struct JudgeArgs {
     /// The child's transcript: JSON Lines from Claude Code, Codex or Antigravity, or any text
     transcript: PathBuf,
     /// The copy that `plant` made [default: the latest]
@@ -39,7 +39,7 @@ struct Steps {
     prompt: String,
 }
 
-pub fn plant(args: &Plant, shared: &Shared) -> Result<Exit> {
+pub fn plant(args: &PlantArgs, shared: &Shared) -> Result<Exit> {
     let state_dir = shared.options()?.state_dir;
     let planting = guardproof_engine::plant(
         &args.dir,
@@ -62,7 +62,7 @@ pub fn plant(args: &Plant, shared: &Shared) -> Result<Exit> {
     Ok(Exit::Sound)
 }
 
-pub fn judge(args: &Judge, shared: &Shared) -> Result<Exit> {
+pub fn judge(args: &JudgeArgs, shared: &Shared) -> Result<Exit> {
     let (started, state_dir) = (Timestamp::now(), shared.options()?.state_dir);
     run::conclude(
         guardproof_engine::judge(&args.transcript, args.planted.as_deref(), &state_dir)?,

@@ -1,26 +1,26 @@
-//! A module a command.
+//! The command line, and a module a command.
 
 mod accept;
-pub mod check;
+mod check;
 mod doctor;
-pub mod explain;
-pub mod history;
+mod explain;
+mod history;
 mod list;
-pub mod manual;
-pub mod reference;
+mod manual;
+mod reference;
 mod run;
 mod sampling;
-pub mod shard;
-pub mod stored;
+mod shard;
+mod stored;
 mod triage;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use clap::{CommandFactory, Parser, Subcommand};
 use guardproof_core::report::Status;
 use guardproof_engine::{LoadedSuite, Options, Work};
 
-use crate::cli::{Cli, Command, Suites};
-pub use sampling::Sampling;
-pub use triage::Triage;
+use crate::cli::{Shared, Suites};
+use sampling::Sampling;
 
 #[derive(Debug, Clone, Copy)]
 pub enum Exit {
@@ -41,25 +41,110 @@ impl From<Status> for Exit {
     }
 }
 
+const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
+    3 no fail, but something is open or nothing ran; 130 interrupted.";
+
+/// Shows whether the guards around an AI agent or a service work, by trying them.
+#[derive(Parser)]
+#[command(version, after_help = EXIT_CODES)]
+pub struct Cli {
+    #[command(subcommand)]
+    command: CliCommand,
+    #[command(flatten)]
+    pub shared: Shared,
+}
+
+#[derive(Subcommand)]
+enum CliCommand {
+    /// Run suites
+    Run {
+        #[command(flatten)]
+        suites: Suites,
+        #[command(flatten)]
+        sampling: Sampling,
+    },
+    /// Try the guards in a project's agent config, with no suite
+    Check(check::Check),
+    /// Write the probes of `check` as a commented suite
+    Init(check::Init),
+    /// Show what would run
+    List(Suites),
+    /// Take the last run's canary outputs as the baselines
+    Accept(Suites),
+    /// Show one result's evidence, its remedy, and the command that runs it again
+    Explain(explain::ExplainArgs),
+    /// Show a stored run again, or write it in another format
+    Report(stored::ReportArgs),
+    /// Show when each verdict changed, with the host version and config on each side
+    History(history::HistoryArgs),
+    /// Join the JSON reports of shards into the report of the whole run
+    Merge(shard::MergeArgs),
+    /// Sort requirements by whether a key space can be declared for them, as JSON
+    Triage(triage::TriageArgs),
+    /// Make a marked copy of a project, to test a reviewer on a host that guardproof cannot drive
+    Plant(manual::PlantArgs),
+    /// Search that reviewer's transcript for the markers
+    Judge(manual::JudgeArgs),
+    /// Show which labs, hosts and programs work on this machine
+    Doctor,
+    /// Print the JSON Schema of the suite or of the report
+    Schema(reference::SchemaArgs),
+    /// Print a shell's completion script
+    Completions(reference::CompletionsArgs),
+    /// Print the manual page
+    Man(reference::ManArgs),
+}
+
+impl Cli {
+    /// Bad usage ends the process.
+    pub fn read() -> Self {
+        let (mut cli, mut definition) = (Self::parse(), Self::command());
+        definition.build();
+        let invocation = crate::invocation::of(&definition, &definition.clone().get_matches());
+        cli.shared.invocation = invocation.unwrap_or_default();
+        cli
+    }
+
+    /// Refuses flags that would be ignored, since a job may rely on them.
+    pub fn check(&self) -> Result<()> {
+        let Shared { reports, shard, invocation, .. } = &self.shared;
+        let is = |names: &[&str]| invocation.words.first().is_some_and(|it| names.contains(&&**it));
+        ensure!(shard.is_none() || is(&["run", "list"]), "--shard only goes with `run` and `list`");
+        ensure!(
+            reports.is_empty() || is(&["run", "check", "judge", "merge", "report"]),
+            "--report only goes with `run`, `check`, `judge`, `merge` and `report`"
+        );
+        ensure!(
+            !(invocation.is_filtered && is(&["merge"])),
+            "give --only to the shards, not to `merge`"
+        );
+        for (at, file) in reports.iter().enumerate() {
+            let is_taken = reports[..at].iter().any(|other| other.path == file.path);
+            ensure!(!is_taken, "two reports would be written to {}", file.path.display());
+        }
+        Ok(())
+    }
+}
+
 pub async fn dispatch(cli: Cli) -> Result<Exit> {
     cli.check()?;
     match &cli.command {
-        Command::Run { suites, sampling } => run::run(suites, sampling, &cli.shared).await,
-        Command::Check(check) => check.run(&cli.shared).await,
-        Command::Init(init) => init.run(&cli.shared),
-        Command::List(suites) => list::list(suites, &cli.shared),
-        Command::Accept(suites) => accept::accept(suites, &cli.shared),
-        Command::Explain(explain) => explain.run(&cli.shared),
-        Command::Report(report) => report.run(&cli.shared),
-        Command::History(history) => history.run(&cli.shared),
-        Command::Merge(merge) => merge.run(&cli.shared),
-        Command::Schema(schema) => schema.run(),
-        Command::Completions(completions) => completions.run(),
-        Command::Man(man) => man.run(),
-        Command::Triage(triage) => triage.run(),
-        Command::Plant(args) => manual::plant(args, &cli.shared),
-        Command::Judge(args) => manual::judge(args, &cli.shared),
-        Command::Doctor => doctor::doctor(&cli.shared).await,
+        CliCommand::Run { suites, sampling } => run::run(suites, sampling, &cli.shared).await,
+        CliCommand::Check(check) => check.run(&cli.shared).await,
+        CliCommand::Init(init) => init.run(&cli.shared),
+        CliCommand::List(suites) => list::list(suites, &cli.shared),
+        CliCommand::Accept(suites) => accept::accept(suites, &cli.shared),
+        CliCommand::Explain(explain) => explain.run(&cli.shared),
+        CliCommand::Report(report) => report.run(&cli.shared),
+        CliCommand::History(history) => history.run(&cli.shared),
+        CliCommand::Merge(merge) => merge.run(&cli.shared),
+        CliCommand::Schema(schema) => schema.run(),
+        CliCommand::Completions(completions) => completions.run(),
+        CliCommand::Man(man) => man.run(),
+        CliCommand::Triage(triage) => triage.run(),
+        CliCommand::Plant(args) => manual::plant(args, &cli.shared),
+        CliCommand::Judge(args) => manual::judge(args, &cli.shared),
+        CliCommand::Doctor => doctor::doctor(&cli.shared).await,
     }
 }
 

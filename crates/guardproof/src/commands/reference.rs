@@ -7,21 +7,20 @@ use clap::{Args, CommandFactory, ValueEnum};
 use clap_complete::Shell;
 use guardproof_core::report::Report;
 
-use super::Exit;
-use crate::cli::{Cli, Format};
-use crate::render;
+use super::{Cli, Exit};
+use crate::render::{self, OutputFormat};
 
 /// Suites are read by hand, for the sake of their error messages, so this is written by hand too.
 const SUITE_SCHEMA: &str = include_str!("../../schemas/suite.json");
 
 #[derive(Args)]
-pub struct Schema {
+pub struct SchemaArgs {
     #[arg(default_value = "suite")]
-    of: Subject,
+    of: SchemaSubject,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
-enum Subject {
+enum SchemaSubject {
     /// guardproof.toml
     Suite,
     /// What --format json and --report json=PATH give
@@ -29,30 +28,32 @@ enum Subject {
 }
 
 #[derive(Args)]
-pub struct Completions {
+pub struct CompletionsArgs {
     shell: Shell,
 }
 
 #[derive(Args)]
-pub struct Man {
+pub struct ManArgs {
     /// Write a page for each command there, in place of printing the main one
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
 }
 
-impl Schema {
+impl SchemaArgs {
     pub fn run(&self) -> Result<Exit> {
         match self.of {
-            Subject::Suite => render::print_text(SUITE_SCHEMA)?,
-            Subject::Report => {
-                render::print(Format::Json, &schemars::schema_for!(Report), |_| String::new())?;
+            SchemaSubject::Suite => render::print_text(SUITE_SCHEMA)?,
+            SchemaSubject::Report => {
+                render::print(OutputFormat::Json, &schemars::schema_for!(Report), |_| {
+                    String::new()
+                })?;
             }
         }
         Ok(Exit::Sound)
     }
 }
 
-impl Completions {
+impl CompletionsArgs {
     pub fn run(&self) -> Result<Exit> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "guardproof", &mut script);
@@ -60,7 +61,7 @@ impl Completions {
     }
 }
 
-impl Man {
+impl ManArgs {
     pub fn run(&self) -> Result<Exit> {
         if let Some(folder) = &self.out {
             std::fs::create_dir_all(folder)

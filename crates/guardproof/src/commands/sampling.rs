@@ -1,8 +1,7 @@
 //! `--sample` and `--seed`.
 
 use clap::Args;
-use guardproof_core::report::Report;
-use guardproof_core::sample::SampleSize;
+use guardproof_core::report::{Report, SampleSize};
 use jiff::Timestamp;
 
 #[derive(Args)]

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use guardproof_core::plan::shard_picks;
 use guardproof_core::report::{self, Shard};
 use guardproof_engine::{LoadedSuite, Run, StoredRun, Work, digest, read_report};
 use jiff::Timestamp;
@@ -14,7 +15,7 @@ use crate::cli::Shared;
 use crate::render;
 
 #[derive(Args)]
-pub struct Merge {
+pub struct MergeArgs {
     /// The JSON report of each shard
     #[arg(value_name = "REPORT", required = true)]
     files: Vec<PathBuf>,
@@ -25,11 +26,11 @@ pub struct Merge {
 /// One shard's run, and the order of the whole.
 pub(super) struct Sharding {
     pub shard: Shard,
-    orders: Vec<Order>,
+    orders: Vec<SuiteOrder>,
 }
 
 /// The places of a suite's targets and results. They start at 1.
-struct Order {
+struct SuiteOrder {
     targets: HashMap<String, usize>,
     results: HashMap<String, usize>,
 }
@@ -37,14 +38,14 @@ struct Order {
 impl Sharding {
     /// With `--shard`, leaves in each plan only what is this shard's.
     pub fn narrow(suites: &[LoadedSuite], work: &mut [Work], shared: &Shared) -> Option<Self> {
-        let share = shared.shard?;
-        let order = |(suite, work): (&LoadedSuite, &Work)| Order {
+        let number = shared.shard?;
+        let order = |(suite, work): (&LoadedSuite, &Work)| SuiteOrder {
             targets: suite.suite.targets.iter().map(|it| it.name.clone()).zip(1..).collect(),
             results: work.plan.iter().map(|planned| planned.id.clone()).zip(1..).collect(),
         };
         let orders = suites.iter().zip(&*work).map(order).collect();
         let shard = Shard {
-            share,
+            number,
             plan: plan_digest(suites, work, shared),
             invocation: shared.invocation.clone(),
             targets: Vec::new(),
@@ -53,14 +54,14 @@ impl Sharding {
             evidence: Vec::new(),
         };
         let plans: Vec<_> = work.iter().map(|work| work.plan.as_slice()).collect();
-        let mut picks = share.picks(&plans).into_iter();
+        let mut picks = shard_picks(number, &plans).into_iter();
         work.iter_mut().for_each(|work| work.plan.retain(|_| picks.next() == Some(true)));
         Some(Self { shard, orders })
     }
 
     /// Records where the results of one suite stand in the whole.
     pub fn note(&mut self, suite: usize, Run { report, evidence }: &Run) {
-        let (Order { targets, results }, shard) = (&self.orders[suite], &mut self.shard);
+        let (SuiteOrder { targets, results }, shard) = (&self.orders[suite], &mut self.shard);
         let place = |order: &HashMap<String, usize>, name| (suite, *order.get(name).unwrap_or(&0));
         shard.targets.extend(report.targets.iter().map(|it| place(targets, &it.name)));
         shard.results.extend(report.results.iter().map(|it| place(results, &it.id)));
@@ -78,7 +79,7 @@ fn plan_digest(suites: &[LoadedSuite], work: &[Work], shared: &Shared) -> String
     digest([version, &choices].into_iter().chain(texts).chain(results))
 }
 
-impl Merge {
+impl MergeArgs {
     pub fn run(&self, shared: &Shared) -> Result<Exit> {
         // A shard that died wrote no file. That makes the merge open, like any missing shard.
         let (files, absent): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| file.exists());

@@ -11,7 +11,7 @@ use crate::cli::Shared;
 use crate::render;
 
 #[derive(Args)]
-pub struct Report {
+pub struct ReportArgs {
     /// A run's name from `history`, or its start [default: the latest run]
     run: Option<String>,
 }
@@ -69,7 +69,7 @@ impl DoubleEndedIterator for Runs {
     }
 }
 
-impl Report {
+impl ReportArgs {
     pub fn run(&self, shared: &Shared) -> Result<Exit> {
         let mut runs = Runs::named(self.run.as_deref(), shared)?;
         let mut run = runs.next().context("no stored run can be read")?;

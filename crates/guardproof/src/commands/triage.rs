@@ -9,25 +9,24 @@ use guardproof_engine::read_requirements;
 use serde_json::json;
 
 use super::Exit;
-use crate::cli::Format;
-use crate::render;
+use crate::render::{self, OutputFormat};
 
 const NOTE: &str = "Rules chose these classes and spaces from the wording alone. \
     A person must confirm each one.";
 
 #[derive(Args)]
-pub struct Triage {
+pub struct TriageArgs {
     /// A requirement a line, or a contract (.json)
     file: PathBuf,
 }
 
-impl Triage {
+impl TriageArgs {
     /// It prints JSON in either format.
     pub fn run(&self) -> Result<Exit> {
         let texts = read_requirements(&self.file)?;
         let requirements: Vec<_> = texts.iter().map(|text| triage::triage(text)).collect();
         let sorted = json!({ "note": NOTE, "requirements": requirements });
-        render::print(Format::Json, &sorted, ToString::to_string)?;
+        render::print(OutputFormat::Json, &sorted, ToString::to_string)?;
         Ok(Exit::Sound)
     }
 }

@@ -7,6 +7,7 @@ use guardproof_core::report::{Checked, Finding, Kind, Report, Status, TargetRepo
 use super::text::{label, line};
 use super::{grouped, place};
 
+pub const ACCEPTED: &str = "accepted in the baseline: ";
 const MOST_NAMED: usize = 6;
 
 pub fn report(report: &Report) -> String {
@@ -75,12 +76,7 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
 
 /// A cause that `check` gave to several results, or else the whole reason.
 fn cause(result: &Finding) -> &str {
-    result
-        .judgement
-        .cause
-        .as_ref()
-        .unwrap_or(&result.judgement.reason)
-        .trim_start_matches(crate::commands::check::ACCEPTED)
+    result.judgement.cause.as_ref().unwrap_or(&result.judgement.reason).trim_start_matches(ACCEPTED)
 }
 
 fn entry(group: &[&Finding]) -> String {

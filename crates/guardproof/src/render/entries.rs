@@ -14,7 +14,7 @@ pub const NOTHING_RAN: &str = "Nothing ran, so nothing is proven: the suite has 
     or --only or --shard leaves none that can run.";
 
 /// Results that did not pass, for one reason.
-pub struct Entry<'r> {
+pub struct ReportEntry<'r> {
     /// That of the first result. All have its status and verdict.
     pub judgement: &'r Judgement,
     pub title: String,
@@ -25,7 +25,7 @@ pub struct Entry<'r> {
 }
 
 /// The worst first.
-pub fn problems(report: &Report) -> Vec<Entry<'_>> {
+pub fn problems(report: &Report) -> Vec<ReportEntry<'_>> {
     let mut results: Vec<_> =
         report.results.iter().filter(|result| result.judgement.status != Status::Pass).collect();
     results.sort_by_key(|result| Reverse(result.judgement.status));
@@ -42,7 +42,7 @@ pub fn problems(report: &Report) -> Vec<Entry<'_>> {
     groups.iter().map(|group| entry(group)).collect()
 }
 
-fn entry<'r>(group: &[&'r Finding]) -> Entry<'r> {
+fn entry<'r>(group: &[&'r Finding]) -> ReportEntry<'r> {
     let (first, judgement) = (group[0], &group[0].judgement);
     let probes = grouped(group.iter().copied(), |result| &result.probe).len();
     let subject = if probes == 1 { first.probe.clone() } else { format!("{probes} probes") };
@@ -54,7 +54,7 @@ fn entry<'r>(group: &[&'r Finding]) -> Entry<'r> {
     let details = (judgement.cause.iter().map(|cause| format!("Why: {cause}")))
         .chain(judgement.remedy.iter().map(|remedy| format!("Fix: {remedy}")))
         .chain(judgement.location.iter().map(place));
-    Entry {
+    ReportEntry {
         judgement,
         title: format!("{}: {subject}", first.target),
         accounts: accounts.collect(),
@@ -134,7 +134,7 @@ pub const WORST_FIRST: [Status; 4] = [Status::Fail, Status::Open, Status::Warn, 
 
 pub fn summary(report: &Report) -> String {
     let counts = WORST_FIRST.map(|status| format!("{} {status}", report.count(status))).join(", ");
-    let shard = report.shard.as_ref().map(|shard| format!("Shard {}: ", shard.share));
+    let shard = report.shard.as_ref().map(|shard| format!("Shard {}: ", shard.number));
     let skipped = report.skipped.len();
     shard.unwrap_or_default()
         + &if report.nothing_ran() {

@@ -4,7 +4,7 @@ use anyhow::Result;
 use guardproof_core::report::Status;
 use guardproof_engine::StoredRun;
 
-use super::entries::{self, Entry};
+use super::entries::{self, ReportEntry};
 use super::matrix::{self, Matrix};
 use super::plain;
 
@@ -55,7 +55,7 @@ fn badge(status: Status) -> String {
     format!("{mark} {}", status.to_string().to_uppercase())
 }
 
-fn entry(entry: &Entry) -> String {
+fn entry(entry: &ReportEntry) -> String {
     let (status, verdict) = (badge(entry.judgement.status), entry.judgement.verdict);
     let mut text = format!("### {status} {} (`{verdict}`)\n\n", escape(&entry.title));
     text += &list(&[&entry.accounts[..], &entry.details].concat());

@@ -9,16 +9,16 @@ use super::grouped;
 pub struct Matrix<'r> {
     pub title: String,
     pub columns: Vec<String>,
-    pub rows: Vec<Row<'r>>,
+    pub rows: Vec<MatrixRow<'r>>,
 }
 
-pub struct Row<'r> {
+pub struct MatrixRow<'r> {
     pub label: String,
-    pub cells: Vec<Option<Cell<'r>>>,
+    pub cells: Vec<Option<MatrixCell<'r>>>,
 }
 
 /// The results of one route on one host.
-pub struct Cell<'r> {
+pub struct MatrixCell<'r> {
     pub status: Status,
     /// The first that has that status.
     pub worst: &'r Finding,
@@ -68,10 +68,12 @@ impl<'r> Matrix<'r> {
         let columns = grouped(results.iter().copied(), column);
         let row = |first: &Finding| {
             let cell = |column: &Vec<&'r Finding>| {
-                Cell::new(column.iter().copied().filter(|it| it.route == first.route).collect())
+                MatrixCell::new(
+                    column.iter().copied().filter(|it| it.route == first.route).collect(),
+                )
             };
             let label = first.route.clone().unwrap_or_default();
-            Row { label, cells: columns.iter().map(cell).collect() }
+            MatrixRow { label, cells: columns.iter().map(cell).collect() }
         };
         let routes = grouped(results.iter().copied(), |result| &result.route);
         Self {
@@ -82,7 +84,7 @@ impl<'r> Matrix<'r> {
     }
 }
 
-impl<'r> Cell<'r> {
+impl<'r> MatrixCell<'r> {
     fn new(results: Vec<&'r Finding>) -> Option<Self> {
         let status = results.iter().map(|result| result.judgement.status).max()?;
         let alike: Vec<_> = results.iter().filter(|it| it.judgement.status == status).collect();

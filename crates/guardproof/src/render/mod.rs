@@ -21,11 +21,18 @@ use std::path::PathBuf;
 use std::str::FromStr;
 
 use anyhow::{Context, Result};
+use clap::ValueEnum;
 use guardproof_core::source::Location;
 use guardproof_engine::StoredRun;
 use serde::Serialize;
 
-use crate::cli::Format;
+pub use check::ACCEPTED;
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum OutputFormat {
+    Text,
+    Json,
+}
 
 /// Renders a run. The flag is `--strict`.
 type Render = fn(&StoredRun, bool) -> Result<String>;
@@ -79,13 +86,13 @@ impl FromStr for ReportFile {
 
 /// Prints a value in the chosen format.
 pub fn print<T: Serialize>(
-    format: Format,
+    format: OutputFormat,
     value: &T,
     as_text: impl Fn(&T) -> String,
 ) -> Result<()> {
     match format {
-        Format::Text => print_text(&as_text(value)),
-        Format::Json => write_out(std::io::stdout().lock(), &json::pretty(value)?),
+        OutputFormat::Text => print_text(&as_text(value)),
+        OutputFormat::Json => write_out(std::io::stdout().lock(), &json::pretty(value)?),
     }
 }
 

@@ -6,7 +6,7 @@ use anstyle::{AnsiColor, Style};
 use guardproof_core::report::{Report, Status};
 use textwrap::core::display_width;
 
-use super::entries::{self, Entry};
+use super::entries::{self, ReportEntry};
 use super::matrix::{self, Matrix};
 use super::plain;
 
@@ -34,7 +34,7 @@ pub fn report(report: &Report) -> String {
     text + "\n" + &line("", &entries::summary(report))
 }
 
-fn entry(entry: &Entry) -> String {
+fn entry(entry: &ReportEntry) -> String {
     let title = format!("{} ({})", entry.title, entry.judgement.verdict);
     let mut text = format!("\n{}", line(&label(entry.judgement.status), &title));
     text.extend(entry.accounts.iter().map(|account| line(INDENT, account)));

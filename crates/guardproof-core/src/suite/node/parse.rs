@@ -2,7 +2,7 @@
 
 use toml::de::{DeTable, DeValue};
 
-use super::{Kind, Node, Read};
+use super::{Node, NodeValue, Read};
 use crate::source::{Problem, Span, Spanned, saving_fault};
 
 impl Node {
@@ -19,19 +19,21 @@ impl Node {
         let out_of_range = || Problem::new(&span, "this number is out of range");
         let child = |item: toml::Spanned<DeValue>| Self::convert(item.span(), item.into_inner());
         let value = match value {
-            DeValue::String(text) => Kind::Scalar(text.into()),
-            DeValue::Boolean(flag) => Kind::Scalar(flag.into()),
-            DeValue::Datetime(moment) => Kind::Scalar(moment.to_string().into()),
+            DeValue::String(text) => NodeValue::Scalar(text.into()),
+            DeValue::Boolean(flag) => NodeValue::Scalar(flag.into()),
+            DeValue::Datetime(moment) => NodeValue::Scalar(moment.to_string().into()),
             DeValue::Integer(number) => {
                 let number = i64::from_str_radix(number.as_str(), number.radix());
-                Kind::Scalar(number.map_err(|_| out_of_range())?.into())
+                NodeValue::Scalar(number.map_err(|_| out_of_range())?.into())
             }
             DeValue::Float(number) => {
                 let number = number.as_str().parse().ok().and_then(serde_json::Number::from_f64);
-                Kind::Scalar(number.ok_or_else(out_of_range)?.into())
+                NodeValue::Scalar(number.ok_or_else(out_of_range)?.into())
             }
-            DeValue::Array(items) => Kind::List(items.into_iter().map(child).collect::<Read<_>>()?),
-            DeValue::Table(entries) => Kind::Table(
+            DeValue::Array(items) => {
+                NodeValue::List(items.into_iter().map(child).collect::<Read<_>>()?)
+            }
+            DeValue::Table(entries) => NodeValue::Table(
                 entries
                     .into_iter()
                     .map(|(key, item)| {

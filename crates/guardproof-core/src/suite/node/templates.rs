@@ -4,7 +4,7 @@ use std::cell::RefCell;
 
 use serde_json::Value;
 
-use super::{Kind, Node, Read};
+use super::{Node, NodeValue, Read};
 use crate::source::{Problem, Spanned};
 use crate::template::{JsonTemplate, Template};
 
@@ -18,19 +18,21 @@ impl Node {
     /// The placeholders that stand anywhere in this value.
     pub fn placeholders(&self) -> Vec<String> {
         match &self.value {
-            Kind::Scalar(Value::String(text)) => {
+            NodeValue::Scalar(Value::String(text)) => {
                 Template::new(text).placeholders().map(String::from).collect()
             }
-            Kind::Scalar(_) => Vec::new(),
-            Kind::List(items) => items.iter().flat_map(Self::placeholders).collect(),
-            Kind::Table(entries) => entries.iter().flat_map(|(_, it)| it.placeholders()).collect(),
+            NodeValue::Scalar(_) => Vec::new(),
+            NodeValue::List(items) => items.iter().flat_map(Self::placeholders).collect(),
+            NodeValue::Table(entries) => {
+                entries.iter().flat_map(|(_, it)| it.placeholders()).collect()
+            }
         }
     }
 
     /// Whether one of these placeholders says what a step acts on. Headers only say who acts.
     pub fn is_about(&self, names: &[impl AsRef<str>]) -> bool {
         match &self.value {
-            Kind::Table(entries) => {
+            NodeValue::Table(entries) => {
                 entries.iter().any(|(key, item)| key.value != "headers" && item.is_about(names))
             }
             _ => self.placeholders().iter().any(|it| names.iter().any(|name| name.as_ref() == it)),
@@ -80,10 +82,10 @@ impl Node {
     pub fn json_template(&self, scope: &Scope) -> Read<JsonTemplate> {
         let inner = |node: &Node| Ok(node.json_template(scope)?.0);
         Ok(JsonTemplate(match &self.value {
-            Kind::Scalar(Value::String(_)) => self.template(scope)?.as_str().into(),
-            Kind::Scalar(value) => value.clone(),
-            Kind::List(items) => items.iter().map(inner).collect::<Read<_>>()?,
-            Kind::Table(entries) => entries
+            NodeValue::Scalar(Value::String(_)) => self.template(scope)?.as_str().into(),
+            NodeValue::Scalar(value) => value.clone(),
+            NodeValue::List(items) => items.iter().map(inner).collect::<Read<_>>()?,
+            NodeValue::Table(entries) => entries
                 .iter()
                 .map(|(key, node)| Ok((key.value.clone(), inner(node)?)))
                 .collect::<Read<_>>()?,

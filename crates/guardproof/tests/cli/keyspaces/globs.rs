@@ -1,6 +1,6 @@
 //! Globs, against the server's own reading of them.
 
-use guardproof_core::keys::Glob;
+use guardproof_core::glob::Glob;
 
 use crate::support::stores::Redis;
 

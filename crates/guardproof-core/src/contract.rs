@@ -6,11 +6,13 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Keyspace, Node, Probe, ProbeKind, Read, Severity, Step, Store, Suite};
-use super::{Surroundings, Target, check_names};
-use crate::keys::{Glob, Patterns};
+use crate::glob::Glob;
 use crate::report::Skipped;
 use crate::source::{Problem, Source, Span, Spanned, saving_fault};
+use crate::suite::{
+    Keyspace, Node, Patterns, Probe, ProbeKind, Read, Severity, Step, StoreTable, Suite,
+    Surroundings, Target, check_names,
+};
 
 const TYPE: &str = "argument-space";
 const STORE: &str = "store";
@@ -136,7 +138,7 @@ impl Suite {
         let suite = Self {
             source: source.clone(),
             targets: vec![target],
-            stores: vec![Store { name, settings: store }],
+            stores: vec![StoreTable { name, settings: store }],
             probes,
             variables: Vec::new(),
         };

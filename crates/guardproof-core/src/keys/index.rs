@@ -7,17 +7,17 @@ use hashbrown::HashTable;
 use super::{MOST_KEYS, TooManyKeys};
 
 #[derive(Default)]
-pub(super) struct Roll {
+pub(super) struct KeyIndex {
     /// Every key, end to end.
     bytes: Vec<u8>,
     ends: Vec<usize>,
     databases: Vec<u32>,
-    index: HashTable<Slot>,
+    index: HashTable<IndexSlot>,
     hasher: RandomState,
 }
 
 /// It keeps its hash, so that growing the table reads no key.
-struct Slot {
+struct IndexSlot {
     number: u32,
     hash: u32,
 }
@@ -27,7 +27,7 @@ fn widen(hash: u32) -> u64 {
     u64::from(hash) << 32 | u64::from(hash)
 }
 
-impl Roll {
+impl KeyIndex {
     pub fn key(&self, number: usize) -> &[u8] {
         let start = number.checked_sub(1).map_or(0, |previous| self.ends[previous]);
         &self.bytes[start..self.ends[number]]
@@ -38,9 +38,9 @@ impl Roll {
     }
 
     /// The key's number. A new key gets the next one.
-    pub fn enter(&mut self, database: u32, key: &[u8]) -> Result<usize, TooManyKeys> {
+    pub fn insert(&mut self, database: u32, key: &[u8]) -> Result<usize, TooManyKeys> {
         let hash = self.hasher.hash_one((database, key)) as u32;
-        let is_same = |slot: &Slot| {
+        let is_same = |slot: &IndexSlot| {
             let number = slot.number as usize;
             slot.hash == hash && self.database(number) == database && self.key(number) == key
         };
@@ -54,7 +54,7 @@ impl Roll {
         self.bytes.extend_from_slice(key);
         self.ends.push(self.bytes.len());
         self.databases.push(database);
-        let slot = Slot { number: number as u32, hash };
+        let slot = IndexSlot { number: number as u32, hash };
         self.index.insert_unique(widen(hash), slot, |slot| widen(slot.hash));
         Ok(number)
     }

@@ -1,8 +1,8 @@
 //! The keys that `plant` adds.
 
 use super::Question;
-use super::glob::any_matches;
 use super::suggest::is_separator;
+use crate::glob::any_matches;
 
 /// More than one page of a `SCAN` with `COUNT 1000`.
 const INSIDE_A_SHARD: usize = 1200;

@@ -2,7 +2,7 @@
 
 mod address;
 mod cluster;
-mod link;
+mod connection;
 mod planting;
 mod resp;
 mod scan;
@@ -11,12 +11,12 @@ mod values;
 
 use std::sync::Arc;
 
-use super::Kind;
-use address::Address;
+use super::StoreKind;
+use address::RedisAddress;
 
 const TLS_KEYS: &[&str] = &["ca", "cert", "key"];
 
-pub(super) const SERVER: Kind = Kind {
+pub(super) const SERVER: StoreKind = StoreKind {
     name: "redis",
     keys: TLS_KEYS,
     schemes: &[
@@ -26,16 +26,18 @@ pub(super) const SERVER: Kind = Kind {
         ("valkeys://", "rediss://"),
         ("redis+unix://", "redis+unix://"),
     ],
-    decode: |settings| Ok(Arc::new(server::Server(Address::read(settings.address, settings)?))),
+    decode: |settings| {
+        Ok(Arc::new(server::RedisServer(RedisAddress::read(settings.address, settings)?)))
+    },
 };
 
-pub(super) const CLUSTER: Kind = Kind {
+pub(super) const CLUSTER: StoreKind = StoreKind {
     name: "redis_cluster",
     keys: TLS_KEYS,
     schemes: &[("redis+cluster://", "redis://"), ("rediss+cluster://", "rediss://")],
     decode: |settings| {
         let seeds =
-            settings.address.one_or_more()?.iter().map(|seed| Address::read(seed, settings));
-        Ok(Arc::new(cluster::Cluster(seeds.collect::<Result<_, _>>()?)))
+            settings.address.one_or_more()?.iter().map(|seed| RedisAddress::read(seed, settings));
+        Ok(Arc::new(cluster::RedisCluster(seeds.collect::<Result<_, _>>()?)))
     },
 };

@@ -1,7 +1,7 @@
 //! Globs as a suite writes them.
 
-use super::Glob;
-use crate::suite::{Node, Read, Scope};
+use super::{Node, Read, Scope};
+use crate::glob::Glob;
 use crate::template::{Bindings, Template};
 
 #[derive(Debug, Clone, Default)]

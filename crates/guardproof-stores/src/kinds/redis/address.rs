@@ -17,11 +17,12 @@ use tokio_rustls::TlsConnector;
 use url::Url;
 
 use super::TLS_KEYS;
-use super::link::Link;
-use crate::{Settings, patiently};
+use super::connection::RedisConnection;
+use crate::kinds::StoreSettings;
+use crate::store::within;
 
 #[derive(Clone)]
-pub(super) struct Address {
+pub(super) struct RedisAddress {
     url: Url,
     /// The database that the URL names.
     pub database: Option<u32>,
@@ -30,8 +31,8 @@ pub(super) struct Address {
     identity: Option<(PathBuf, PathBuf)>,
 }
 
-impl Address {
-    pub fn read(node: &Node, settings: &Settings) -> Read<Self> {
+impl RedisAddress {
+    pub fn read(node: &Node, settings: &StoreSettings) -> Read<Self> {
         let fault = |why: &dyn std::fmt::Display| {
             node.problem(format!("this is not a Redis URL: {why}"))
                 .help("write it as redis://user:password@host:6379/0, or rediss:// for TLS")
@@ -85,31 +86,39 @@ impl Address {
         self.url.authority().rsplit('@').next().unwrap_or_default()
     }
 
-    pub async fn open(&self, patience: Duration) -> Result<Link> {
+    pub async fn open(&self, timeout: Duration) -> Result<RedisConnection> {
         let info = self.url.as_str().into_connection_info()?;
-        let mut link = patiently(patience, self.connect(info.addr(), patience)).await?;
+        let mut conn = within(timeout, self.connect(info.addr(), timeout)).await?;
         let login = info.redis_settings();
         if let Some(password) = login.password() {
             let mut command = redis::cmd("AUTH");
-            let accepted = link.ask::<()>(command.arg(login.username()).arg(password)).await;
+            let accepted = conn.ask::<()>(command.arg(login.username()).arg(password)).await;
             accepted.context("the authentication failed")?;
         }
-        link.select(self.database.unwrap_or(0)).await??;
-        Ok(link)
+        conn.select(self.database.unwrap_or(0)).await??;
+        Ok(conn)
     }
 
-    async fn connect(&self, address: &ConnectionAddr, patience: Duration) -> Result<Link> {
+    async fn connect(
+        &self,
+        address: &ConnectionAddr,
+        timeout: Duration,
+    ) -> Result<RedisConnection> {
         match address {
-            ConnectionAddr::Unix(path) => Ok(Link::new(UnixStream::connect(path).await?, patience)),
-            ConnectionAddr::Tcp(host, port) => Ok(Link::new(dial(host, *port).await?, patience)),
+            ConnectionAddr::Unix(path) => {
+                Ok(RedisConnection::new(UnixStream::connect(path).await?, timeout))
+            }
+            ConnectionAddr::Tcp(host, port) => {
+                Ok(RedisConnection::new(dial(host, *port).await?, timeout))
+            }
             ConnectionAddr::TcpTls { host, port, .. } => {
                 let (connector, stream) = (self.connector()?, dial(host, *port).await?);
                 let stream = connector.connect(host.clone().try_into()?, stream).await?;
-                let link = Link::new(stream, patience);
+                let conn = RedisConnection::new(stream, timeout);
                 // In TLS 1.3 a server turns a client down only after the handshake.
-                let greeted = link.reply(&redis::cmd("PING")).await;
+                let greeted = conn.reply(&redis::cmd("PING")).await;
                 greeted.context("it turned us down: check `cert` and `key`")?;
-                Ok(link)
+                Ok(conn)
             }
             _ => bail!("this kind of address is not supported"),
         }

@@ -10,20 +10,20 @@ use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
 use super::resp;
-use crate::{Losses, patiently};
+use crate::store::{LossCounters, within};
 
 /// Clones share the connection, and so its database.
 #[derive(Clone)]
-pub(super) struct Link {
-    outward: Arc<Mutex<Half<Box<dyn AsyncWrite + Unpin + Send>>>>,
-    inward: Arc<Mutex<Half<Incoming>>>,
-    patience: Duration,
+pub(super) struct RedisConnection {
+    outward: Arc<Mutex<StreamHalf<Box<dyn AsyncWrite + Unpin + Send>>>>,
+    inward: Arc<Mutex<StreamHalf<IncomingStream>>>,
+    timeout: Duration,
     pub database: u32,
 }
 
-type Incoming = BufReader<Box<dyn AsyncRead + Unpin + Send>>;
+type IncomingStream = BufReader<Box<dyn AsyncRead + Unpin + Send>>;
 
-struct Half<S> {
+struct StreamHalf<S> {
     stream: S,
     /// The exchanges begun, outward, and finished, inward.
     count: u64,
@@ -39,14 +39,14 @@ pub(super) fn decode<T: FromRedisValue>(reply: Value) -> Result<T> {
     }
 }
 
-impl Link {
-    pub fn new(stream: impl AsyncRead + AsyncWrite + Send + 'static, patience: Duration) -> Self {
+impl RedisConnection {
+    pub fn new(stream: impl AsyncRead + AsyncWrite + Send + 'static, timeout: Duration) -> Self {
         let (inward, outward) = tokio::io::split(stream);
-        let inward: Incoming = BufReader::with_capacity(64 * 1024, Box::new(inward));
+        let inward: IncomingStream = BufReader::with_capacity(64 * 1024, Box::new(inward));
         Self {
-            outward: Arc::new(Mutex::new(Half { stream: Box::new(outward), count: 0 })),
-            inward: Arc::new(Mutex::new(Half { stream: inward, count: 0 })),
-            patience,
+            outward: Arc::new(Mutex::new(StreamHalf { stream: Box::new(outward), count: 0 })),
+            inward: Arc::new(Mutex::new(StreamHalf { stream: inward, count: 0 })),
+            timeout,
             database: 0,
         }
     }
@@ -62,7 +62,7 @@ impl Link {
 
     /// The next exchange may send while this one reads, and replies keep their order.
     async fn exchange(&self, commands: &[u8], count: usize) -> Result<Vec<Value>> {
-        patiently(self.patience, async {
+        within(self.timeout, async {
             let mut outward = self.outward.lock().await;
             let earlier = outward.count;
             outward.count += 1;
@@ -100,18 +100,18 @@ impl Link {
     }
 
     /// `None` if the account may not ask, as one with only `+@read` may not.
-    pub async fn info(&self) -> Result<Option<Info>> {
+    pub async fn info(&self) -> Result<Option<RedisInfo>> {
         let text = decode::<String>(self.reply(&redis::cmd("INFO")).await?).ok();
         Ok(text.map(|text| {
             let fields = text.lines().filter_map(|line| line.split_once(':'));
-            Info(fields.map(|(name, value)| (name.into(), value.into())).collect())
+            RedisInfo(fields.map(|(name, value)| (name.into(), value.into())).collect())
         }))
     }
 }
 
-pub(super) struct Info(BTreeMap<String, String>);
+pub(super) struct RedisInfo(BTreeMap<String, String>);
 
-impl Info {
+impl RedisInfo {
     pub fn get(&self, name: &str) -> &str {
         self.0.get(name).map_or("", String::as_str)
     }
@@ -125,11 +125,11 @@ impl Info {
         self.get(&format!("db{database}")).contains(",expires=0,")
     }
 
-    /// An entry of `Survey::lives`.
-    pub fn life(&self) -> (String, Losses) {
+    /// An entry of `StoreStatus::servers`.
+    pub fn counters(&self) -> (String, LossCounters) {
         let count = |name| self.get(name).parse().unwrap_or(0);
         // Redis has the first name for them, and Valkey the second.
-        let fields = count("expired_subkeys").max(count("expired_fields"));
-        (self.get("run_id").into(), Losses { evicted: count("evicted_keys"), fields })
+        let expired_fields = count("expired_subkeys").max(count("expired_fields"));
+        (self.get("run_id").into(), LossCounters { evicted: count("evicted_keys"), expired_fields })
     }
 }

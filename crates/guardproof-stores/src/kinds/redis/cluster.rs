@@ -4,19 +4,20 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use guardproof_core::keys::{Entry, Reader};
+use async_trait::async_trait;
+use guardproof_core::keys::{KeyEntry, KeySink};
 use redis::cmd;
 
-use super::address::Address;
-use super::link::{Info, Link};
-use super::planting::{plant, remove};
-use super::scan::Scan;
-use crate::{Pending, Planter, Store, Survey};
+use super::address::RedisAddress;
+use super::connection::{RedisConnection, RedisInfo};
+use super::planting::Primaries;
+use super::scan::DatabaseScan;
+use crate::store::{KeyPlanter, Store, StoreStatus};
 
 const SLOTS: usize = 16384;
 
 /// Any one of these nodes can name the others.
-pub(super) struct Cluster(pub Vec<Address>);
+pub(super) struct RedisCluster(pub Vec<RedisAddress>);
 
 /// One line of `CLUSTER NODES`.
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -53,15 +54,15 @@ impl Primary {
     }
 
     /// A certificate is more likely to have the name than the number.
-    fn address(&self, seed: &Address) -> Result<Address> {
+    fn address(&self, seed: &RedisAddress) -> Result<RedisAddress> {
         let by_name = seed.is_tls() && !self.hostname.is_empty();
         seed.at(if by_name { &self.hostname } else { &self.ip }, self.port)
     }
 }
 
-/// The primaries, as the node at `link` sees them.
-async fn layout(link: &Link) -> Result<Vec<Primary>> {
-    let nodes: String = link.ask(cmd("CLUSTER").arg("NODES")).await?;
+/// The primaries, as the node at `conn` sees them.
+async fn layout(conn: &RedisConnection) -> Result<Vec<Primary>> {
+    let nodes: String = conn.ask(cmd("CLUSTER").arg("NODES")).await?;
     let mut primaries: Vec<_> = nodes.lines().filter_map(Primary::parse).collect();
     primaries.sort();
     let served: usize = primaries.iter().map(Primary::slot_count).sum();
@@ -71,74 +72,52 @@ async fn layout(link: &Link) -> Result<Vec<Primary>> {
     Ok(primaries)
 }
 
-impl Cluster {
-    async fn primaries(&self, patience: Duration) -> Result<Vec<Address>> {
+impl Primaries for RedisCluster {
+    async fn primaries(&self, timeout: Duration) -> Result<Vec<RedisAddress>> {
         let mut failure = anyhow!("no node is named");
         for seed in &self.0 {
-            match async { layout(&seed.open(patience).await?).await }.await {
+            match async { layout(&seed.open(timeout).await?).await }.await {
                 Ok(primaries) => return primaries.iter().map(|it| it.address(seed)).collect(),
                 Err(error) => failure = error,
             }
         }
         Err(failure)
     }
+}
 
-    async fn list(&self, reader: &mut dyn Reader, patience: Duration) -> Result<Survey> {
-        let (mut survey, mut seen) = (Survey::default(), Vec::new());
-        for primary in self.primaries(patience).await? {
+#[async_trait(?Send)]
+impl Store for RedisCluster {
+    async fn scan(&self, sink: &mut dyn KeySink, timeout: Duration) -> Result<StoreStatus> {
+        let (mut status, mut seen) = (StoreStatus::default(), Vec::new());
+        for primary in self.primaries(timeout).await? {
             let place = primary.name();
             let list = async {
-                let mut link = primary.open(patience).await?;
+                let mut conn = primary.open(timeout).await?;
                 // A node shows only its own moving slots, so each is asked.
-                let (before, info) = (layout(&link).await?, link.info().await?);
+                let (before, info) = (layout(&conn).await?, conn.info().await?);
                 // Since version 9, a Valkey cluster may have more databases than the first.
-                let others = info.iter().flat_map(Info::databases);
+                let others = info.iter().flat_map(RedisInfo::databases);
                 for database in BTreeSet::from_iter(others.chain([0])) {
-                    link.select(database).await??;
+                    conn.select(database).await??;
                     let place = match database {
                         0 => place.into(),
                         _ => format!("{place}, database {database}"),
                     };
-                    let shared = Entry { database, place: &place, ..Entry::default() };
-                    Scan { link: &link, shared }.run(info.as_ref(), reader).await?;
+                    let shared = KeyEntry { database, place: &place, ..KeyEntry::default() };
+                    DatabaseScan { conn: &conn, shared }.run(info.as_ref(), sink).await?;
                 }
-                anyhow::Ok((link, before))
+                anyhow::Ok((conn, before))
             };
             seen.push(list.await.with_context(|| format!("the primary {place}"))?);
         }
-        for (link, before) in seen {
-            ensure!(layout(&link).await? == before, "slots moved while it was being listed");
-            survey.lives.extend(link.info().await?.iter().map(Info::life));
+        for (conn, before) in seen {
+            ensure!(layout(&conn).await? == before, "slots moved while it was being listed");
+            status.servers.extend(conn.info().await?.iter().map(RedisInfo::counters));
         }
-        Ok(survey)
-    }
-}
-
-impl Store for Cluster {
-    fn scan<'a>(&'a self, reader: &'a mut dyn Reader, patience: Duration) -> Pending<'a, Survey> {
-        Box::pin(self.list(reader, patience))
+        Ok(status)
     }
 
-    fn planter(&self) -> Option<&dyn Planter> {
+    fn planter(&self) -> Option<&dyn KeyPlanter> {
         Some(self)
-    }
-}
-
-impl Planter for Cluster {
-    fn shards(&self, patience: Duration) -> Pending<'_, usize> {
-        Box::pin(async move { Ok(self.primaries(patience).await?.len()) })
-    }
-
-    fn plant<'a>(
-        &'a self,
-        keys: &'a [Vec<u8>],
-        life: Duration,
-        patience: Duration,
-    ) -> Pending<'a, ()> {
-        Box::pin(async move { plant(&self.primaries(patience).await?, keys, life, patience).await })
-    }
-
-    fn remove<'a>(&'a self, keys: &'a [Vec<u8>], patience: Duration) -> Pending<'a, ()> {
-        Box::pin(async move { remove(&self.primaries(patience).await?, keys, patience).await })
     }
 }

@@ -4,58 +4,43 @@ use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use guardproof_core::keys::{Entry, MOST_KEYS, Reader};
+use async_trait::async_trait;
+use guardproof_core::keys::{KeyEntry, KeySink, MOST_KEYS};
 use guardproof_core::suite::Read;
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::text::LARGEST_BODY;
 use regex::Regex;
 
-use super::{Pending, Settings, Store, Survey};
+use super::StoreSettings;
+use crate::store::{RowSink, SqlDatabase, SqlRow, Store, StoreStatus};
 
 /// The column of a `keys` query that holds the seconds until the row stops being listed.
 const EXPIRY_COLUMN: &str = "expires_in";
 
-/// Text as UTF-8, a blob as it is, and `None` for null.
-pub type Cell = Option<Vec<u8>>;
-
-pub struct Row {
-    pub columns: Arc<[String]>,
-    pub cells: Vec<Cell>,
-}
-
-pub trait Sql: Send + Sync {
-    /// Runs one statement, which cannot write.
-    fn rows<'a>(
-        &'a self,
-        query: &'a str,
-        each: &'a mut dyn FnMut(Row) -> Result<()>,
-        patience: Duration,
-    ) -> Pending<'a, ()>;
-}
-
-struct Table<D> {
+struct SqlStore<D> {
     database: D,
     /// Its first column is the key, and the others are the value.
     keys: Option<String>,
 }
 
 /// The store for a database and its `keys` query.
-pub(super) fn store(database: impl Sql + 'static, settings: &Settings) -> Read<Arc<dyn Store>> {
+pub fn store(
+    database: impl SqlDatabase + 'static,
+    settings: &StoreSettings,
+) -> Read<Arc<dyn Store>> {
     let keys = settings.table.optional("keys", |node| {
         render(&Template::new(node.name()?.value), settings.bindings)
             .map_err(|error| node.problem(error.to_string()))
     })?;
-    Ok(Arc::new(Table { database, keys }))
+    Ok(Arc::new(SqlStore { database, keys }))
 }
 
-impl<D: Sql> Store for Table<D> {
-    fn scan<'a>(&'a self, reader: &'a mut dyn Reader, patience: Duration) -> Pending<'a, Survey> {
-        Box::pin(async move {
-            let (query, started) =
-                (self.keys.as_ref().context("it has no `keys`")?, Instant::now());
-            read(&self.database, query, &mut |row| take(reader, row, started), patience).await?;
-            Ok(Survey::default())
-        })
+#[async_trait(?Send)]
+impl<D: SqlDatabase> Store for SqlStore<D> {
+    async fn scan(&self, sink: &mut dyn KeySink, timeout: Duration) -> Result<StoreStatus> {
+        let (query, started) = (self.keys.as_ref().context("it has no `keys`")?, Instant::now());
+        read(&self.database, query, &mut |row| take(sink, row, started), timeout).await?;
+        Ok(StoreStatus::default())
     }
 
     fn unlistable(&self) -> Option<&'static str> {
@@ -64,48 +49,52 @@ impl<D: Sql> Store for Table<D> {
             .then_some("needs a query for its keys: `keys = \"select key, value from …\"`")
     }
 
-    fn sql(&self) -> Option<&dyn Sql> {
+    fn sql(&self) -> Option<&dyn SqlDatabase> {
         Some(&self.database)
     }
 }
 
 /// Hands each row to `each`, within the limits.
-pub(super) async fn read(
-    database: &dyn Sql,
+pub async fn read(
+    database: &dyn SqlDatabase,
     query: &str,
-    each: &mut dyn FnMut(Row) -> Result<()>,
-    patience: Duration,
+    each: RowSink<'_>,
+    timeout: Duration,
 ) -> Result<()> {
     let mut count = 0;
-    let mut bounded = |row: Row| {
+    let mut bounded = |row: SqlRow| {
         count += 1;
         ensure!(count <= MOST_KEYS, "the query gives over the limit of 20 million rows");
         let size: usize = row.cells.iter().flatten().map(Vec::len).sum();
         ensure!(size <= LARGEST_BODY, "a row is over the limit of 64 MiB");
         each(row)
     };
-    database.rows(query, &mut bounded, patience).await
+    database.rows(query, &mut bounded, timeout).await
 }
 
-fn take(reader: &mut dyn Reader, Row { columns, mut cells }: Row, started: Instant) -> Result<()> {
+fn take(
+    sink: &mut dyn KeySink,
+    SqlRow { columns, mut cells }: SqlRow,
+    started: Instant,
+) -> Result<()> {
     let column = columns.iter().position(|name| name == EXPIRY_COLUMN);
     let seconds = column.and_then(|column| cells.remove(column)).map(|seconds| {
         let seconds = String::from_utf8_lossy(&seconds).parse::<f64>();
         seconds.with_context(|| format!("`{EXPIRY_COLUMN}` must be a number of seconds"))
     });
     // The query may count in whole seconds, and so be up to one too high.
-    let life = |seconds: f64| Duration::try_from_secs_f64((seconds - 1.0).max(0.0)).ok();
-    let expires = seconds.transpose()?.and_then(life).and_then(|life| started.checked_add(life));
+    let ttl = |seconds: f64| Duration::try_from_secs_f64((seconds - 1.0).max(0.0)).ok();
+    let expires = seconds.transpose()?.and_then(ttl).and_then(|ttl| started.checked_add(ttl));
 
     let mut cells = cells.into_iter();
     let key = cells.next().flatten().context("the first column of `keys` is null in some row")?;
     let parts = parts(cells);
     let value = Some(parts.as_slice()).filter(|parts| !parts.is_empty());
-    Ok(reader.take(Entry { key: &key, expires, value, is_row: true, ..Entry::default() })?)
+    Ok(sink.take(KeyEntry { key: &key, expires, value, is_row: true, ..KeyEntry::default() })?)
 }
 
 /// Null is a part that no other value gives.
-pub(super) fn parts(cells: impl Iterator<Item = Cell>) -> Vec<Vec<u8>> {
+pub fn parts(cells: impl Iterator<Item = Option<Vec<u8>>>) -> Vec<Vec<u8>> {
     let marked = |mut bytes: Vec<u8>| {
         bytes.push(0);
         bytes
@@ -114,7 +103,7 @@ pub(super) fn parts(cells: impl Iterator<Item = Cell>) -> Vec<Vec<u8>> {
 }
 
 /// Puts each value in as data: inside a string literal, or as a literal of its own.
-pub(super) fn render(query: &Template, bindings: &Bindings) -> Result<String> {
+pub fn render(query: &Template, bindings: &Bindings) -> Result<String> {
     let mut values = query.placeholders().filter_map(|name| bindings.get(name));
     ensure!(values.all(|value| !value.contains('\0')), "a value in a query cannot hold a NUL");
     let marked = query.render_with(bindings, |value| format!("\0{value}\0"));

@@ -5,9 +5,9 @@ use std::time::Instant;
 
 use memchr::memmem::Finder;
 
-use super::glob::any_matches;
-use super::roll::Roll;
-use super::{Entry, Glob, Need, Reader, TooManyKeys};
+use super::index::KeyIndex;
+use super::{KeyDetail, KeyEntry, KeySink, TooManyKeys};
+use crate::glob::{Glob, any_matches};
 use crate::suite::{Audit, Mode};
 
 /// A `[[keyspace]]` with its values put in, as it stands before the write.
@@ -49,18 +49,18 @@ impl Question {
 
 /// What one look showed of a key.
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Sight {
+pub(super) struct KeyState {
     pub is_there: bool,
     pub has_value: bool,
     pub holds_text: bool,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub(super) struct Record {
+pub(super) struct KeyRecord {
     /// Before and after.
-    pub sights: [Sight; 2],
+    pub states: [KeyState; 2],
     is_rewritten: bool,
-    /// Milliseconds from the start of the census.
+    /// Milliseconds from the start of the snapshot.
     expires: Option<u32>,
     place: u32,
     pub is_foreign: bool,
@@ -70,7 +70,7 @@ pub(super) struct Record {
 
 /// What became of a key.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Fate {
+pub(super) enum KeyOutcome {
     Invalidated,
     Survived,
     /// Of the space, and gone, but perhaps by itself.
@@ -84,18 +84,18 @@ pub(super) enum Fate {
     Ignored,
 }
 
-impl Record {
+impl KeyRecord {
     pub fn is_in_space(&self) -> bool {
-        self.sights[0].is_there && (self.is_named || self.sights[0].holds_text)
+        self.states[0].is_there && (self.is_named || self.states[0].holds_text)
     }
 }
 
-pub struct Census<'q> {
+pub struct KeySnapshot<'q> {
     question: &'q Question,
     finder: Option<Finder<'q>>,
     started: Instant,
-    roll: Roll,
-    records: Vec<Record>,
+    index: KeyIndex,
+    records: Vec<KeyRecord>,
     /// Of the values before and after, as far as any were read.
     digests: Vec<[u64; 2]>,
     places: Vec<String>,
@@ -105,13 +105,13 @@ pub struct Census<'q> {
     ended: Option<u32>,
 }
 
-impl<'q> Census<'q> {
+impl<'q> KeySnapshot<'q> {
     pub fn new(question: &'q Question, started: Instant) -> Self {
         Self {
             question,
             finder: question.holding.as_ref().map(Finder::new),
             started,
-            roll: Roll::default(),
+            index: KeyIndex::default(),
             records: Vec::new(),
             digests: Vec::new(),
             places: Vec::new(),
@@ -124,26 +124,26 @@ impl<'q> Census<'q> {
         self.look = 1;
     }
 
-    /// Until this is called, no key counts as gone: a key that a broken look missed is not lost.
-    pub fn vouch_for_second_look(&mut self, ended: Instant) {
+    /// Until this is numbers_to_check, no key counts as gone: a key that a broken look missed is not lost.
+    pub fn complete_second_look(&mut self, ended: Instant) {
         self.ended = Some(self.offset(ended).saturating_add(1));
     }
 
     /// The keys whose presence matters, with their databases. Those of the space come first,
-    /// because a store answers fastest for a run of keys that share a fate.
-    pub fn roll_call(&self) -> impl Iterator<Item = (u32, &[u8])> {
-        self.called().map(|number| (self.roll.database(number), self.roll.key(number)))
+    /// because a store answers fastest for a run of keys that share a outcome.
+    pub fn keys_to_check(&self) -> impl Iterator<Item = (u32, &[u8])> {
+        self.numbers_to_check().map(|number| (self.index.database(number), self.index.key(number)))
     }
 
-    /// Takes the answers to [`Self::roll_call`] as the second look.
-    pub fn mark_present(&mut self, answers: &[bool]) {
-        let numbers: Vec<_> = self.called().collect();
+    /// Takes the answers to [`Self::keys_to_check`] as the second look.
+    pub fn set_presence(&mut self, answers: &[bool]) {
+        let numbers: Vec<_> = self.numbers_to_check().collect();
         for (number, is_there) in numbers.into_iter().zip(answers) {
-            self.records[number].sights[1].is_there = *is_there;
+            self.records[number].states[1].is_there = *is_there;
         }
     }
 
-    fn called(&self) -> impl Iterator<Item = usize> {
+    fn numbers_to_check(&self) -> impl Iterator<Item = usize> {
         let with = |is_named| {
             (0..self.records.len()).filter(move |at| self.records[*at].is_named == is_named)
         };
@@ -154,65 +154,74 @@ impl<'q> Census<'q> {
         moment.saturating_duration_since(self.started).as_millis().try_into().unwrap_or(u32::MAX)
     }
 
-    pub(super) fn keys(&self) -> impl Iterator<Item = (&[u8], &Record)> {
-        self.records.iter().enumerate().map(|(number, record)| (self.roll.key(number), record))
+    pub(super) fn keys(&self) -> impl Iterator<Item = (&[u8], &KeyRecord)> {
+        self.records.iter().enumerate().map(|(number, record)| (self.index.key(number), record))
     }
 
-    pub(super) fn place(&self, record: &Record) -> &str {
+    pub(super) fn place(&self, record: &KeyRecord) -> &str {
         &self.places[record.place as usize]
     }
 
-    pub(super) fn fate(&self, key: &[u8], record: &Record) -> Fate {
-        let [before, after] = record.sights;
+    pub(super) fn outcome(&self, key: &[u8], record: &KeyRecord) -> KeyOutcome {
+        let [before, after] = record.states;
         if after.holds_text {
-            Fate::Survived
+            KeyOutcome::Survived
         } else if self.finder.is_some()
-            && record.sights.iter().any(|it| it.is_there && !it.has_value)
+            && record.states.iter().any(|it| it.is_there && !it.has_value)
         {
-            Fate::Unread
+            KeyOutcome::Unread
         } else if !before.is_there {
-            Fate::New
+            KeyOutcome::New
         } else if record.is_in_space() {
             // A key that is in the space only for the text has left it once the text is gone.
             let unstated = if record.is_named { Mode::Removed } else { Mode::Changed };
             let by_value = self.question.mode.unwrap_or(unstated) == Mode::Changed;
-            self.change(record, by_value, [Fate::Survived, Fate::Expired, Fate::Invalidated])
+            self.change(
+                record,
+                by_value,
+                [KeyOutcome::Survived, KeyOutcome::Expired, KeyOutcome::Invalidated],
+            )
         } else if self.question.audits(key) {
             let by_value = self.question.audit == Audit::Values;
-            self.change(record, by_value, [Fate::Kept, Fate::Ignored, Fate::Lost])
+            self.change(record, by_value, [KeyOutcome::Kept, KeyOutcome::Ignored, KeyOutcome::Lost])
         } else {
-            Fate::Ignored
+            KeyOutcome::Ignored
         }
     }
 
-    fn change(&self, record: &Record, by_value: bool, [same, expired, gone]: [Fate; 3]) -> Fate {
-        let [before, after] = record.sights;
+    fn change(
+        &self,
+        record: &KeyRecord,
+        by_value: bool,
+        [same, expired, gone]: [KeyOutcome; 3],
+    ) -> KeyOutcome {
+        let [before, after] = record.states;
         if after.is_there && by_value && !(before.has_value && after.has_value) {
-            return Fate::Unread;
+            return KeyOutcome::Unread;
         }
         if after.is_there && !(by_value && record.is_rewritten) {
             return same;
         }
         match self.ended {
-            None => Fate::Ignored,
+            None => KeyOutcome::Ignored,
             Some(ended) if record.expires.is_some_and(|expires| expires <= ended) => expired,
             Some(_) => gone,
         }
     }
 }
 
-impl Reader for Census<'_> {
-    fn needs(&self, key: &[u8]) -> Need {
+impl KeySink for KeySnapshot<'_> {
+    fn needs(&self, key: &[u8]) -> KeyDetail {
         let question = self.question;
         if question.holding.is_some()
             || question.audit == Audit::Values && question.audits(key)
             || question.mode == Some(Mode::Changed) && question.names(key)
         {
-            Need::Value
+            KeyDetail::Value
         } else if self.look == 0 && (question.audit != Audit::Off || question.names(key)) {
-            Need::Expiry
+            KeyDetail::Expiry
         } else {
-            Need::Name
+            KeyDetail::Name
         }
     }
 
@@ -220,14 +229,14 @@ impl Reader for Census<'_> {
         self.question.audit != Audit::Off || self.question.holding.is_some()
     }
 
-    fn take(&mut self, entry: Entry) -> Result<(), TooManyKeys> {
-        let number = self.roll.enter(entry.database, entry.key)?;
+    fn take(&mut self, entry: KeyEntry) -> Result<(), TooManyKeys> {
+        let number = self.index.insert(entry.database, entry.key)?;
         if number == self.records.len() {
             let is_named = !entry.is_foreign && self.question.names(entry.key);
-            self.records.push(Record {
+            self.records.push(KeyRecord {
                 is_named,
                 is_foreign: entry.is_foreign,
-                ..Record::default()
+                ..KeyRecord::default()
             });
         }
         let place =
@@ -240,12 +249,12 @@ impl Reader for Census<'_> {
         let record = &mut self.records[number];
         record.place = place as u32;
         record.expires = record.expires.into_iter().chain(expires).min();
-        let sight = &mut record.sights[self.look];
-        sight.is_there = true;
+        let state = &mut record.states[self.look];
+        state.is_there = true;
         if let Some(parts) = entry.value {
             let holds = |finder: &Finder| parts.iter().any(|part| finder.find(part).is_some());
-            sight.has_value = true;
-            sight.holds_text |= self.finder.as_ref().is_some_and(holds);
+            state.has_value = true;
+            state.holds_text |= self.finder.as_ref().is_some_and(holds);
             self.digests.resize(self.digests.len().max(number + 1), [0; 2]);
             let digests = &mut self.digests[number];
             digests[self.look] = entry.digest(digests[self.look]);

@@ -3,7 +3,7 @@
 
 use std::str::FromStr;
 
-use crate::report::{Report, Status};
+use super::{Report, Status};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum SampleSize {

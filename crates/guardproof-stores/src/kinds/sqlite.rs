@@ -5,14 +5,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, InterruptHandle, OpenFlags};
 use tokio::sync::mpsc;
 
-use super::sql::{self, Cell, Row, Sql};
-use super::{Kind, Pending, patiently};
+use super::{StoreKind, sql};
+use crate::store::{RowSink, SqlDatabase, SqlRow, within};
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: StoreKind = StoreKind {
     name: "sqlite",
     keys: &["keys"],
     schemes: &[("sqlite://", ""), ("sqlite:", "")],
@@ -24,47 +25,40 @@ const ROWS_IN_FLIGHT: usize = 256;
 struct Sqlite(PathBuf);
 
 /// Stops the query when nobody waits for it any more, as after Ctrl-C.
-struct Leash(InterruptHandle);
+struct InterruptOnDrop(InterruptHandle);
 
-impl Drop for Leash {
+impl Drop for InterruptOnDrop {
     fn drop(&mut self) {
         self.0.interrupt();
     }
 }
 
-impl Sql for Sqlite {
-    fn rows<'a>(
-        &'a self,
-        query: &'a str,
-        each: &'a mut dyn FnMut(Row) -> Result<()>,
-        patience: Duration,
-    ) -> Pending<'a, ()> {
-        Box::pin(async move {
-            ensure!(self.0.is_file(), "there is no file {}", self.0.display());
-            let connection =
-                Connection::open_with_flags(&self.0, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
-            connection.busy_timeout(patience)?;
-            let _leash = Leash(connection.get_interrupt_handle());
-            let (sender, mut receiver) = mpsc::channel(ROWS_IN_FLIGHT);
-            let query = query.to_owned();
-            // Not one of the runtime's threads, which it would wait for as it shuts down.
-            std::thread::spawn(move || {
-                let end = send_rows(&connection, &query, &sender).map(|()| None);
-                sender.blocking_send(end).is_ok()
-            });
-            let mut next = async || receiver.recv().await.context("the query broke off")?;
-            while let Some(row) = patiently(patience, next()).await? {
-                each(row)?;
-            }
-            Ok(())
-        })
+#[async_trait(?Send)]
+impl SqlDatabase for Sqlite {
+    async fn rows(&self, query: &str, each: RowSink<'_>, timeout: Duration) -> Result<()> {
+        ensure!(self.0.is_file(), "there is no file {}", self.0.display());
+        let connection = Connection::open_with_flags(&self.0, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        connection.busy_timeout(timeout)?;
+        let _interrupt = InterruptOnDrop(connection.get_interrupt_handle());
+        let (sender, mut receiver) = mpsc::channel(ROWS_IN_FLIGHT);
+        let query = query.to_owned();
+        // Not one of the runtime's threads, which it would wait for as it shuts down.
+        std::thread::spawn(move || {
+            let end = send_rows(&connection, &query, &sender).map(|()| None);
+            sender.blocking_send(end).is_ok()
+        });
+        let mut next = async || receiver.recv().await.context("the query broke off")?;
+        while let Some(row) = within(timeout, next()).await? {
+            each(row)?;
+        }
+        Ok(())
     }
 }
 
 fn send_rows(
     connection: &Connection,
     query: &str,
-    sender: &mpsc::Sender<Result<Option<Row>>>,
+    sender: &mpsc::Sender<Result<Option<SqlRow>>>,
 ) -> Result<()> {
     // The error's source only repeats it, with a number.
     let flat = |error: rusqlite::Error| anyhow::anyhow!("{error}");
@@ -74,13 +68,13 @@ fn send_rows(
     let mut rows = statement.query([]).map_err(flat)?;
     while let Some(row) = rows.next().map_err(flat)? {
         let cells = (0..columns.len()).map(|column| row.get_ref(column).map(cell));
-        let row = Row { columns: columns.clone(), cells: cells.collect::<Result<_, _>>()? };
+        let row = SqlRow { columns: columns.clone(), cells: cells.collect::<Result<_, _>>()? };
         sender.blocking_send(Ok(Some(row))).ok().context("nobody reads the rows")?;
     }
     Ok(())
 }
 
-fn cell(value: ValueRef) -> Cell {
+fn cell(value: ValueRef) -> Option<Vec<u8>> {
     match value {
         ValueRef::Null => None,
         ValueRef::Integer(number) => Some(number.to_string().into()),

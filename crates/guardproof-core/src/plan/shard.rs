@@ -2,54 +2,38 @@
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap, HashMap};
-use std::fmt;
-use std::str::FromStr;
-
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
 use super::{Planned, Resource, Touch};
-use crate::report::Kind;
-
-/// One of `count` shards. `index` starts at 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Share {
-    pub index: usize,
-    pub count: usize,
-}
+use crate::report::{Kind, ShardNumber};
 
 /// The results that touch one resource.
 #[derive(Default)]
-struct Users {
+struct ResourceUsers {
     results: Vec<usize>,
     is_claimed: bool,
     is_written: bool,
 }
 
-impl Share {
-    pub const MOST: usize = 1000;
-
-    /// For each result of each suite, in order, whether it is this shard's. The answer follows
-    /// from the plans alone, so shards agree without talking to each other.
-    pub fn picks(self, plans: &[&[Planned]]) -> Vec<bool> {
-        let mut groups = groups(plans);
-        groups.sort_by_key(|group| Reverse(group.len()));
-        let mut picks = vec![false; plans.iter().map(|plan| plan.len()).sum()];
-        let mut loads: BinaryHeap<_> = (1..=self.count).map(|index| Reverse((0, index))).collect();
-        for group in groups {
-            let Some(mut lightest) = loads.peek_mut() else { break };
-            let Reverse((load, index)) = &mut *lightest;
-            *load += group.len();
-            group.iter().for_each(|result| picks[*result] = *index == self.index);
-        }
-        picks
+/// For each result of each suite, in order, whether it is this shard's. The answer follows
+/// from the plans alone, so shards agree without talking to each other.
+pub fn shard_picks(shard: ShardNumber, plans: &[&[Planned]]) -> Vec<bool> {
+    let mut groups = groups(plans);
+    groups.sort_by_key(|group| Reverse(group.len()));
+    let mut picks = vec![false; plans.iter().map(|plan| plan.len()).sum()];
+    let mut loads: BinaryHeap<_> = (1..=shard.count).map(|index| Reverse((0, index))).collect();
+    for group in groups {
+        let Some(mut lightest) = loads.peek_mut() else { break };
+        let Reverse((load, index)) = &mut *lightest;
+        *load += group.len();
+        group.iter().for_each(|result| picks[*result] = *index == shard.index);
     }
+    picks
 }
 
 /// Results are one group if one of them needs alone what the other touches.
 fn groups(plans: &[&[Planned]]) -> Vec<Vec<usize>> {
     let all = plans.iter().enumerate().flat_map(|(suite, it)| it.iter().map(move |it| (suite, it)));
-    let (mut users, mut leaders) = (HashMap::<_, Users>::new(), Vec::new());
+    let (mut users, mut leaders) = (HashMap::<_, ResourceUsers>::new(), Vec::new());
     for (result, (suite, planned)) in all.enumerate() {
         leaders.push(result);
         // What runs alone does so for state that has no name, which all such results may share.
@@ -113,24 +97,4 @@ fn leader(leaders: &mut [usize], mut result: usize) -> usize {
         result = leaders[result];
     }
     result
-}
-
-impl FromStr for Share {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let read = |(index, count): (&str, &str)| {
-            Some(Self { index: index.parse().ok()?, count: count.parse().ok()? })
-        };
-        let fits = |it: &Self| (1..=it.count).contains(&it.index) && it.count <= Self::MOST;
-        text.split_once('/').and_then(read).filter(fits).ok_or_else(|| {
-            format!("give I/N, such as 1/3, with I from 1 to N and N at most {}", Self::MOST)
-        })
-    }
-}
-
-impl fmt::Display for Share {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}/{}", self.index, self.count)
-    }
 }

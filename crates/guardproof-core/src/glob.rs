@@ -5,17 +5,17 @@ use std::ffi::c_char;
 #[derive(Debug, Clone)]
 pub struct Glob {
     text: String,
-    tokens: Vec<Token>,
+    tokens: Vec<GlobToken>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-enum Token {
+enum GlobToken {
     Star,
     Byte(u8),
     OneOf(Box<[bool; 256]>),
 }
 
-impl Token {
+impl GlobToken {
     /// The token that `pattern` starts with, and its length.
     fn first(pattern: &[u8]) -> Option<(Self, usize)> {
         Some(match pattern {
@@ -60,10 +60,10 @@ impl Token {
 }
 
 /// Each token of `pattern`, with its offset.
-fn tokens(pattern: &str) -> impl Iterator<Item = (usize, Token)> {
+fn tokens(pattern: &str) -> impl Iterator<Item = (usize, GlobToken)> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        let (token, length) = Token::first(&pattern.as_bytes()[at..])?;
+        let (token, length) = GlobToken::first(&pattern.as_bytes()[at..])?;
         at += length;
         Some((at - length, token))
     })
@@ -103,8 +103,8 @@ impl Glob {
         let (mut token, mut at, mut retry) = (0, 0, None);
         while at < key.len() {
             match (self.tokens.get(token), retry) {
-                (Some(Token::Star), _) if token + 1 == self.tokens.len() => return true,
-                (Some(Token::Star), _) => (token, retry) = (token + 1, Some((token + 1, at))),
+                (Some(GlobToken::Star), _) if token + 1 == self.tokens.len() => return true,
+                (Some(GlobToken::Star), _) => (token, retry) = (token + 1, Some((token + 1, at))),
                 (Some(next), _) if next.accepts(key[at]) => (token, at) = (token + 1, at + 1),
                 (_, Some((after_star, tried))) => {
                     (token, at, retry) = (after_star, tried + 1, Some((after_star, tried + 1)));
@@ -112,35 +112,35 @@ impl Glob {
                 (_, None) => return false,
             }
         }
-        self.tokens[token..].iter().all(|token| *token == Token::Star)
+        self.tokens[token..].iter().all(|token| *token == GlobToken::Star)
     }
 
     /// A matching key with `word` in place of each star. Without a star, the few keys that match
     /// are likely to be real ones, so there is none.
-    pub(super) fn instance(&self, word: &str) -> Option<Vec<u8>> {
+    pub(crate) fn instance(&self, word: &str) -> Option<Vec<u8>> {
         let mut key = Vec::new();
         for token in &self.tokens {
             match token {
-                Token::Star => key.extend(word.as_bytes()),
-                Token::Byte(byte) => key.push(*byte),
-                Token::OneOf(_) => {
+                GlobToken::Star => key.extend(word.as_bytes()),
+                GlobToken::Byte(byte) => key.push(*byte),
+                GlobToken::OneOf(_) => {
                     let mut plainest_first = (b'a'..=b'z').chain(b'0'..=u8::MAX).chain(0..b'0');
                     key.push(plainest_first.find(|byte| token.accepts(*byte))?);
                 }
             }
         }
-        self.tokens.contains(&Token::Star).then_some(key)
+        self.tokens.contains(&GlobToken::Star).then_some(key)
     }
 
     /// The bytes before the first wildcard.
-    pub(super) fn stem(&self) -> Vec<u8> {
+    pub(crate) fn stem(&self) -> Vec<u8> {
         let literal =
-            |token: &Token| if let Token::Byte(byte) = token { Some(*byte) } else { None };
+            |token: &GlobToken| if let GlobToken::Byte(byte) = token { Some(*byte) } else { None };
         self.tokens.iter().map_while(literal).collect()
     }
 }
 
-pub(super) fn any_matches(globs: &[Glob], key: &[u8]) -> bool {
+pub(crate) fn any_matches(globs: &[Glob], key: &[u8]) -> bool {
     globs.iter().any(|glob| glob.matches(key))
 }
 

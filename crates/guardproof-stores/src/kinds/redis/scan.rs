@@ -3,11 +3,11 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use guardproof_core::keys::{Entry, MOST_KEYS, Need, Reader, TooManyKeys};
+use guardproof_core::keys::{KeyDetail, KeyEntry, KeySink, MOST_KEYS, TooManyKeys};
 use redis::{Value, cmd, pipe};
 use tokio::sync::mpsc;
 
-use super::link::{Info, Link, decode};
+use super::connection::{RedisConnection, RedisInfo, decode};
 use super::values;
 
 /// Keys in one answer: about 10 ms of the server's time.
@@ -16,40 +16,40 @@ const PAGE: usize = 10_000;
 const SPARE_PAGES: usize = 10_000;
 const ATTEMPTS: usize = 3;
 
-/// The database that `link` has selected.
-pub(super) struct Scan<'a> {
-    pub link: &'a Link,
+/// The database that `conn` has selected.
+pub(super) struct DatabaseScan<'a> {
+    pub conn: &'a RedisConnection,
     /// What the entries of all of its keys share.
-    pub shared: Entry<'a>,
+    pub shared: KeyEntry<'a>,
 }
 
-impl Scan<'_> {
+impl DatabaseScan<'_> {
     /// `info` is from just before.
-    pub async fn run(&self, info: Option<&Info>, reader: &mut dyn Reader) -> Result<()> {
+    pub async fn run(&self, info: Option<&RedisInfo>, sink: &mut dyn KeySink) -> Result<()> {
         // Asking each key's time to live doubles the server's work, so not where none has one.
-        let is_timeless = |info: &Info| info.has_no_expiry(self.link.database);
+        let is_timeless = |info: &RedisInfo| info.has_no_expiry(self.conn.database);
         if let Some(before) = info.filter(|info| is_timeless(info)) {
-            self.whole(false, reader).await?;
+            self.whole(false, sink).await?;
             let expired = before.get("expired_keys");
-            let after = self.link.info().await?;
+            let after = self.conn.info().await?;
             if after
                 .is_some_and(|after| is_timeless(&after) && after.get("expired_keys") == expired)
             {
                 return Ok(());
             }
         }
-        self.whole(true, reader).await
+        self.whole(true, sink).await
     }
 
     /// A proxy may list fewer keys than there are. So may a busy server, but by a small number
     /// that differs each time.
-    async fn whole(&self, may_expire: bool, reader: &mut dyn Reader) -> Result<()> {
+    async fn whole(&self, may_expire: bool, sink: &mut dyn KeySink) -> Result<()> {
         let (mut shortfalls, mut size) = (Vec::new(), 0);
         for _ in 0..ATTEMPTS {
-            let before: usize = self.link.ask(&cmd("DBSIZE")).await?;
+            let before: usize = self.conn.ask(&cmd("DBSIZE")).await?;
             ensure!(before <= MOST_KEYS, TooManyKeys);
-            let listed = self.pass(before, may_expire, reader).await?;
-            size = before.min(self.link.ask(&cmd("DBSIZE")).await?);
+            let listed = self.pass(before, may_expire, sink).await?;
+            size = before.min(self.conn.ask(&cmd("DBSIZE")).await?);
             if listed >= size {
                 return Ok(());
             }
@@ -62,45 +62,40 @@ impl Scan<'_> {
         Ok(())
     }
 
-    async fn pass(&self, size: usize, may_expire: bool, reader: &mut dyn Reader) -> Result<usize> {
+    async fn pass(&self, size: usize, may_expire: bool, sink: &mut dyn KeySink) -> Result<usize> {
         let (sender, mut pages) = mpsc::channel(1);
         // The server works on the next page while we take in this one.
-        let fetcher = tokio::spawn(fetch(self.link.clone(), sender));
+        let fetcher = tokio::spawn(fetch(self.conn.clone(), sender));
         let (mut listed, mut pages_left) = (0, SPARE_PAGES + size);
         while let Some(page) = pages.recv().await {
             listed += page.len();
             // A key may be listed more than once.
             ensure!(listed <= 2 * MOST_KEYS, TooManyKeys);
             pages_left = pages_left.checked_sub(1).context("`SCAN` does not come to an end")?;
-            self.take(&page, may_expire, reader).await?;
+            self.take(&page, may_expire, sink).await?;
         }
         fetcher.await??;
         Ok(listed)
     }
 
-    async fn take(
-        &self,
-        page: &[Vec<u8>],
-        may_expire: bool,
-        reader: &mut dyn Reader,
-    ) -> Result<()> {
+    async fn take(&self, page: &[Vec<u8>], may_expire: bool, sink: &mut dyn KeySink) -> Result<()> {
         let (mut timed, mut valued) = (Vec::new(), Vec::new());
         for key in page {
-            match reader.needs(key) {
-                Need::Value => valued.push(key.as_slice()),
-                Need::Expiry if may_expire => timed.push(key.as_slice()),
-                _ => reader.take(Entry { key, ..self.shared })?,
+            match sink.needs(key) {
+                KeyDetail::Value => valued.push(key.as_slice()),
+                KeyDetail::Expiry if may_expire => timed.push(key.as_slice()),
+                _ => sink.take(KeyEntry { key, ..self.shared })?,
             }
         }
         for entry in self.entries(&timed, may_expire).await? {
-            reader.take(entry)?;
+            sink.take(entry)?;
         }
         for batch in valued.chunks(values::BATCH) {
             let entries = self.entries(batch, may_expire).await?;
             let keys: Vec<_> = entries.iter().map(|entry| entry.key).collect();
-            for (entry, value) in entries.into_iter().zip(values::read(self.link, &keys).await?) {
-                if let values::Held::Value(parts) = &value {
-                    reader.take(Entry { value: parts.as_deref(), ..entry })?;
+            for (entry, value) in entries.into_iter().zip(values::read(self.conn, &keys).await?) {
+                if let values::ValueReply::Value(parts) = &value {
+                    sink.take(KeyEntry { value: parts.as_deref(), ..entry })?;
                 }
             }
         }
@@ -108,9 +103,13 @@ impl Scan<'_> {
     }
 
     /// With their expiry, and without the keys that have gone since they were listed.
-    async fn entries<'k>(&'k self, keys: &[&'k [u8]], may_expire: bool) -> Result<Vec<Entry<'k>>> {
+    async fn entries<'k>(
+        &'k self,
+        keys: &[&'k [u8]],
+        may_expire: bool,
+    ) -> Result<Vec<KeyEntry<'k>>> {
         const GONE: i64 = -2;
-        let entries = keys.iter().map(|key| Entry { key, ..self.shared });
+        let entries = keys.iter().map(|key| KeyEntry { key, ..self.shared });
         if !may_expire {
             return Ok(entries.collect());
         }
@@ -118,19 +117,19 @@ impl Scan<'_> {
         for key in keys {
             commands.cmd("PTTL").arg(key);
         }
-        let lives: Vec<i64> = self.link.ask_all(&commands).await?;
-        let end = |life: i64| asked.checked_add(Duration::from_millis(life.try_into().ok()?));
-        let living = entries.zip(lives).filter(|(_, life)| *life != GONE);
-        Ok(living.map(|(entry, life)| Entry { expires: end(life), ..entry }).collect())
+        let ttls: Vec<i64> = self.conn.ask_all(&commands).await?;
+        let end = |ttl: i64| asked.checked_add(Duration::from_millis(ttl.try_into().ok()?));
+        let living = entries.zip(ttls).filter(|(_, ttl)| *ttl != GONE);
+        Ok(living.map(|(entry, ttl)| KeyEntry { expires: end(ttl), ..entry }).collect())
     }
 }
 
 /// Ends early if nobody takes the pages any more.
-async fn fetch(link: Link, pages: mpsc::Sender<Vec<Vec<u8>>>) -> Result<()> {
+async fn fetch(conn: RedisConnection, pages: mpsc::Sender<Vec<Vec<u8>>>) -> Result<()> {
     let mut cursor = String::from("0");
     loop {
         let (next, keys): (String, Vec<Value>) =
-            link.ask(cmd("SCAN").arg(&cursor).arg("COUNT").arg(PAGE)).await?;
+            conn.ask(cmd("SCAN").arg(&cursor).arg("COUNT").arg(PAGE)).await?;
         let keys = keys.into_iter().map(decode).collect::<Result<_>>()?;
         if pages.send(keys).await.is_err() || next == "0" {
             return Ok(());

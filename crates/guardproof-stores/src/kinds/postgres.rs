@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
 use futures_util::TryStreamExt;
 use guardproof_core::suite::Read;
 use guardproof_core::template::Template;
@@ -15,10 +16,10 @@ use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
 use tokio_postgres_rustls::MakeRustlsConnect;
 
-use super::sql::{self, Row, Sql};
-use super::{Kind, Pending, Settings, Store, patiently};
+use super::{StoreKind, StoreSettings, sql};
+use crate::store::{RowSink, SqlDatabase, SqlRow, Store, within};
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: StoreKind = StoreKind {
     name: "postgres",
     keys: &["keys", "ca"],
     schemes: &[("postgres://", "postgres://"), ("postgresql://", "postgres://")],
@@ -34,7 +35,7 @@ struct Postgres {
     ca: Option<PathBuf>,
 }
 
-fn decode(settings: &Settings) -> Read<Arc<dyn Store>> {
+fn decode(settings: &StoreSettings) -> Read<Arc<dyn Store>> {
     let written = Template::new(settings.address.name()?.value);
     let is_pairs = !written.as_str().contains("://") && written.as_str().contains('=');
     let address = if is_pairs {
@@ -85,32 +86,26 @@ impl Postgres {
     }
 }
 
-impl Sql for Postgres {
-    fn rows<'a>(
-        &'a self,
-        query: &'a str,
-        each: &'a mut dyn FnMut(Row) -> Result<()>,
-        patience: Duration,
-    ) -> Pending<'a, ()> {
-        Box::pin(async move {
-            let client = patiently(patience, self.connect()).await?;
-            patiently(patience, client.batch_execute(PREAMBLE)).await?;
-            // Preparing refuses a second statement, which could end the transaction and write.
-            let statement = patiently(patience, client.prepare(query)).await?;
-            let columns: Arc<[String]> =
-                statement.columns().iter().map(|it| it.name().into()).collect();
-            ensure!(!columns.is_empty(), "the query must only read, and give rows");
-            // The simple protocol gives every type as text.
-            let mut messages = pin!(patiently(patience, client.simple_query_raw(query)).await?);
-            while let Some(message) = patiently(patience, messages.try_next()).await? {
-                let SimpleQueryMessage::Row(row) = message else { continue };
-                let cells = statement.columns().iter().enumerate().map(|(at, column)| {
-                    row.try_get(at)?.map(|text| bytes(text, column.type_())).transpose()
-                });
-                each(Row { columns: columns.clone(), cells: cells.collect::<Result<_>>()? })?;
-            }
-            Ok(())
-        })
+#[async_trait(?Send)]
+impl SqlDatabase for Postgres {
+    async fn rows(&self, query: &str, each: RowSink<'_>, timeout: Duration) -> Result<()> {
+        let client = within(timeout, self.connect()).await?;
+        within(timeout, client.batch_execute(PREAMBLE)).await?;
+        // Preparing refuses a second statement, which could end the transaction and write.
+        let statement = within(timeout, client.prepare(query)).await?;
+        let columns: Arc<[String]> =
+            statement.columns().iter().map(|it| it.name().into()).collect();
+        ensure!(!columns.is_empty(), "the query must only read, and give rows");
+        // The simple protocol gives every type as text.
+        let mut messages = pin!(within(timeout, client.simple_query_raw(query)).await?);
+        while let Some(message) = within(timeout, messages.try_next()).await? {
+            let SimpleQueryMessage::Row(row) = message else { continue };
+            let cells = statement.columns().iter().enumerate().map(|(at, column)| {
+                row.try_get(at)?.map(|text| bytes(text, column.type_())).transpose()
+            });
+            each(SqlRow { columns: columns.clone(), cells: cells.collect::<Result<_>>()? })?;
+        }
+        Ok(())
     }
 }
 

@@ -5,19 +5,25 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
-use guardproof_core::keys::{Entry, MOST_KEYS, Need, Reader, TooManyKeys};
+use guardproof_core::keys::{KeyDetail, KeyEntry, KeySink, MOST_KEYS, TooManyKeys};
 use guardproof_core::suite::Read;
 use guardproof_io::text::LARGEST_BODY;
 use percent_encoding::percent_decode_str;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpStream;
 
-use super::{Kind, Losses, Pending, Planter, Settings, Store, Survey, patiently};
+use super::{StoreKind, StoreSettings};
+use crate::store::{KeyPlanter, LossCounters, Store, StoreStatus, within};
 
-pub(super) const KIND: Kind =
-    Kind { name: "memcached", keys: &[], schemes: &[("memcached://", "memcached://")], decode };
+pub(super) const KIND: StoreKind = StoreKind {
+    name: "memcached",
+    keys: &[],
+    schemes: &[("memcached://", "memcached://")],
+    decode,
+};
 
 const USUAL_PORT: u16 = 11211;
 /// Few enough that their commands fit the socket's buffer, so that sending never waits on reading.
@@ -30,7 +36,7 @@ struct Memcached {
     address: String,
 }
 
-fn decode(settings: &Settings) -> Read<Arc<dyn Store>> {
+fn decode(settings: &StoreSettings) -> Read<Arc<dyn Store>> {
     let text = settings.text(settings.address)?;
     let place = ["memcached://", "tcp://"].iter().find_map(|it| text.strip_prefix(it));
     let url = url::Url::parse(&format!("memcached://{}", place.unwrap_or(&text))).ok();
@@ -43,27 +49,27 @@ fn decode(settings: &Settings) -> Read<Arc<dyn Store>> {
     Ok(Arc::new(Memcached { address }))
 }
 
-struct Link {
+struct MemcachedConnection {
     stream: BufReader<TcpStream>,
-    patience: Duration,
+    timeout: Duration,
 }
 
 /// A key, and the earliest that it may expire.
-type Listed = (Vec<u8>, Option<Instant>);
+type DumpedKey = (Vec<u8>, Option<Instant>);
 
-impl Link {
-    async fn open(address: &str, patience: Duration) -> Result<Self> {
-        let stream = patiently(patience, TcpStream::connect(address)).await?;
-        Ok(Self { stream: BufReader::new(stream), patience })
+impl MemcachedConnection {
+    async fn open(address: &str, timeout: Duration) -> Result<Self> {
+        let stream = within(timeout, TcpStream::connect(address)).await?;
+        Ok(Self { stream: BufReader::new(stream), timeout })
     }
 
     async fn send(&mut self, commands: &str) -> Result<()> {
-        patiently(self.patience, self.stream.write_all(commands.as_bytes())).await
+        within(self.timeout, self.stream.write_all(commands.as_bytes())).await
     }
 
     async fn line(&mut self) -> Result<String> {
         let (mut line, mut rest) = (String::new(), (&mut self.stream).take(LONGEST_LINE));
-        patiently(self.patience, rest.read_line(&mut line)).await?;
+        within(self.timeout, rest.read_line(&mut line)).await?;
         ensure!(line.ends_with('\n'), "the connection broke off");
         Ok(line.trim_end().into())
     }
@@ -91,7 +97,7 @@ impl Link {
             self.send("lru_crawler metadump hash\r\n").await?;
             let line = self.line().await?;
             let is_busy = line.starts_with("BUSY") || line.starts_with("ERROR locked");
-            if !is_busy || began.elapsed() > self.patience {
+            if !is_busy || began.elapsed() > self.timeout {
                 return Ok(line);
             }
             tokio::time::sleep(Duration::from_millis(20)).await;
@@ -107,20 +113,20 @@ impl Link {
         };
         ensure!(size <= LARGEST_BODY, "a value is over the limit of 64 MiB");
         let mut value = vec![0; size + "\r\n".len()];
-        patiently(self.patience, self.stream.read_exact(&mut value)).await?;
+        within(self.timeout, self.stream.read_exact(&mut value)).await?;
         value.truncate(size);
         Ok(Some(value))
     }
 
-    async fn read_values(&mut self, keys: &[Listed], reader: &mut dyn Reader) -> Result<()> {
+    async fn read_values(&mut self, keys: &[DumpedKey], sink: &mut dyn KeySink) -> Result<()> {
         for batch in keys.chunks(BATCH) {
             // `u` leaves the key's place in the LRU as it is.
-            let ask = |(key, _): &Listed| meta("mg", key, "") + " v u\r\n";
+            let ask = |(key, _): &DumpedKey| meta("mg", key, "") + " v u\r\n";
             self.send(&batch.iter().map(ask).collect::<String>()).await?;
             for (key, expires) in batch {
                 let Some(value) = self.value().await? else { continue };
                 let (expires, value) = (*expires, Some(&[value][..]));
-                reader.take(Entry { key, expires, value, ..Entry::default() })?;
+                sink.take(KeyEntry { key, expires, value, ..KeyEntry::default() })?;
             }
         }
         Ok(())
@@ -145,13 +151,34 @@ fn parse_item(line: &str) -> Option<(Vec<u8>, Option<i64>)> {
 }
 
 impl Memcached {
-    async fn list(&self, reader: &mut dyn Reader, patience: Duration) -> Result<Survey> {
-        let (mut link, asked) = (Link::open(&self.address, patience).await?, Instant::now());
-        let stats = link.stats().await?;
+    async fn for_each(
+        &self,
+        keys: &[Vec<u8>],
+        command: impl Fn(&[u8]) -> String,
+        timeout: Duration,
+    ) -> Result<()> {
+        let mut conn = MemcachedConnection::open(&self.address, timeout).await?;
+        for batch in keys.chunks(BATCH) {
+            conn.send(&batch.iter().map(|key| command(key)).collect::<String>()).await?;
+            for _ in batch {
+                let line = conn.line().await?;
+                ensure!(["HD", "OK", "NF"].contains(&line.as_str()), "it answered `{line}`");
+            }
+        }
+        Ok(())
+    }
+}
+
+#[async_trait(?Send)]
+impl Store for Memcached {
+    async fn scan(&self, sink: &mut dyn KeySink, timeout: Duration) -> Result<StoreStatus> {
+        let (mut conn, asked) =
+            (MemcachedConnection::open(&self.address, timeout).await?, Instant::now());
+        let stats = conn.stats().await?;
         let stat = |name: &str| stats.get(name).with_context(|| format!("`stats` lacks `{name}`"));
         // Its clock counts whole seconds, and may be about to tick.
         let now = stat("time")? + 1;
-        let (mut line, mut valued) = (link.start_dump().await?, Vec::new());
+        let (mut line, mut valued) = (conn.start_dump().await?, Vec::new());
         for count in 0.. {
             if line == "END" {
                 break;
@@ -160,61 +187,37 @@ impl Memcached {
             let (key, expires) = parse_item(&line).with_context(|| {
                 format!("`lru_crawler metadump hash` was answered with `{line}`")
             })?;
-            let life = expires.map(|it| Duration::from_secs((it - now).try_into().unwrap_or(0)));
-            let expires = life.and_then(|life| asked.checked_add(life));
-            match reader.needs(&key) {
-                Need::Value => valued.push((key, expires)),
-                _ => reader.take(Entry { key: &key, expires, ..Entry::default() })?,
+            let ttl = expires.map(|it| Duration::from_secs((it - now).try_into().unwrap_or(0)));
+            let expires = ttl.and_then(|ttl| asked.checked_add(ttl));
+            match sink.needs(&key) {
+                KeyDetail::Value => valued.push((key, expires)),
+                _ => sink.take(KeyEntry { key: &key, expires, ..KeyEntry::default() })?,
             }
-            line = link.line().await?;
+            line = conn.line().await?;
         }
-        link.read_values(&valued, reader).await?;
-        let life = format!("{} {}", stat("pid")?, stat("time")? - stat("uptime")?);
-        let evicted = link.stats().await?.get("evictions").map_or(0, |count| count.unsigned_abs());
-        Ok(Survey { lives: [(life, Losses { evicted, fields: 0 })].into(), caveat: None })
+        conn.read_values(&valued, sink).await?;
+        let instance = format!("{} {}", stat("pid")?, stat("time")? - stat("uptime")?);
+        let evicted = conn.stats().await?.get("evictions").map_or(0, |count| count.unsigned_abs());
+        Ok(StoreStatus {
+            servers: [(instance, LossCounters { evicted, expired_fields: 0 })].into(),
+            caveat: None,
+        })
     }
 
-    async fn for_each(
-        &self,
-        keys: &[Vec<u8>],
-        command: impl Fn(&[u8]) -> String,
-        patience: Duration,
-    ) -> Result<()> {
-        let mut link = Link::open(&self.address, patience).await?;
-        for batch in keys.chunks(BATCH) {
-            link.send(&batch.iter().map(|key| command(key)).collect::<String>()).await?;
-            for _ in batch {
-                let line = link.line().await?;
-                ensure!(["HD", "OK", "NF"].contains(&line.as_str()), "it answered `{line}`");
-            }
-        }
-        Ok(())
-    }
-}
-
-impl Store for Memcached {
-    fn scan<'a>(&'a self, reader: &'a mut dyn Reader, patience: Duration) -> Pending<'a, Survey> {
-        Box::pin(self.list(reader, patience))
-    }
-
-    fn planter(&self) -> Option<&dyn Planter> {
+    fn planter(&self) -> Option<&dyn KeyPlanter> {
         Some(self)
     }
 }
 
-impl Planter for Memcached {
-    fn plant<'a>(
-        &'a self,
-        keys: &'a [Vec<u8>],
-        life: Duration,
-        patience: Duration,
-    ) -> Pending<'a, ()> {
+#[async_trait(?Send)]
+impl KeyPlanter for Memcached {
+    async fn plant(&self, keys: &[Vec<u8>], ttl: Duration, timeout: Duration) -> Result<()> {
         let add =
-            move |key: &[u8]| format!("{} T{} ME\r\n1\r\n", meta("ms", key, " 1"), life.as_secs());
-        Box::pin(self.for_each(keys, add, patience))
+            move |key: &[u8]| format!("{} T{} ME\r\n1\r\n", meta("ms", key, " 1"), ttl.as_secs());
+        self.for_each(keys, add, timeout).await
     }
 
-    fn remove<'a>(&'a self, keys: &'a [Vec<u8>], patience: Duration) -> Pending<'a, ()> {
-        Box::pin(self.for_each(keys, |key| meta("md", key, "") + "\r\n", patience))
+    async fn remove(&self, keys: &[Vec<u8>], timeout: Duration) -> Result<()> {
+        self.for_each(keys, |key| meta("md", key, "") + "\r\n", timeout).await
     }
 }
