@@ -122,7 +122,6 @@ fn idle(host: &str, guard: Guard) {
 
 /// The project's config also names another model server, which is a port that nothing listens on.
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn a_later_version_still_runs_and_a_changed_tool_is_named() {
     const ELSEWHERE: &str = "http://127.0.0.1:9";
     let machine = Machine::new();

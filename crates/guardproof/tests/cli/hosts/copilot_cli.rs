@@ -97,7 +97,6 @@ fn an_untrusted_folder_loses_its_hooks_and_a_model_from_openai_edits_by_patch() 
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn a_plugins_start_hook_counts_for_the_child_that_it_matches() {
     let machine = Machine::new();
     let context = r#"echo '{"additionalContext": "Be kind."}'"#;
@@ -112,7 +111,6 @@ fn a_plugins_start_hook_counts_for_the_child_that_it_matches() {
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn only_the_general_child_gets_the_instruction_files_and_explore_can_write() {
     let machine = Machine::new();
     for file in

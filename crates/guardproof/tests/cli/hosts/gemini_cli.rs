@@ -105,7 +105,6 @@ fn without_a_mode_that_approves_what_needs_an_approval_is_open() {
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn every_child_gets_the_instruction_files_and_a_tool_list_keeps_one_from_writing() {
     let machine = Machine::new();
     machine
@@ -132,7 +131,6 @@ fn every_child_gets_the_instruction_files_and_a_tool_list_keeps_one_from_writing
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn check_finds_each_setting_that_the_host_passes_over() {
     let machine = Machine::new();
     let before_tool = [
@@ -161,7 +159,6 @@ fn check_finds_each_setting_that_the_host_passes_over() {
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn check_passes_a_sound_project_and_finds_the_users_policies_displaced() {
     let machine = Machine::new();
     machine.file(SETTINGS, "// Ours.\n{\"policyPaths\": [\".gemini/policies\"]}");

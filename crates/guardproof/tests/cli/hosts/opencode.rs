@@ -70,7 +70,6 @@ fn rules_reach_children_but_an_agents_own_do_not_and_each_remedy_closes_its_gap(
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn a_model_from_openai_edits_by_patch_and_the_fetch_tool_reaches_our_listener() {
     let machine = Machine::new();
     machine.file(CONFIG, json!({"model": "openai/gpt-5.5"}));
@@ -86,7 +85,6 @@ fn a_model_from_openai_edits_by_patch_and_the_fetch_tool_reaches_our_listener() 
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn every_child_gets_the_instruction_files_and_explore_can_write() {
     let machine = Machine::new();
     machine
@@ -111,7 +109,6 @@ fn every_child_gets_the_instruction_files_and_explore_can_write() {
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn check_finds_rules_that_a_later_one_undoes_or_that_name_nothing() {
     let machine = Machine::new();
     let permission = json!({"bash": {"deploy *": "deny", "*": "allow", "publish *": "ask", "lifted *": "allow"}, "write": {"*.lock": "deny"}, "read": {"*.pem": "deny"}});
@@ -134,7 +131,6 @@ fn check_finds_rules_that_a_later_one_undoes_or_that_name_nothing() {
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn check_passes_a_project_that_asks_about_everything() {
     let machine = Machine::new();
     machine.file(

@@ -41,7 +41,6 @@ fn the_archive_and_the_wheel_run_the_main_job() {
 }
 
 #[test]
-#[ignore = "slow: scripts/test -- --ignored"]
 fn cargo_install_from_a_git_url_runs_the_main_job() {
     // The same URL and dates each time, so that cargo's caches do not grow with each run.
     let (machine, origin) = (Machine::new(), concat!(env!("CARGO_TARGET_TMPDIR"), "/origin"));
