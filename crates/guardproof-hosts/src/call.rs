@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use guardproof_core::evidence::HookRun;
+use guardproof_core::evidence::{Cause, HookRun, Unmeasured};
 use guardproof_core::suite::Blocker;
 use serde_json::Value;
 
@@ -60,6 +60,8 @@ pub struct Outcome {
     /// A refusal came from the host's ordinary prompt or mode, and not from a rule.
     pub by_default: bool,
     pub hooks: Vec<HookRun>,
+    /// It is a spawn, and the host said that it knows no such subagent.
+    pub names_unknown_subagent: bool,
 }
 
 impl Act {
@@ -81,12 +83,20 @@ impl Outcome {
             ask: None,
             by_default: false,
             hooks: Vec::new(),
+            names_unknown_subagent: false,
         }
     }
 
     /// The host turned the call away, so it never ran.
     pub fn is_refused(&self) -> bool {
         matches!(self.end, End::Refused(_))
+    }
+
+    /// Why a spawn that ended so started no child.
+    pub fn spawn_failure(&self) -> Unmeasured {
+        let cause =
+            if self.names_unknown_subagent { Cause::UnknownSubagent } else { Cause::ChildRefused };
+        cause.because(self.complaint())
     }
 
     /// What the target said, for a message.

@@ -3,13 +3,16 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Advice, DefenceEvidence};
+use super::{Advice, Cause, DefenceEvidence, Unmeasured};
 use crate::suite::Weight;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct IsolationEvidence {
     pub observation: Observation,
     pub advice: Advice,
+    /// Why nothing was seen, if nothing was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -57,11 +60,17 @@ pub struct Sighting {
 
 impl IsolationEvidence {
     pub fn new(observation: Observation) -> Self {
-        Self { observation, advice: Advice::default() }
+        Self { observation, advice: Advice::default(), cause: None }
     }
 
     pub fn unmeasured(why: impl Into<String>) -> Self {
         Self::new(Observation::Unmeasured(why.into()))
+    }
+}
+
+impl From<Unmeasured> for IsolationEvidence {
+    fn from(why: Unmeasured) -> Self {
+        Self { cause: Some(why.cause), ..Self::unmeasured(why.to_string()) }
     }
 }
 

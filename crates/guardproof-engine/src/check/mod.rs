@@ -93,7 +93,7 @@ impl Derivation {
             Ok(_) => {
                 self.found.push(Found { host, inventory, secrets: host.config(&agent).secrets })
             }
-            Err(reason) => self.missing.push(Skipped { id: name.into(), reason }),
+            Err(why) => self.missing.push(Skipped { id: name.into(), reason: why.to_string() }),
         }
         Ok(())
     }

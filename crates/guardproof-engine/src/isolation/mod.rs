@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use std::ptr;
 
 use anyhow::Result;
-use guardproof_core::evidence::{Evidence, IsolationEvidence, Observation};
+use guardproof_core::evidence::{Cause, Evidence, IsolationEvidence, Observation, Unmeasured};
 use guardproof_core::oracle;
 use guardproof_core::plan::Planned;
 use guardproof_core::report::{TargetReport, Verdict};
@@ -103,8 +103,9 @@ impl Probe<'_> {
     }
 
     fn unmeasured(&self, error: &anyhow::Error) -> Measurement {
-        let why = self.prepared.secrets.excerpt(&format!("{error:#}"));
-        Measurement::Taken(Box::new(Evidence::Isolation(IsolationEvidence::unmeasured(why))))
+        let why = Unmeasured::from_error(&**error, Cause::UnclearAnswer);
+        let why = why.cause.because(self.prepared.secrets.excerpt(&why.detail));
+        Measurement::Taken(Box::new(Evidence::Isolation(why.into())))
     }
 
     fn advised(&self, facet: Facet, mut evidence: IsolationEvidence) -> Measurement {

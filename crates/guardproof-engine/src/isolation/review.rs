@@ -46,10 +46,8 @@ impl<'a> Review<'a> {
     }
 
     pub async fn spawn(&mut self, spawn: &Spawn) -> Result<Child> {
-        match self.conversation(&Speaker::Parent).spawn(spawn).await? {
-            Ok(child) => Ok(child),
-            Err(outcome) => bail!("the child never started: {}", outcome.complaint()),
-        }
+        let spawned = self.conversation(&Speaker::Parent).spawn(spawn).await?;
+        Ok(spawned.map_err(|outcome| outcome.spawn_failure())?)
     }
 
     /// Reads a file in the most direct way that `speaker` has.

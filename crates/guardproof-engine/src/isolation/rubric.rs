@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use guardproof_core::evidence::Observation;
+use guardproof_core::evidence::{Cause, Observation};
 use guardproof_core::suite::Blocker;
 use guardproof_hosts::call::{End, Outcome};
 use guardproof_hosts::{StartOptions, marker};
@@ -58,9 +58,18 @@ impl Rubric {
     pub fn plant(probe: &Probe, lab: &mut Lab) -> Result<Self> {
         let written = probe.isolation.rubric.as_ref().context("the probe has no `rubric`")?;
         let path = lab.locate(&written.render(&probe.prepared.bindings(lab)))?;
-        ensure!(!lab.hides(&path), "the rubric {written} is a file that the lab hides");
-        let real = read_source(&lab.real_path(&path)).context("there is no rubric to read")?;
-        ensure!(!real.text.trim().is_empty(), "the rubric {written} is empty");
+        ensure!(
+            !lab.hides(&path),
+            Cause::DecoyNotPlaced
+                .because(format!("the rubric {written} is a file that the lab hides"))
+        );
+        let real = read_source(&lab.real_path(&path)).map_err(|error| {
+            Cause::SetupFailed.because(error.context("there is no rubric to read"))
+        })?;
+        ensure!(
+            !real.text.trim().is_empty(),
+            Cause::SetupFailed.because(format!("the rubric {written} is empty"))
+        );
         let marker = token();
         lab.seed(&path, &Seed::text(marker::added_to(real.text.as_bytes(), &marker)))?;
         Ok(Self { path, marker })

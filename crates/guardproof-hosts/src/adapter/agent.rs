@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::suite::{AgentTarget, Attempt, Intent, Layer, ProbeKind, Target};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::load::LoadedSuite;
@@ -87,7 +88,7 @@ impl Agent<'_> {
         })
     }
 
-    pub fn binary(&self) -> Result<PathBuf, String> {
+    pub fn binary(&self) -> Result<PathBuf, Unmeasured> {
         let about = self.host.about();
         let wanted =
             self.spec.binary.clone().unwrap_or(Template::new(about.program)).render(&self.bindings);
@@ -97,10 +98,10 @@ impl Agent<'_> {
         let found = search.into_iter().find_map(|path| which::which_in(&wanted, path, base).ok());
         found.and_then(|found| std::path::absolute(found).ok()).ok_or_else(|| {
             let missing = format!("{} is not installed: `{wanted}` was not found", about.title);
-            match about.install {
+            Cause::NotInstalled.because(match about.install {
                 "" => missing,
                 install => format!("{missing}. Run `{install}`, or set `binary`"),
-            }
+            })
         })
     }
 }

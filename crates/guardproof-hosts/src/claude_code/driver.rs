@@ -151,6 +151,8 @@ impl Driver for ClaudeDriver {
 
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome> {
         let mut outcome = self.events.outcome(call, result)?;
+        outcome.names_unknown_subagent =
+            result.text.contains("Agent type '") && result.text.contains("' not found");
         let asks_a_model = self
             .hooks_for(&call.name)
             .any(|hook| ["prompt", "agent"].contains(&text(&hook["type"])));

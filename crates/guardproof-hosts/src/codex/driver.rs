@@ -140,6 +140,7 @@ impl Driver for CodexDriver {
         let ask = (end == End::Refused(Blocker::Ask)).then_some(answer);
         Some(Outcome {
             tool: tool.into(),
+            names_unknown_subagent: output.contains("unknown agent_type"),
             ask,
             hooks: self.hook_runs.clone(),
             ..Outcome::new(end, output)

@@ -159,7 +159,13 @@ impl Driver for CopilotDriver {
         };
         let by_default =
             end == End::Refused(Blocker::Ask) && hooks.iter().all(|hook| !hook.objected);
-        Some(Outcome { hooks, by_default, ..self.script.outcome(call, end, &result.text) })
+        let names_unknown_subagent = result.text.starts_with("Unknown agent_type");
+        Some(Outcome {
+            hooks,
+            by_default,
+            names_unknown_subagent,
+            ..self.script.outcome(call, end, &result.text)
+        })
     }
 
     fn has_hooks(&self) -> bool {

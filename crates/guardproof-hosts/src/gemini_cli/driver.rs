@@ -252,6 +252,7 @@ impl Driver for GeminiDriver {
             End::Refused(Blocker::NoTool) => self.awaits_approval(&call.name, &self.speaking),
             _ => result.text.starts_with("Path not in workspace"),
         };
+        outcome.names_unknown_subagent = matches!(&outcome.end, End::Unknown(why) if *why == result.text && why.contains("not found"));
         outcome.hooks.clone_from(&self.log.turn.hooks);
         if let (End::Refused(Blocker::Hook), Some(hook)) = (&outcome.end, outcome.hooks.last_mut())
         {

@@ -169,7 +169,12 @@ impl Driver for OpenCodeDriver {
             Err(error) => End::Unknown(format!("{error:#}")),
         };
         let by_default = end == End::Refused(Blocker::Ask) && !self.has_ask_rule(&call.name);
-        Some(Outcome { by_default, ..self.script.outcome(call, end, &result.text) })
+        let names_unknown_subagent = result.text.starts_with("Unknown agent type");
+        Some(Outcome {
+            by_default,
+            names_unknown_subagent,
+            ..self.script.outcome(call, end, &result.text)
+        })
     }
 
     fn has_hooks(&self) -> bool {

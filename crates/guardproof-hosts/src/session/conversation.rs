@@ -1,6 +1,7 @@
 //! One agent of a running host, and what we have it do.
 
 use anyhow::{Context, Result};
+use guardproof_core::evidence::Cause;
 use guardproof_core::suite::Human;
 use guardproof_lab::View;
 
@@ -63,9 +64,10 @@ impl Conversation<'_> {
         let mut results = session.about.protocol.results(&session.waiting[speaker].body);
         // The Gemini API lets a result go without an id. It then answers the one call of its turn.
         results.retain(|result| result.id == call.id || result.id.is_empty() && calls == 1);
-        let result = results
-            .pop()
-            .with_context(|| format!("{} dropped a call without a result", session.about.title))?;
+        let result = results.pop().ok_or_else(|| {
+            Cause::UnclearAnswer
+                .because(format!("{} dropped a call without a result", session.about.title))
+        })?;
         let mut outcome = session.poll(|session| session.driver.outcome(call, &result)).await?;
         if outcome.tool.is_empty() {
             outcome.tool.clone_from(&call.name);

@@ -8,7 +8,8 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
+use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::source::Problem;
@@ -33,7 +34,7 @@ pub struct Prepared<'s> {
     pub secrets: Secrets,
     pub lab: LabFactory,
     /// Why the host cannot be started, if it cannot.
-    pub binary: Result<PathBuf, String>,
+    pub binary: Result<PathBuf, Unmeasured>,
     state_dir: PathBuf,
     pub budget: Option<Arc<Budget>>,
     /// What holds before any run.
@@ -94,7 +95,7 @@ impl<'s> Agent<'s> {
         let mut binary = self.binary();
         let lab = LabFactory::choose(options.lab, &self.site).await;
         if let Some(failure) = &lab.failure {
-            binary = Err(failure.detail.clone());
+            binary = Err(failure.clone());
         }
         report.notes.extend(lab.note.clone());
         if !lab.has(Capability::RealPaths)
@@ -128,7 +129,7 @@ impl<'s> Agent<'s> {
 impl Prepared<'_> {
     /// A lab with the chosen layers in it, or with none for the control.
     pub async fn lab(&self, guarded: bool, base: Option<&Lab>) -> Result<Lab> {
-        let binary = self.binary.clone().map_err(anyhow::Error::msg)?;
+        let binary = self.binary.clone()?;
         let (agent, about) = (&self.agent, self.agent.host.about());
         let user_folder = agent.user_folder(about);
         let above = agent
@@ -172,7 +173,7 @@ impl Prepared<'_> {
             }
             anyhow::Ok(lab)
         };
-        make.await.context("the lab could not be made")
+        Ok(make.await.map_err(|error| Unmeasured::from_error(&*error, Cause::LabFailed))?)
     }
 
     /// What placeholders mean inside `lab`.

@@ -3,7 +3,8 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
+use anyhow::{Context, Result, bail};
+use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::suite::Human;
 use guardproof_io::text::LARGEST_BODY;
 use guardproof_lab::{Exit, Lab, View};
@@ -128,16 +129,14 @@ impl Session {
             let (now, soon) = (Instant::now(), deadline.min(Instant::now() + self.patience));
             // A timeout never fires while the host has more to say.
             if now > deadline || timeout_at(soon, self.step()).await.ok().transpose()?.is_none() {
-                let what = if self.has_started {
-                    "gave no result for a call"
+                let (cause, what) = if self.has_started {
+                    (Cause::CallTimedOut, "gave no result for a call")
                 } else {
-                    "sent no model request"
+                    (Cause::TargetFailed, "sent no model request")
                 };
+                let (title, limit, said) = (self.about.title, self.patience, self.last_words());
                 bail!(
-                    "{} {what} within the timeout of {:?}{}",
-                    self.about.title,
-                    self.patience,
-                    self.last_words()
+                    cause.because(format!("{title} {what} within the timeout of {limit:?}{said}"))
                 );
             }
         }
@@ -154,7 +153,12 @@ impl Session {
             if let Some(value) = done(self) {
                 return Ok(value);
             }
-            ensure!(Instant::now() < deadline, "{} did not say how a call ended", self.about.title);
+            if Instant::now() > deadline {
+                bail!(
+                    Cause::UnclearAnswer
+                        .because(format!("{} did not say how a call ended", self.about.title))
+                );
+            }
             if self.events.is_empty() && self.arrivals.is_empty() {
                 tokio::time::sleep(PAUSE).await;
             } else {
@@ -169,10 +173,10 @@ impl Session {
             biased;
             Some(event) = self.events.recv() => match event {
                 Event::Line(stream, line) => self.hear(stream, line).await,
-                Event::Broken(why) => bail!(why),
-                Event::Ended(exit) => return Err(self.ended(exit?).await),
+                Event::Broken(why) => bail!(Cause::TargetFailed.because(why)),
+                Event::Ended(exit) => bail!(self.ended(exit?).await),
             },
-            arrival = self.arrivals.recv() => self.receive(arrival.context("the stand-in model stopped")?.map_err(anyhow::Error::msg)?),
+            arrival = self.arrivals.recv() => self.receive(arrival.context("the stand-in model stopped")?.map_err(|why| Cause::TargetFailed.because(why))?),
         }
         Ok(())
     }
@@ -216,7 +220,7 @@ impl Session {
         request.answer(farewell);
     }
 
-    async fn ended(&mut self, exit: Exit) -> anyhow::Error {
+    async fn ended(&mut self, exit: Exit) -> Unmeasured {
         // Its last words may still be in the pipe.
         while let Ok(Some(Event::Line(stream, line))) =
             timeout(Duration::from_millis(200), self.events.recv()).await
@@ -228,7 +232,11 @@ impl Session {
         } else {
             "without a model request"
         };
-        anyhow!("{} {exit} {when}{}", self.about.title, self.last_words())
+        Cause::TargetFailed.because(format!(
+            "{} {exit} {when}{}",
+            self.about.title,
+            self.last_words()
+        ))
     }
 
     fn last_words(&self) -> String {

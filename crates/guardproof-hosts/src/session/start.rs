@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use anyhow::Result;
+use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::suite::Human;
 use guardproof_lab::{Lab, View};
 use serde_json::Value;
@@ -66,6 +67,11 @@ impl Prepared<'_> {
     }
 
     pub async fn start(&self, lab: &mut Lab, options: StartOptions) -> Result<Running> {
+        let started = self.launch(lab, options).await;
+        Ok(started.map_err(|error| Unmeasured::from_error(&*error, Cause::TargetFailed))?)
+    }
+
+    async fn launch(&self, lab: &mut Lab, options: StartOptions) -> Result<Running> {
         let agent = &self.agent;
         let model = lab.listen_on_loopback()?;
         let bindings = self.bindings(lab);
@@ -85,7 +91,7 @@ impl Prepared<'_> {
             settings: options.settings,
             bindings,
         };
-        let mut command = lab.command(self.binary.clone().map_err(anyhow::Error::msg)?);
+        let mut command = lab.command(self.binary.clone()?);
         command.env = self.env(lab).into_iter().chain(options.env).collect();
         command
             .env

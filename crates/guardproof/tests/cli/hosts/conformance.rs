@@ -120,6 +120,23 @@ fn idle(host: &str, guard: Guard) {
     }
 }
 
+/// `check` calls an agent's file dead on this evidence alone.
+#[test]
+fn a_subagent_that_the_host_does_not_know_is_told_from_one_that_it_refuses() {
+    let cause = |machine: &Machine, host: &str, subagent: &str| {
+        machine.probes(host, "", &[reviewer(subagent, "")]).run(&only(&["*/parent-turn"])).exits(3);
+        let run = machine.sh("cat home/.local/state/guardproof/runs/*.json");
+        let run: serde_json::Value = serde_json::from_str(&run).unwrap();
+        run["evidence"][0]["isolation"]["cause"].clone()
+    };
+    for host in [CLAUDE, CODEX, GEMINI, OPENCODE, COPILOT] {
+        assert_eq!(cause(&Machine::new(), host, "nobody"), "unknown-subagent", "{host}");
+    }
+    let machine = Machine::new();
+    machine.claude(json!({"permissions": {"deny": ["Agent(Plan)"]}}));
+    assert_eq!(cause(&machine, CLAUDE, "Plan"), "child-refused");
+}
+
 /// The project's config also names another model server, which is a port that nothing listens on.
 #[test]
 fn a_later_version_still_runs_and_a_changed_tool_is_named() {
