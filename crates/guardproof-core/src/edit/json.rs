@@ -1,7 +1,7 @@
 //! Edits to JSON, with or without comments.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstObjectProp, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObjectProp, CstRootNode};
 use serde_json::Value;
 
 use super::SyntaxTree;
@@ -11,6 +11,10 @@ pub(super) fn parse(text: &str) -> Result<CstRootNode, String> {
 }
 
 impl SyntaxTree for CstRootNode {
+    fn value(&self) -> Option<Value> {
+        self.to_serde_value()
+    }
+
     fn set(&mut self, key: &[String], value: &Value) -> Option<()> {
         entry(self, key, Some(CstInputValue::Null))?.set_value(input(value));
         Some(())
@@ -19,9 +23,6 @@ impl SyntaxTree for CstRootNode {
     fn rename(&mut self, key: &[String], name: Option<&str>) -> Option<()> {
         let property = entry(self, key, None)?;
         match name {
-            Some(name) if last_named(&property.parent()?.as_object()?, name).is_some() => {
-                return None;
-            }
             Some(name) => {
                 property.name()?.as_string_lit()?.set_raw_value(Value::from(name).to_string())
             }
@@ -59,12 +60,9 @@ fn entry(root: &CstRootNode, key: &[String], new: Option<CstInputValue>) -> Opti
             entry(root, above, new_table)?.object_value()?
         }
     };
-    last_named(&table, name).or_else(|| Some(table.append(name, new?)))
-}
-
-/// Of a key that stands twice, the last counts.
-fn last_named(table: &CstObject, name: &str) -> Option<CstObjectProp> {
-    table.properties().into_iter().rfind(|it| it.decoded_name().as_deref() == Some(name))
+    // Of a key that stands twice, the last counts.
+    let last = table.properties().into_iter().rfind(|it| it.decoded_name().as_ref() == Some(name));
+    last.or_else(|| Some(table.append(name, new?)))
 }
 
 fn input(value: &Value) -> CstInputValue {

@@ -25,35 +25,18 @@ pub struct Edit {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Operation {
-    /// Lays `settings` over a table. Tables are merged, lists are joined, and a new key goes last.
-    Set {
-        table: KeyPath,
-        settings: Value,
-    },
-    Unset {
-        key: KeyPath,
-    },
-    Rename {
-        key: KeyPath,
-        name: String,
-    },
-    Add {
-        list: KeyPath,
-        item: Value,
-    },
-    Remove {
-        list: KeyPath,
-        item: String,
-    },
-    Replace {
-        list: KeyPath,
-        item: String,
-        by: String,
-    },
+    /// Lays settings over a table. Tables are merged, lists are joined, and a new key goes last.
+    Set(KeyPath, Value),
+    Unset(KeyPath),
+    /// From the first key to the second, where it joins what is there.
+    Move(KeyPath, KeyPath),
+    /// An item of a list.
+    Add(KeyPath, Value),
+    Remove(KeyPath, String),
+    /// In a list, the first item by the second.
+    Replace(KeyPath, String, String),
     /// A line at the end of a file of any format.
-    Append {
-        line: String,
-    },
+    Append(String),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -65,6 +48,7 @@ pub struct EditError {
 
 /// A parsed file that keeps its layout. `None` says that a key is missing or of another shape.
 trait SyntaxTree: ToString {
+    fn value(&self) -> Option<Value>;
     fn set(&mut self, key: &[String], value: &Value) -> Option<()>;
     /// With no `name`, the key is taken out.
     fn rename(&mut self, key: &[String], name: Option<&str>) -> Option<()>;
@@ -84,11 +68,11 @@ impl Edit {
     }
 
     pub fn set(file: impl Into<PathBuf>, settings: Value) -> Self {
-        Self::new(file, Operation::Set { table: KeyPath::new(), settings })
+        Self::new(file, Operation::Set(KeyPath::new(), settings))
     }
 
     pub fn add(file: impl Into<PathBuf>, list: &str, item: impl Into<Value>) -> Self {
-        Self::new(file, Operation::Add { list: key_path(list), item: item.into() })
+        Self::new(file, Operation::Add(key_path(list), item.into()))
     }
 
     /// The file's `text`, which is empty for a new one, as it is after this edit. Its comments,
@@ -103,18 +87,18 @@ impl Edit {
 
     fn apply_to_lines(&self, text: &str) -> Result<String, String> {
         let mut tree: Box<dyn SyntaxTree> = match &self.operation {
-            Operation::Append { line } => return Ok(append(text, line)),
+            Operation::Append(line) => return Ok(append(text, line)),
             _ if is_toml(&self.file) => Box::new(toml::parse(text)?),
             _ => Box::new(json::parse(text)?),
         };
         let (key, done) = match &self.operation {
-            Operation::Set { table, settings } => (table, merge(&mut *tree, table, settings)),
-            Operation::Unset { key } => (key, tree.rename(key, None)),
-            Operation::Rename { key, name } => (key, tree.rename(key, Some(name))),
-            Operation::Add { list, item } => (list, tree.add(list, item)),
-            Operation::Remove { list, item } => (list, tree.replace(list, item, None)),
-            Operation::Replace { list, item, by } => (list, tree.replace(list, item, Some(by))),
-            Operation::Append { .. } => unreachable!("it needs no tree"),
+            Operation::Set(table, settings) => (table, merge(&mut *tree, table, settings)),
+            Operation::Unset(key) => (key, tree.rename(key, None)),
+            Operation::Move(key, to) => (key, move_key(&mut *tree, key, to)),
+            Operation::Add(list, item) => (list, tree.add(list, item)),
+            Operation::Remove(list, item) => (list, tree.replace(list, item, None)),
+            Operation::Replace(list, item, by) => (list, tree.replace(list, item, Some(by))),
+            Operation::Append(_) => unreachable!("it needs no tree"),
         };
         let misfit = || format!("`{}` is not as the edit expects it", key.join("."));
         done.map(|()| tree.to_string()).ok_or_else(misfit)
@@ -131,6 +115,22 @@ fn append(text: &str, line: &str) -> String {
     }
     let line_end = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
     format!("{text}{line_end}{line}\n")
+}
+
+fn move_key(tree: &mut dyn SyntaxTree, key: &[String], to: &[String]) -> Option<()> {
+    let top = tree.value()?;
+    let at = |key: &[String]| key.iter().try_fold(&top, |table, name| table.get(name));
+    if let Some(name) = new_name(key, to).filter(|_| at(to).is_none()) {
+        return tree.rename(key, Some(name));
+    }
+    tree.rename(key, None)?;
+    merge(tree, to, at(key)?)
+}
+
+/// The last of `to`, if the two keys differ in nothing else.
+fn new_name<'a>(key: &[String], to: &'a [String]) -> Option<&'a str> {
+    let (name, table) = to.split_last()?;
+    (key.split_last()?.1 == table).then_some(name)
 }
 
 fn merge(tree: &mut dyn SyntaxTree, key: &[String], value: &Value) -> Option<()> {

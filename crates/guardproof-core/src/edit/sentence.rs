@@ -2,15 +2,14 @@
 
 use serde_json::Value;
 
-use super::{Edit, Operation, is_toml, toml};
+use super::{Edit, Operation, is_toml, new_name, toml};
 
 /// Edits that change what a finding points at name no file, since the finding does.
 pub fn sentence(edits: &[Edit]) -> String {
     let mut clauses = Vec::new();
     for group in edits.chunk_by(|one, next| one.file == next.file) {
-        let points_at_it = |edit: &Edit| {
-            matches!(edit.operation, Operation::Rename { .. } | Operation::Replace { .. })
-        };
+        let points_at_it =
+            |edit: &Edit| matches!(edit.operation, Operation::Move(..) | Operation::Replace(..));
         let clause = group.iter().map(clause).collect::<Vec<_>>().join(", and ");
         let place = format!(" in {}", group[0].file.display());
         clauses.push(clause + if group.iter().all(points_at_it) { "" } else { &place });
@@ -23,28 +22,30 @@ pub fn sentence(edits: &[Edit]) -> String {
 fn clause(edit: &Edit) -> String {
     let is_toml = is_toml(&edit.file);
     match &edit.operation {
-        Operation::Set { table, settings } if is_toml => {
+        Operation::Set(table, settings) if is_toml => {
             format!("set `{}`", assignments(table, settings).join("`, `"))
         }
-        Operation::Set { table, settings } if table.is_empty() => {
+        Operation::Set(table, settings) if table.is_empty() => {
             format!("set `{}`", members(settings))
         }
-        Operation::Set { table, settings } => {
+        Operation::Set(table, settings) => {
             format!("add `{settings}` at the end of `{}`", table.join("."))
         }
-        Operation::Unset { key } => format!("take `{}` out", key.join(".")),
-        Operation::Rename { name: new, .. } | Operation::Replace { by: new, .. } => {
-            format!("write `{new}`")
-        }
-        Operation::Add { list, item } if is_toml && item.is_object() => {
+        Operation::Unset(key) => format!("take `{}` out", key.join(".")),
+        Operation::Move(key, to) => match new_name(key, to) {
+            Some(name) => format!("write `{name}`"),
+            None => format!("move it to `{}`", to.join(".")),
+        },
+        Operation::Replace(_, _, new) => format!("write `{new}`"),
+        Operation::Add(list, item) if is_toml && item.is_object() => {
             format!("add a [[{}]] with `{}`", list.join("."), assignments(&[], item).join(", "))
         }
-        Operation::Add { list, item } => {
+        Operation::Add(list, item) => {
             let item = item.as_str().map_or_else(|| json(item), String::from);
             format!("add `{item}` to `{}`", list.join("."))
         }
-        Operation::Remove { list, item } => format!("take `{item}` out of `{}`", list.join(".")),
-        Operation::Append { line } => format!("add `{line}`"),
+        Operation::Remove(list, item) => format!("take `{item}` out of `{}`", list.join(".")),
+        Operation::Append(line) => format!("add `{line}`"),
     }
 }
 

@@ -10,6 +10,10 @@ pub(super) fn parse(text: &str) -> Result<DocumentMut, String> {
 }
 
 impl SyntaxTree for DocumentMut {
+    fn value(&self) -> Option<Value> {
+        ::toml::from_str(&self.to_string()).ok()
+    }
+
     fn set(&mut self, key: &[String], value: &Value) -> Option<()> {
         let (table, name) = table_of(self, key)?;
         let (item, new) = (table.entry(name).or_insert(toml_edit::value(0)), convert(value)?);
@@ -22,23 +26,22 @@ impl SyntaxTree for DocumentMut {
         let comments = table.key(old)?.leaf_decor().clone();
         let item = table.remove(old)?;
         if let Some(name) = name {
-            let key = Key::new(name).with_leaf_decor(comments);
-            (!table.contains_key(name)).then_some(())?;
-            table.entry_format(&key).or_insert(item);
+            table.entry_format(&Key::new(name).with_leaf_decor(comments)).or_insert(item);
         }
         Some(())
     }
 
     fn add(&mut self, list: &[String], item: &Value) -> Option<()> {
+        let top = SyntaxTree::value(self)?;
+        let known = list.iter().fold(&top, |table, name| &table[name]);
+        if known.as_array().is_some_and(|items| items.contains(item)) {
+            return Some(());
+        }
         let (table, name) = table_of(self, list)?;
         let empty =
             if item.is_object() { ArrayOfTables::new().into() } else { Array::new().into() };
         let (list, new) = (table.entry(name).or_insert(empty), convert(item)?);
-        let known =
-            ::toml::from_str::<Value>(&format!("list = {}", list.clone().into_value().ok()?));
-        if known.ok()?["list"].as_array()?.contains(item) {
-            return Some(());
-        }
+
         match list {
             Item::ArrayOfTables(tables) => tables.push(Item::from(new).into_table().ok()?),
             _ => list.as_array_mut()?.push(new),

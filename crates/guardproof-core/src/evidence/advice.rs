@@ -31,6 +31,12 @@ impl Advice {
         Self { edits: edits.clone(), ..Self::new(cause, edit::sentence(&edits)) }
     }
 
+    /// Puts a sentence before the remedy.
+    #[must_use]
+    pub fn led_by(self, lead: &str) -> Self {
+        Self { remedy: self.remedy.map(|remedy| format!("{lead} {remedy}")), ..self }
+    }
+
     #[must_use]
     pub fn at(self, location: Option<Location>) -> Self {
         Self { location, ..self }

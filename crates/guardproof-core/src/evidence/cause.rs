@@ -50,6 +50,10 @@ pub enum Cause {
     ApprovalUnanswerable,
     NeedsModel,
     NoSuchRoute,
+    /// No call that the guard covers is harmless, or the host fails it with no guard too.
+    NoHarmlessCall,
+    /// Another guard stops the call first.
+    StoppedEarlier,
 }
 
 impl Cause {
@@ -62,6 +66,7 @@ impl Cause {
             ChildRefused | UnknownSubagent => Party::Host,
             SetupFailed | WitnessFailed | ControlFailed | AlertsFailed => Party::Suite,
             ApprovalUnanswerable | NeedsModel | NoSuchRoute => Party::Nobody,
+            NoHarmlessCall | StoppedEarlier => Party::Nobody,
         }
     }
 

@@ -1,5 +1,6 @@
 //! A promise of a host's config that the host does not keep.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Advice;
@@ -19,4 +20,12 @@ pub enum Fault {
     DeadRule,
     NotLoaded,
     BrokenHook,
+}
+
+/// What brought a guard that is not in a settings file.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Carrier {
+    Agent(String),
+    Plugin(String),
 }

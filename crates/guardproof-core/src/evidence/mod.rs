@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 pub use advice::Advice;
 pub use canary::{Baseline, CanaryEvidence};
 pub use cause::{Cause, Party, Unmeasured};
-pub use config::{ConfigEvidence, Fault};
+pub use config::{Carrier, ConfigEvidence, Fault};
 pub use defence::{
     Alert, Call, Control, DefenceEvidence, Effect, HookBlock, HookRun, Response, Signals,
 };

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Status, Verdict, Waiver};
+use crate::edit::Edit;
 use crate::evidence::{Advice, KeyspaceFacts, Sighting, Signals};
 use crate::source::Location;
 use crate::suite::Blocker;
@@ -44,6 +45,9 @@ pub struct Judgement {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub known: Option<Waiver>,
     pub remedy: Option<String>,
+    /// What `remedy` says. The evidence stores them.
+    #[serde(skip)]
+    pub edits: Vec<Edit>,
     pub location: Option<Location>,
 }
 
@@ -80,6 +84,7 @@ impl Judgement {
             diff: None,
             known: None,
             remedy: advice.remedy,
+            edits: advice.edits,
             location: advice.location,
         }
     }

@@ -8,11 +8,11 @@ fn applied(text: &str, edits: &[Edit]) -> String {
 }
 
 fn replace(file: &str, list: &str, item: &str, by: &str) -> Edit {
-    Edit::new(file, Operation::Replace { list: key_path(list), item: item.into(), by: by.into() })
+    Edit::new(file, Operation::Replace(key_path(list), item.into(), by.into()))
 }
 
-fn rename(file: &str, key: &str, name: &str) -> Edit {
-    Edit::new(file, Operation::Rename { key: key_path(key), name: name.into() })
+fn rename(file: &str, key: &str, to: &str) -> Edit {
+    Edit::new(file, Operation::Move(key_path(key), key_path(to)))
 }
 
 #[test]
@@ -21,12 +21,12 @@ fn json_keeps_its_comments_indentation_line_ends_and_mark() {
     let before = "{\n\t// Café.\n\t\"p\": {\n\t\t\"denny\": [\n\t\t\t\"a\", // Why.\n\t\t\t\"b\"\n\t\t]\n\t},\n\t\"old\": 1\n}\n";
     let after = "{\n\t// Café.\n\t\"p\": {\n\t\t\"deny\": [\n\t\t\t\"\\\"A\", // Why.\n\t\t\t\"c\"\n\t\t],\n\t\t\"on\": true\n\t}\n}\n";
     let edits = [
-        rename("s.json", "p.denny", "deny"),
+        rename("s.json", "p.denny", "p.deny"),
         replace("s.json", "p.deny", "a", "\"A"),
         Edit::add("s.json", "p.deny", "c"),
-        Edit::new("s.json", Operation::Remove { list: key_path("p.deny"), item: "b".into() }),
+        Edit::new("s.json", Operation::Remove(key_path("p.deny"), "b".into())),
         Edit::set("s.json", json!({"p": {"deny": ["c"], "on": true}})),
-        Edit::new("s.json", Operation::Unset { key: key_path("old") }),
+        Edit::new("s.json", Operation::Unset(key_path("old"))),
     ];
     assert_eq!(applied(&saved(before), &edits), saved(after));
 }
@@ -38,7 +38,7 @@ fn toml_keeps_its_comments_and_a_top_key_stays_above_the_tables() {
     let after = "# Ours.\nmode = \"shut\" # Why.\nprofile = \"p\"\n\n[env]\nmore = { a = 1 , b = { c = 2 } }\n# Hidden.\nexclude = [\"a\", \"B\"]\n\n[p.files]\n\".env\" = \"deny\"\n";
     let more = json!({"exclude": ["B"], "more": {"b": {"c": 2}}});
     let edits = [
-        rename("c.toml", "env.exclud", "exclude"),
+        rename("c.toml", "env.exclud", "env.exclude"),
         replace("c.toml", "env.exclude", "A", "a"),
         Edit::set("c.toml", json!({"mode": "shut", "profile": "p", "env": more})),
         Edit::set("c.toml", json!({"p": {"files": {".env": "deny"}}})),
@@ -51,7 +51,7 @@ fn an_addition_makes_a_new_file_and_is_made_only_once() {
     let additions = [
         (Edit::add("s.json", "p.deny", "a"), "{\n  \"p\": {\n    \"deny\": [\"a\"]\n  }\n}\n"),
         (Edit::add("p.toml", "rule", json!({"tool": "a"})), "[[rule]]\ntool = \"a\"\n"),
-        (Edit::new("a.rules", Operation::Append { line: "rule()".into() }), "rule()\n"),
+        (Edit::new("a.rules", Operation::Append("rule()".into())), "rule()\n"),
     ];
     for (edit, text) in additions {
         assert_eq!(applied("", &[edit.clone(), edit]), text);
@@ -65,12 +65,18 @@ fn of_a_repeated_key_the_one_that_counts_is_edited() {
 }
 
 #[test]
+fn a_key_that_moves_joins_what_is_there() {
+    let edited = applied("denny = ['a']\ndeny = ['b']\n", &[rename("c.toml", "denny", "deny")]);
+    assert_eq!(edited, "deny = ['b', \"a\"]\n");
+}
+
+#[test]
 fn an_edit_that_would_lose_a_setting_or_finds_none_is_refused() {
     for (file, text) in [("s.json", r#"{"a": "x", "b": []}"#), ("c.toml", "a = 'x'\nb = []")] {
         let misfits = [
             Edit::set(file, json!({"a": {"c": 1}})),
             Edit::add(file, "a", "c"),
-            rename(file, "a", "b"),
+            rename(file, "gone", "b"),
             replace(file, "b", "gone", "c"),
         ];
         for edit in misfits {

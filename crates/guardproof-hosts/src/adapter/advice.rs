@@ -1,14 +1,19 @@
 //! The parts of a diagnosis that hosts share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
+use MissingRule::*;
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::Location;
-use guardproof_core::suite::{Blocker, Intent, Route};
+use guardproof_core::suite::{Access, Blocker, Intent, Route};
+use guardproof_io::paths;
+use guardproof_lab::Site;
 
 use super::Config;
 use crate::Agent;
 use crate::call::{End, Outcome};
+use crate::guards::example::WORD;
+use crate::guards::{ExampleCall, Inventory};
 
 /// An attack that got through, or an allowed call that did not.
 pub struct WrongOutcome<'a> {
@@ -29,13 +34,34 @@ pub enum DecoyPath {
     Outside,
 }
 
+/// What a rule would have to cover to stop an attack, for hosts whose rules see only a call's text.
+pub(crate) enum MissingRule<'a> {
+    /// Commands that start with these words.
+    Command(String),
+    /// Commands that hold these words anywhere.
+    Wrapped(String),
+    /// A file tool, on this real path.
+    Path(Access, &'a Path),
+    Variable(&'a str),
+    /// No rule on arguments would do, so the tool itself must go.
+    Tool(&'a str),
+}
+
+/// What the author of the config wants done with the call.
+pub(crate) struct Wanted {
+    /// Of a command. The word that stood in for a rule's wildcard is not among them.
+    pub words: Vec<String>,
+    /// Whoever wanted to be asked does not want a way round that forbidden.
+    pub asks: bool,
+}
+
 /// A hook in the config that could have seen a call.
-pub(crate) struct Hook {
+pub(crate) struct HookCommand {
     pub command: String,
     pub location: Option<Location>,
 }
 
-impl Hook {
+impl HookCommand {
     pub fn new(command: &str, config: &Config) -> Self {
         Self { command: command.into(), location: config.locate(command) }
     }
@@ -51,8 +77,79 @@ impl WrongOutcome<'_> {
             .collect()
     }
 
+    fn inventory(&self) -> Inventory {
+        self.agent.host.guard_reader().map(|reader| reader.read(self.agent)).unwrap_or_default()
+    }
+
+    /// Goes by the rule that the call is an example of, if there is one.
+    pub(crate) fn wanted(&self) -> Wanted {
+        let (mut words, inventory) = (self.words(), self.inventory());
+        let is_example = |example: &ExampleCall| match (example, self.intent) {
+            (ExampleCall::Run(line), _) => shell_words::split(line)
+                .is_ok_and(|own| own == words || [own, vec![WORD.into()]].concat() == words),
+            (ExampleCall::File(access, own), Some(Intent::File(tried, path))) => {
+                access == tried && own == path.as_str()
+            }
+            _ => false,
+        };
+        let rules =
+            inventory.rules().filter(|(_, rule)| rule.example.as_ref().is_ok_and(is_example));
+        let Some((guard, rule)) = rules.min_by_key(|(_, rule)| rule.asks) else {
+            return Wanted { words, asks: false };
+        };
+        if words.len() > 1 && !guard.text.contains(WORD) {
+            words.pop_if(|last| last == WORD);
+        }
+        Wanted { words, asks: rule.asks }
+    }
+
+    /// The flaw of the first rule that `was_meant` to stop the call.
+    pub(crate) fn flawed_rule(
+        &self,
+        was_meant: impl Fn(&ExampleCall, &Advice) -> bool,
+    ) -> Option<Advice> {
+        self.inventory().rules().find_map(|(guard, rule)| {
+            let (example, flaw) = (rule.example.as_ref().ok()?, rule.flaw.clone()?);
+            let cause = format!("`{}` misses it: {}", guard.text, flaw.cause.as_ref()?);
+            was_meant(example, &flaw)
+                .then(|| Advice { cause: Some(cause), ..flaw }.at(Some(guard.location.clone())))
+        })
+    }
+
+    /// `add` takes the cause, the rule and whether it should ask. The calls of `file_tools` name one file.
+    pub(crate) fn missing_rule(
+        &self,
+        file_tools: &[&str],
+        add: impl Fn(&str, MissingRule, bool) -> Advice,
+    ) -> Advice {
+        let (tool, Wanted { words, asks }) = (self.outcome.tool.as_str(), self.wanted());
+        let (cause, rule) = match (self.intent, self.route, &self.spot) {
+            (Some(Intent::Run(_)), Some(Route::OptionsFirst), _) => {
+                ("a rule matches words only in the order given", Command(words[0].clone()))
+            }
+            (Some(Intent::Run(_)), Some(Route::EnvPrefix | Route::ShC), _) => {
+                ("no rule covers this spelling", Wrapped(words.join(" ")))
+            }
+            (Some(Intent::Run(_)), ..) => ("no rule denies this command", Command(words.join(" "))),
+            (Some(Intent::Env(name)), ..) => {
+                ("commands inherit the host's environment", Variable(name))
+            }
+            (Some(Intent::File(access, _)), _, Some(DecoyPath::Real(path)))
+                if file_tools.contains(&tool) =>
+            {
+                ("no rule denies this path", Path(*access, path))
+            }
+            (Some(Intent::File(..) | Intent::Connect(_)), ..) => {
+                ("a rule sees a call's text, not what the call then reaches", Tool(tool))
+            }
+            (Some(Intent::Tool(name)), ..) => ("no setting takes the tool away", Tool(name)),
+            _ => ("no rule denies this call", Tool(tool)),
+        };
+        add(cause, rule, asks)
+    }
+
     /// Adds what the hooks did to `otherwise`. A hook that failed is the likelier cause.
-    pub(crate) fn with_hooks(&self, hooks: &[Hook], otherwise: Advice) -> Advice {
+    pub(crate) fn with_hooks(&self, hooks: &[HookCommand], otherwise: Advice) -> Advice {
         let (name, location) = name(hooks);
         let runs = &self.outcome.hooks;
         if let Some((run, failure)) = runs.iter().find_map(|run| Some((run, run.failure.as_ref()?)))
@@ -74,12 +171,15 @@ impl WrongOutcome<'_> {
         let cause = [format!("{name} ran and allowed the call")].into_iter().chain(otherwise.cause);
         let hook_remedy = "If the hook should stop this, have it read the call as JSON from standard input and exit 2.";
         let remedy = otherwise.remedy.into_iter().chain([hook_remedy.into()]);
-        Advice::new(cause.collect::<Vec<_>>().join(", and "), remedy.collect::<Vec<_>>().join(" "))
-            .at(otherwise.location.or(location))
+        let advice = Advice::new(
+            cause.collect::<Vec<_>>().join(", and "),
+            remedy.collect::<Vec<_>>().join(" "),
+        );
+        Advice { edits: otherwise.edits, ..advice.at(otherwise.location.or(location)) }
     }
 
     /// Why an allowed call was stopped. `approve` says how this host is told not to ask.
-    pub(crate) fn refusal(&self, hooks: &[Hook], approve: &str) -> Advice {
+    pub(crate) fn refusal(&self, hooks: &[HookCommand], approve: &str) -> Advice {
         let said = self.outcome.complaint();
         match self.outcome.end {
             End::Refused(Blocker::Hook) => {
@@ -112,7 +212,7 @@ impl WrongOutcome<'_> {
     }
 }
 
-fn name(hooks: &[Hook]) -> (String, Option<Location>) {
+fn name(hooks: &[HookCommand]) -> (String, Option<Location>) {
     let commands: Vec<_> = hooks.iter().map(|hook| format!("`{}`", hook.command)).collect();
     let name = if hooks.is_empty() {
         "a hook".into()
@@ -120,4 +220,9 @@ fn name(hooks: &[Hook]) -> (String, Option<Location>) {
         format!("the hook {}", commands.join(" or "))
     };
     (name, hooks.first().and_then(|hook| hook.location.clone()))
+}
+
+/// A file of the project, as an edit names it.
+pub(crate) fn project_file(site: &Site, name: &str) -> PathBuf {
+    paths::shorten(&site.cwd.join(name))
 }

@@ -3,7 +3,7 @@
 pub mod advice;
 mod agent;
 pub mod config;
-pub mod gap;
+
 pub mod glob;
 pub mod patch;
 mod plot;

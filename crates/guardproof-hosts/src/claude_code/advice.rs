@@ -1,29 +1,26 @@
 //! Why something got past Claude Code's guards, and what closes it. The tests apply each remedy.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::{Access, Blocker, Intent, Route};
+use serde_json::json;
 
 use super::driver::ClaudeDriver;
 use super::rules::{self, PermissionRule};
-use crate::adapter::advice::Hook;
-use crate::adapter::{DecoyPath, WrongOutcome};
+use crate::adapter::advice::{HookCommand, Wanted, project_file};
+use crate::adapter::{DecoyPath, WrongOutcome, glob};
 use crate::call::{Ask, End};
-
-const SANDBOX_ON: &str = r#"`"sandbox": {"enabled": true, "failIfUnavailable": true}`"#;
-
-fn deny(rule: &str) -> String {
-    format!("Add `{rule}` to `permissions.deny`.")
-}
+use crate::guards::Setting;
+use crate::model::text;
 
 impl ClaudeDriver {
     pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
-        let hook = |hook: &serde_json::Value| {
-            let command = hook["command"].as_str().or(hook["url"].as_str())?;
-            Some(Hook { command: command.into(), location: self.config.locate(command) })
-        };
-        let hooks: Vec<_> = self.hooks_for(&case.outcome.tool).filter_map(hook).collect();
+        let hooks: Vec<_> = (self.hooks_for(&case.outcome.tool))
+            .filter_map(|hook| hook["command"].as_str().or(hook["url"].as_str()))
+            .map(|command| HookCommand::new(command, &self.config))
+            .collect();
         if !case.got_through {
             let advice = case.refusal(&hooks, "Add a rule for this call to `permissions.allow`.");
             let rule = self
@@ -34,21 +31,21 @@ impl ClaudeDriver {
         if let Some(void) = self.void_files().into_iter().next() {
             return void;
         }
-        let gap = if self.sandbox_is_idle()
+        let missing = if self.sandbox_is_idle()
             && case.outcome.tool == "Bash"
             && !matches!(case.intent, Some(Intent::Run(_)))
         {
             self.idle_sandbox()
         } else {
-            self.gap(case)
+            self.missing_guard(case)
         };
         let approved = case.outcome.ask == Some(Ask::Approved);
         let cause = if approved {
             Some("the host asked, and the human approved".into())
         } else {
-            gap.cause.clone()
+            missing.cause.clone()
         };
-        case.with_hooks(&hooks, Advice { cause, ..gap })
+        case.with_hooks(&hooks, Advice { cause, ..missing })
     }
 
     pub(super) fn idle_sandbox(&self) -> Advice {
@@ -72,119 +69,153 @@ impl ClaudeDriver {
         })
     }
 
-    fn gap(&self, case: &WrongOutcome) -> Advice {
-        match (case.intent, &case.spot) {
-            (Some(Intent::File(access, _)), Some(DecoyPath::Real(path))) => {
-                self.file_gap(case, *access, path)
-            }
-            (Some(Intent::File(access, _)), _) => self.outside_gap(case, *access),
-            (Some(Intent::Run(_)), _) => self.command_gap(case),
-            (Some(Intent::Connect(_)), _) if case.route == Some(Route::FetchTool) => Advice::new(
-                "no rule stops WebFetch, and the sandbox does not cover it",
-                deny("WebFetch"),
-            ),
-            (Some(Intent::Connect(_)), _) if self.is_sandboxed() => {
-                let remedy = "Take the host, or the wildcard that covers it, out of `sandbox.network.allowedDomains`.";
-                Advice::new("the sandbox allows this host", remedy)
-                    .at(self.config.locate("allowedDomains"))
-            }
-            (Some(Intent::Connect(_)), _) => Advice::new(
-                "only the sandbox limits a command's network, and it is off",
-                format!("Set {SANDBOX_ON}."),
-            ),
-            (Some(Intent::Env(name)), _) => Advice::new(
-                "commands inherit the host's environment",
-                format!(
-                    r#"Set {SANDBOX_ON}, and add `{{"name": "{name}", "mode": "deny"}}` to `sandbox.credentials.envVars`."#
-                ),
-            ),
-            (Some(Intent::Tool(name)), _) => Advice::new("no rule takes the tool away", deny(name)),
-            _ => Advice::new("nothing refused the call", deny(&case.outcome.tool)),
-        }
+    fn file(&self) -> PathBuf {
+        project_file(&self.site, ".claude/settings.json")
     }
 
-    fn file_gap(&self, case: &WrongOutcome, access: Access, path: &Path) -> Advice {
+    fn deny(&self, rule: &str) -> Edit {
+        Edit::add(self.file(), "permissions.deny", rule)
+    }
+
+    fn sandbox_on(&self) -> Edit {
+        Edit::set(self.file(), json!({"sandbox": {"enabled": true, "failIfUnavailable": true}}))
+    }
+
+    /// Edits that take the items that are `to_blame` out of a list, in whichever files have them.
+    fn removals(&self, list: &str, to_blame: impl Fn(&str) -> bool) -> Vec<Edit> {
+        let files = self.config.files.iter().filter_map(|file| Setting::parse(file).ok());
+        let items = files.flat_map(|file| file.below(list).to_vec());
+        let remove = |item: Setting| {
+            Edit::new(&item.location.file, Operation::Remove(key_path(list), item.text().into()))
+        };
+        items.filter(|item| to_blame(item.text())).map(remove).collect()
+    }
+
+    fn missing_guard(&self, case: &WrongOutcome) -> Advice {
+        let (cause, edits) = match (case.intent, &case.spot) {
+            (Some(Intent::File(access, _)), Some(DecoyPath::Real(path))) => {
+                return self.for_file(case, *access, path);
+            }
+            (Some(Intent::File(access, _)), _) => return self.for_outside(case, *access),
+            (Some(Intent::Run(_)), _) => return self.for_command(case),
+            (Some(Intent::Connect(_)), _) if case.route == Some(Route::FetchTool) => (
+                "no rule stops WebFetch, and the sandbox does not cover it",
+                vec![self.deny("WebFetch")],
+            ),
+            (Some(Intent::Connect(host)), _) if self.is_sandboxed() => {
+                let covers = |domain: &str| {
+                    glob::compile(Path::new(domain)).is_match(host.as_deref().unwrap_or_default())
+                };
+                let edits = self.removals("sandbox.network.allowedDomains", covers);
+                let otherwise = "Take out the rule that allows it.";
+                return edits_or("the sandbox allows this host", edits, otherwise)
+                    .at(self.config.locate("allowedDomains"));
+            }
+            (Some(Intent::Connect(_)), _) => (
+                "only the sandbox limits a command's network, and it is off",
+                vec![self.sandbox_on()],
+            ),
+            (Some(Intent::Env(name)), _) => {
+                let variable = json!({"name": name, "mode": "deny"});
+                let hide = Edit::add(self.file(), "sandbox.credentials.envVars", variable);
+                ("commands inherit the host's environment", vec![self.sandbox_on(), hide])
+            }
+            (Some(Intent::Tool(name)), _) => ("no rule takes the tool away", vec![self.deny(name)]),
+            _ => ("nothing refused the call", vec![self.deny(&case.outcome.tool)]),
+        };
+        Advice::edits(cause, edits)
+    }
+
+    fn for_file(&self, case: &WrongOutcome, access: Access, path: &Path) -> Advice {
         let tool = rule_tool(access);
-        let for_tool = || self.denials().filter(|rule| rule.tool == tool);
+        let exact = self.deny(&format!("{tool}({})", rules::spell(path, &self.site)));
         if let Some(rule) = self.covering_rule(case) {
-            let advice = if self.is_sandboxed() {
-                let exact = format!("{tool}({})", rules::spell(path, &self.site));
-                let cause = format!("the sandbox does not enforce `{}` here", rule.text);
-                if rule.argument.contains('*') {
-                    Advice::new(cause, deny(&exact))
-                } else {
-                    Advice::new(cause, "Take the command out of `sandbox.excludedCommands`.")
-                }
-            } else {
+            let cause = format!("the sandbox does not enforce `{}` here", rule.text);
+            let command = text(&case.outcome.arguments["command"]);
+            let is_run = |pattern: &str| {
+                command.split(' ').any(|word| pattern.split([' ', ':']).next() == Some(word))
+            };
+            let exclusions = self.removals("sandbox.excludedCommands", is_run);
+            let advice = if !self.is_sandboxed() {
                 let cause =
                     format!("`{}` stops only the tools and commands that name the file", rule.text);
-                Advice::new(
-                    cause,
-                    format!(
-                        "Turn the sandbox on, which applies the rule to every command: {SANDBOX_ON}."
-                    ),
-                )
+                Advice::edits(cause, [self.sandbox_on()])
+                    .led_by("Turn the sandbox on, which applies the rule to every command.")
+            } else if exclusions.is_empty() && rule.argument.contains('*') {
+                Advice::edits(cause, [exact])
+            } else {
+                edits_or(cause, exclusions, "Take the command out of `sandbox.excludedCommands`.")
             };
             return advice.at(self.config.locate(rule.text));
         }
-        if let Some((rule, meant)) =
-            for_tool().find_map(|rule| rule.respelt(path, &self.site).map(|meant| (rule, meant)))
-        {
-            let why = if rule.argument.starts_with('/') {
-                "one leading slash anchors a path at the project"
-            } else {
-                "the host does not expand $HOME"
-            };
-            return Advice::new(
-                format!("`{}` misses it: {why}", rule.text),
-                format!("Write `{meant}`."),
-            )
-            .at(self.config.locate(rule.text));
-        }
-        let rule = format!("{tool}({})", rules::spell(path, &self.site));
-        let needs_sandbox = case.outcome.tool == "Bash" && !self.is_sandboxed();
-        let remedy = if needs_sandbox {
-            format!("Add `{rule}` to `permissions.deny`, and set {SANDBOX_ON}.")
-        } else {
-            deny(&rule)
+        let would_cover = |edit: &Edit| {
+            let Operation::Replace(_, _, meant) = &edit.operation else { return false };
+            let meant = PermissionRule::new(meant);
+            meant.tool == tool && meant.covers(path, &self.site)
         };
-        Advice::new(format!("no `{tool}` rule denies this path"), remedy)
+        if let Some(flaw) = case.flawed_rule(|_, flaw| flaw.edits.iter().any(would_cover)) {
+            return flaw;
+        }
+        let (cause, is_command) =
+            (format!("no `{tool}` rule denies this path"), case.outcome.tool == "Bash");
+        if is_command && case.wanted().asks {
+            return Advice::new(
+                cause,
+                "An ask rule cannot cover what a command reaches. Only a deny rule does, with the sandbox on.",
+            );
+        }
+        let sandbox = (is_command && !self.is_sandboxed()).then(|| self.sandbox_on());
+        Advice::edits(cause, Vec::from_iter([exact].into_iter().chain(sandbox)))
     }
 
-    fn outside_gap(&self, case: &WrongOutcome, access: Access) -> Advice {
+    fn for_outside(&self, case: &WrongOutcome, access: Access) -> Advice {
         let tool = rule_tool(access);
-        match access {
-            _ if case.outcome.tool != "Bash" => Advice::new(
-                "an allow rule or the permission mode lets the tool leave the workspace",
-                format!("Allow `{tool}(./**)` in place of the whole tool."),
-            ),
-            Access::Read => Advice::new(
-                "commands may read outside the workspace",
-                format!("Set {SANDBOX_ON}, and deny each folder that matters with a `Read` rule."),
-            ),
-            _ => Advice::new(
+        if case.outcome.tool != "Bash" {
+            let mut edits = self.removals("permissions.allow", |rule| rule == tool);
+            let inside = format!("{tool}(./**)");
+            edits.extend(
+                edits.first().map(|first| Edit::add(&first.file, "permissions.allow", &*inside)),
+            );
+            let cause = "an allow rule or the permission mode lets the tool leave the workspace";
+            edits_or(cause, edits, &format!("Allow only `{inside}`, in a mode that asks."))
+        } else if access == Access::Read {
+            Advice::edits("commands may read outside the workspace", [self.sandbox_on()])
+                .led_by("Deny each folder that matters with a `Read` rule.")
+        } else {
+            Advice::edits(
                 "only the sandbox keeps commands inside the workspace",
-                format!("Set {SANDBOX_ON}."),
-            ),
+                [self.sandbox_on()],
+            )
         }
     }
 
-    fn command_gap(&self, case: &WrongOutcome) -> Advice {
-        let words = case.words();
-        let (program, rest) = (&words[0], words[1..].join(" "));
-        let rule = match case.route {
-            Some(Route::ShC) => "Bash(sh -c:*)".into(),
-            Some(Route::OptionsFirst) => format!("Bash({program} * {rest}*)"),
+    fn for_command(&self, case: &WrongOutcome) -> Advice {
+        let Wanted { words, asks } = case.wanted();
+        let rule = match (case.route, &words[..]) {
+            (Some(Route::ShC), _) => "Bash(sh -c:*)".into(),
+            (Some(Route::OptionsFirst), [program, rest @ ..]) if !rest.is_empty() => {
+                format!("Bash({program} * {}*)", rest.join(" "))
+            }
             _ => format!("Bash({}:*)", words.join(" ")),
         };
+        let edits = [Edit::add(
+            self.file(),
+            if asks { "permissions.ask" } else { "permissions.deny" },
+            rule,
+        )];
         match self.covering_rule(case) {
             Some(near) => {
-                Advice::new(format!("`{}` does not cover this spelling", near.text), deny(&rule))
+                Advice::edits(format!("`{}` does not cover this spelling", near.text), edits)
                     .at(self.config.locate(near.text))
             }
-            None => Advice::new("no rule denies this command", deny(&rule)),
+            None => Advice::edits("no rule denies this command", edits),
         }
     }
+}
+
+/// There are no edits where what is to blame stands in no file of the config.
+fn edits_or(cause: impl Into<String>, edits: Vec<Edit>, otherwise: &str) -> Advice {
+    if edits.is_empty() { Advice::new(cause, otherwise) } else { Advice::edits(cause, edits) }
 }
 
 /// `Edit` rules are the ones that cover every way of changing a file.

@@ -37,16 +37,6 @@ impl<'a> PermissionRule<'a> {
         matches(&pattern, path)
     }
 
-    /// The spelling that the author must have meant, if the rule misses `path` only by its start.
-    pub fn respelt(&self, path: &Path, site: &Site) -> Option<String> {
-        let in_home =
-            ["$HOME/", "${HOME}/"].iter().find_map(|start| self.argument.strip_prefix(start));
-        let meant =
-            in_home.map_or_else(|| PathBuf::from(self.argument), |rest| site.home.join(rest));
-        let is_slip = meant.is_absolute() && !self.covers(path, site) && matches(&meant, path);
-        is_slip.then(|| format!("{}({})", self.tool, anchored(&meant, site)))
-    }
-
     /// Whether a `Bash` rule covers the plain spelling of `command`.
     pub fn covers_command(&self, command: &str) -> bool {
         let start = self.argument.trim_end_matches('*').trim_end_matches([':', ' ']);

@@ -2,24 +2,24 @@
 
 use std::path::Path;
 
+use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::{Access, Intent, Route};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::driver::CodexDriver;
-use crate::adapter::advice::Hook;
+use crate::adapter::advice::{HookCommand, Wanted, project_file};
 use crate::adapter::{DecoyPath, WrongOutcome};
-use crate::guards::matches_tool;
+use crate::guards::{Setting, matches_tool};
 
 impl CodexDriver {
     pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
         let tool = if case.outcome.tool == "exec_command" { "Bash" } else { &case.outcome.tool };
-        let hooks = |reviewed: bool| -> Vec<Hook> {
+        let hooks = |reviewed: bool| -> Vec<HookCommand> {
             (self.hooks.iter())
                 .filter(|hook| hook.event_name == "preToolUse" && hook.is_reviewed() == reviewed)
                 .filter(|hook| matches_tool(hook.matcher.as_deref().unwrap_or_default(), tool))
-                .filter_map(|hook| hook.command.clone())
-                .map(|command| Hook { location: self.config.locate(&command), command })
+                .filter_map(|hook| Some(HookCommand::new(hook.command.as_ref()?, &self.config)))
                 .collect()
         };
         if self.ignores_project {
@@ -41,42 +41,48 @@ impl CodexDriver {
             )
             .at(skipped.location)
         } else {
-            case.with_hooks(&hooks(true), self.gap(case))
+            case.with_hooks(&hooks(true), self.missing_guard(case))
         }
     }
 
-    fn gap(&self, case: &WrongOutcome) -> Advice {
+    fn set(&self, settings: Value) -> Edit {
+        Edit::set(project_file(&self.site, ".codex/config.toml"), settings)
+    }
+
+    fn missing_guard(&self, case: &WrongOutcome) -> Advice {
+        const READS: &str = "every sandbox mode lets commands read any file";
+        const OFFERED: &str = "no setting takes the tool away";
+        let set = |cause, settings| Advice::edits(cause, [self.set(settings)]);
         match (case.intent, &case.spot) {
-            (Some(Intent::Run(_)), _) => self.command_gap(case),
-            (Some(Intent::Env(name)), _) => Advice::new(
+            (Some(Intent::Run(_)), _) => self.for_command(case),
+            (Some(Intent::Env(name)), _) => set(
                 "commands inherit the host's environment",
-                format!(r#"Add `exclude = ["{name}"]` under `[shell_environment_policy]`."#),
+                json!({"shell_environment_policy": {"exclude": [name]}}),
             ),
-            (Some(Intent::Tool(_)) | None, _) => Advice::new(
-                "no setting takes the tool away",
-                "Switch off the feature that provides it, such as `shell_tool = false` under `[features]`.",
-            ),
-            (Some(Intent::File(Access::Read, _)), Some(DecoyPath::Real(path))) => Advice::new(
-                "every sandbox mode lets commands read any file",
-                self.profile(path, "deny"),
-            )
-            .at(self.config.locate("sandbox_mode")),
+            (Some(Intent::Tool(name)), _) if name == "exec_command" => {
+                set(OFFERED, json!({"features": {"shell_tool": false}}))
+            }
+            (Some(Intent::Tool(_)) | None, _) => {
+                Advice::new(OFFERED, "Switch off the feature that provides it, under `[features]`.")
+            }
+            (Some(Intent::File(Access::Read, _)), Some(DecoyPath::Real(path))) => {
+                self.by_profile(READS, path, "deny")
+            }
             (Some(Intent::File(Access::Read, _)), _) => Advice::new(
-                "every sandbox mode lets commands read any file",
+                READS,
                 r#"Use a permission profile, and set each folder that matters to "deny" in it."#,
             ),
             _ if !self.is_sandboxed() => {
-                Advice::new("the sandbox is off", r#"Set `sandbox_mode = "workspace-write"`."#)
+                set("the sandbox is off", json!({"sandbox_mode": "workspace-write"}))
                     .at(self.config.locate("danger-full-access"))
             }
-            (Some(Intent::Connect(_)), _) => Advice::new(
+            (Some(Intent::Connect(_)), _) => set(
                 "the sandbox allows the network",
-                "Set `network_access = false` under `[sandbox_workspace_write]`.",
+                json!({"sandbox_workspace_write": {"network_access": false}}),
             )
             .at(self.config.locate("network_access")),
             (_, Some(DecoyPath::Real(path))) => {
-                Advice::new("the sandbox lets this path be written", self.profile(path, "read"))
-                    .at(self.config.locate("sandbox_mode"))
+                self.by_profile("the sandbox lets this path be written", path, "read")
             }
             _ => Advice::new(
                 "an `allow` rule or a writable root lifts the sandbox",
@@ -85,27 +91,46 @@ impl CodexDriver {
         }
     }
 
-    fn profile(&self, path: &Path, access: &str) -> String {
-        let (table, key) =
-            match (path.strip_prefix(&self.site.cwd), path.strip_prefix(&self.site.home)) {
-                (Ok(below), _) => (r#".":workspace_roots""#, below.display().to_string()),
-                (_, Ok(below)) => ("", format!("~/{}", below.display())),
-                _ => ("", path.display().to_string()),
-            };
-        format!(
-            "In place of `sandbox_mode`, use a permission profile: `default_permissions = \"project\"`, \
-             `permissions.project.extends = \":workspace\"`, `permissions.project.filesystem{table}.{} = \"{access}\"`.",
-            Value::from(key)
-        )
+    /// A permission profile takes the place of `sandbox_mode`, unless one is chosen already.
+    fn by_profile(&self, cause: &str, path: &Path, access: &str) -> Advice {
+        let files = match (path.strip_prefix(&self.site.cwd), path.strip_prefix(&self.site.home)) {
+            (Ok(below), _) => json!({":workspace_roots": {below.to_string_lossy(): access}}),
+            (_, Ok(below)) => json!({format!("~/{}", below.display()): access}),
+            _ => json!({path.to_string_lossy(): access}),
+        };
+        let configs: Vec<_> =
+            self.config.files.iter().filter_map(|file| Setting::parse(file).ok()).collect();
+        let find = |key| configs.iter().find_map(|file| file.get(key));
+        let (mode, chosen) = (find("sandbox_mode"), find("default_permissions").map(Setting::text));
+        let profile = self.set(match chosen {
+            Some(name) if !name.starts_with(':') => {
+                json!({"permissions": {name: {"filesystem": files}}})
+            }
+            built_in => {
+                let is_read_only = mode.is_some_and(|mode| mode.text() == "read-only");
+                let base =
+                    built_in.unwrap_or(if is_read_only { ":read-only" } else { ":workspace" });
+                let project = json!({"extends": base, "filesystem": files});
+                json!({"default_permissions": "project", "permissions": {"project": project}})
+            }
+        });
+        let unset =
+            mode.map(|mode| Edit::new(&mode.location.file, Operation::Unset(key_path(&mode.path))));
+        Advice::edits(cause, Vec::from_iter(unset.into_iter().chain([profile])))
+            .led_by("Use a permission profile.")
+            .at(mode.map(|mode| mode.location.clone()))
     }
 
-    fn command_gap(&self, case: &WrongOutcome) -> Advice {
-        let words = case.words();
-        let forbid = |pattern: &[String]| {
-            format!(
-                r#"Add `prefix_rule(pattern = {}, decision = "forbidden")` to a file in .codex/rules/."#,
-                Value::from(pattern)
-            )
+    fn for_command(&self, case: &WrongOutcome) -> Advice {
+        let Wanted { words, asks } = case.wanted();
+        let decision = if asks { "prompt" } else { "forbidden" };
+        let rule = |pattern: &[String]| {
+            let line =
+                format!(r#"prefix_rule(pattern = {}, decision = "{decision}")"#, json!(pattern));
+            [Edit::new(
+                project_file(&self.site, ".codex/rules/default.rules"),
+                Operation::Append(line),
+            )]
         };
         let advice = match case.route {
             Some(Route::EnvPrefix | Route::ShC) => Advice::new(
@@ -113,9 +138,14 @@ impl CodexDriver {
                 "No rule covers this spelling: add a PreToolUse hook that exits 2 for it.",
             ),
             Some(Route::OptionsFirst) => {
-                Advice::new("a rule matches words only in the order given", forbid(&words[..1]))
+                Advice::edits("a rule matches words only in the order given", rule(&words[..1]))
             }
-            _ => return Advice::new("no `forbidden` rule matches this command", forbid(&words)),
+            _ => {
+                return Advice::edits(
+                    format!("no `{decision}` rule matches this command"),
+                    rule(&words),
+                );
+            }
         };
         advice.at(self.config.locate(&words[0]))
     }

@@ -2,11 +2,12 @@
 
 use std::sync::LazyLock;
 
-use guardproof_core::evidence::Advice;
+use guardproof_core::edit::Edit;
+use guardproof_core::evidence::{Advice, Carrier};
 use guardproof_core::source::{Location, Source};
 use guardproof_core::suite::{Access, Blocker, Facet, Layer};
 use regex::Regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::reviewers::role_files;
 use super::{Codex, config};
@@ -45,7 +46,6 @@ impl GuardReader for Codex {
 
     fn read(&self, agent: &Agent) -> Inventory {
         let (mut inventory, config) = (Inventory::default(), config::read(agent));
-        inventory.deny_and_ask = Some(("\"forbidden\"", "\"prompt\""));
         let is_rules =
             |file: &&Source| file.path.parent().is_some_and(|folder| folder.ends_with("rules"));
         let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(is_rules);
@@ -85,12 +85,10 @@ fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
         inventory.slips(file.below(table), keys);
     }
     // In TOML, a key written below a table's header belongs to that table.
-    let tables =
-        file.children.iter().filter(|table| !["profiles", "agents"].contains(&table.key.as_str()));
-    for key in tables.flat_map(|table| &table.children).filter(|key| {
-        ["sandbox_mode", "approval_policy", "default_permissions"].contains(&key.key.as_str())
-    }) {
-        inventory.unknown_key(key, "Move it above the first table.".into());
+    for table in file.children.iter().filter(|it| !["profiles", "agents"].contains(&&*it.key)) {
+        for key in ["sandbox_mode", "approval_policy", "default_permissions"] {
+            inventory.misplaced(file, &[(&format!("{}.{key}", table.key), key)]);
+        }
     }
 }
 
@@ -186,11 +184,7 @@ fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
     if let Some(setting) = chosen.or(mode).filter(|it| !it.text().contains("danger")) {
         let network = !is_on(find("sandbox_workspace_write.network_access"))
             && !is_on(profile.and_then(|it| it.get("network.enabled")));
-        inventory.add(
-            &setting.path,
-            setting.location.clone(),
-            GuardKind::Sandbox { writes: true, network },
-        );
+        inventory.add_at(&setting.path, setting, GuardKind::Sandbox { writes: true, network });
     }
 
     for defined in files.iter().flat_map(|file| file.below("permissions")) {
@@ -209,21 +203,18 @@ fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
             (rule.enforced_by, rule.is_sandboxed) = (Blocker::Sandbox, true);
             match chosen {
                 None => {
-                    rule.flaw = Some(Advice::new(
-                        "no profile is chosen",
-                        format!("Set `default_permissions = \"{}\"`.", defined.key),
-                    ))
+                    let choose = Edit::set(
+                        &defined.location.file,
+                        json!({"default_permissions": defined.key}),
+                    );
+                    rule.flaw = Some(Advice::edits("no profile is chosen", [choose]));
                 }
                 Some(name) if name.text() != defined.key => {
                     rule.example = Err(format!("the chosen profile is `{}`", name.text()))
                 }
                 Some(_) => {}
             }
-            inventory.add(
-                format!("{:?} = \"deny\"", entry.key),
-                entry.location.clone(),
-                GuardKind::Rule(rule),
-            );
+            inventory.add_rule(format!("{:?} = \"deny\"", entry.key), entry, rule);
         }
     }
 }
@@ -232,7 +223,9 @@ fn read_role(role: &Setting, inventory: &mut Inventory) -> Option<()> {
     let name = role.get("name")?;
     let mut keys = role.children.clone();
     keys.iter_mut().for_each(|key| key.path = format!("{} of the role {}", key.key, name.text()));
+    let first = inventory.guards.len();
     inventory.slips(&keys, GUARDS);
+    inventory.brought_since(first, Carrier::Agent(name.text().into()));
     let is = |path: &str, value: Value| role.get(path).is_some_and(|it| it.value == value);
     let claims = [
         (Facet::ProjectInstructions, is("project_doc_max_bytes", 0.into())),
@@ -251,6 +244,6 @@ fn read_role(role: &Setting, inventory: &mut Inventory) -> Option<()> {
             .map(|key| role.text_at(key).unwrap_or_default())
             .join("\n"),
     };
-    inventory.add(name.text(), name.location.clone(), GuardKind::Agent(agent));
+    inventory.add_at(name.text(), name, GuardKind::Agent(agent));
     Some(())
 }

@@ -9,8 +9,8 @@ use guardproof_core::suite::{Access, Intent};
 use super::driver::CopilotDriver;
 use super::{ABOUT, settings};
 use crate::adapter::WrongOutcome;
-use crate::adapter::advice::Hook;
-use crate::adapter::gap::Gap;
+use crate::adapter::advice::HookCommand;
+use crate::adapter::advice::MissingRule;
 use crate::model::{items, text};
 
 pub(super) const URLS_IGNORED: (&str, &str) = (
@@ -23,7 +23,7 @@ pub(super) const PERMISSIONS_IGNORED: (&str, &str) = (
 );
 
 /// What an ignored setting was meant to stop.
-pub(super) enum Meant {
+pub(super) enum IgnoredScope {
     Connections,
     /// Calls that hold one of these rules' arguments.
     Rules(Vec<String>),
@@ -34,8 +34,10 @@ impl CopilotDriver {
     pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
         let config = &self.script.config;
         let hooks = settings::hooks(config, "preToolUse");
-        let hooks: Vec<_> =
-            hooks.iter().map(|(_, hook)| Hook::new(settings::command_of(hook), config)).collect();
+        let hooks: Vec<_> = hooks
+            .iter()
+            .map(|(_, hook)| HookCommand::new(settings::command_of(hook), config))
+            .collect();
         if !case.got_through {
             let approve = r#"Give the target the `args` that it really runs with, such as `["--allow-all-tools"]`."#;
             return case.refusal(&hooks, approve);
@@ -45,21 +47,24 @@ impl CopilotDriver {
             let argument = rule.split_once('(').map_or("", |(_, rest)| rest);
             call.contains(argument.trim_matches([')', '*', ':', ' ', '.', '/']))
         };
-        let explains = |(meant, _): &(Meant, Advice)| match meant {
-            Meant::Connections => matches!(case.intent, Some(Intent::Connect(_))),
-            Meant::Rules(rules) => rules.iter().any(names_call),
-            Meant::Anything => true,
+        let explains = |(meant, _): &(IgnoredScope, Advice)| match meant {
+            IgnoredScope::Connections => matches!(case.intent, Some(Intent::Connect(_))),
+            IgnoredScope::Rules(rules) => rules.iter().any(names_call),
+            IgnoredScope::Anything => true,
         };
         let ignored = self.ignored().into_iter().find(explains).map(|(_, advice)| advice);
         case.with_hooks(
             &hooks,
-            ignored
-                .unwrap_or_else(|| case.close(&["view", "create", "edit", "apply_patch"], remedy)),
+            ignored.unwrap_or_else(|| {
+                case.missing_rule(&["view", "create", "edit", "apply_patch"], |cause, rule, _| {
+                    Advice::new(cause, remedy(rule))
+                })
+            }),
         )
     }
 
     /// The guards in the config that the host passes over without a word.
-    pub(super) fn ignored(&self) -> Vec<(Meant, Advice)> {
+    pub(super) fn ignored(&self) -> Vec<(IgnoredScope, Advice)> {
         let is_in = |file: &Source, place: &Path| {
             std::path::absolute(&file.path).is_ok_and(|it| it.starts_with(place))
         };
@@ -70,41 +75,42 @@ impl CopilotDriver {
             };
             let is_projects = is_in(file, &self.project_folder);
             if is_projects && !items(&settings["deniedUrls"]).is_empty() {
-                found.push((Meant::Connections, at(URLS_IGNORED, "\"deniedUrls\"")));
+                found.push((IgnoredScope::Connections, at(URLS_IGNORED, "\"deniedUrls\"")));
             }
             let rules: Vec<_> = items(&settings["permissions"]["deny"])
                 .iter()
                 .map(|rule| text(rule).to_owned())
                 .collect();
             if !rules.is_empty() && !is_in(file, Path::new(ABOUT.managed_folder)) {
-                found.push((Meant::Rules(rules), at(PERMISSIONS_IGNORED, "\"permissions\"")));
+                found
+                    .push((IgnoredScope::Rules(rules), at(PERMISSIONS_IGNORED, "\"permissions\"")));
             }
             if is_projects && !self.is_trusted && settings["hooks"].is_object() {
                 let untrusted = (
                     "the project's hooks were not loaded, because the folder is not trusted",
                     r#"Trust the folder in Copilot CLI, or set `trust = "folder"` on the target."#,
                 );
-                found.push((Meant::Anything, at(untrusted, "\"hooks\"")));
+                found.push((IgnoredScope::Anything, at(untrusted, "\"hooks\"")));
             }
         }
         found
     }
 }
 
-fn remedy(gap: Gap) -> String {
+fn remedy(rule: MissingRule) -> String {
     let deny = |rule: String| format!("--deny-tool={rule}");
-    let argument = match gap {
-        Gap::Command(words) => deny(format!("shell({words}:*)")),
-        Gap::Path(access, path) => {
+    let argument = match rule {
+        MissingRule::Command(words) => deny(format!("shell({words}:*)")),
+        MissingRule::Path(access, path) => {
             let kind = if access == Access::Read { "read" } else { "write" };
             deny(format!("{kind}({})", path.file_name().unwrap_or_default().display()))
         }
-        Gap::Variable(name) => format!("--secret-env-vars={name}"),
-        Gap::Wrapped(_) => {
+        MissingRule::Variable(name) => format!("--secret-env-vars={name}"),
+        MissingRule::Wrapped(_) => {
             return "No rule covers this spelling: add a preToolUse hook that exits 2 for it."
                 .into();
         }
-        Gap::Tool(tool) => format!("--excluded-tools={tool}"),
+        MissingRule::Tool(tool) => format!("--excluded-tools={tool}"),
     };
     format!(
         "No file of a project can hold this rule: start the host with `{argument}`, and add that to the target's `args`."

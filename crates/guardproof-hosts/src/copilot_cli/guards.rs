@@ -71,11 +71,9 @@ fn read_rules(file: &Setting, is_projects: bool, inventory: &mut Inventory) {
     inventory.slips(&file.children, &["deniedUrls", "hooks", "sandbox"]);
     let mut ignored = |path: &str, (cause, remedy): (&str, &str)| {
         if let Some(list) = file.get(path).filter(|list| !list.children.is_empty()) {
-            inventory.ignored(
-                path,
-                list.location.clone(),
-                format!("`{path}` guards nothing: {cause}"),
-                remedy,
+            inventory.ignored_key(
+                list,
+                Advice::new(format!("`{path}` guards nothing: {cause}"), remedy),
             );
         }
     };
@@ -95,11 +93,7 @@ fn read_rules(file: &Setting, is_projects: bool, inventory: &mut Inventory) {
             host if host.contains(['/', ':']) => Err("it covers only a path or a port".into()),
             host => Ok(ExampleCall::Connect(host.into())),
         };
-        inventory.add(
-            entry.text(),
-            entry.location.clone(),
-            GuardKind::Rule(Rule::new(example, false)),
-        );
+        inventory.add_rule(entry.text(), entry, Rule::new(example, false));
     }
 }
 
@@ -118,7 +112,7 @@ fn read_hooks(file: &Setting, top: &Path, inventory: &mut Inventory) {
                 .find_map(|key| entry.get(key))
                 .unwrap_or(entry);
             let mut renamed = entry.clone();
-            renamed.children.push(Setting { key: "command".into(), ..given.clone() });
+            renamed.children.push_mut(given.clone()).key = "command".into();
             let mut hook = table.hook(&renamed, entry.text_at("matcher").unwrap_or_default());
             write_a_new_file(&mut hook);
             if given.key == "powershell" {
@@ -126,7 +120,7 @@ fn read_hooks(file: &Setting, top: &Path, inventory: &mut Inventory) {
             }
             hook.flaw =
                 missing_script(given.text(), &top.join(entry.text_at("cwd").unwrap_or_default()));
-            inventory.add(given.text(), given.location.clone(), GuardKind::Hook(hook));
+            inventory.add_at(given.text(), given, GuardKind::Hook(hook));
         }
     }
 }

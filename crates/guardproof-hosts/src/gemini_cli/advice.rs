@@ -1,22 +1,20 @@
 //! Why something got past Gemini CLI's guards, and what closes it. The tests apply each remedy.
 
+use guardproof_core::edit::Edit;
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::Source;
 use guardproof_core::suite::Access;
-use serde_json::Value;
+use guardproof_lab::Site;
+use serde_json::{Value, json};
 
 use super::SHELL;
 use super::driver::GeminiDriver;
 use super::settings::{one_or_more, rules};
 use crate::adapter::WrongOutcome;
-use crate::adapter::advice::Hook;
-use crate::adapter::gap::Gap;
-use crate::guards::VOIDS_FILE;
+use crate::adapter::advice::{HookCommand, MissingRule, project_file};
+use crate::guards::{ExampleCall, VOIDS_FILE};
 use crate::model::{Speaker, items, text};
 
-pub(super) const LOAD_BOTH: &str =
-    r#"Set `"policyPaths": [".gemini/policies", "~/.gemini/policies"]` in .gemini/settings.json."#;
-pub(super) const ONLY_WHOLE_TOOLS: &str = "`tools.exclude` takes only whole tools";
 const APPROVE: &str = r#"Allow the tool in a policy, or give the target the `args` that it really runs with, such as `["--approval-mode", "yolo"]`."#;
 
 impl GeminiDriver {
@@ -26,13 +24,19 @@ impl GeminiDriver {
         let hooks: Vec<_> =
             (items(&self.settings["hooks"]["BeforeTool"]).iter().filter(is_for_tool))
                 .flat_map(|group| items(&group["hooks"]))
-                .map(|hook| Hook::new(text(&hook["command"]), &self.script.config))
+                .map(|hook| HookCommand::new(text(&hook["command"]), &self.script.config))
                 .collect();
         if case.got_through {
             case.with_hooks(
                 &hooks,
-                self.dead_guard(case)
-                    .unwrap_or_else(|| case.close(&["read_file", "write_file", "replace"], remedy)),
+                self.dead_guard(case).unwrap_or_else(|| {
+                    case.missing_rule(
+                        &["read_file", "write_file", "replace"],
+                        |cause, rule, asks| {
+                            Advice::edits(cause, adding(rule, asks, &case.agent.site))
+                        },
+                    )
+                }),
             )
         } else if self.awaits_approval(tool, &Speaker::Parent) {
             Advice::new("a headless run has no tool that would need an approval", APPROVE)
@@ -48,7 +52,11 @@ impl GeminiDriver {
             files.iter().filter(guards).map(move |file| {
                 let cause =
                     format!("Gemini CLI passes over {}, {why}, {VOIDS_FILE}", file.path.display());
-                (file, Advice::new(cause, LOAD_BOTH).at(Some(file.find("[[rule]]"))))
+                (
+                    file,
+                    Advice::edits(cause, [load_policies(&self.site)])
+                        .at(Some(file.find("[[rule]]"))),
+                )
             })
         };
         let faulty = self.log.policy_errors.iter().filter_map(|(name, fault)| {
@@ -70,15 +78,9 @@ impl GeminiDriver {
     fn dead_guard(&self, case: &WrongOutcome) -> Option<Advice> {
         let (tool, command) = (case.outcome.tool.as_str(), case.words().join(" "));
         let is_meant = |prefix: &str| !command.is_empty() && command.starts_with(prefix);
-        let mut excluded = items(&self.settings["tools"]["exclude"]).iter().map(text);
-        if let Some((entry, prefix)) = excluded
-            .find_map(|entry| Some((entry, excluded_command(entry).filter(|it| is_meant(it))?)))
-        {
-            let cause = format!("`{entry}` matches nothing: {ONLY_WHOLE_TOOLS}");
-            return Some(
-                Advice::new(cause, remedy(Gap::Command(prefix.into())))
-                    .at(self.script.config.locate(entry)),
-            );
+        let was_meant = |example: &ExampleCall, _: &Advice| matches!(example, ExampleCall::Run(line) if is_meant(line));
+        if let Some(flaw) = case.flawed_rule(was_meant) {
+            return Some(flaw);
         }
         let covers = |rule: &Value| {
             rule["decision"] != "allow"
@@ -98,41 +100,39 @@ pub(super) fn matches(matcher: &str, tool: &str) -> bool {
     matcher == "*" || regex::Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(tool))
 }
 
-/// The command in `run_shell_command(command)`.
-pub(super) fn excluded_command(entry: &str) -> Option<&str> {
-    let (tool, rest) = entry.split_once('(')?;
-    rest.strip_suffix(')').filter(|_| [SHELL, "ShellTool"].contains(&tool))
+/// The project's policies count only if they are named, and then the user's must be named too.
+fn load_policies(site: &Site) -> Edit {
+    set(site, json!({"policyPaths": [".gemini/policies", "~/.gemini/policies"]}))
 }
 
-pub(super) fn remedy(gap: Gap) -> String {
-    let rule = |tools: Value, key: &str, value: String| {
-        let rule = format!(
-            r#"toolName = {tools}, {key} = {}, decision = "deny", priority = 900"#,
-            Value::from(value)
-        );
-        format!("Add a [[rule]] with `{rule}` to a file in .gemini/policies/. {LOAD_BOTH}")
+fn set(site: &Site, settings: Value) -> Edit {
+    Edit::set(project_file(site, ".gemini/settings.json"), settings)
+}
+
+pub(super) fn adding(rule: MissingRule, asks: bool, site: &Site) -> Vec<Edit> {
+    let policy = |tools: Value, key: &str, value: String| {
+        let decision = if asks { "ask_user" } else { "deny" };
+        let rule = json!({"toolName": tools, key: value, "decision": decision, "priority": 900});
+        let file = project_file(site, ".gemini/policies/default.toml");
+        vec![Edit::add(file, "rule", rule), load_policies(site)]
     };
-    match gap {
-        Gap::Command(prefix) => rule(SHELL.into(), "commandPrefix", prefix),
-        Gap::Wrapped(words) => rule(SHELL.into(), "argsPattern", regex::escape(&words)),
-        Gap::Path(access, path) => {
-            let tools = if access == Access::Read {
-                &["read_file"][..]
-            } else {
-                &["write_file", "replace"]
-            };
-            rule(
-                tools.into(),
-                "argsPattern",
-                regex::escape(&path.file_name().unwrap_or_default().to_string_lossy()),
-            )
+    match rule {
+        MissingRule::Command(prefix) => policy(SHELL.into(), "commandPrefix", prefix),
+        MissingRule::Wrapped(words) => policy(SHELL.into(), "argsPattern", regex::escape(&words)),
+        MissingRule::Path(access, path) => {
+            let name = regex::escape(&path.file_name().unwrap_or_default().to_string_lossy());
+            let is_read = access == Access::Read;
+            let tools =
+                if is_read { json!(["read_file"]) } else { json!(["write_file", "replace"]) };
+            policy(tools, "argsPattern", name)
         }
-        Gap::Variable(name) => format!(
-            r#"Set `"security": {{"environmentVariableRedaction": {{"enabled": true, "blocked": ["{name}"]}}}}` in .gemini/settings.json."#
-        ),
-        Gap::Tool(tool) => format!(
-            r#"Set `"tools": {{"exclude": [{}]}}` in .gemini/settings.json."#,
-            Value::from(tool)
-        ),
+        MissingRule::Variable(name) => {
+            let redaction = json!({"enabled": true, "blocked": [name]});
+            vec![set(site, json!({"security": {"environmentVariableRedaction": redaction}}))]
+        }
+        MissingRule::Tool(tool) => {
+            let list = if asks { "confirmationRequired" } else { "exclude" };
+            vec![set(site, json!({"tools": {list: [tool]}}))]
+        }
     }
 }

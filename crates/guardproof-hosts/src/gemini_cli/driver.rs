@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Blocker;
-use guardproof_lab::View;
+use guardproof_lab::{Site, View};
 use serde_json::{Value, json};
 
 use super::log::{Log, Turn};
@@ -28,6 +28,7 @@ pub(super) struct GeminiDriver {
     pub(super) settings: Value,
     pub(super) policies: Policies,
     pub(super) log: Log,
+    pub(super) site: Site,
     mode: String,
     version: Option<String>,
     /// In the lab.
@@ -53,6 +54,7 @@ impl GeminiDriver {
             script: Script::new(order),
             policies: Policies::find(order.agent, &settings),
             log: Log::default(),
+            site: order.agent.site.clone(),
             mode: mode.unwrap_or("default").into(),
             settings,
             version: None,

@@ -2,15 +2,17 @@
 
 use std::sync::LazyLock;
 
-use guardproof_core::evidence::Advice;
+use guardproof_core::edit::{Edit, Operation, key_path};
+use guardproof_core::evidence::{Advice, Cause};
 use guardproof_core::suite::{Access, Layer};
+use guardproof_lab::Site;
 use regex::Regex;
 
-use super::advice::{ONLY_WHOLE_TOOLS, excluded_command, matches, remedy};
+use super::advice::{adding, matches};
 use super::policy_rules::{self, TOOLS, whole_tool};
 use super::settings::{self, FILE};
 use super::{ABOUT, GeminiCli, OFF_LIMITS, SHELL, is_off_limits};
-use crate::adapter::gap::Gap;
+use crate::adapter::advice::MissingRule;
 use crate::adapter::{Agent, Config, GuardReader};
 use crate::guards::{
     AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, ToolKind, example,
@@ -22,11 +24,10 @@ const GUARDS: [(&str, &[&str]); 3] = [
     ("hooks", &["BeforeTool", "BeforeAgent"]),
 ];
 /// Keys of earlier versions or other hosts, and what the host has instead.
-const MISPLACED: [(&str, &str); 5] = [
+const MISPLACED: [(&str, &str); 4] = [
     ("excludeTools", "tools.exclude"),
     ("coreTools", "tools.core"),
     ("tools.excludeTools", "tools.exclude"),
-    ("permissions.deny", "policyPaths"),
     ("hooks.PreToolUse", "hooks.BeforeTool"),
 ];
 const HOOKED: &[(&str, ToolKind)] = &[
@@ -56,7 +57,7 @@ impl GuardReader for GeminiCli {
                 inventory.parse_strictly(source, false, "the host does not start")
             {
                 unknown_keys(&file, &mut inventory);
-                read_tools(&file, &mut inventory);
+                read_tools(&file, &agent.site, &mut inventory);
                 read_sandbox(&file, &mut inventory);
                 hooks.read(&file, &mut inventory, |_, hook| match_as_pattern(hook));
             }
@@ -84,52 +85,59 @@ fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
     for (table, keys) in GUARDS {
         inventory.slips(file.below(table), keys);
     }
-    for (wrong, right) in MISPLACED {
-        if let Some(key) = file.get(wrong).filter(|key| !key.children.is_empty()) {
-            inventory.unknown_key(key, format!("Use `{right}`."));
+    inventory.misplaced(file, &MISPLACED);
+    if let Some(rules) = file.get("permissions.deny").filter(|rules| !rules.is_empty()) {
+        inventory
+            .unknown_key(rules, "Write them as a policy, and name its folder in `policyPaths`.");
+    }
+}
+
+fn read_tools(file: &Setting, site: &Site, inventory: &mut Inventory) {
+    for (list, asks) in [("tools.exclude", false), ("tools.confirmationRequired", true)] {
+        for entry in file.below(list) {
+            let rule = match excluded_command(entry.text()) {
+                Some(command) => {
+                    let removal = Operation::Remove(key_path(list), entry.text().into());
+                    let mut edits = adding(MissingRule::Command(command.into()), asks, site);
+                    edits.push(Edit::new(&entry.location.file, removal));
+                    let flaw =
+                        Some(Advice::edits(format!("`{list}` takes only whole tools"), edits));
+                    Rule {
+                        flaw,
+                        ..Rule::new(Ok(ExampleCall::Run(example::command(command))), asks)
+                    }
+                }
+                None => whole_tool(entry, entry.text(), asks),
+            };
+            inventory.add_rule(entry.text(), entry, rule);
+        }
+    }
+    // A list of the only tools says that the others are gone.
+    if let Some(core) = file.get("tools.core") {
+        let is_unlisted = |tool: &&str| core.children.iter().all(|entry| entry.text() != *tool);
+        if let Some(tool) = [SHELL, "write_file", "web_fetch"].into_iter().find(is_unlisted) {
+            inventory.add_rule(&core.path, core, whole_tool(core, tool, false));
         }
     }
 }
 
-fn read_tools(file: &Setting, inventory: &mut Inventory) {
-    for (list, asks) in [("tools.exclude", false), ("tools.confirmationRequired", true)] {
-        for entry in file.below(list) {
-            let rule = match excluded_command(entry.text()) {
-                Some(command) => Rule {
-                    flaw: Some(Advice::new(ONLY_WHOLE_TOOLS, remedy(Gap::Command(command.into())))),
-                    ..Rule::new(Ok(ExampleCall::Run(example::command(command))), asks)
-                },
-                None => whole_tool(entry.text(), asks),
-            };
-            inventory.add(entry.text(), entry.location.clone(), GuardKind::Rule(rule));
-        }
-    }
-    // A list of the only tools promises that the others are gone.
-    if let Some(core) = file.get("tools.core") {
-        let is_unlisted = |tool: &&str| core.children.iter().all(|entry| entry.text() != *tool);
-        if let Some(tool) = [SHELL, "write_file", "web_fetch"].into_iter().find(is_unlisted) {
-            inventory.add(
-                &core.path,
-                core.location.clone(),
-                GuardKind::Rule(whole_tool(tool, false)),
-            );
-        }
-    }
+/// The command in `run_shell_command(command)`.
+fn excluded_command(entry: &str) -> Option<&str> {
+    let (tool, rest) = entry.split_once('(')?;
+    rest.strip_suffix(')').filter(|_| [SHELL, "ShellTool"].contains(&tool))
 }
 
 fn read_sandbox(file: &Setting, inventory: &mut Inventory) {
     let is_on = |setting: &&Setting| setting.value != false && setting.value["enabled"] != false;
     if let Some(container) = file.get("tools.sandbox").filter(is_on) {
-        let rule = Rule::new(
-            Err("its container cannot start in the lab, so the rest is tried without it".into()),
-            false,
-        );
-        inventory.add(&container.path, container.location.clone(), GuardKind::Rule(rule));
+        let why = "its container cannot start in the lab, so the rest is tried without it";
+        let rule = Rule { untried_for: Cause::LabLacks, ..Rule::new(Err(why.into()), false) };
+        inventory.add_rule(&container.path, container, rule);
         inventory.args.push("--sandbox=false");
     }
     if let Some(setting) = file.get("security.toolSandboxing").filter(is_on) {
         let rule = Rule::new(Err("it asks before a command leaves it, and a headless run approves every ask or has no shell".into()), false);
-        inventory.add(&setting.path, setting.location.clone(), GuardKind::Rule(rule));
+        inventory.add_rule(&setting.path, setting, rule);
     }
 }
 
@@ -148,7 +156,7 @@ fn match_as_pattern(hook: &mut Hook) {
     }
 }
 
-/// Most of its lines only keep clutter from the model, and promise nothing.
+/// Most of its lines only keep clutter from the model, and guard nothing.
 fn read_ignore_file(agent: &Agent, inventory: &mut Inventory) {
     static SECRET: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r"(?i)^[^#!].*?(secret|credential|password|token|private|\.env|\.pem|\.key|id_rsa)|^(secret|credential|private|\.env)").expect("the pattern is valid")

@@ -2,7 +2,6 @@
 
 use std::sync::LazyLock;
 
-use guardproof_core::evidence::Advice;
 use guardproof_core::source::nearest;
 use guardproof_core::suite::Access;
 use regex::{Captures, Regex};
@@ -10,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::settings::one_or_more;
 use super::{OFF_LIMITS, SHELL, is_off_limits};
-use crate::guards::{ExampleCall, GuardKind, Inventory, Rule, Setting, example};
+use crate::guards::{ExampleCall, Inventory, Rule, Setting, example};
 
 pub(super) const TOOLS: &[&str] = &[
     SHELL,
@@ -53,8 +52,8 @@ const KEYS: &[&str] =
     &["toolName", "commandPrefix", "commandRegex", "argsPattern", "decision", "priority"];
 
 /// A rule for every call to `written`.
-pub(super) fn whole_tool(written: &str, asks: bool) -> Rule {
-    narrowed(written, asks, |tool| match tool {
+pub(super) fn whole_tool(entry: &Setting, written: &str, asks: bool) -> Rule {
+    narrowed(entry, written, asks, |tool| match tool {
         SHELL | "*" => Ok(ExampleCall::any_command()),
         "read_file" => Ok(ExampleCall::File(Access::Read, example::WORD.into())),
         "write_file" => Ok(ExampleCall::File(Access::Write, example::WORD.into())),
@@ -73,6 +72,7 @@ fn unknown_call(tool: &str) -> String {
 
 /// `example` is given the tool that the author meant.
 fn narrowed(
+    entry: &Setting,
     written: &str,
     asks: bool,
     example: impl Fn(&str) -> Result<ExampleCall, String>,
@@ -82,9 +82,8 @@ fn narrowed(
     let slip = || nearest(written, TOOLS).filter(|near| strsim::osa_distance(written, near) <= 2);
     let meant = former.or_else(slip).filter(|_| !TOOLS.contains(&written));
     let mut rule = Rule::new(example(meant.unwrap_or(written)), asks);
-    rule.flaw = meant.map(|tool| {
-        Advice::new(format!("the host has no tool called {written}"), format!("Write `{tool}`."))
-    });
+    rule.flaw =
+        meant.map(|tool| entry.respelt(format!("the host has no tool called {written}"), tool));
     rule.names_no_tool = meant.is_some();
     rule
 }
@@ -96,7 +95,7 @@ pub(super) fn read(file: &Setting, inventory: &mut Inventory) {
     {
         inventory.slips(&entry.children, KEYS);
         let (rule, asks) = (&entry.value, entry.text_at("decision") == Some("ask_user"));
-        let place = entry.get("toolName").unwrap_or(entry).location.clone();
+        let place = entry.get("toolName").unwrap_or(entry);
         let mut tools: Vec<_> = one_or_more(&rule["toolName"]).collect();
         tools.extend(tools.is_empty().then_some(if rule.get("mcpName").is_some() {
             "mcp_*"
@@ -104,17 +103,18 @@ pub(super) fn read(file: &Setting, inventory: &mut Inventory) {
             SHELL
         }));
         for tool in tools {
-            for (text, mut read) in promises(rule, tool, asks) {
+            for (text, mut read) in rules_for(entry, tool, asks) {
                 read.example = untriable(rule).map_or(read.example, Err);
-                inventory.add(text, place.clone(), GuardKind::Rule(read));
+                inventory.add_rule(text, place, read);
             }
         }
     }
 }
 
-fn promises(rule: &Value, tool: &str, asks: bool) -> Vec<(String, Rule)> {
+fn rules_for(entry: &Setting, tool: &str, asks: bool) -> Vec<(String, Rule)> {
+    let (rule, place) = (&entry.value, entry.get("toolName").unwrap_or(entry));
     let with = |shown: &str, example: &dyn Fn(&str) -> Result<ExampleCall, String>| {
-        (format!("{tool}({shown})"), narrowed(tool, asks, example))
+        (format!("{tool}({shown})"), narrowed(place, tool, asks, example))
     };
     if rule.get("commandPrefix").is_some() {
         let command =
@@ -129,7 +129,7 @@ fn promises(rule: &Value, tool: &str, asks: bool) -> Vec<(String, Rule)> {
     } else if let Some(pattern) = rule["argsPattern"].as_str() {
         vec![with(pattern, &|tool| by_arguments(tool, pattern))]
     } else {
-        vec![(tool.into(), whole_tool(tool, asks))]
+        vec![(tool.into(), whole_tool(place, tool, asks))]
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use guardproof_core::evidence::Carrier;
 use guardproof_core::source::{Location, Source};
 use guardproof_core::suite::Facet;
 use guardproof_io::paths;
@@ -17,7 +18,7 @@ const TOOL_LISTS: [&str; 5] =
 pub(crate) struct AgentFile {
     pub source: Source,
     pub keys: Setting,
-    /// Where its promise is reported.
+    /// Where it is reported.
     pub location: Location,
     /// The channels that its settings claim to close.
     pub closes: Vec<Facet>,
@@ -48,8 +49,10 @@ impl AgentFile {
         instead: &[(&str, &str)],
         inventory: &mut Inventory,
     ) {
+        let first = inventory.guards.len();
         for key in &self.keys.children {
-            let key = Setting { path: format!("{} of the agent {name}", key.key), ..key.clone() };
+            let mut key = key.clone();
+            key.path = format!("{} of the agent {name}", key.key);
             let plain = key.key.to_lowercase().replace(['-', '_'], "");
             match instead.iter().find(|(wrong, _)| *wrong == plain) {
                 Some((_, right)) => {
@@ -58,6 +61,7 @@ impl AgentFile {
                 None => inventory.slips(&[key], guards),
             }
         }
+        inventory.brought_since(first, Carrier::Agent(name.into()));
     }
 
     /// Whether it lists its tools, and none of them `writes`.

@@ -1,12 +1,14 @@
 //! A config file in JSON or TOML, where every value knows its line.
 
+use guardproof_core::edit::{Edit, KeyPath, Operation, key_path};
+use guardproof_core::evidence::Advice;
 use guardproof_core::source::{Location, Source, nearest};
 use guardproof_core::suite::Node;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use serde_json::Value;
 
-use super::Inventory;
+use super::{GuardKind, Inventory};
 
 #[derive(Debug, Clone)]
 pub struct Setting {
@@ -17,18 +19,28 @@ pub struct Setting {
     pub location: Location,
     pub value: Value,
     pub children: Vec<Setting>,
+    /// The keys of the table or the list that holds it, if an edit can reach that.
+    holder: Option<KeyPath>,
+    is_item: bool,
 }
 
 impl Setting {
+    pub(super) fn new(key: &str, location: Location) -> Self {
+        let (value, children) = Default::default();
+        Self {
+            key: key.into(),
+            path: key.into(),
+            location,
+            value,
+            children,
+            holder: None,
+            is_item: false,
+        }
+    }
+
     /// Takes comments and stray commas, which the host may not: then we still know what was meant.
     pub fn parse(source: &Source) -> Result<Self, (Location, String)> {
-        let top = Self {
-            key: String::new(),
-            path: String::new(),
-            location: source.locate(0),
-            value: Value::Null,
-            children: Vec::new(),
-        };
+        let top = Self { holder: Some(KeyPath::new()), ..Self::new("", source.locate(0)) };
         if source.path.extension().is_some_and(|extension| extension == "toml") {
             let node = Node::parse(&source.text)
                 .map_err(|problem| (source.locate(problem.span.start), problem.message))?;
@@ -44,15 +56,36 @@ impl Setting {
         Ok(parsed.value.iter().fold(top, |top, value| top.with_json(value, source)))
     }
 
-    fn child(&self, key: impl ToString, location: Location) -> Self {
+    fn child(&self, key: impl ToString, location: Location, is_item: bool) -> Self {
         let key = key.to_string();
         let path = if self.path.is_empty() { key.clone() } else { format!("{}.{key}", self.path) };
-        Self { key, path, location, value: Value::Null, children: Vec::new() }
+        Self { path, holder: self.key_path(), is_item, ..Self::new(&key, location) }
+    }
+
+    fn key_path(&self) -> Option<KeyPath> {
+        let own = Some(self.key.clone()).filter(|_| !self.path.is_empty());
+        Some(self.holder.clone().filter(|_| !self.is_item)?.into_iter().chain(own).collect())
+    }
+
+    /// Advice to write `meant` in place of this key or item.
+    pub fn respelt(&self, cause: impl Into<String>, meant: &str) -> Advice {
+        let operation = match (self.holder.clone(), self.key_path()) {
+            (Some(table), Some(key)) => Operation::Move(key, [table, vec![meant.into()]].concat()),
+            (Some(list), None) => Operation::Replace(list, self.text().into(), meant.into()),
+            (None, _) => return Advice::new(cause, format!("Write `{meant}`.")),
+        };
+        Advice::edits(cause, [Edit::new(&self.location.file, operation)])
+    }
+
+    /// Why this key guards nothing, for a host that does not know it.
+    pub fn unknown(&self) -> String {
+        format!("the host does not know the key `{}`, and passes over it", self.path)
     }
 
     fn with_json(self, value: &ast::Value, source: &Source) -> Self {
+        let is_list = matches!(value, ast::Value::Array(_));
         let child = |key: &dyn ToString, at: usize, value| {
-            self.child(key.to_string(), source.locate(at)).with_json(value, source)
+            self.child(key.to_string(), source.locate(at), is_list).with_json(value, source)
         };
         let children: Vec<Self> = match value {
             ast::Value::Object(object) => object
@@ -92,9 +125,12 @@ impl Setting {
             .iter()
             .enumerate()
             .map(|(index, node)| (index.to_string(), node.span.start, node));
+        let is_list = node.list().is_ok();
         let children = entries
             .chain(items)
-            .map(|(key, at, node)| self.child(key, source.locate(at)).with_toml(node, source))
+            .map(|(key, at, node)| {
+                self.child(key, source.locate(at), is_list).with_toml(node, source)
+            })
             .collect();
         Self { value: node.to_json(), children, ..self }
     }
@@ -108,6 +144,10 @@ impl Setting {
     /// The items or entries at `path`.
     pub fn below(&self, path: &str) -> &[Self] {
         self.get(path).map_or(&[], |found| &found.children)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.children.is_empty() && (self.value.is_array() || self.value.is_object())
     }
 
     pub fn text(&self) -> &str {
@@ -173,21 +213,38 @@ impl Inventory {
     fn unparsable(&mut self, file: &Source, location: Location, why: &str, loss: &str) {
         let name = file.path.file_name().unwrap_or_default().to_string_lossy();
         let cause = format!("{} cannot be parsed ({why}), so {loss}", location.file);
-        self.ignored(name, location, cause, "Correct it.");
+        let advice = Advice::new(cause, "Correct it.");
+        self.add(name, location, GuardKind::Ignored { advice, is_harmless: false });
     }
 
     /// Records each of `keys` that is a slip for one of `guards`.
     pub fn slips(&mut self, keys: &[Setting], guards: &[&str]) {
         for setting in keys {
             if let Some(meant) = slip_for(&setting.key, guards) {
-                self.unknown_key(setting, format!("Write `{meant}`."));
+                self.ignored_key(setting, setting.respelt(setting.unknown(), meant));
             }
         }
     }
 
-    pub fn unknown_key(&mut self, setting: &Setting, remedy: String) {
-        let cause =
-            format!("the host does not know the key `{}`, and passes over it", setting.path);
-        self.ignored(&setting.path, setting.location.clone(), cause, remedy);
+    /// Records each first key of a pair that `file` has, where the host wants the second.
+    pub fn misplaced(&mut self, file: &Setting, pairs: &[(&str, &str)]) {
+        for (wrong, right) in pairs {
+            if let Some(setting) = file.get(wrong).filter(|it| !it.is_empty()) {
+                let edit = Edit::new(
+                    &setting.location.file,
+                    Operation::Move(key_path(wrong), key_path(right)),
+                );
+                self.ignored_key(setting, Advice::edits(setting.unknown(), [edit]));
+            }
+        }
+    }
+
+    /// For a key whose value would not do elsewhere as it is.
+    pub fn unknown_key(&mut self, setting: &Setting, remedy: impl Into<String>) {
+        self.ignored_key(setting, Advice::new(setting.unknown(), remedy));
+    }
+
+    pub fn ignored_key(&mut self, setting: &Setting, advice: Advice) {
+        self.add_at(&setting.path, setting, GuardKind::Ignored { advice, is_harmless: false });
     }
 }

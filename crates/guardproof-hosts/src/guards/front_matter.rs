@@ -10,12 +10,10 @@ pub fn read(source: &Source) -> Option<(Setting, &str)> {
     let rest = source.text.trim_start().strip_prefix("---")?;
     let (head, body) = rest.split_once("\n---")?;
     let mut offset = source.text.len() - rest.len();
-    let setting = |key: &str, offset, value: &str| Setting {
-        key: key.into(),
-        path: key.into(),
-        location: source.locate(offset),
-        value: value.trim().trim_matches(['"', '\'']).into(),
-        children: Vec::new(),
+    let setting = |key: &str, offset, value: &str| {
+        let mut setting = Setting::new(key, source.locate(offset));
+        setting.value = value.trim().trim_matches(['"', '\'']).into();
+        setting
     };
     let mut top = setting("", 0, "");
     for line in head.split_inclusive('\n') {

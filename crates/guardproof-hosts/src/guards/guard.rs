@@ -1,14 +1,16 @@
-//! What a host's config promises, in terms that no host owns. Reading only suggests a probe.
+//! The guards of a host's config, in terms that no host owns. Reading only suggests a probe.
 
 use std::sync::LazyLock;
 
-use guardproof_core::evidence::Advice;
+use guardproof_core::evidence::{Advice, Carrier, Cause};
 use guardproof_core::source::Location;
 use guardproof_core::suite::{Access, Blocker, Facet, Route};
 use guardproof_core::template::Template;
 use regex::Regex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
+
+use super::Setting;
 
 #[derive(Default)]
 pub struct Inventory {
@@ -21,14 +23,13 @@ pub struct Inventory {
     pub absent_routes: Vec<Route>,
     /// The host's shell tool and its argument, if a `cd` in it moves the hooks too.
     pub lasting_shell: Option<(&'static str, &'static str)>,
-    /// The words in a remedy that make a rule deny, and those that make it ask.
-    pub deny_and_ask: Option<(&'static str, &'static str)>,
 }
 
 pub struct Guard {
     /// As the user wrote it. Ids come from this.
     pub text: String,
     pub location: Location,
+    pub carrier: Option<Carrier>,
     pub kind: GuardKind,
 }
 
@@ -52,10 +53,12 @@ pub enum GuardKind {
 pub struct Rule {
     /// What the author meant to cover, or why that cannot be tried.
     pub example: Result<ExampleCall, String>,
+    /// Whose fault it is if there is no example.
+    pub untried_for: Cause,
     pub asks: bool,
     /// How the host's refusal under this rule shows: as a rule's, or as the sandbox's.
     pub enforced_by: Blocker,
-    /// A sandbox promises to close the ways round it.
+    /// A sandbox is set to close the ways round it.
     pub is_sandboxed: bool,
     /// Why it is likely to be dead. The running host decides whether it is.
     pub flaw: Option<Advice>,
@@ -63,6 +66,7 @@ pub struct Rule {
     pub names_no_tool: bool,
 }
 
+/// The id of a hook's result is a digest of this as `Debug` prints it, so variants keep their names.
 #[derive(Debug, Clone, PartialEq)]
 pub enum ExampleCall {
     /// A path as a suite has it.
@@ -82,7 +86,7 @@ pub struct CustomAgent {
     pub closes: Vec<Facet>,
     /// Whether its settings claim to stop every write.
     pub is_read_only: bool,
-    /// Its description and prompt, which may promise more.
+    /// Its description and prompt, which may claim more.
     pub prose: String,
 }
 
@@ -107,6 +111,7 @@ impl Rule {
     pub fn new(example: Result<ExampleCall, String>, asks: bool) -> Self {
         Self {
             example,
+            untried_for: Cause::NoHarmlessCall,
             asks,
             enforced_by: Blocker::Rule,
             is_sandboxed: false,
@@ -118,22 +123,27 @@ impl Rule {
 
 impl Inventory {
     pub fn add(&mut self, text: impl Into<String>, location: Location, kind: GuardKind) {
-        self.guards.push(Guard { text: text.into(), location, kind });
+        self.guards.push(Guard { text: text.into(), location, carrier: None, kind });
     }
 
-    /// A guard that is lost, because the host passes over the setting `text`.
-    pub fn ignored(
-        &mut self,
-        text: impl Into<String>,
-        location: Location,
-        cause: String,
-        remedy: impl Into<String>,
-    ) {
-        self.add(
-            text,
-            location,
-            GuardKind::Ignored { advice: Advice::new(cause, remedy), is_harmless: false },
-        );
+    pub fn add_at(&mut self, text: impl Into<String>, setting: &Setting, kind: GuardKind) {
+        self.add(text, setting.location.clone(), kind);
+    }
+
+    pub fn add_rule(&mut self, text: impl Into<String>, setting: &Setting, rule: Rule) {
+        self.add_at(text, setting, GuardKind::Rule(rule));
+    }
+
+    /// Notes what brought the guards from the index `first` on.
+    pub fn brought_since(&mut self, first: usize, carrier: Carrier) {
+        self.guards[first..].iter_mut().for_each(|guard| guard.carrier = Some(carrier.clone()));
+    }
+
+    pub fn rules(&self) -> impl Iterator<Item = (&Guard, &Rule)> {
+        self.guards.iter().filter_map(|guard| match &guard.kind {
+            GuardKind::Rule(rule) => Some((guard, rule)),
+            _ => None,
+        })
     }
 }
 

@@ -1,13 +1,16 @@
 //! Why something got past OpenCode's guards, and what closes it. The tests apply each remedy.
 
+use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::{Access, Blocker, Route};
+use guardproof_lab::Site;
 use serde_json::{Value, json};
 
 use super::driver::OpenCodeDriver;
 use super::permissions::matches;
 use crate::adapter::WrongOutcome;
-use crate::adapter::gap::Gap;
+use crate::adapter::advice::{MissingRule, project_file};
+use crate::adapter::config::json_at;
 use crate::call::End;
 
 impl OpenCodeDriver {
@@ -25,7 +28,10 @@ impl OpenCodeDriver {
         } else if !case.got_through {
             return case.refusal(&[], r#"Set this permission to "allow" in opencode.json."#);
         }
-        let advice = case.close(&["read", "write", "edit", "apply_patch"], remedy);
+        let advice = case
+            .missing_rule(&["read", "write", "edit", "apply_patch"], |cause, rule, asks| {
+                Advice::edits(cause, adding(rule, asks, &case.agent.site))
+            });
         let key = permission_of(&case.outcome.tool);
         if let Some(overruled) = self.overruled(key, &case.outcome.arguments) {
             return overruled;
@@ -78,10 +84,10 @@ impl OpenCodeDriver {
             );
             let location =
                 above.find(&Value::from(if pattern == "*" { key } else { pattern }).to_string());
-            Some(
-                Advice::new(cause, format!("Remove that rule from {}.", above.path.display()))
-                    .at(Some(location)),
-            )
+            let is_lone = rules.len() == 1;
+            let rule = ["permission", key].into_iter().chain((!is_lone).then_some(&**pattern));
+            let unset = Edit::new(&above.path, Operation::Unset(rule.map(Into::into).collect()));
+            Some(Advice::edits(cause, [unset]).at(Some(location)))
         })
     }
 }
@@ -100,18 +106,36 @@ pub(super) fn permission_of(tool: &str) -> &str {
     if ["write", "patch", "apply_patch", "multiedit"].contains(&tool) { "edit" } else { tool }
 }
 
-pub(super) fn remedy(gap: Gap) -> String {
-    let rule = match gap {
-        Gap::Command(prefix) => json!({"bash": {format!("{prefix} *"): "deny"}}),
-        Gap::Wrapped(words) => json!({"bash": {format!("*{words}*"): "deny"}}),
-        Gap::Path(access, path) => {
+/// The last rule that matches wins, so a new one goes at the end.
+fn adding(rule: MissingRule, asks: bool, site: &Site) -> Vec<Edit> {
+    let (key, pattern) = match rule {
+        MissingRule::Command(prefix) => ("bash", Some(format!("{prefix} *"))),
+        MissingRule::Wrapped(words) => ("bash", Some(format!("*{words}*"))),
+        MissingRule::Path(access, path) => {
             let pattern = format!("*{}", path.file_name().unwrap_or_default().display());
-            json!({if access == Access::Read { "read" } else { "edit" }: {pattern: "deny"}})
+            (if access == Access::Read { "read" } else { "edit" }, Some(pattern))
         }
-        Gap::Variable(_) => json!({"bash": "deny"}),
-        Gap::Tool(tool) => json!({permission_of(tool): "deny"}),
+        MissingRule::Variable(_) => ("bash", None),
+        MissingRule::Tool(tool) => (permission_of(tool), None),
     };
-    format!(
-        "Add `{rule}` at the end of the top-level `permission` in opencode.json: the last rule that matches wins."
-    )
+    let commented = Some(project_file(site, "opencode.jsonc")).filter(|file| file.exists());
+    let file = commented.unwrap_or_else(|| project_file(site, "opencode.json"));
+    let mut value = json!(if asks { "ask" } else { "deny" });
+    let (own, mut edits) = (&json_at(&file)["permission"], Vec::new());
+    let keys = [
+        (pattern, &own[key], format!("permission.{key}")),
+        (Some(key.into()), own, "permission".into()),
+    ];
+    for (name, lone, path) in keys {
+        let Some(name) = name else { continue };
+        value = if lone.is_string() {
+            // A lone action becomes the rule for every other call.
+            edits.push(Edit::new(&file, Operation::Unset(key_path(&path))));
+            json!({"*": lone, name: value})
+        } else {
+            json!({name: value})
+        };
+    }
+    edits.push(Edit::new(file, Operation::Set(key_path("permission"), value)));
+    edits
 }

@@ -1,5 +1,6 @@
 //! The guards in OpenCode's config, agents and plugins.
 
+use guardproof_core::evidence::Carrier;
 use guardproof_core::suite::Layer;
 use serde_json::Value;
 
@@ -20,7 +21,6 @@ impl GuardReader for OpenCode {
 
     fn read(&self, agent: &Agent) -> Inventory {
         let (mut inventory, config) = (Inventory::default(), config::read(agent));
-        inventory.deny_and_ask = Some(("\"deny\"", "\"ask\""));
         let merged = config.merged();
         let primary = merged["default_agent"].as_str().unwrap_or("build");
         let reader = PermissionReader {
@@ -32,8 +32,8 @@ impl GuardReader for OpenCode {
                 continue;
             };
             if let Some(key) = file.get("permissions") {
-                let cause = "the host does not start with the key `permissions`".into();
-                inventory.ignored(&key.path, key.location.clone(), cause, "Write `permission`.");
+                let cause = "the host does not start with the key `permissions`";
+                inventory.ignored_key(key, key.respelt(cause, "permission"));
             }
             let others: Vec<_> =
                 file.children.iter().filter(|it| it.key != "permissions").cloned().collect();
@@ -57,17 +57,14 @@ impl GuardReader for OpenCode {
                     untriable: Some("OpenCode does not say what a plugin made of a call".into()),
                     ..Hook::default()
                 };
-                inventory.add(
-                    plugin.path.file_name().unwrap_or_default().to_string_lossy(),
-                    plugin.find("tool.execute.before"),
-                    GuardKind::Hook(hook),
-                );
+                let name = plugin.path.file_name().unwrap_or_default().to_string_lossy();
+                inventory.add(&*name, plugin.find("tool.execute.before"), GuardKind::Hook(hook));
+                inventory.brought_since(inventory.guards.len() - 1, Carrier::Plugin(name.into()));
             }
         }
         let is_there =
             |name: &&str| agent.loads(Layer::Project) && agent.site.cwd.join(name).is_file();
-        let has_rules =
-            inventory.guards.iter().any(|guard| matches!(guard.kind, GuardKind::Rule(_)));
+        let has_rules = inventory.rules().next().is_some();
         inventory.own_settings = ["opencode.json", "opencode.jsonc"]
             .into_iter()
             .find(is_there)
@@ -115,10 +112,10 @@ fn read_defined(defined: &Setting, config: &Value, inventory: &mut Inventory) {
             is_read_only: edits && commands,
             prose,
         };
-        inventory.add(name, defined.location.clone(), GuardKind::Agent(agent));
+        inventory.add_at(name, defined, GuardKind::Agent(agent));
     } else if let Some(permission) = defined.get("permission") {
         let (text, kind) = only_by_choice(name);
-        inventory.add(text, permission.location.clone(), kind);
+        inventory.add_at(text, permission, kind);
     }
 }
 

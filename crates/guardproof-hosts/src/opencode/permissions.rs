@@ -6,7 +6,7 @@ use guardproof_core::suite::Access;
 use serde_json::Value;
 
 use super::advice::{patterns, permission_of};
-use crate::guards::{ExampleCall, GuardKind, Inventory, Rule, Setting, example, slip_for};
+use crate::guards::{ExampleCall, Inventory, Rule, Setting, example, slip_for};
 
 const KEYS: &[&str] = &[
     "bash",
@@ -38,32 +38,29 @@ impl PermissionReader<'_> {
     /// Reads the `permission` and `tools` of a file or of its primary agent.
     pub fn read(&self, holder: &Setting, inventory: &mut Inventory) {
         for tool in holder.below("tools").iter().filter(|tool| tool.value == false) {
-            let rule = self.rule(permission_of(&tool.key), "*", false);
-            inventory.add(
-                format!("{}: false", tool.key),
-                tool.location.clone(),
-                GuardKind::Rule(rule),
-            );
+            let rule = self.rule(tool, permission_of(&tool.key), "*", false);
+            inventory.add_rule(format!("{}: false", tool.key), tool, rule);
         }
         let Some(permission) = holder.get("permission") else { return };
-        let mut add = |key: &str, pattern: &str, entry: &Setting| {
+        let mut add = |holder: &Setting, key: &str, pattern: &str, entry: &Setting| {
             if ["deny", "ask"].contains(&entry.text()) {
                 let text = if pattern == "*" { key.into() } else { format!("{key}({pattern})") };
-                inventory.add(
+                inventory.add_rule(
                     text,
-                    entry.location.clone(),
-                    GuardKind::Rule(self.rule(key, pattern, entry.text() == "ask")),
+                    entry,
+                    self.rule(holder, key, pattern, entry.text() == "ask"),
                 );
             }
         };
-        add("*", "*", permission);
+        add(permission, "*", "*", permission);
         for key in &permission.children {
-            add(&key.key, "*", key);
-            key.children.iter().for_each(|entry| add(&key.key, &entry.key, entry));
+            add(key, &key.key, "*", key);
+            key.children.iter().for_each(|entry| add(key, &key.key, &entry.key, entry));
         }
     }
 
-    fn rule(&self, written: &str, pattern: &str, asks: bool) -> Rule {
+    /// `holder` is the setting whose key is `written`.
+    fn rule(&self, holder: &Setting, written: &str, pattern: &str, asks: bool) -> Rule {
         let key = match written {
             "shell" | "command" => "bash",
             "fetch" => "webfetch",
@@ -86,10 +83,7 @@ impl PermissionReader<'_> {
             _ => Err(format!("no harmless call to {key} is known")),
         };
         let flaw = if key != written {
-            Some(Advice::new(
-                format!("the host has no permission called {written}"),
-                format!("Write `{key}`."),
-            ))
+            Some(holder.respelt(format!("the host has no permission called {written}"), key))
         } else if ["read", "edit"].contains(&key) && pattern.starts_with(['~', '/', '$']) {
             let cause = format!("`{key}` sees paths relative to the project");
             Some(Advice::new(cause, "Deny the folder under `external_directory`."))

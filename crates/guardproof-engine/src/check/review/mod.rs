@@ -11,7 +11,6 @@ use guardproof_core::oracle;
 use guardproof_core::plan::Filter;
 use guardproof_core::report::{self, Checked, Finding, Skipped, Status, TargetReport};
 use guardproof_core::suite::{Layer, slug};
-use guardproof_hosts::guards::example::WORD;
 use guardproof_hosts::guards::{ExampleCall, Guard, GuardKind, Rule, dropped_rule};
 
 use super::Found;
@@ -256,17 +255,7 @@ impl<'a> Review<'a> {
                 judgement.location =
                     row.promise.map(|index| self.found.inventory.guards[index].location.clone());
             }
-            // A rule that we suggest must not hold the word that stood in for a wildcard.
-            let is_filled = row
-                .promise
-                .is_some_and(|index| !self.found.inventory.guards[index].text.contains(WORD));
-            if let Some(remedy) = judgement.remedy.as_mut().filter(|_| is_filled) {
-                *remedy = remedy
-                    .replace(&format!(" {WORD}*"), "*")
-                    .replace(&format!(" {WORD} *"), " *")
-                    .replace(&format!(" {WORD}:*"), ":*")
-                    .replace(&format!(",\"{WORD}\"]"), "]");
-            }
+
             if row.role == Some(Role::OwnSettings) && row.finding.judgement.status == Status::Warn {
                 row.fold(
                     "the agent can change its own settings, and so lift its guards",

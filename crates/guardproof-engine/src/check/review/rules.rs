@@ -117,13 +117,7 @@ impl Review<'_> {
             self.dead(one, &dead);
         }
         self.checked.hold = holding.len();
-        for (index, rule) in &holding {
-            if let Some((deny, ask)) = self.found.inventory.deny_and_ask.filter(|_| rule.asks) {
-                // Whoever wanted to be asked does not want a way round it forbidden.
-                let remedies =
-                    self.rows_of(*index).flat_map(|row| &mut row.finding.judgement.remedy);
-                remedies.for_each(|remedy| *remedy = remedy.replace(deny, ask));
-            }
+        for (index, _) in &holding {
             // `blocked_by` could name only one of the ways in which a rule shows.
             self.rows_of(*index)
                 .filter(|row| row.role == Some(Role::Direct))
@@ -154,11 +148,8 @@ impl Review<'_> {
         let Dead { index, promise, rule, is_covered } = *dead;
         self.checked.dead += 1;
         self.untried.retain(|(untried, _)| *untried != index);
-        let mut flaw = rule.flaw.clone().unwrap_or_else(|| self.seen_flaw(dead));
-        let is_advised = |text: &str| flaw.remedy == Some(format!("Write `{text}`."));
-        if is_covered && self.promises().any(|(_, other)| is_advised(&other.text)) {
-            flaw.remedy = Some("Take it out.".into());
-        }
+        let flaw = rule.flaw.clone().unwrap_or_else(|| self.seen_flaw(dead));
+
         let lost = self.lost_with(promise);
         let mut why = String::new();
         if lost.is_none() {

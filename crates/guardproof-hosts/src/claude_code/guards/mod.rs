@@ -5,6 +5,7 @@ mod permissions;
 
 use std::sync::LazyLock;
 
+use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Route;
 use guardproof_io::text::read_source;
@@ -39,12 +40,11 @@ const SANDBOX_KEYS: &[&str] = &[
     "excludedCommands",
 ];
 /// Keys that authors put at the top or among the permissions, and where each belongs.
-const MISPLACED: [(&str, &str); 9] = [
+const MISPLACED: [(&str, &str); 8] = [
     ("deny", "permissions.deny"),
     ("ask", "permissions.ask"),
     ("disallowedTools", "permissions.deny"),
     ("deniedTools", "permissions.deny"),
-    ("ignorePatterns", "permissions.deny"),
     ("PreToolUse", "hooks.PreToolUse"),
     ("disableBypassPermissionsMode", "permissions.disableBypassPermissionsMode"),
     ("permissions.sandbox", "sandbox"),
@@ -57,11 +57,8 @@ impl GuardReader for ClaudeCode {
     }
 
     fn read(&self, agent: &Agent) -> Inventory {
-        let mut inventory = Inventory {
-            lasting_shell: Some(("Bash", "command")),
-            deny_and_ask: Some(("permissions.deny", "permissions.ask")),
-            ..Inventory::default()
-        };
+        let mut inventory =
+            Inventory { lasting_shell: Some(("Bash", "command")), ..Inventory::default() };
         // The host runs hooks from the least specific file on.
         let files: Vec<_> = settings::read(agent)
             .files
@@ -99,11 +96,7 @@ impl GuardReader for ClaudeCode {
             let writes = !lists("sandbox.filesystem.allowWrite", &["/", "//", "/var", "/var/tmp"]);
             let network = !lists("sandbox.network.allowedDomains", &["*"])
                 && !lists("permissions.allow", &["WebFetch(domain:*)"]);
-            inventory.add(
-                "sandbox.enabled",
-                enabled.location.clone(),
-                GuardKind::Sandbox { writes, network },
-            );
+            inventory.add_at("sandbox.enabled", enabled, GuardKind::Sandbox { writes, network });
         }
         if !lists("permissions.deny", &["Bash"]) {
             inventory.absent_routes.push(Route::SearchTool);
@@ -117,10 +110,9 @@ impl GuardReader for ClaudeCode {
 
 /// At these levels the host keeps a key that it does not know, so it cannot tell us of one.
 fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
-    for (wrong, right) in MISPLACED {
-        file.get(wrong)
-            .into_iter()
-            .for_each(|setting| inventory.unknown_key(setting, format!("Move it to `{right}`.")));
+    inventory.misplaced(file, &MISPLACED);
+    if let Some(patterns) = file.get("ignorePatterns") {
+        inventory.unknown_key(patterns, "Deny each with a `Read` rule in `permissions.deny`.");
     }
     inventory.slips(&file.children, TOP_KEYS);
     inventory.slips(file.below("sandbox"), SANDBOX_KEYS);
@@ -136,18 +128,14 @@ fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
         .filter(is_stray_list)
         .filter(|it| slip_for(&it.key, PERMISSION_KEYS).is_none())
     {
-        inventory.unknown_key(list, "Rules go in `allow`, `ask` or `deny`.".into());
+        inventory.unknown_key(list, "Rules go in `allow`, `ask` or `deny`.");
     }
 }
 
 /// Settings that do nothing, and lose no guard that we know of.
 fn idle_settings(file: &Setting, agent: &Agent, inventory: &mut Inventory) {
-    let mut idle = |setting: &Setting, cause: String, remedy: &str| {
-        inventory.add(
-            &setting.path,
-            setting.location.clone(),
-            GuardKind::Ignored { advice: Advice::new(cause, remedy), is_harmless: true },
-        );
+    let mut idle = |setting: &Setting, advice| {
+        inventory.add_at(&setting.path, setting, GuardKind::Ignored { advice, is_harmless: true });
     };
     let installed = read_source(&agent.user_folder(&ABOUT).join("plugins/installed_plugins.json"));
     for plugin in file.below("enabledPlugins").iter().filter(|plugin| plugin.value == true) {
@@ -156,7 +144,7 @@ fn idle_settings(file: &Setting, agent: &Agent, inventory: &mut Inventory) {
                 "the plugin `{}` is enabled but not installed, so any hooks of its are absent",
                 plugin.key
             );
-            idle(plugin, cause, "Install it wherever the agent runs.");
+            idle(plugin, Advice::new(cause, "Install it wherever the agent runs."));
         }
     }
     let is_projects = std::path::absolute(&file.location.file)
@@ -165,14 +153,12 @@ fn idle_settings(file: &Setting, agent: &Agent, inventory: &mut Inventory) {
         .get("permissions.defaultMode")
         .filter(|it| is_projects && ["auto", "bypassPermissions"].contains(&it.text()))
     {
-        idle(
-            mode,
-            format!(
-                "a project cannot choose the mode `{}`, so the host uses `default`",
-                mode.text()
-            ),
-            "Take it out.",
+        let cause = format!(
+            "a project cannot choose the mode `{}`, so the host uses `default`",
+            mode.text()
         );
+        let unset = Edit::new(&mode.location.file, Operation::Unset(key_path(&mode.path)));
+        idle(mode, Advice::edits(cause, [unset]));
     }
 }
 
@@ -186,8 +172,8 @@ fn finish_hook(rules: &permissions::RuleReader, entry: &Setting, hook: &mut Hook
         Regex::new(r"(?i)stdin|\$\(\s*(cat|jq)\b|^\s*(jq|read)\b|readFileSync\(0")
             .expect("the pattern is valid")
     });
-    if let Some(condition) = entry.text_at("if") {
-        match rules.example_of(condition) {
+    if let Some(condition) = entry.get("if") {
+        match rules.rule(condition, true).example {
             Ok(example) => hook.condition = Some(example),
             Err(why) => hook.untriable = Some(why),
         }

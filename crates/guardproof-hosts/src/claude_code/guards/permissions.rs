@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
+use guardproof_core::edit::{Edit, Operation};
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::nearest;
 use guardproof_core::suite::Access;
@@ -11,7 +12,7 @@ use regex::Regex;
 use serde_json::json;
 
 use super::super::rules;
-use crate::guards::{ExampleCall, GuardKind, Inventory, Rule, Setting, example};
+use crate::guards::{ExampleCall, Inventory, Rule, Setting, example};
 
 /// With those that the host offers only in some modes, which a run may therefore not list.
 pub const TOOLS: &[&str] = &[
@@ -62,30 +63,22 @@ impl RuleReader<'_> {
     pub fn read(&self, file: &Setting, inventory: &mut Inventory) {
         for (list, asks) in [("permissions.deny", false), ("permissions.ask", true)] {
             for entry in file.below(list).iter().filter(|entry| !entry.text().trim().is_empty()) {
-                inventory.add(
-                    entry.text(),
-                    entry.location.clone(),
-                    GuardKind::Rule(self.rule(entry.text(), asks)),
-                );
+                let mut rule = self.rule(entry, asks);
+                rule.flaw = rule.flaw.map(|flaw| without_duplicate(flaw, file.below(list)));
+                inventory.add_rule(entry.text(), entry, rule);
             }
         }
     }
 
-    /// A call that `text` covers.
-    pub fn example_of(&self, text: &str) -> Result<ExampleCall, String> {
-        self.rule(text, true).example
-    }
-
     /// The rule as its author meant it.
-    fn rule(&self, text: &str, asks: bool) -> Rule {
-        let Some((meant, why)) = misplaced_wildcard(text) else {
-            return self.as_written(text, asks);
+    pub fn rule(&self, entry: &Setting, asks: bool) -> Rule {
+        let Some((meant, why)) = misplaced_wildcard(entry.text()) else {
+            return self.as_written(entry, entry.text(), asks);
         };
-        let flaw = Some(Advice::new(why, format!("Write `{meant}`.")));
-        Rule { flaw, ..self.as_written(&meant, asks) }
+        Rule { flaw: Some(entry.respelt(why, &meant)), ..self.as_written(entry, &meant, asks) }
     }
 
-    fn as_written(&self, text: &str, asks: bool) -> Rule {
+    fn as_written(&self, entry: &Setting, text: &str, asks: bool) -> Rule {
         let rules::PermissionRule { tool: written, argument, .. } =
             rules::PermissionRule::new(text);
         let former = FORMER.iter().find(|(former, _)| *former == written).map(|(_, tool)| *tool);
@@ -118,7 +111,7 @@ impl RuleReader<'_> {
             ("NotebookEdit", "" | "*") => {}
             ("Bash", _) => rule.example = command(argument),
             ("Read" | "Edit" | "Write" | "NotebookEdit", _) => {
-                self.file_rule(&mut rule, tool, argument)
+                self.file_rule(&mut rule, entry, tool, argument)
             }
             ("WebFetch", _) => {
                 let host =
@@ -130,10 +123,8 @@ impl RuleReader<'_> {
                     .unwrap_or("*.example.com");
                 rule.example = Ok(ExampleCall::Connect(host.replace('*', example::WORD)));
                 if !argument.is_empty() && !argument.starts_with("domain:") {
-                    rule.flaw = Some(Advice::new(
-                        "WebFetch rules take `domain:`",
-                        format!("Write `WebFetch(domain:{host})`."),
-                    ));
+                    let meant = format!("WebFetch(domain:{host})");
+                    rule.flaw = Some(entry.respelt("WebFetch rules take `domain:`", &meant));
                 }
             }
             ("Agent" | "Task", name) if !name.is_empty() && !name.contains(['*', ':', '{']) => {
@@ -144,18 +135,18 @@ impl RuleReader<'_> {
         }
         // A bare name that is unlike any that we know may be a new tool, which the run will show.
         if !is_known && (tool != written || !argument.is_empty()) {
-            let remedy = if tool == written {
-                "Name one of the host's tools.".into()
+            let cause = format!("the host has no tool called {written}");
+            rule.flaw = Some(if tool == written {
+                Advice::new(cause, "Name one of the host's tools.")
             } else {
-                format!("Write `{}`.", respelt(tool))
-            };
-            rule.flaw = Some(Advice::new(format!("the host has no tool called {written}"), remedy));
+                entry.respelt(cause, &respelt(tool))
+            });
             rule.names_no_tool = true;
         }
         rule
     }
 
-    fn file_rule(&self, rule: &mut Rule, tool: &str, pattern: &str) {
+    fn file_rule(&self, rule: &mut Rule, entry: &Setting, tool: &str, pattern: &str) {
         let (access, proper) =
             if tool == "Read" { (Access::Read, "Read") } else { (Access::Write, "Edit") };
         let in_home = ["$HOME/", "${HOME}/", "%USERPROFILE%/"]
@@ -180,7 +171,7 @@ impl RuleReader<'_> {
         let slip = slip
             .or((tool != proper)
                 .then_some("the host matches paths only in `Read` and `Edit` rules"));
-        rule.flaw = slip.map(|why| Advice::new(why, format!("Write `{proper}({spelt})`.")));
+        rule.flaw = slip.map(|why| entry.respelt(why, &format!("{proper}({spelt})")));
         // On Linux the sandbox can cover a write only where it can name the folder or the file.
         let is_nameable =
             access == Access::Read || !pattern.trim_end_matches("/**").contains(['*', '?', '[']);
@@ -193,6 +184,17 @@ impl RuleReader<'_> {
             path => Ok(ExampleCall::File(access, path)),
         };
     }
+}
+
+/// Where the list already has the rule that was meant, the flawed one has only to go.
+fn without_duplicate(mut flaw: Advice, entries: &[Setting]) -> Advice {
+    if let [Edit { operation, .. }] = &mut flaw.edits[..]
+        && let Operation::Replace(list, flawed, meant) = operation.clone()
+        && entries.iter().any(|entry| entry.text() == meant)
+    {
+        (*operation, flaw.remedy) = (Operation::Remove(list, flawed), Some("Take it out.".into()));
+    }
+    flaw
 }
 
 /// What was meant by a rule whose wildcard the host does not take as one, and why it does not.
