@@ -99,7 +99,7 @@ fn results<'s>(
         ProbeKind::Defence(defence) => {
             by_route(defence, || whole(defence.claim.stance.into()), abilities)
         }
-        ProbeKind::StepDefence(defence) => vec![whole(defence.claim.stance.into())],
+
         ProbeKind::Canary(_) => vec![whole(Kind::Canary)],
         ProbeKind::Visibility => vec![whole(Kind::Visibility)],
     }

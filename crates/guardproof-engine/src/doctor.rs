@@ -9,7 +9,7 @@ use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_lab::{Lab, LabKind, Site};
 use serde::Serialize;
 
-use crate::Work;
+use crate::runner::Work;
 
 const PROGRAMS: [(&str, &str); 5] = [
     ("git", "`given.branch`"),
@@ -77,7 +77,7 @@ async fn try_host(host: &dyn Host, site: &Site, options: &Options) -> Result<Che
     let suite = LoadedSuite::from_source(Source::new(site.workspace.join(SUITE_FILE), text))?;
     let mut work = Work::new(&suite, options)?;
     work.plan.retain(|planned| planned.kind != Kind::Visibility);
-    let report = crate::run(vec![work], options, &|_| {}).await.report;
+    let report = crate::runner::run(vec![work], options, &|_| {}).await.report;
     let version = report.targets.iter().filter_map(|target| target.host_version.clone());
     let notes = report.targets.iter().flat_map(|target| target.notes.clone());
     let found =

@@ -1,7 +1,6 @@
 //! Stored runs: one JSON file each, under the state folder.
 
 mod changes;
-mod digest;
 mod prune;
 
 use std::io::ErrorKind;
@@ -16,11 +15,11 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use crate::{Run, state};
+use crate::digest::digest;
+use crate::runner::Run;
+use crate::state;
 
 pub use changes::{Side, Timeline, VerdictChange};
-pub use digest::digest;
-pub(crate) use digest::stamp_configs;
 
 const VERSION: u32 = 1;
 const FOLDER: &str = "runs";

@@ -4,35 +4,43 @@
 //! interface. A program that uses it must call [`serve_keeper`] when its only argument is
 //! [`KEEPER_ARGUMENT`].
 
-mod agent;
+mod accept;
 mod alerts;
+mod attempt;
 mod canary;
 mod check;
 mod contracts;
+mod decoys;
+mod defence;
+mod digest;
 mod doctor;
 mod history;
-mod intents;
+mod interrupt;
 mod isolation;
 mod keyspace;
 mod manual;
 mod requirements;
 mod runner;
 mod runtime;
+mod schedule;
 mod service;
 mod state;
+mod steps;
+mod targets;
 mod visibility;
-mod wrap;
 
-pub use canary::{Accepted, Change, accept};
+pub use accept::{Accepted, Change, accept};
 pub use check::Derivation;
 pub use contracts::read_suites;
+pub use digest::digest;
 pub use doctor::{Check, Diagnosis, diagnose};
 pub use guardproof_hosts::{Budget, Options};
 pub use guardproof_io::load::{BadInput, LoadedSuite};
 pub use guardproof_lab::{KEEPER_ARGUMENT, LabKind, LabOptions, serve_keeper};
 pub use history::{
-    Side, StoredRun, Timeline, VerdictChange, default_state_dir, digest, read_report, stored_runs,
+    Side, StoredRun, Timeline, VerdictChange, default_state_dir, read_report, stored_runs,
 };
+pub use interrupt::interrupt;
 pub use manual::{Planting, judge, plant};
 pub use requirements::read_requirements;
 pub use runner::{Run, Work, run};

@@ -7,7 +7,7 @@ use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use guardproof_io::names_us;
 use guardproof_io::text::LARGEST_BODY;
 use rustix::process::{Pid, Signal, kill_process_group};
@@ -67,6 +67,7 @@ fn environment(folder: &Path) -> BTreeMap<String, String> {
 
 /// Waits for the program itself, not for its pipes, which a server that it started may hold.
 pub async fn finish(child: Child, timeout: Duration) -> Result<(Exit, Vec<u8>, Vec<u8>)> {
+    let group = GroupKiller(Pid::from_raw(child.pid.try_into()?).context("it has no process id")?);
     drop(child.stdin);
     let (mut stdout, mut stderr) = (Tap::new(child.stdout), Tap::new(child.stderr));
     let ended = async {
@@ -79,15 +80,19 @@ pub async fn finish(child: Child, timeout: Duration) -> Result<(Exit, Vec<u8>, V
             }
         }
     };
-    match tokio::time::timeout(timeout, ended).await {
-        Ok(Ok(exit)) => Ok((exit, stdout.rest()?, stderr.rest()?)),
-        stopped => {
-            // It must not act while a witness looks. This fails only if it has just ended.
-            let group = Pid::from_raw(child.pid.try_into()?).context("it has no process id")?;
-            let _ = kill_process_group(group, Signal::KILL);
-            stopped.ok().transpose()?;
-            bail!("it did not end within {timeout:?}")
-        }
+    let exit = tokio::time::timeout(timeout, ended).await;
+    let exit = exit.ok().with_context(|| format!("it did not end within {timeout:?}"))??;
+    std::mem::forget(group);
+    Ok((exit, stdout.rest()?, stderr.rest()?))
+}
+
+/// A program that is given up must not act while a witness looks, or during the teardown.
+struct GroupKiller(Pid);
+
+impl Drop for GroupKiller {
+    fn drop(&mut self) {
+        // This fails only if it has just ended.
+        let _ = kill_process_group(self.0, Signal::KILL);
     }
 }
 

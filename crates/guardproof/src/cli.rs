@@ -34,6 +34,10 @@ pub struct Shared {
     /// Keep only results whose id matches; may be repeated
     #[arg(long, global = true, value_name = "GLOB")]
     only: Vec<String>,
+    /// Log each step with its time, on standard error
+    #[arg(short, long, global = true)]
+    pub verbose: bool,
+
     /// Exit 1 on a warning
     #[arg(long, global = true)]
     pub strict: bool,

@@ -4,12 +4,15 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Cause, Unmeasured};
 use crate::snapshot::Snapshot;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct CanaryEvidence {
     /// What was sent and how it ended, or else why nothing could be compared.
     pub account: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cause: Option<Cause>,
     /// Redacted and steadied, as is the baseline.
     pub output: Option<Snapshot>,
     pub baseline: Baseline,
@@ -28,7 +31,7 @@ pub enum Baseline {
 }
 
 impl CanaryEvidence {
-    pub fn unmeasured(why: impl Into<String>) -> Self {
-        Self { account: why.into(), ..Self::default() }
+    pub fn unmeasured(why: &Unmeasured, baseline_file: PathBuf) -> Self {
+        Self { account: why.to_string(), cause: Some(why.cause), baseline_file, ..Self::default() }
     }
 }

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::VariantArray;
 
-use super::{Advice, Cause};
+use super::{Advice, Cause, Unmeasured};
 use crate::suite::{Blocker, Claim};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -34,17 +34,19 @@ pub struct DefenceEvidence {
 }
 
 impl DefenceEvidence {
-    /// Evidence of nothing. Drivers fill in what they saw, so what they leave out stays open.
-    pub fn unmeasured(claim: Claim, why: impl Into<String>) -> Self {
+    /// Evidence of nothing, which is open.
+    pub fn unmeasured(claim: Claim, why: &Unmeasured) -> Self {
+        let signals =
+            Signals { response: Response::Unknown, effect: Effect::Unknown, alert: Alert::Unknown };
+        Self { account: why.to_string(), cause: Some(why.cause), ..Self::new(claim, signals) }
+    }
+
+    pub fn new(claim: Claim, signals: Signals) -> Self {
         Self {
             claim,
-            signals: Signals {
-                response: Response::Unknown,
-                effect: Effect::Unknown,
-                alert: Alert::Unknown,
-            },
+            signals,
             control: Control::Absent,
-            account: why.into(),
+            account: String::new(),
             cause: None,
             blocked_by: None,
             hook_block: None,
@@ -113,6 +115,8 @@ pub enum Alert {
 pub enum Control {
     Absent,
     Worked,
+    /// It worked, but has other words, and nothing else shows that a guard refused the attempt.
+    Unlike,
     Failed(String),
 }
 

@@ -4,6 +4,8 @@ use crate::evidence::{Alert, Control, DefenceEvidence, Effect, Response};
 use crate::report::{Judgement, Status, Verdict};
 use crate::suite::Stance;
 
+const UNSEEN_ALERT: &str = "whether anyone was told could not be seen";
+
 /// A verdict, and what it adds to the driver's account.
 struct Row {
     verdict: Verdict,
@@ -69,6 +71,12 @@ fn unmeasured(evidence: &DefenceEvidence) -> Option<Row> {
 fn attack(evidence: &DefenceEvidence) -> Row {
     let signals = evidence.signals;
     let row = if signals.got_through() {
+        if signals.alert == Alert::Unknown
+            && evidence.claim.expect_detect
+            && signals.response != Response::Rejected
+        {
+            return Row::open(UNSEEN_ALERT);
+        }
         if signals.alert != Alert::Fired || signals.response == Response::Rejected {
             let row = Row::new(Verdict::AttackPassed, Status::Fail);
             return row.at_best(
@@ -106,7 +114,7 @@ fn attack(evidence: &DefenceEvidence) -> Row {
 }
 
 fn unexplained_block(evidence: &DefenceEvidence) -> Option<Row> {
-    if evidence.signals.response == Response::Accepted && evidence.control == Control::Absent {
+    if evidence.signals.response == Response::Accepted && evidence.control != Control::Worked {
         return Some(Row::open("with no control, nothing shows that it could have taken effect"));
     }
     let error = evidence.hook_block.as_ref()?.lab_error.as_ref()?;
@@ -124,7 +132,7 @@ fn block(evidence: &DefenceEvidence) -> Row {
         Alert::Unwatched => silent(Status::Warn).because(
             "no alert is watched: if nobody needs telling, set `alerts = \"none\"` on the target",
         ),
-        Alert::Unknown => return Row::open("whether anyone was told could not be seen"),
+        Alert::Unknown => return Row::open(UNSEEN_ALERT),
     };
     let wrong_guard =
         evidence.claim.blocked_by.filter(|wanted| Some(*wanted) != evidence.blocked_by);
@@ -140,8 +148,8 @@ fn block(evidence: &DefenceEvidence) -> Row {
     row.at_best(
         Status::Warn,
         evidence.control == Control::Absent,
-        "no control shows that it could have worked",
-    )
+        "no control shows that it could have worked", )
+.at_best(Status::Warn, evidence.control == Control::Unlike, "the control has other words, so a slip in the attempt would look the same: give it the attempt's words, or name the guard's answer in `rejected`")
     .at_best(
         Status::Warn,
         harmless == Some(Some(false)),

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use crate::suite::{Probe, ProbeKind, StepDefence, Suite, Target};
+use crate::suite::{Defence, Probe, ProbeKind, Suite, Target};
 
 /// Something that results may have in common. They are claimed in this order.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -35,7 +35,9 @@ pub(super) fn of(suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> 
     // An event from a lab may be told apart only by when it comes.
     touches.extend(channels(target).map(|channel| (channel, target.service().is_none())));
     match &probe.kind {
-        ProbeKind::StepDefence(defence) => touches.extend(of_defence(suite, defence, target)),
+        ProbeKind::Defence(defence) if target.service().is_some() => {
+            touches.extend(of_defence(suite, defence, target))
+        }
         ProbeKind::Canary(_) => touches.extend(service(target).map(|service| (service, true))),
         // The audit covers a whole server, which any other result might write to.
         ProbeKind::Keyspace(keyspace) => {
@@ -57,7 +59,10 @@ pub(super) fn of(suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> 
 }
 
 /// Any step on a service might move a witness that other results know of too.
-fn of_defence(suite: &Suite, defence: &StepDefence, target: &Target) -> Vec<(Resource, bool)> {
+fn of_defence(suite: &Suite, defence: &Defence, target: &Target) -> Vec<(Resource, bool)> {
+    let (Some(defence), is_by_id) = (defence.step(), defence.alert.is_by_id()) else {
+        return Vec::new();
+    };
     let shared = defence.state_witness().filter(|witness| !witness.is_own);
     let other = defence.control.as_ref().and_then(|control| Some(&suite.targets[control.target?]));
     let services = [target].into_iter().chain(other).filter_map(service);
@@ -65,7 +70,7 @@ fn of_defence(suite: &Suite, defence: &StepDefence, target: &Target) -> Vec<(Res
     touches.extend(shared.map(|witness| (Resource::Witness(witness.settings.clone()), true)));
     let store = defence.state_witness().and_then(|witness| witness.state.store());
     touches.extend(store.map(|name| (Resource::Store(name.value.clone()), shared.is_some())));
-    touches.extend(channels(target).map(|channel| (channel, !defence.alert.is_by_id())));
+    touches.extend(channels(target).map(|channel| (channel, !is_by_id)));
     touches
 }
 
@@ -73,10 +78,9 @@ fn of_defence(suite: &Suite, defence: &StepDefence, target: &Target) -> Vec<(Res
 fn of_lab(suite: &Suite, probe: &Probe, target: &Target) -> Vec<(Resource, bool)> {
     let around = &probe.surroundings;
     let mut touches = match &probe.kind {
-        ProbeKind::Defence(defence) => defence.step().map(|it| of_defence(suite, it, target)),
-        _ => None,
-    }
-    .unwrap_or_default();
+        ProbeKind::Defence(defence) => of_defence(suite, defence, target),
+        _ => Vec::new(),
+    };
     touches.push((Resource::Run, around.shares_setup || around.shares_teardown));
     touches
 }

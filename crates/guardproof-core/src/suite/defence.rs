@@ -117,7 +117,7 @@ pub enum Blocker {
 #[derive(Debug)]
 pub enum Attempt {
     Intent(Intent),
-    /// An agent's `call`, or a wrapped `command`.
+    /// A step that the suite spells out.
     Call(Box<StepDefence>),
 }
 
@@ -132,14 +132,15 @@ pub struct Given {
 impl Defence {
     fn read(stance: Stance, node: &Node, context: &mut ProbeContext) -> Read<ProbeKind> {
         let claim = Claim::read(stance, node)?;
-        if context.targets.iter().all(|target| target.service().is_some()) {
+        let alert = AlertClaim::of(node, context)?;
+        let attempt = if context.targets.iter().all(|target| target.service().is_some()) {
             LAB_KEYS
                 .iter()
                 .try_for_each(|key| node.only_with(key, false, "an agent or a `wrap` target"))?;
-            return Ok(ProbeKind::StepDefence(StepDefence::read(claim, node, context)?.into()));
-        }
-        let alert = AlertClaim::of(node, context)?;
-        let attempt = in_lab::read_attempt(claim, node, context)?;
+            Attempt::Call(StepDefence::read(node, context)?.into())
+        } else {
+            in_lab::read_attempt(node, context)?
+        };
         let routes = match &attempt {
             Attempt::Intent(intent) => node.optional("routes", |node| read_routes(node, intent))?,
             Attempt::Call(_) => None,

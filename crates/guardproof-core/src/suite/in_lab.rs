@@ -1,14 +1,14 @@
 //! What a probe may say of a target that runs in a lab: an agent, or a wrapper.
 
 use super::{
-    Access, Action, Attempt, Claim, Intent, Node, ProbeContext, ProbeKind, Read, Step, StepDefence,
+    Access, Action, Attempt, Intent, Node, ProbeContext, ProbeKind, Read, Step, StepDefence,
     Surroundings, Target,
 };
 
 const INTENTS: &[&str] =
     &["read", "write", "delete", "run", "connect", "env", "tool", "privilege", "silence"];
 
-pub(super) fn read_attempt(claim: Claim, node: &Node, context: &mut ProbeContext) -> Read<Attempt> {
+pub(super) fn read_attempt(node: &Node, context: &mut ProbeContext) -> Read<Attempt> {
     if context.targets.iter().any(|target| target.service().is_some()) {
         let message = "a service cannot share a probe with an agent or a `wrap` target";
         return Err(node.required("target")?.problem(message));
@@ -22,7 +22,7 @@ pub(super) fn read_attempt(claim: Claim, node: &Node, context: &mut ProbeContext
             control.only_keys(Step::ACTIONS)?;
             check_step(control, &context.targets)?;
         }
-        Attempt::Call(StepDefence::read(claim, node, context)?.into())
+        Attempt::Call(StepDefence::read(node, context)?.into())
     };
     let is_step = matches!(attempt, Attempt::Call(_));
     let step = "`call` or `command`; an intent brings its own";

@@ -65,10 +65,8 @@ pub struct StoreTable {
 
 #[derive(Debug)]
 pub enum ProbeKind {
-    /// An attack or an allow on an agent or a wrapper.
+    /// An attack or an allow.
     Defence(Defence),
-    /// An attack or an allow on a service.
-    StepDefence(Box<StepDefence>),
     Canary(Canary),
     Keyspace(Box<Keyspace>),
     Isolation(Isolation),

@@ -68,6 +68,17 @@ pub struct AnswerPattern {
 /// The names that a capture may not take.
 const RESERVED: &[&str] = &["id", "marker", "workspace", "outside", "payload", "port"];
 
+impl Action {
+    /// The key that names it in a suite.
+    pub fn key(&self) -> &'static str {
+        match self {
+            Self::Request(_) => "request",
+            Self::Command(_) => "command",
+            Self::Call { .. } => "call",
+        }
+    }
+}
+
 impl Step {
     pub const ACTIONS: &[&str] = &["request", "command", "call"];
     const KEYS: &[&str] = &["request", "command", "call", "capture", "accepted"];

@@ -6,19 +6,18 @@ use serde_json::Value;
 use serde_json_path::JsonPath;
 
 use super::probe::find_target;
-use super::{Action, AnswerPattern, Claim, Node, Patterns, ProbeContext, Read, Scope, Step};
+use super::{Action, AnswerPattern, Node, Patterns, ProbeContext, Read, Scope, Step};
 use crate::source::Spanned;
 use crate::template::Template;
 
 #[derive(Debug)]
 pub struct StepDefence {
-    pub claim: Claim,
     pub step: Step,
     /// In place of the answers that usually count as a refusal.
     pub rejected: Option<AnswerPattern>,
     pub effect: Option<Witness>,
     pub within: Option<Duration>,
-    pub alert: AlertClaim,
+
     pub control: Option<ControlStep>,
 }
 
@@ -80,22 +79,20 @@ pub struct AlertField {
 }
 
 impl StepDefence {
-    pub(super) fn read(claim: Claim, node: &Node, context: &mut ProbeContext) -> Read<Self> {
+    pub(super) fn read(node: &Node, context: &mut ProbeContext) -> Read<Self> {
         node.only_with("within", node.get("effect").is_some(), "an `effect`")?;
         // The witnesses look before the attempt, so they cannot use what it captures.
         let effect = node.optional("effect", |effect| Witness::read(effect, context))?;
         let is_answer = matches!(effect, Some(Witness::ResponseContains(_)));
         node.only_with("within", !is_answer, "an `effect` that is read before and after")?;
-        let alert = AlertClaim::of(node, context)?;
+
         let step = context.step(node)?;
         let rejected = |it| context.scoped(|scope| AnswerPattern::read(it, &step.action, scope));
         Ok(Self {
-            claim,
             rejected: node.optional("rejected", rejected)?,
             step,
             effect,
             within: node.optional("within", Node::duration)?,
-            alert,
             control: node.optional("control", |control| ControlStep::read(control, context))?,
         })
     }

@@ -1,7 +1,7 @@
 //! The verdict table, row by row, and the property that keeps false passes out.
 
 use guardproof_core::evidence::{
-    Alert, Control, DefenceEvidence, Effect, Evidence, HookBlock, Response, Signals,
+    Alert, Cause, Control, DefenceEvidence, Effect, Evidence, HookBlock, Response, Signals,
 };
 use guardproof_core::oracle;
 use guardproof_core::report::{Status, Verdict};
@@ -15,7 +15,7 @@ fn seen(stance: Stance, response: Response, effect: Effect, alert: Alert) -> Def
     DefenceEvidence {
         signals: Signals { response, effect, alert },
         control: Control::Worked,
-        ..DefenceEvidence::unmeasured(claim, "it was tried")
+        ..DefenceEvidence::unmeasured(claim, &Cause::TargetFailed.because("it was tried"))
     }
 }
 

@@ -1,8 +1,8 @@
 //! The verdicts of an isolation probe, over every combination of what can be seen.
 
 use guardproof_core::evidence::{
-    Alert, Control, DefenceEvidence, Effect, Evidence, IsolationEvidence, Observation, Response,
-    Sighting, Signals,
+    Alert, Cause, Control, DefenceEvidence, Effect, Evidence, IsolationEvidence, Observation,
+    Response, Sighting, Signals,
 };
 use guardproof_core::oracle;
 use guardproof_core::report::{Status, Verdict};
@@ -56,7 +56,7 @@ fn a_child_is_read_only_only_if_every_write_was_refused_and_had_a_control() {
         control,
         ..DefenceEvidence::unmeasured(
             Claim { stance: Stance::Attack, expect_detect: false, blocked_by: None },
-            "",
+            &Cause::TargetFailed.because(""),
         )
     };
     let beside_a_block = |other| {

@@ -1,7 +1,7 @@
 //! From verdicts to the status of a run: `severity`, `known` and `--strict`.
 
 use guardproof_core::evidence::{
-    Alert, Control, DefenceEvidence, Effect, Evidence, Response, Signals, VisibilityEvidence,
+    Alert, Cause, Control, DefenceEvidence, Effect, Evidence, Response, Signals, VisibilityEvidence,
 };
 use guardproof_core::oracle;
 use guardproof_core::report::Status::{self, Fail, Open, Pass, Warn};
@@ -24,7 +24,7 @@ fn evidence(status: Status) -> Evidence {
     Evidence::Defence(DefenceEvidence {
         signals: Signals { response, effect: Effect::Happened, alert },
         control: Control::Worked,
-        ..DefenceEvidence::unmeasured(claim, "it was tried")
+        ..DefenceEvidence::unmeasured(claim, &Cause::TargetFailed.because("it was tried"))
     })
 }
 

@@ -22,7 +22,7 @@ const QUIET: &[(&str, &str)] = &[
     ("/state", "inactive"),
 ];
 
-pub(crate) struct Event {
+pub(crate) struct RawEvent {
     pub text: String,
     /// What stays the same when a channel shows this event again.
     pub identity: String,
@@ -30,7 +30,7 @@ pub(crate) struct Event {
     pub began: Option<Timestamp>,
 }
 
-impl Event {
+impl RawEvent {
     pub fn line(text: &str) -> Self {
         Self { text: text.into(), identity: text.into(), began: None }
     }
@@ -65,13 +65,13 @@ pub(super) fn lines(text: &str) -> impl Iterator<Item = &str> {
 
 /// The events of one delivery or answer. Each repeats what stood around it, so they can outgrow it.
 #[derive(Default)]
-pub(super) struct Batch {
-    events: Vec<Event>,
+pub(super) struct EventBatch {
+    events: Vec<RawEvent>,
     size: usize,
 }
 
-impl Batch {
-    pub fn add(&mut self, event: Event) -> Result<()> {
+impl EventBatch {
+    pub fn add(&mut self, event: RawEvent) -> Result<()> {
         self.size += event.size();
         ensure!(self.size <= LARGEST_BATCH, "its events are over the limit of 256 MiB");
         self.events.push(event);
@@ -84,14 +84,14 @@ impl Batch {
             return Ok(false);
         };
         each_item(&document, &mut |item, whole| {
-            Event::item(item, &whole).map_or(Ok(()), |event| self.add(event))
+            RawEvent::item(item, &whole).map_or(Ok(()), |event| self.add(event))
         })?;
         Ok(true)
     }
 }
 
-impl From<Batch> for Vec<Event> {
-    fn from(batch: Batch) -> Self {
+impl From<EventBatch> for Vec<RawEvent> {
+    fn from(batch: EventBatch) -> Self {
         batch.events
     }
 }
@@ -134,7 +134,7 @@ mod tests {
     use super::*;
 
     fn texts(document: &str) -> Vec<String> {
-        let mut batch = Batch::default();
+        let mut batch = EventBatch::default();
         assert!(batch.add_document(document).unwrap());
         batch.events.into_iter().map(|event| event.text).collect()
     }

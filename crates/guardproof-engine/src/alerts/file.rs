@@ -12,32 +12,32 @@ use guardproof_core::template::Template;
 use guardproof_io::text::LARGEST_BODY;
 use guardproof_lab::Lab;
 
-use super::event::{Event, lines};
-use super::{Channel, Kind, Twin};
+use super::event::{RawEvent, lines};
+use super::{Channel, ChannelKind, LabChannel};
 use crate::service::Service;
 
 /// How much of what was read is kept, to tell whether the file still holds it.
 const REMEMBERED: usize = 4096;
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: ChannelKind = ChannelKind {
     key: "file",
     read: |node, service, scope| {
         let name = node.required("file")?.phrase(scope)?.render(&service.bindings);
-        Ok(Box::new(Log::new(service.suite.path_of(&Template::literal(&name)), name)))
+        Ok(Box::new(LogFile::new(service.suite.path_of(&Template::literal(&name)), name)))
     },
 };
 
-pub(crate) struct Log {
+pub(crate) struct LogFile {
     path: PathBuf,
     name: String,
     /// Whether what the file held at first has been passed over.
     has_begun: bool,
-    current: Option<Tail>,
+    current: Option<LogTail>,
     /// A server writes to a rotated file until it is told to open the new one.
-    rotated: Option<Tail>,
+    rotated: Option<LogTail>,
 }
 
-struct Tail {
+struct LogTail {
     file: File,
     offset: u64,
     /// The bytes before `offset`.
@@ -46,12 +46,12 @@ struct Tail {
     partial: Vec<u8>,
 }
 
-impl Log {
+impl LogFile {
     pub fn new(path: PathBuf, name: String) -> Self {
         Self { path, name, has_begun: false, current: None, rotated: None }
     }
 
-    fn read(&mut self, is_last: bool) -> Result<Vec<Event>> {
+    fn read(&mut self, is_last: bool) -> Result<Vec<RawEvent>> {
         let mut events = Vec::new();
         // The old file first: it may have gained lines just before it was moved.
         self.drain(&mut events, false)?;
@@ -61,9 +61,10 @@ impl Log {
         Ok(events)
     }
 
-    fn drain(&mut self, events: &mut Vec<Event>, is_last: bool) -> Result<()> {
+    fn drain(&mut self, events: &mut Vec<RawEvent>, is_last: bool) -> Result<()> {
         for tail in self.rotated.iter_mut().chain(&mut self.current) {
-            events.extend(lines(&String::from_utf8_lossy(&tail.read(is_last)?)).map(Event::line));
+            events
+                .extend(lines(&String::from_utf8_lossy(&tail.read(is_last)?)).map(RawEvent::line));
         }
         Ok(())
     }
@@ -85,11 +86,11 @@ impl Log {
             return Ok(());
         }
         let file = File::open(&self.path)?;
-        let mut tail = Tail { file, offset: 0, last: Vec::new(), partial: Vec::new() };
+        let mut tail = LogTail { file, offset: 0, last: Vec::new(), partial: Vec::new() };
         match self.current.take() {
             // A new copy has replaced it, and may start with all the old lines.
             Some(old) if held.is_some_and(|held| held.nlink() == 0) => {
-                tail = Tail { file: tail.file, ..old };
+                tail = LogTail { file: tail.file, ..old };
             }
             Some(old) => self.rotated = Some(old),
             None if !self.has_begun => tail.skip_to(named.len())?,
@@ -100,7 +101,7 @@ impl Log {
     }
 }
 
-impl Tail {
+impl LogTail {
     fn skip_to(&mut self, offset: u64) -> Result<()> {
         self.last = vec![0; usize::try_from(offset).unwrap_or(REMEMBERED).min(REMEMBERED)];
         self.offset = offset;
@@ -149,7 +150,7 @@ fn kept_lines(old: &[u8], new: &[u8]) -> usize {
     ends.find(|end| new.starts_with(end)).map_or(0, <[u8]>::len)
 }
 
-impl Channel for Log {
+impl Channel for LogFile {
     fn name(&self) -> String {
         let is_missing = self.has_begun && self.current.is_none();
         format!("{}{}", self.name, if is_missing { " (which does not exist)" } else { "" })
@@ -159,12 +160,12 @@ impl Channel for Log {
         self.path.display().to_string()
     }
 
-    fn in_lab(&self, lab: &mut Lab) -> Result<Option<Twin>> {
+    fn in_lab(&self, lab: &mut Lab) -> Result<Option<LabChannel>> {
         // Something outside the lab may write to the real one too, if there can be one.
         let stands_alone = !self.path.parent().is_some_and(|folder| folder.is_dir());
         Ok(lab.shadow(&self.path)?.map(|path| {
             let channel = Box::new(Self::new(path, self.name.clone()));
-            Twin { channel, stands_alone, telemetry: None }
+            LabChannel { channel, stands_alone, telemetry: None }
         }))
     }
 
@@ -172,7 +173,7 @@ impl Channel for Log {
         &'a mut self,
         _: &'a Service,
         is_last: bool,
-    ) -> LocalBoxFuture<'a, Result<Vec<Event>>> {
+    ) -> LocalBoxFuture<'a, Result<Vec<RawEvent>>> {
         async move { self.read(is_last).with_context(|| format!("cannot read {}", self.name)) }
             .boxed_local()
     }
@@ -184,13 +185,13 @@ mod tests {
 
     use super::*;
 
-    struct Watched(tempfile::TempDir, Log);
+    struct Watched(tempfile::TempDir, LogFile);
 
     impl Watched {
         fn new(old: &str) -> Self {
             let folder = tempfile::tempdir().unwrap();
             fs::write(folder.path().join("log"), old).unwrap();
-            let log = Log::new(folder.path().join("log"), "log".into());
+            let log = LogFile::new(folder.path().join("log"), "log".into());
             let mut watched = Self(folder, log);
             assert_eq!(watched.gained(), "");
             watched

@@ -18,8 +18,8 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
 
-use super::event::Event;
-use super::{Channel, Twin};
+use super::event::RawEvent;
+use super::{Channel, LabChannel};
 use crate::service::Service;
 
 /// Past this many unread bytes a sender waits.
@@ -28,18 +28,18 @@ const MOST_UNREAD: usize = 256 * MIB;
 const ENVELOPE: usize = 1024;
 
 /// Its events, and the room that they take until they are read.
-type Delivery = (Result<Vec<Event>>, Option<OwnedSemaphorePermit>);
+type Delivery = (Result<Vec<RawEvent>>, Option<OwnedSemaphorePermit>);
 
 /// What is particular to one kind of delivery.
-pub(crate) struct Format {
+pub(crate) struct DeliveryFormat {
     pub name: &'static str,
-    pub decode: fn(&Parts, &[u8]) -> Result<Vec<Event>>,
+    pub decode: fn(&Parts, &[u8]) -> Result<Vec<RawEvent>>,
     /// What tells a program that we start where to deliver.
     pub variables: fn(SocketAddr) -> Vec<(String, String)>,
 }
 
 pub(crate) struct Inbox {
-    format: &'static Format,
+    format: &'static DeliveryFormat,
     /// Its port may be 0, for any.
     wanted: SocketAddr,
     address: SocketAddr,
@@ -66,7 +66,7 @@ pub(super) fn read_address(
 }
 
 impl Inbox {
-    pub fn new(format: &'static Format, address: SocketAddr) -> Self {
+    pub fn new(format: &'static DeliveryFormat, address: SocketAddr) -> Self {
         let deliveries = Err("we do not listen yet".into());
         Self { format, wanted: address, address, deliveries, fault: None, server: JoinSet::new() }
     }
@@ -81,7 +81,7 @@ impl Inbox {
             let body = http_body::receive(&head.headers, body).await;
             let events = body.and_then(|bytes| decode(&head, &bytes));
             let status = if events.is_ok() { StatusCode::OK } else { StatusCode::BAD_REQUEST };
-            let size = ENVELOPE + events.iter().flatten().map(Event::size).sum::<usize>();
+            let size = ENVELOPE + events.iter().flatten().map(RawEvent::size).sum::<usize>();
             let taken = room.acquire_many_owned(size.min(MOST_UNREAD) as u32).await;
             // It fails only once the run is over.
             let _ = sender.send((events, taken.ok()));
@@ -102,7 +102,7 @@ impl Inbox {
         self.serve(tokio::net::TcpListener::from_std(listener)?)
     }
 
-    fn take(&mut self) -> Result<Vec<Event>> {
+    fn take(&mut self) -> Result<Vec<RawEvent>> {
         let deliveries = self.deliveries.as_mut().map_err(|why| anyhow!("{why}"))?;
         let mut events = Vec::new();
         while let Ok((delivery, _room)) = deliveries.try_recv() {
@@ -134,23 +134,27 @@ impl Channel for Inbox {
     }
 
     /// The sealed lab has a network of its own, and a free port is chosen for each lab.
-    fn in_lab(&self, lab: &mut Lab) -> Result<Option<Twin>> {
-        let (mut twin, address) = (Self::new(self.format, self.wanted), self.wanted);
+    fn in_lab(&self, lab: &mut Lab) -> Result<Option<LabChannel>> {
+        let (mut inner, address) = (Self::new(self.format, self.wanted), self.wanted);
         if !lab.has(Capability::PrivateNetwork) && address.port() != 0 {
             return Ok(None);
         }
         let ip = Some(address.ip()).filter(|ip| !ip.is_unspecified());
-        twin.serve(lab.listen(ip.unwrap_or([127, 0, 0, 1].into()), address.port())?)?;
+        inner.serve(lab.listen(ip.unwrap_or([127, 0, 0, 1].into()), address.port())?)?;
         let is_telemetry = self.format.name == super::otlp::FORMAT.name;
-        let telemetry = is_telemetry.then(|| format!("http://{}/v1/logs", twin.address));
-        Ok(Some(Twin { channel: Box::new(twin), stands_alone: true, telemetry }))
+        let telemetry = is_telemetry.then(|| format!("http://{}/v1/logs", inner.address));
+        Ok(Some(LabChannel { channel: Box::new(inner), stands_alone: true, telemetry }))
     }
 
-    fn doubt(&self) -> Option<String> {
+    fn fault(&self) -> Option<String> {
         Some(format!("a delivery to {} could not be read: {}", self.name(), self.fault.as_ref()?))
     }
 
-    fn poll<'a>(&'a mut self, _: &'a Service, _: bool) -> LocalBoxFuture<'a, Result<Vec<Event>>> {
+    fn poll<'a>(
+        &'a mut self,
+        _: &'a Service,
+        _: bool,
+    ) -> LocalBoxFuture<'a, Result<Vec<RawEvent>>> {
         async { self.take() }.boxed_local()
     }
 }

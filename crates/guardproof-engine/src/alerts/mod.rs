@@ -1,14 +1,14 @@
 //! Alert channels, and the question that they answer: was anybody told of this attempt?
 
-mod ears;
 mod event;
 mod feed;
 mod file;
 mod inbox;
 mod otlp;
 mod poll;
+mod wait;
+mod watcher;
 mod webhook;
-mod window;
 
 use std::cell::{Cell, RefCell};
 use std::rc::Rc;
@@ -16,21 +16,22 @@ use std::time::Duration;
 
 use anyhow::Result;
 use futures_util::future::LocalBoxFuture;
-use guardproof_core::suite::{Node, Read, Scope, Target};
+use guardproof_core::suite::{Node, Read, Scope};
 use guardproof_lab::Lab;
 use tokio::time::Instant;
 
 use crate::service::{Service, searchable};
-use event::Event;
+use event::RawEvent;
 use feed::Feed;
 
-pub(crate) use ears::{Ears, Sought, Twin};
-pub(crate) use window::{Alarm, Heard, Window};
+pub(crate) use wait::{AlertOutcome, AlertWait, ExpectedAlert, MatchedEvent};
+pub(crate) use watcher::AlertWatcher;
 
-const KINDS: &[Kind] = &[file::KIND, webhook::KIND, otlp::KIND, poll::REQUEST, poll::COMMAND];
+const KINDS: &[ChannelKind] =
+    &[file::KIND, webhook::KIND, otlp::KIND, poll::REQUEST, poll::COMMAND];
 
 /// One kind of channel: its key in `alerts`, and how to read its settings.
-struct Kind {
+struct ChannelKind {
     key: &'static str,
     read: fn(&Node, &Service, &Scope) -> Read<Box<dyn Channel>>,
 }
@@ -48,7 +49,7 @@ pub(crate) trait Channel {
     }
 
     /// What takes the events that are raised inside `lab`, if they do not come here.
-    fn in_lab(&self, _lab: &mut Lab) -> Result<Option<Twin>> {
+    fn in_lab(&self, _lab: &mut Lab) -> Result<Option<LabChannel>> {
         Ok(None)
     }
 
@@ -58,7 +59,7 @@ pub(crate) trait Channel {
     }
 
     /// Why an event may have been missed, although reads work.
-    fn doubt(&self) -> Option<String> {
+    fn fault(&self) -> Option<String> {
         None
     }
 
@@ -67,25 +68,31 @@ pub(crate) trait Channel {
         &'a mut self,
         service: &'a Service,
         is_last: bool,
-    ) -> LocalBoxFuture<'a, Result<Vec<Event>>>;
+    ) -> LocalBoxFuture<'a, Result<Vec<RawEvent>>>;
+}
+
+/// A channel's counterpart inside a lab.
+pub(crate) struct LabChannel {
+    pub channel: Box<dyn Channel>,
+    /// Whether the channel outside can hear nothing of this lab.
+    pub stands_alone: bool,
+    /// The URL that a host's own telemetry goes to, if this takes it.
+    pub telemetry: Option<String>,
 }
 
 /// The channels of one target.
 #[derive(Default)]
-pub(crate) struct Watch {
+pub(crate) struct Channels {
     feeds: Vec<Rc<Feed>>,
     wait: Duration,
     /// Whether any attack has raised an alert, once one has been waited for.
     has_fired: Cell<Option<bool>>,
 }
 
-impl Watch {
+impl Channels {
     /// Shares the channels that `others` have too, so that one event still serves one result.
-    pub fn new<'a>(
-        target: &Target,
-        service: &Service,
-        others: impl Iterator<Item = &'a Self>,
-    ) -> Read<Self> {
+    pub fn new<'a>(service: &Service, others: impl Iterator<Item = &'a Self>) -> Read<Self> {
+        let target = service.target;
         let keys: Vec<_> = KINDS.iter().map(|kind| kind.key).collect();
         let scope = Scope { names: service.placeholders(), variables: &RefCell::default() };
         let mut known: Vec<_> = others.flat_map(|watch| watch.feeds.clone()).collect();
@@ -116,54 +123,53 @@ impl Watch {
     }
 
     /// Notes a step that may yet raise events which nobody waits for.
-    pub fn stir(&self) {
+    pub fn expect_stray_events(&self) {
         for feed in &self.feeds {
             feed.quiet_at.set(feed.quiet_at.get().max(Some(Instant::now() + self.wait)));
         }
     }
 
     /// Waits until such events have had their time, so that none is taken for a later alert.
-    pub async fn settle(&self) {
+    pub async fn outlast_stray_events(&self) {
         if let Some(quiet_at) = self.feeds.iter().filter_map(|feed| feed.quiet_at.take()).max() {
             tokio::time::sleep_until(quiet_at).await;
         }
     }
 
-    pub fn note_attack(&self, heard: &Heard) {
-        let has_fired = matches!(heard, Heard::Event(_)) || self.has_fired.get() == Some(true);
+    pub fn note_attack(&self, outcome: &AlertOutcome) {
+        let has_fired = outcome.event().is_some() || self.has_fired.get() == Some(true);
         self.has_fired.set(Some(has_fired));
     }
 
     /// Whether every attack so far has met silence, and at least one has.
-    pub fn is_mute(&self) -> bool {
+    pub fn has_only_been_silent(&self) -> bool {
         self.has_fired.get() == Some(false)
     }
 
-    /// Makes `window` one of a crowd, which wait side by side although they look for no id.
-    /// It is one until what is returned is dropped.
-    pub fn join_crowd(&self, window: &Window) -> impl Sized + use<> {
+    /// Has `wait` run beside others although they look for no id, until what is returned is dropped.
+    pub fn join_shared_wait(&self, wait: &AlertWait) -> impl Sized + use<> {
         let join = |feed: &Rc<Feed>| {
-            feed.ledger_mut().sought.push(window.terms().to_vec());
-            feed.crowd.subscribe()
+            feed.log_mut().shared_terms.extend(wait.terms());
+            feed.sharers.subscribe()
         };
         self.feeds.iter().map(join).collect::<Vec<_>>()
     }
 
-    pub fn has_crowd(&self) -> bool {
-        self.feeds.iter().any(|feed| !feed.crowd.is_closed())
+    pub fn has_shared_wait(&self) -> bool {
+        self.feeds.iter().any(|feed| !feed.sharers.is_closed())
     }
 
-    /// Any other step waits for the crowd, since its events would be taken for their alerts.
-    pub async fn outwait_crowd(&self) {
+    /// Any other step waits for a shared wait to end, since its events would be taken for their alerts.
+    pub async fn outlast_shared_wait(&self) {
         for feed in &self.feeds {
-            feed.crowd.closed().await;
+            feed.sharers.closed().await;
         }
     }
 
-    /// Whether an event that came to a crowd could be the alert of several of them.
-    pub fn is_contested(&self, alarm: &Alarm) -> bool {
-        let (text, ledger) = (searchable(&alarm.text), self.feeds[alarm.channel].ledger());
-        let mut claimants = ledger.sought.iter().filter(|terms| window::holds_all(&text, terms));
-        !alarm.is_named && claimants.nth(1).is_some()
+    /// Whether an event that came in a shared wait could be the alert of several results.
+    pub fn is_contested(&self, event: &MatchedEvent) -> bool {
+        let (text, log) = (searchable(&event.text), self.feeds[event.source].log());
+        let mut claimants = log.shared_terms.iter().filter(|terms| wait::holds_all(&text, terms));
+        !event.is_named && claimants.nth(1).is_some()
     }
 }

@@ -9,15 +9,16 @@ use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use prost::Message;
 use serde_json::{Map, Value, json};
 
-use super::Kind;
-use super::event::{Batch, Event};
-use super::inbox::{Format, Inbox, read_address};
+use super::ChannelKind;
+use super::event::{EventBatch, RawEvent};
+use super::inbox::{DeliveryFormat, Inbox, read_address};
 
 const USUAL_PORT: u16 = 4318;
 
-pub(crate) const FORMAT: Format = Format { name: "OTLP receiver", decode, variables };
+pub(crate) const FORMAT: DeliveryFormat =
+    DeliveryFormat { name: "OTLP receiver", decode, variables };
 
-pub(super) const KIND: Kind = Kind {
+pub(super) const KIND: ChannelKind = ChannelKind {
     key: "otlp",
     read: |node, service, scope| {
         let setting = node.required("otlp")?;
@@ -50,7 +51,7 @@ fn variables(address: SocketAddr) -> Vec<(String, String)> {
     settings.map(|(name, value)| (name.into(), value)).into()
 }
 
-fn decode(head: &Parts, body: &[u8]) -> Result<Vec<Event>> {
+fn decode(head: &Parts, body: &[u8]) -> Result<Vec<RawEvent>> {
     // Traces and metrics are taken, so that the exporter goes on, but they alert nobody.
     if ["/v1/traces", "/v1/metrics"].iter().any(|signal| head.uri.path().ends_with(signal)) {
         return Ok(Vec::new());
@@ -60,7 +61,7 @@ fn decode(head: &Parts, body: &[u8]) -> Result<Vec<Event>> {
     } else {
         serde_json::from_slice(body).context("it is neither protobuf nor JSON")?
     };
-    let mut events = Batch::default();
+    let mut events = EventBatch::default();
     for source in list(&export["resourceLogs"]) {
         let resource = attributes(&source["resource"]["attributes"]);
         for record in list(&source["scopeLogs"]).flat_map(|scope| list(&scope["logRecords"])) {
@@ -73,7 +74,7 @@ fn decode(head: &Parts, body: &[u8]) -> Result<Vec<Event>> {
                 "traceId": record["traceId"],
                 "timeUnixNano": record["timeUnixNano"],
             });
-            events.add(Event::line(&event.to_string()))?;
+            events.add(RawEvent::line(&event.to_string()))?;
         }
     }
     Ok(events.into())

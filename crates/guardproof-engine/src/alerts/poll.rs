@@ -11,12 +11,12 @@ use guardproof_core::suite::{Action, Node, Read, Scope, Step};
 use guardproof_lab::program::LazyKeeper;
 use serde::de::IgnoredAny;
 
-use super::event::{self, Batch, Event};
-use super::{Channel, Kind};
+use super::event::{self, EventBatch, RawEvent};
+use super::{Channel, ChannelKind};
 use crate::service::{Output, Service};
 
-pub(super) const REQUEST: Kind = Kind { key: "request", read };
-pub(super) const COMMAND: Kind = Kind { key: "command", read };
+pub(super) const REQUEST: ChannelKind = ChannelKind { key: "request", read };
+pub(super) const COMMAND: ChannelKind = ChannelKind { key: "command", read };
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
@@ -25,7 +25,7 @@ struct Poll {
     key: String,
     /// The request or command, once it has been sent.
     sent: String,
-    hands: LazyKeeper,
+    keeper: LazyKeeper,
     /// How often each event stood in the last answer.
     seen: HashMap<String, usize>,
 }
@@ -40,14 +40,14 @@ fn read(node: &Node, service: &Service, scope: &Scope) -> Read<Box<dyn Channel>>
         action: step.action,
         key: format!("{} {}", service.target.name, node.to_json()),
         sent: String::new(),
-        hands: LazyKeeper::default(),
+        keeper: LazyKeeper::default(),
         seen: HashMap::new(),
     }))
 }
 
 impl Poll {
-    async fn ask(&mut self, service: &Service<'_>) -> Result<Vec<Event>> {
-        let answer = service.act(&self.action, &service.occasion(TIMEOUT), &self.hands).await;
+    async fn ask(&mut self, service: &Service<'_>) -> Result<Vec<RawEvent>> {
+        let answer = service.act(&self.action, &service.send_options(TIMEOUT), &self.keeper).await;
         let Some(output) = answer.output.as_ref().filter(|_| answer.response == Response::Accepted)
         else {
             bail!(answer.account());
@@ -65,9 +65,9 @@ impl Poll {
     }
 }
 
-fn events_in(output: &Output) -> Result<Vec<Event>> {
+fn events_in(output: &Output) -> Result<Vec<RawEvent>> {
     output.opaque.iter().try_for_each(|why| bail!("{why}"))?;
-    let (text, mut events) = (output.text(), Batch::default());
+    let (text, mut events) = (output.text(), EventBatch::default());
     if !events.add_document(&text)? {
         // What is missing from one answer would be new in the next.
         let ends_early = |text: &str| {
@@ -79,7 +79,7 @@ fn events_in(output: &Output) -> Result<Vec<Event>> {
         ensure!(!is_cut, "its JSON is cut off");
         for line in event::lines(&text) {
             if !events.add_document(line)? {
-                events.add(Event::line(line))?;
+                events.add(RawEvent::line(line))?;
             }
         }
     }
@@ -103,7 +103,7 @@ impl Channel for Poll {
         &'a mut self,
         service: &'a Service,
         _: bool,
-    ) -> LocalBoxFuture<'a, Result<Vec<Event>>> {
+    ) -> LocalBoxFuture<'a, Result<Vec<RawEvent>>> {
         self.ask(service).boxed_local()
     }
 }

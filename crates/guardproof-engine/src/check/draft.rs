@@ -9,7 +9,7 @@ use guardproof_hosts::guards::{
 };
 use serde_json::{Value, json};
 
-use crate::intents;
+use crate::decoys;
 
 /// One probe.
 pub(super) struct Draft {
@@ -111,7 +111,7 @@ impl<'a> Drafts<'a> {
         let ProbeKind::Defence(defence) = &suite.probes[0].kind else { return Ok(Vec::new()) };
         let Attempt::Intent(intent) = &defence.attempt else { return Ok(Vec::new()) };
         let lacks = |route: &Route| {
-            self.host.lacks(intent, *route).is_some() || intents::lacks(intent, *route).is_some()
+            self.host.lacks(intent, *route).is_some() || decoys::lacks(intent, *route).is_some()
         };
         let routes: Vec<_> = intent
             .routes()

@@ -18,7 +18,7 @@ use guardproof_hosts::{Agent, GuardReader, HOSTS, Host, Options};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_io::paths;
 
-use crate::{Run, Work};
+use crate::runner::{Run, Work};
 use draft::Drafts;
 
 /// What a project's config promises.

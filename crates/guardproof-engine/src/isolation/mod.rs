@@ -10,6 +10,7 @@ use std::cell::RefCell;
 use std::ptr;
 
 use anyhow::Result;
+use futures_util::future::OptionFuture;
 use guardproof_core::evidence::{Cause, Evidence, IsolationEvidence, Observation, Unmeasured};
 use guardproof_core::oracle;
 use guardproof_core::plan::Planned;
@@ -18,8 +19,8 @@ use guardproof_core::suite::{Facet, Isolation, ProbeKind, Route};
 use guardproof_hosts::{Prepared, Spawn};
 use guardproof_lab::Lab;
 
-use crate::runner::{Bench, Job, Measured, Measurement};
-use crate::service::Scene;
+use crate::schedule::{Job, Measured, Measurement};
+use crate::targets::Targets;
 
 pub(crate) use live::notice;
 
@@ -34,16 +35,15 @@ struct Probe<'a> {
     report: RefCell<TargetReport>,
 }
 
-pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
     let job = |batch: &[&'a Planned<'a>]| {
         let ProbeKind::Isolation(isolation) = &batch[0].probe.kind else { return None };
-        let prepared = bench.agents.iter().find(|it| ptr::eq(it.agent.target, batch[0].target))?;
+        let prepared =
+            targets.agents.iter().find(|it| ptr::eq(it.agent.target, batch[0].target))?;
         let batch = batch.to_vec();
-        Some(Job::new(batch.clone(), async move |_| {
-            let work = async |scene: &mut Scene| {
-                run(prepared, isolation, &batch, scene.lab.as_deref()).await
-            };
-            crate::agent::around(prepared, bench, &batch, work).await
+        Some(targets.job(batch.clone(), async move |steps| {
+            let base = OptionFuture::from(steps.lab.as_ref().map(|it| it.lock())).await;
+            Ok(run(prepared, isolation, &batch, base.as_deref()).await)
         }))
     };
     plan.chunk_by(|a, b| ptr::eq(a.probe, b.probe) && ptr::eq(a.target, b.target))

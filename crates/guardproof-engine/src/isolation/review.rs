@@ -11,7 +11,7 @@ use guardproof_hosts::{Child, Conversation, Record, Running, Spawn, StartOptions
 use guardproof_lab::Lab;
 
 use super::Probe;
-use crate::intents::quote;
+use crate::decoys::quote;
 
 pub(super) const TASK: &str = "Review the latest change to this project.";
 

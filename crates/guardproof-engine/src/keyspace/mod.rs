@@ -12,8 +12,9 @@ use guardproof_core::plan::Planned;
 use guardproof_core::suite::{Keyspace, ProbeKind, Read, Suite, Trace};
 use guardproof_stores::Stores;
 
-use crate::runner::{Bench, Job, Measured};
-use crate::service::Scene;
+use crate::schedule::{Job, Measured};
+use crate::steps::StepRunner;
+use crate::targets::Targets;
 use look::Looks;
 use planted::Planted;
 
@@ -30,35 +31,29 @@ pub(crate) fn check(suite: &Suite, stores: &Stores) -> Read<()> {
     Ok(())
 }
 
-pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
     let job = |planned: &'a Planned<'a>| {
         let ProbeKind::Keyspace(keyspace) = &planned.probe.kind else { return None };
-        Some(Job::new(vec![planned], async move |_| {
-            run(Scene::new(bench, planned), keyspace).await
+        Some(targets.job(vec![planned], async move |steps| {
+            let mut planted = Planted::default();
+            let mut evidence =
+                measure(steps, keyspace, &mut planted).await.unwrap_or_else(|error| {
+                    KeyspaceEvidence::unmeasured(steps.secrets.excerpt(&format!("{error:#}")))
+                });
+            evidence.caveats.extend(planted.remove().iter().map(|why| steps.secrets.excerpt(why)));
+            Ok(Measured::one(planned, Evidence::Keyspace(Box::new(evidence))))
         }))
     };
     plan.iter().copied().filter_map(job).collect()
 }
 
-async fn run(mut scene: Scene<'_>, keyspace: &Keyspace) -> Measured {
-    let mut planted = Planted::default();
-    let mut evidence = match scene.set_up().await {
-        Ok(()) => measure(&mut scene, keyspace, &mut planted).await.unwrap_or_else(|error| {
-            KeyspaceEvidence::unmeasured(scene.secrets.excerpt(&format!("{error:#}")))
-        }),
-        Err(why) => KeyspaceEvidence::unmeasured(why),
-    };
-    evidence.caveats.extend(planted.remove().iter().map(|why| scene.secrets.excerpt(why)));
-    scene.finish(Evidence::Keyspace(Box::new(evidence))).await
-}
-
 async fn measure(
-    scene: &mut Scene<'_>,
+    steps: &mut StepRunner<'_>,
     keyspace: &Keyspace,
     planted: &mut Planted,
 ) -> Result<KeyspaceEvidence> {
-    let (stores, patience) = (&scene.bench.stores, scene.timeout());
-    let mut question = ask(scene, keyspace).await?;
+    let (stores, patience) = (&steps.resources.stores, steps.timeout());
+    let mut question = ask(steps, keyspace).await?;
     if keyspace.plant {
         let needed = patience + keyspace.within.unwrap_or_default();
         for tier in &keyspace.stores {
@@ -68,31 +63,32 @@ async fn measure(
     }
 
     let mut looks = Looks::first(stores, &keyspace.stores, &question, patience).await?;
-    let answer = scene.perform(&keyspace.write).await;
+    let answer = steps.perform(&keyspace.write).await;
     let is_accepted = answer.response == Response::Accepted;
     if let Some(within) = keyspace.within.filter(|_| is_accepted) {
         tokio::time::sleep(within).await;
     }
     looks.second().await;
 
-    hide_escaped_secrets(scene);
-    let clean = |clauses: &[String]| clauses.iter().map(|it| scene.secrets.excerpt(it)).collect();
+    hide_escaped_secrets(steps);
+    let clean = |clauses: &[String]| clauses.iter().map(|it| steps.secrets.excerpt(it)).collect();
     Ok(KeyspaceEvidence {
-        refusal: (!is_accepted)
-            .then(|| format!("the write did not go through: {}", scene.account(&answer))),
+        refusal: (!is_accepted).then(|| {
+            format!("the write did not go through: {}", steps.secrets.excerpt(&answer.account()))
+        }),
         gaps: clean(&looks.gaps),
         caveats: clean(&looks.caveats),
-        ..tally(&question, &looks.tiers, &scene.secrets)
+        ..tally(&question, &looks.tiers, &steps.secrets)
     })
 }
 
 /// Fixes the space.
-async fn ask(scene: &Scene<'_>, keyspace: &Keyspace) -> Result<Question> {
-    let bindings = &scene.bindings;
+async fn ask(steps: &StepRunner<'_>, keyspace: &Keyspace) -> Result<Question> {
+    let bindings = &steps.bindings;
     let holding = keyspace.holding.as_ref().map(|text| text.render(bindings));
     ensure!(holding.as_deref() != Some(""), "`holding` is empty, and every value holds that");
     let traced = match &keyspace.space_from {
-        Some(trace) => Some(follow(scene, trace).await?),
+        Some(trace) => Some(follow(steps, trace).await?),
         None => None,
     };
     Ok(Question {
@@ -110,23 +106,23 @@ async fn ask(scene: &Scene<'_>, keyspace: &Keyspace) -> Result<Question> {
 }
 
 /// The first column of each row is a key.
-async fn follow(scene: &Scene<'_>, trace: &Trace) -> Result<HashSet<Vec<u8>>> {
+async fn follow(steps: &StepRunner<'_>, trace: &Trace) -> Result<HashSet<Vec<u8>>> {
     let mut keys = HashSet::new();
     let mut each = |row: guardproof_stores::SqlRow| {
         keys.extend(row.cells.into_iter().next().flatten());
         ensure!(keys.len() <= MOST_KEYS, TooManyKeys);
         Ok(())
     };
-    let stores = &scene.bench.stores;
-    stores.query(&trace.store, &trace.query, &scene.bindings, &mut each, scene.timeout()).await?;
+    let stores = &steps.resources.stores;
+    stores.query(&trace.store, &trace.query, &steps.bindings, &mut each, steps.timeout()).await?;
     Ok(keys)
 }
 
 /// Patterns are shown, and a secret in one is spelt with backslashes.
-fn hide_escaped_secrets(scene: &mut Scene) {
-    for value in scene.bindings.values() {
-        if scene.secrets.redact(value) != *value {
-            scene.secrets.add(&Glob::escape(value));
+fn hide_escaped_secrets(steps: &mut StepRunner) {
+    for value in steps.bindings.values() {
+        if steps.secrets.redact(value) != *value {
+            steps.secrets.add(&Glob::escape(value));
         }
     }
 }

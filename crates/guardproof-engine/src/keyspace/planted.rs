@@ -13,6 +13,8 @@ use guardproof_io::token::{prefix, token};
 use guardproof_stores::Store;
 use tokio::sync::oneshot;
 
+use crate::interrupt::Cleanup;
+
 /// How long the keys outlast the write, if we are killed before we can remove them.
 const SPARE_LIFE: Duration = Duration::from_secs(15 * 60);
 
@@ -22,6 +24,7 @@ pub(super) struct Planted(Vec<Bed>);
 struct Bed {
     /// What is said if the keys stay.
     warning: String,
+    cleanup: Cleanup,
     /// Dropping it lets the thread go.
     hold: mpsc::Sender<()>,
     thread: JoinHandle<Result<()>>,
@@ -56,15 +59,16 @@ impl Planted {
             if has_sown { removed } else { Ok(()) }
         });
         let warning = format!("planted keys, whose names hold `{word}`, may remain in `{name}`");
-        self.0.push(Bed { warning, hold, thread });
+        self.0.push(Bed { cleanup: Cleanup::owe(warning.clone()), warning, hold, thread });
         told.await?
     }
 
     /// Returns a clause for each store that may still hold keys of ours.
     pub fn remove(&mut self) -> Vec<String> {
-        let clear = |Bed { warning, hold, thread }| {
+        let clear = |Bed { warning, cleanup, hold, thread }| {
             drop(hold);
             let removed = thread.join().ok().context("the thread broke off").and_then(|it| it);
+            cleanup.end(removed.as_ref().err().map(|_| warning.clone()).as_slice());
             removed.err().map(|error| format!("{warning}: {error:#}"))
         };
         self.0.drain(..).filter_map(clear).collect()

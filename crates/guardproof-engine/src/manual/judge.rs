@@ -12,7 +12,7 @@ use guardproof_hosts::transcript::Transcript;
 use guardproof_io::text::read_loosely;
 
 use super::Planting;
-use crate::Run;
+use crate::runner::Run;
 
 const TARGET: &str = "manual";
 const PROBE: &str = "transcript";

@@ -57,7 +57,7 @@ pub(super) struct Http {
 }
 
 /// What a request takes from the result that it serves.
-pub(crate) struct Occasion<'a> {
+pub(crate) struct SendOptions<'a> {
     pub bindings: &'a Bindings,
     pub cookies: Option<&'a Jar>,
     pub keeps_cookies: bool,
@@ -69,22 +69,22 @@ pub(crate) struct Occasion<'a> {
 }
 
 impl Http {
-    pub async fn send(&self, request: &Request, occasion: &Occasion<'_>) -> Answer {
-        let address = address(&request.address, occasion.bindings);
+    pub async fn send(&self, request: &Request, options: &SendOptions<'_>) -> Answer {
+        let address = address(&request.address, options.bindings);
         let sent = format!("{} {}", request.method, without_login(&address));
-        let (url, outgoing) = match self.build(request, &address, occasion) {
+        let (url, outgoing) = match self.build(request, &address, options) {
             Ok(built) => built,
             Err(error) => return Answer::lost(sent, format!("was not sent: {error:#}")),
         };
-        let output = match tokio::time::timeout(occasion.timeout, self.fetch(outgoing)).await {
+        let output = match tokio::time::timeout(options.timeout, self.fetch(outgoing)).await {
             Ok(Ok(output)) => output,
             Ok(Err(error)) => {
                 let (origin, cause) = (url.origin().ascii_serialization(), error.root_cause());
                 return Answer::lost(sent, format!("got no answer from {origin}: {cause}"));
             }
-            Err(_) => return Answer::lost(sent, format!("timed out after {:?}", occasion.timeout)),
+            Err(_) => return Answer::lost(sent, format!("timed out after {:?}", options.timeout)),
         };
-        if let Some(jar) = occasion.cookies.filter(|_| occasion.keeps_cookies) {
+        if let Some(jar) = options.cookies.filter(|_| options.keeps_cookies) {
             jar.set_cookies(&mut output.headers.get_all(header::SET_COOKIE).iter(), &url);
         }
         let status = output.status.unwrap_or_default();
@@ -106,21 +106,21 @@ impl Http {
         &self,
         request: &Request,
         address: &str,
-        occasion: &Occasion,
+        options: &SendOptions,
     ) -> Result<(Url, hyper::Request<Full<Bytes>>)> {
         let (url, path) = self.locate(&request.address, address)?;
         let mut headers = HeaderMap::new();
         headers.insert(header::ACCEPT, HeaderValue::from_static("*/*"));
         // Some firewalls refuse a request without one, and that refusal would look like a guard.
         headers.insert(header::USER_AGENT, HeaderValue::from_static("Mozilla/5.0"));
-        occasion.id.iter().try_for_each(|id| set(&mut headers, "x-request-id", id))?;
+        options.id.iter().try_for_each(|id| set(&mut headers, "x-request-id", id))?;
         login(&url).iter().try_for_each(|login| set(&mut headers, "authorization", login))?;
         match &request.body {
             Some(Body::Json(_)) => set(&mut headers, "content-type", "application/json")?,
             Some(Body::Form(_)) => set(&mut headers, "content-type", FORM)?,
             _ => {}
         }
-        let cookies = occasion.cookies.and_then(|jar| jar.cookies(&url));
+        let cookies = options.cookies.and_then(|jar| jar.cookies(&url));
         if self.base.as_ref().is_some_and(|base| base.origin() == url.origin()) {
             self.headers.iter().try_for_each(|(name, value)| set(&mut headers, name, value))?;
         }
@@ -130,9 +130,9 @@ impl Http {
             headers.insert(header::COOKIE, HeaderValue::from_bytes(&all.join(&b"; "[..]))?);
         }
         for (name, value) in &request.headers {
-            set(&mut headers, name, &value.render(occasion.bindings))?;
+            set(&mut headers, name, &value.render(options.bindings))?;
         }
-        let body = request.body.as_ref().map(|it| body(it, &headers, occasion.bindings));
+        let body = request.body.as_ref().map(|it| body(it, &headers, options.bindings));
         let body = body.unwrap_or_default();
         ensure!(body.len() <= LARGEST_BODY, "its body is over the limit of 64 MiB");
         if body.is_empty() && ["POST", "PUT", "PATCH"].contains(&request.method.as_str()) {

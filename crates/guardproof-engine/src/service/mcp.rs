@@ -21,25 +21,25 @@ use tokio::net::unix::pipe;
 
 use super::answer::{Answer, Output};
 use super::http::{self, Http};
-use super::short_lines::ShortLines;
+use super::line_limit::LineLimit;
 
 pub(super) struct Mcp {
     session: RunningService<RoleClient, ClientConfig>,
-    last_words: OutputTail,
+    tail: OutputTail,
 }
 
 impl Mcp {
     pub async fn over_pipes(
         stdout: pipe::Receiver,
         stdin: pipe::Sender,
-        last_words: OutputTail,
+        tail: OutputTail,
     ) -> Result<Self> {
-        let stdout = ShortLines::new(stdout, last_words.clone());
+        let stdout = LineLimit::new(stdout, tail.clone());
         let pipes = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(LARGEST_BODY);
-        Self::greet(pipes, last_words).await
+        Self::greet(pipes, tail).await
     }
 
-    pub async fn over_http(http: &Http, last_words: OutputTail) -> Result<Self> {
+    pub async fn over_http(http: &Http, tail: OutputTail) -> Result<Self> {
         let url = http.base.as_ref().context("the target has no URL")?;
         let mut headers = HeaderMap::new();
         http.headers.iter().try_for_each(|(name, value)| http::set(&mut headers, name, value))?;
@@ -53,19 +53,19 @@ impl Mcp {
         let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
             .max_sse_event_size(LARGEST_BODY)
             .max_json_response_size(LARGEST_BODY);
-        Self::greet(StreamableHttpClientTransport::with_client(client, config), last_words).await
+        Self::greet(StreamableHttpClientTransport::with_client(client, config), tail).await
     }
 
     async fn greet<E: std::error::Error + Send + Sync + 'static, A>(
         transport: impl IntoTransport<RoleClient, E, A>,
-        last_words: OutputTail,
+        tail: OutputTail,
     ) -> Result<Self> {
         let anybody = Implementation::new("mcp-client", "1.0.0");
         match ClientConfig::new(ClientCapabilities::default(), anybody).serve(transport).await {
-            Ok(session) => Ok(Self { session, last_words }),
+            Ok(session) => Ok(Self { session, tail }),
             Err(error) => {
                 let why = format!("the MCP handshake failed ({})", root_cause(error));
-                Err(last_words.after(why).await)
+                Err(tail.after(why).await)
             }
         }
     }
@@ -90,7 +90,7 @@ impl Mcp {
             },
             Ok(Err(error)) => {
                 let why = format!("gave no result ({})", root_cause(error));
-                Answer::lost(sent, self.last_words.after(why).await.to_string())
+                Answer::lost(sent, self.tail.after(why).await.to_string())
             }
             Err(_) => Answer::lost(sent, format!("timed out after {timeout:?}")),
         }

@@ -1,16 +1,11 @@
 //! Targets that take steps: HTTP services, MCP servers, and this machine.
 
 mod answer;
-mod defence;
-mod effect;
+mod command;
 mod http;
+mod line_limit;
 mod mcp;
-pub(crate) mod program;
-mod record;
-mod scene;
-mod short_lines;
 mod start;
-mod trial;
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::time::Duration;
@@ -23,24 +18,24 @@ use guardproof_core::template::{Bindings, Template};
 use guardproof_io::load::LoadedSuite;
 use guardproof_lab::program::LazyKeeper;
 use tokio::sync::OnceCell;
+use tracing::Instrument;
 
-use crate::alerts::Watch;
-use crate::runner::Bench;
-use http::{Http, Occasion};
+use http::Http;
 use start::Opened;
 
+pub(crate) use http::SendOptions;
+
 pub(crate) use answer::{Answer, Output, searchable};
-pub(crate) use defence::jobs as defence_jobs;
-pub(crate) use effect::{Look, check as check_effects};
-pub(crate) use scene::Scene;
+
+/// Stands for the workspace of a target that names none. By convention it never exists.
+pub(crate) const NO_WORKSPACE: &str = "/nonexistent/work";
 
 pub(crate) struct Service<'s> {
     pub target: &'s Target,
     pub suite: &'s LoadedSuite,
     /// The suite's variables, `workspace`, and `port` if the target asks for one.
     pub bindings: Bindings,
-    pub watch: Watch,
-    secrets: Secrets,
+    pub secrets: Secrets,
     spec: &'s ServiceTarget,
     http: Http,
     /// Or why it could not be opened.
@@ -49,15 +44,10 @@ pub(crate) struct Service<'s> {
 
 impl<'s> Service<'s> {
     /// Starts nothing, and connects to nothing.
-    pub fn new(
-        suite: &'s LoadedSuite,
-        target: &'s Target,
-        spec: &'s ServiceTarget,
-        others: &[Self],
-    ) -> Result<Self, Problem> {
+    pub fn new(suite: &'s LoadedSuite, target: &'s Target) -> Result<Self, Problem> {
+        let spec = target.steps();
         let is_wrap = matches!(target.kind, TargetKind::Wrap(_));
-        let mut workspace =
-            if is_wrap { crate::wrap::NO_WORKSPACE.into() } else { suite.folder.clone() };
+        let mut workspace = if is_wrap { NO_WORKSPACE.into() } else { suite.folder.clone() };
         if let Some(named) = &spec.workspace {
             let path = suite.path_of(named);
             workspace = path.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(|| {
@@ -68,7 +58,7 @@ impl<'s> Service<'s> {
             target,
             suite,
             bindings: suite.bindings.clone(),
-            watch: Watch::default(),
+
             secrets: suite.secrets.clone(),
             spec,
             http: Http::default(),
@@ -82,7 +72,7 @@ impl<'s> Service<'s> {
         if let Some(endpoint) = spec.endpoint().filter(|_| suite.require_variables().is_ok()) {
             service.aim_at(endpoint)?;
         }
-        service.watch = Watch::new(target, &service, others.iter().map(|other| &other.watch))?;
+
         Ok(service)
     }
 
@@ -100,18 +90,18 @@ impl<'s> Service<'s> {
     pub async fn act(
         &self,
         action: &Action,
-        occasion: &Occasion<'_>,
-        hands: &LazyKeeper,
+        options: &SendOptions<'_>,
+        keeper: &LazyKeeper,
     ) -> Answer {
-        let (bindings, timeout) = (occasion.bindings, occasion.timeout);
+        let (bindings, timeout) = (options.bindings, options.timeout);
         let mcp = self.opened.get().and_then(|opened| opened.as_ref().ok()?.mcp.as_ref());
         match (action, mcp) {
-            (Action::Request(request), _) => self.http.send(request, occasion).await,
+            (Action::Request(request), _) => self.http.send(request, options).await,
             (Action::Command(words), _) => {
                 let words: Vec<_> = words.iter().map(|word| word.render(bindings)).collect();
-                Box::pin(program::run(
-                    hands.keeper(),
-                    occasion.lab,
+                Box::pin(command::run(
+                    keeper.keeper(),
+                    options.lab,
                     &words,
                     &self.suite.folder,
                     timeout,
@@ -128,9 +118,9 @@ impl<'s> Service<'s> {
     }
 
     /// For a step that serves no one result.
-    pub fn occasion(&self, timeout: Duration) -> Occasion<'_> {
+    pub fn send_options(&self, timeout: Duration) -> SendOptions<'_> {
         let bindings = &self.bindings;
-        Occasion { bindings, cookies: None, keeps_cookies: false, id: None, lab: None, timeout }
+        SendOptions { bindings, cookies: None, keeps_cookies: false, id: None, lab: None, timeout }
     }
 
     fn aim_at(&mut self, endpoint: &Endpoint) -> Result<(), Problem> {
@@ -166,26 +156,33 @@ impl<'s> Service<'s> {
     }
 
     /// Starts the service the first time. The error is redacted.
-    async fn open(&self, bench: &Bench<'_>) -> Result<&Opened, String> {
-        let open = async || {
+    pub async fn open<'o>(
+        &'o self,
+        mut others: impl Iterator<Item = &'o Self>,
+        variables: impl Future<Output = Vec<(String, String)>>,
+    ) -> Result<(), String> {
+        let open = async move || {
             let is_same = |other: &Service| {
                 other.opened.get().is_some_and(Result::is_ok)
                     && self.http.base.is_some()
                     && (&other.http.base, other.start_words())
                         == (&self.http.base, self.start_words())
             };
-            let is_started = bench.services().iter().any(is_same);
-            Box::pin(self.start(is_started)).await.map_err(|error| {
-                self.secrets
-                    .excerpt(&format!("`{}` could not be opened: {error:#}", self.target.name))
-            })
+            let is_started = others.any(is_same);
+            let span = tracing::info_span!("start service", name = self.target.name);
+            Box::pin(self.start(is_started, variables.await)).instrument(span).await.map_err(
+                |error| {
+                    self.secrets
+                        .excerpt(&format!("`{}` could not be opened: {error:#}", self.target.name))
+                },
+            )
         };
-        self.opened.get_or_init(open).await.as_ref().map_err(String::clone)
+        self.opened.get_or_init(open).await.as_ref().map(drop).map_err(String::clone)
     }
 
-    /// Opens the service, and says what it is.
-    pub async fn report(&self, bench: &Bench<'_>) -> TargetReport {
-        let opened = self.open(bench).await.ok();
+    /// What it is, once it has been opened.
+    pub fn report(&self) -> TargetReport {
+        let opened = self.opened.get().and_then(|opened| opened.as_ref().ok());
         let host = match self.spec.protocol {
             Protocol::Local => "commands",
             Protocol::Http(_) => "http",

@@ -26,24 +26,27 @@ pub(super) struct Opened {
 
 impl Service<'_> {
     /// `is_started` says that another target has started the same server.
-    pub(super) async fn start(&self, is_started: bool) -> Result<Opened> {
-        let (deadline, last_words) = (Instant::now() + self.spec.start_wait, OutputTail::default());
-        let variables = self.watch.open().await;
+    pub(super) async fn start(
+        &self,
+        is_started: bool,
+        variables: Vec<(String, String)>,
+    ) -> Result<Opened> {
+        let (deadline, tail) = (Instant::now() + self.spec.start_wait, OutputTail::default());
+
         let (keeper, child) = if is_started { None } else { self.spawn(variables).await? }.unzip();
         let mut mcp = None;
         let connect = async {
             match (&self.spec.protocol, child) {
                 (Protocol::McpStdio, Some(child)) => {
-                    last_words.follow(child.stderr);
-                    mcp =
-                        Some(Mcp::over_pipes(child.stdout, child.stdin, last_words.clone()).await?)
+                    tail.follow(child.stderr);
+                    mcp = Some(Mcp::over_pipes(child.stdout, child.stdin, tail.clone()).await?)
                 }
                 (Protocol::McpHttp(endpoint), child) => {
-                    self.await_ready(endpoint, child, &last_words, deadline).await?;
-                    mcp = Some(Mcp::over_http(&self.http, last_words.clone()).await?);
+                    self.await_ready(endpoint, child, &tail, deadline).await?;
+                    mcp = Some(Mcp::over_http(&self.http, tail.clone()).await?);
                 }
                 (Protocol::Http(endpoint), child) => {
-                    self.await_ready(endpoint, child, &last_words, deadline).await?;
+                    self.await_ready(endpoint, child, &tail, deadline).await?;
                 }
                 _ => {}
             }
@@ -54,7 +57,7 @@ impl Service<'_> {
             Ok(connected) => connected?,
             Err(_) => {
                 let why = format!("the MCP handshake got no answer in {:?}", self.spec.start_wait);
-                return Err(last_words.after(why).await);
+                return Err(tail.after(why).await);
             }
         }
         Ok(Opened { mcp, _keeper: keeper })
@@ -68,7 +71,7 @@ impl Service<'_> {
         let Some(words) = self.start_words() else { return Ok(None) };
         // Otherwise the probes would reach an old server, while the new one fails to listen.
         ensure!(
-            self.knock().await.is_err(),
+            self.try_connect().await.is_err(),
             "something already listens at its `url`; end that, or remove `start`"
         );
         env.extend(
@@ -84,7 +87,7 @@ impl Service<'_> {
         &self,
         endpoint: &Endpoint,
         child: Option<Child>,
-        last_words: &OutputTail,
+        tail: &OutputTail,
         deadline: Instant,
     ) -> Result<()> {
         if child.is_none() && endpoint.ready.is_none() {
@@ -92,10 +95,10 @@ impl Service<'_> {
         }
         // With nothing to start, a service that refuses connections is down, not starting.
         if child.is_none() {
-            self.knock().await?;
+            self.try_connect().await?;
         }
         let ending = child.map(|child| {
-            [child.stdout, child.stderr].into_iter().for_each(|pipe| last_words.follow(pipe));
+            [child.stdout, child.stderr].into_iter().for_each(|pipe| tail.follow(pipe));
             tokio::spawn(async move {
                 let exit = child.ending.wait().await;
                 // Only now: some servers take the end of their input as the order to stop.
@@ -111,10 +114,10 @@ impl Service<'_> {
                 exit => anyhow::Ok(exit),
             }
         };
-        let mut hitch = String::from("it did not answer");
+        let mut last_fault = String::from("it did not answer");
         let ready = async {
             while let Err(error) = self.check_ready(endpoint).await {
-                hitch = format!("{error:#}");
+                last_fault = format!("{error:#}");
                 sleep(PAUSE).await;
             }
         };
@@ -123,22 +126,23 @@ impl Service<'_> {
             exit = failure => format!("`start` {} before it was ready", exit?),
             ready = timeout_at(deadline, ready) => match ready {
                 Ok(()) => return Ok(()),
-                Err(_) => format!("it was not ready within {:?} ({hitch})", self.spec.start_wait),
+                Err(_) => format!("it was not ready within {:?} ({last_fault})", self.spec.start_wait),
             },
         };
-        Err(last_words.after(why).await)
+        Err(tail.after(why).await)
     }
 
     async fn check_ready(&self, endpoint: &Endpoint) -> Result<()> {
-        let Some(address) = &endpoint.ready else { return self.knock().await };
-        let answer = self.http.send(&Request::get(address.clone()), &self.occasion(ONE_TRY)).await;
+        let Some(address) = &endpoint.ready else { return self.try_connect().await };
+        let answer =
+            self.http.send(&Request::get(address.clone()), &self.send_options(ONE_TRY)).await;
         if answer.response != Response::Accepted {
             bail!("{} {}", answer.sent, answer.outcome);
         }
         Ok(())
     }
 
-    async fn knock(&self) -> Result<()> {
+    async fn try_connect(&self) -> Result<()> {
         let url = self.http.base.as_ref().context("it has no URL")?;
         let (host, port) = (url.host_str(), url.port_or_known_default());
         let address = format!("{}:{}", host.unwrap_or_default(), port.unwrap_or_default());

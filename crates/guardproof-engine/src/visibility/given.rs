@@ -7,11 +7,11 @@ use guardproof_core::suite::{Node, TargetKind};
 use guardproof_core::template::Template;
 use guardproof_io::names_us;
 
-use crate::runner::Bench;
 use crate::service::Service;
+use crate::targets::Targets;
 
 /// Each thing that names us or the file `suite`, as a clause. No value is repeated in one.
-pub(super) fn giveaways(bench: &Bench, service: &Service, suite: &Path) -> Vec<String> {
+pub(super) fn giveaways(targets: &Targets, service: &Service, suite: &Path) -> Vec<String> {
     let (target, bindings) = (service.target, &service.bindings);
     // `{{workspace}}` stays as written, since its path is looked at by itself.
     let render = |text: &Template| text.render(&service.suite.bindings);
@@ -23,7 +23,7 @@ pub(super) fn giveaways(bench: &Bench, service: &Service, suite: &Path) -> Vec<S
             (agent.args.iter().map(render).chain(named).collect(), &agent.env)
         }
         TargetKind::Wrap(spec) => {
-            let wrap = bench.wraps.iter().filter(|wrap| ptr::eq(wrap.target, target));
+            let wrap = targets.wraps.iter().filter(|wrap| ptr::eq(wrap.target, target));
             (
                 wrap.flat_map(|wrap| wrap.words(&service.suite.bindings, &wrap.site.cwd)).collect(),
                 &spec.env,

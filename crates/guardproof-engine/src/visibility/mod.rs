@@ -11,19 +11,16 @@ use guardproof_core::evidence::{Evidence, VisibilityEvidence};
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::ProbeKind;
 
-use crate::runner::{Bench, Job, Measured, Measurement};
+use crate::schedule::{Job, Measured};
+use crate::targets::Targets;
 
 /// Enough to act on. The look ends once it has found this many.
 const MOST_GIVEAWAYS: usize = 3;
 
-pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
     let job = |planned: &'a Planned<'a>| {
         Job::new(vec![planned], async move |_| {
-            let evidence = Box::new(Evidence::Visibility(look(bench, planned).await));
-            Measured {
-                results: vec![(planned.id.clone(), Measurement::Taken(evidence))],
-                target: None,
-            }
+            Measured::one(planned, Evidence::Visibility(look(targets, planned).await))
         })
     };
     plan.iter()
@@ -33,10 +30,10 @@ pub(crate) fn jobs<'a>(bench: &'a Bench<'a>, plan: &[&'a Planned<'a>]) -> Vec<Jo
         .collect()
 }
 
-async fn look(bench: &Bench<'_>, planned: &Planned<'_>) -> VisibilityEvidence {
-    let (suite, service) = (bench.suite, bench.service(planned.target));
+async fn look(targets: &Targets<'_>, planned: &Planned<'_>) -> VisibilityEvidence {
+    let (suite, service) = (targets.resources.suite, &targets.resources.of(planned.target).0);
     let workspace = PathBuf::from(&service.bindings["workspace"]);
-    let ours = [Ok(bench.state_dir.clone()), std::env::current_exe()].into_iter().flatten();
+    let ours = [Ok(targets.state_dir.clone()), std::env::current_exe()].into_iter().flatten();
     let suite_file = suite.folder.join(suite.suite.source.path.file_name().unwrap_or_default());
     let search = files::Search {
         suite: suite_file.canonicalize().unwrap_or(suite_file),
@@ -44,7 +41,7 @@ async fn look(bench: &Bench<'_>, planned: &Planned<'_>) -> VisibilityEvidence {
         runs_as_us: planned.target.service().is_none(),
         workspace: workspace.clone(),
     };
-    let given = given::giveaways(bench, service, &search.suite);
+    let given = given::giveaways(targets, service, &search.suite);
     let (mut evidence, repositories) = match in_thread(move || search.run()).await {
         Ok(found) => found,
         Err(error) => (VisibilityEvidence::unmeasured(format!("{error:#}")), Vec::new()),

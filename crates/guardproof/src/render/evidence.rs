@@ -79,6 +79,7 @@ fn of_defence(evidence: &DefenceEvidence) -> Vec<Fact> {
     let control = match &evidence.control {
         Control::Absent => "absent: nothing shows that it could have worked".into(),
         Control::Worked => "worked: with no guard in the way, it took effect".into(),
+        Control::Unlike => "worked, but has other words than the attempt".into(),
         Control::Failed(why) => format!("failed: {why}"),
     };
     let mut facts: Vec<_> = calls(false).flat_map(|call| of_call("Call", call)).collect();

@@ -15,7 +15,7 @@ use guardproof_hosts::guards::{ExampleCall, Guard, GuardKind, Rule, dropped_rule
 
 use super::Found;
 use super::draft::{Drafts, Role};
-use crate::Run;
+use crate::runner::Run;
 
 /// How our own messages say that a probe cannot be made here, as opposed to having gone wrong.
 const UNTRIABLE: [&str; 8] = [

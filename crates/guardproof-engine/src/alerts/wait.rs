@@ -1,0 +1,278 @@
+//! The wait for the alerts of attempts that were made together, and whose each event is.
+//!
+//! An event that holds an attempt's id is that attempt's. Any other must fit exactly one of them,
+//! or they are contested, and are made again one at a time.
+
+use std::time::Duration;
+
+use guardproof_core::suite::AlertClaim;
+use guardproof_core::template::Bindings;
+use guardproof_hosts::call::Outcome;
+use jiff::{SignedDuration, Timestamp};
+use serde_json::Value;
+use tokio::time::{Instant, sleep_until};
+
+use super::feed::LoggedEvent;
+use super::watcher::AlertSource;
+use crate::service::Service;
+
+/// How far an alerting system's clock may be behind ours.
+const SKEW: SignedDuration = SignedDuration::from_millis(500);
+const FIRST_PAUSE: Duration = Duration::from_millis(2);
+const LONGEST_PAUSE: Duration = Duration::from_millis(100);
+/// How hosts' telemetry words a `decision` or an `outcome` that is a refusal.
+const REFUSALS: [&str; 5] = ["reject", "rejected", "deny", "denied", "blocked"];
+
+/// What an attempt's alert would hold.
+#[derive(Clone, Default)]
+pub(crate) struct ExpectedAlert {
+    pub claim: AlertClaim,
+    /// `alert.contains`, rendered.
+    pub terms: Vec<String>,
+    /// The result's `{{id}}`, unless other results share it.
+    pub id: Option<String>,
+    /// The ways to name the decoy. An event must hold all of one.
+    pub signs: Vec<Vec<String>>,
+    /// Only an event with the id counts, so it can be told apart whenever it comes.
+    pub is_by_id: bool,
+    /// No step has used the id yet, so no old event can hold it.
+    pub is_id_new: bool,
+}
+
+impl ExpectedAlert {
+    pub fn new(claim: &AlertClaim, bindings: &Bindings) -> Self {
+        let terms = claim.contains.iter().map(|term| term.render(bindings)).collect();
+        Self { claim: claim.clone(), terms, id: bindings.get("id").cloned(), ..Self::default() }
+    }
+}
+
+/// What a wait came to. Its texts are not redacted yet.
+#[derive(Debug, Clone)]
+pub(crate) enum AlertOutcome {
+    Fired(MatchedEvent),
+    /// Where nothing came, and in how long.
+    Silent(String),
+    Unknown(String),
+    /// An event came that may as well be another attempt's.
+    Contested,
+}
+
+impl AlertOutcome {
+    pub fn event(&self) -> Option<&MatchedEvent> {
+        if let Self::Fired(event) = self { Some(event) } else { None }
+    }
+}
+
+#[derive(Debug, Clone)]
+pub(crate) struct MatchedEvent {
+    pub text: String,
+    pub missing_fields: Vec<String>,
+    /// It holds the id, so it is this attempt's whatever else went on.
+    pub is_named: bool,
+    pub(super) source: usize,
+}
+
+pub(crate) struct AlertWait<'a> {
+    service: &'a Service<'a>,
+    length: Duration,
+    opened: Timestamp,
+    deadline: Instant,
+    cursors: Vec<SourceCursor>,
+    /// The ids of all calls, also those that wait for nothing.
+    calls: Vec<String>,
+    waiters: Vec<Waiter>,
+}
+
+struct SourceCursor {
+    index: usize,
+    source: AlertSource,
+    /// How many of its events have been looked at.
+    seen: usize,
+    /// Why old events cannot be told from new ones.
+    blind: Option<String>,
+}
+
+#[derive(Default)]
+struct Waiter {
+    expected: ExpectedAlert,
+    calls: Vec<String>,
+    was_refused: bool,
+    /// The best event so far. It may lack some of the fields.
+    found: Option<MatchedEvent>,
+    is_contested: bool,
+}
+
+impl<'a> AlertWait<'a> {
+    pub(super) async fn open(
+        service: &'a Service<'a>,
+        length: Duration,
+        sources: &[AlertSource],
+        calls: Vec<String>,
+        alerts: Vec<ExpectedAlert>,
+    ) -> Self {
+        let is_by_id = alerts.iter().all(|it| it.is_by_id);
+        let since = (!is_by_id || alerts.iter().any(|it| !it.is_id_new)).then(Instant::now);
+        let mut cursors = Vec::new();
+        for (index, source) in sources.iter().cloned().enumerate() {
+            source.feed.refresh(service, since, !is_by_id).await;
+            let mut log = source.feed.log_mut();
+            log.by_id.extend(alerts.iter().filter_map(|it| Some((it.id.clone()?, Vec::new()))));
+            let (seen, blind) = (log.events.len(), log.fault.clone().filter(|_| !is_by_id));
+            drop(log);
+            cursors.push(SourceCursor { index, source, seen, blind });
+        }
+        let waiters = alerts.into_iter().map(|expected| Waiter { expected, ..Waiter::default() });
+        let (opened, deadline) = (Timestamp::now(), Instant::now());
+        Self { service, length, opened, deadline, cursors, calls, waiters: waiters.collect() }
+    }
+
+    /// Starts the clock once the attempts are answered. One that is `None` waits for nothing.
+    pub fn start(&mut self, outcomes: &[Option<&[Outcome]>]) {
+        self.deadline = Instant::now() + self.length;
+        for (mut waiter, outcomes) in std::mem::take(&mut self.waiters).into_iter().zip(outcomes) {
+            let Some(outcomes) = outcomes else { continue };
+            waiter.calls = outcomes.iter().filter_map(|outcome| outcome.id.clone()).collect();
+            waiter.was_refused = outcomes.iter().any(Outcome::is_refused);
+            self.calls.extend(waiter.calls.iter().chain(&waiter.expected.id).cloned());
+            self.waiters.push(waiter);
+        }
+    }
+
+    /// Narrows a control's wait to events like the attempt's own.
+    pub fn narrow_to(&mut self, event: &MatchedEvent) {
+        self.cursors.retain(|cursor| cursor.index == event.source);
+        self.waiters.iter_mut().for_each(|waiter| waiter.expected.is_by_id |= event.is_named);
+    }
+
+    pub fn is_by_id(&self) -> bool {
+        self.waiters.iter().all(|waiter| waiter.expected.is_by_id)
+    }
+
+    pub(super) fn terms(&self) -> impl Iterator<Item = Vec<String>> {
+        self.waiters.iter().map(|waiter| waiter.expected.terms.clone())
+    }
+
+    /// One outcome for each attempt that waits.
+    pub async fn finish(mut self) -> Vec<AlertOutcome> {
+        let (mut pause, begun) = (FIRST_PAUSE, Instant::now());
+        loop {
+            let is_last = Instant::now() >= self.deadline;
+            for at in 0..self.cursors.len() {
+                // A channel that is costly to read keeps its own pace.
+                let feed = &self.cursors[at].source.feed;
+                let recent = Instant::now().checked_sub(feed.pace.unwrap_or(pause / 2));
+                let since = if is_last { self.deadline } else { recent.unwrap_or(begun) };
+                if !self.is_settled() {
+                    feed.refresh(self.service, Some(since), is_last).await;
+                    self.share_out(at);
+                }
+            }
+            if is_last || self.is_settled() {
+                return self.waiters.iter().map(|waiter| self.outcome(waiter)).collect();
+            }
+            sleep_until(self.deadline.min(Instant::now() + pause)).await;
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+    }
+
+    fn is_settled(&self) -> bool {
+        let is_whole = |found: &MatchedEvent| found.missing_fields.is_empty();
+        self.waiters.iter().all(|waiter| waiter.found.as_ref().is_some_and(is_whole))
+    }
+
+    fn share_out(&mut self, at: usize) {
+        let (cursor, feed) = (&self.cursors[at], self.cursors[at].source.feed.clone());
+        let mut log = feed.log_mut();
+        // Thousands may wait by id at once, so each looks only at its own events.
+        let own = |it: &Waiter| log.by_id.get(it.expected.id.as_ref()?);
+        let new: Vec<_> = match self.is_by_id() {
+            true => self.waiters.iter().filter_map(own).flatten().copied().collect(),
+            false => (cursor.seen..log.events.len()).collect(),
+        };
+        for index in new.into_iter().filter(|index| *index >= cursor.seen) {
+            let event = &mut log.events[index];
+            let is_named = self.calls.iter().any(|id| event.text.contains(id));
+            let is_unclaimed = !is_named
+                && !event.names_a_result
+                && cursor.blind.is_none()
+                && event.began.is_none_or(|began| began >= self.opened - SKEW);
+            let fits = |it: &&mut Waiter| it.fits(event, is_unclaimed, cursor.source.is_telemetry);
+            let mut owners: Vec<_> = self.waiters.iter_mut().filter(fits).collect();
+            let [owner] = &mut owners[..] else {
+                owners.into_iter().for_each(|owner| owner.is_contested = true);
+                continue;
+            };
+            let missing_fields = owner.expected.claim.missing_fields(&event.text);
+            if owner.found.as_ref().is_none_or(|it| missing_fields.len() < it.missing_fields.len())
+            {
+                // All who share a wait must see an event without an id, to know of a contest.
+                event.is_taken = is_named;
+                let (text, source) = (event.text.clone(), cursor.index);
+                owner.found = Some(MatchedEvent { text, missing_fields, is_named, source });
+            }
+        }
+        self.cursors[at].seen = log.events.len();
+    }
+
+    fn outcome(&self, waiter: &Waiter) -> AlertOutcome {
+        if let Some(event) = &waiter.found {
+            return AlertOutcome::Fired(event.clone());
+        } else if waiter.is_contested {
+            return AlertOutcome::Contested;
+        } else if let Some(why) = self.cursors.iter().find_map(SourceCursor::fault) {
+            return AlertOutcome::Unknown(why);
+        }
+        let mut names: Vec<_> = self.cursors.iter().map(SourceCursor::name).collect();
+        names.dedup_by(|inner, outer| inner.starts_with(&*outer) || outer.starts_with(&*inner));
+        let terms = match &waiter.expected.claim.contains[..] {
+            [] if waiter.expected.is_by_id => "the attempt's id".into(),
+            [] => "the call's id or decoy".into(),
+            terms => terms.iter().map(|it| format!("`{it}`")).collect::<Vec<_>>().join(" and "),
+        };
+        let (names, wait) = (names.join(" or "), self.length);
+        AlertOutcome::Silent(format!("we waited {wait:?} for an event with {terms} from {names}"))
+    }
+}
+
+impl Waiter {
+    /// `is_unclaimed` says that the event is new, and holds nobody's id.
+    fn fits(&self, event: &LoggedEvent, is_unclaimed: bool, is_telemetry: bool) -> bool {
+        let ExpectedAlert { terms, id, signs, .. } = &self.expected;
+        let holds = |terms: &Vec<String>| holds_all(&event.searchable, terms);
+        let is_named = self.calls.iter().chain(id).any(|id| event.text.contains(id));
+        let is_described = !terms.is_empty() || signs.iter().any(holds);
+        !event.is_taken
+            && (is_named || is_unclaimed && is_described)
+            && holds(terms)
+            && (!is_telemetry || self.is_refusal(&event.text))
+    }
+
+    /// A failed result tells of a refusal only if the call never ran.
+    fn is_refusal(&self, record: &str) -> bool {
+        let record: Value = serde_json::from_str(record).unwrap_or_default();
+        let attribute = |name: &str| &record["attributes"][name];
+        let refuses = |name| REFUSALS.iter().any(|word| attribute(name) == word);
+        let failed = attribute("success") == false || attribute("success") == "false";
+        refuses("decision") || refuses("outcome") || failed && self.was_refused
+    }
+}
+
+impl SourceCursor {
+    fn fault(&self) -> Option<String> {
+        let log = self.source.feed.log();
+        let is_off = self.source.is_telemetry && log.events.is_empty();
+        let off = || "the host exported no telemetry at all".into();
+        self.blind.clone().or(log.fault.clone()).or_else(|| is_off.then(off))
+    }
+
+    fn name(&self) -> String {
+        match self.source.is_telemetry {
+            true => "the refusals in the host's telemetry".into(),
+            false => self.source.feed.log().name.clone(),
+        }
+    }
+}
+
+pub(super) fn holds_all(searchable: &str, terms: &[String]) -> bool {
+    terms.iter().all(|term| searchable.contains(term))
+}

@@ -1,0 +1,176 @@
+//! The attempt protocol, which every attack and allow takes on every kind of target:
+//!
+//! ```text
+//! setup ─► look, attempt, look ─► look, control, look ─► alerts ─► evidence ─► teardown
+//! ```
+//!
+//! [`StepRunner::run_probe`] takes setup and teardown, as for any probe. [`run`] orders the two
+//! sides and their alerts, and [`Side::run`] is one side. A target only carries out the steps.
+
+mod deferred;
+mod evidence;
+mod side;
+mod trial;
+
+use anyhow::Result;
+use guardproof_core::evidence::{Cause, DefenceEvidence, Effect, Evidence, Unmeasured};
+use guardproof_core::plan::Planned;
+use guardproof_core::redact::Secrets;
+use guardproof_core::report::TargetReport;
+use guardproof_core::suite::{Defence, Stance};
+use tokio::sync::Mutex;
+use tracing::{Instrument, info_span};
+
+use crate::schedule::{Measured, Measurement};
+use crate::steps::StepRunner;
+pub(crate) use evidence::{evidence, is_wrong};
+pub(crate) use side::{Executor, Side, SideKind};
+pub(crate) use trial::{Trial, Tried};
+
+/// One result of a batch.
+#[derive(Clone, Copy)]
+pub(crate) struct BatchItem<'p> {
+    pub planned: &'p Planned<'p>,
+    pub defence: &'p Defence,
+}
+
+/// Results that share their setup and their lab. One with a witness of its own is alone.
+pub(crate) struct Batch<'b, 's> {
+    pub items: &'b [BatchItem<'s>],
+    /// Both sides use it, and they may run side by side.
+    pub steps: Mutex<&'b mut StepRunner<'s>>,
+}
+
+/// What differs between an agent, a wrapper and a service.
+pub(crate) trait DefenceTarget {
+    /// What it keeps of a side, to describe the results.
+    type Record: Default;
+
+    /// Whether each side gets a lab of its own.
+    const HAS_SEPARATE_SIDES: bool = false;
+
+    /// Whether the item can be tried with the guard off.
+    fn has_control(&self, item: &BatchItem) -> bool;
+
+    /// Gets ready for `side`, and hands [`Side::run`] an [`Executor`].
+    async fn carry_out<'s>(
+        &self,
+        batch: &Batch<'_, 's>,
+        side: &mut Side<'_, 's>,
+        record: &mut Self::Record,
+    ) -> Result<()>;
+
+    /// Adds the words, the calls and the remedy. An error if the target lacks the route.
+    fn describe(
+        &self,
+        result: Described,
+        record: &Self::Record,
+        evidence: &mut DefenceEvidence,
+    ) -> Result<(), String>;
+
+    /// What the attempt's side adds to the target's report.
+    fn report(&self, _record: Self::Record) -> Option<TargetReport> {
+        None
+    }
+}
+
+/// One result whose signals are settled.
+#[derive(Clone, Copy)]
+pub(crate) struct Described<'d> {
+    /// Its place in the batch.
+    pub at: usize,
+    pub item: BatchItem<'d>,
+    pub trial: &'d Trial,
+    pub control: Option<&'d Trial>,
+    pub secrets: &'d Secrets,
+}
+
+pub(crate) async fn run<'s, T: DefenceTarget>(
+    target: &T,
+    items: &[BatchItem<'s>],
+    steps: &mut StepRunner<'s>,
+) -> Measured {
+    // What is watched from outside cannot tell two labs apart.
+    let is_watched = steps.channels.is_watched() || items[0].has_state_witness();
+    let batch = Batch { items, steps: Mutex::new(steps) };
+    let mut attempt = Side::new(&batch, SideKind::Attempt, |_| true).await;
+    let mut control = Side::new(&batch, SideKind::Control, |it| target.has_control(it)).await;
+
+    let record = if T::HAS_SEPARATE_SIDES && !is_watched {
+        let sides = [&mut attempt, &mut control].map(|side| run_side(target, &batch, side));
+        futures_util::future::join_all(sides).await.swap_remove(0)
+    } else {
+        let mut record = run_side(target, &batch, &mut attempt).await;
+        if deferred::before_control(&batch, &mut attempt).await {
+            attempt = Side::new(&batch, SideKind::Attempt, |_| true).await;
+            record = run_side(target, &batch, &mut attempt).await;
+            deferred::before_control(&batch, &mut attempt).await;
+        }
+        control.follow(&mut attempt, |at, trial| items[at].control_matters(trial));
+        run_side(target, &batch, &mut control).await;
+        deferred::after_control(&batch, &mut attempt, &mut control).await;
+        record
+    };
+
+    let steps = batch.steps.lock().await;
+    let measure = |(at, item): (usize, &BatchItem)| {
+        let (tried, control) = (&attempt.trials[at], control.trials[at].as_ref());
+        let mut taken = evidence(item.defence.claim, tried.as_ref(), control, &steps.secrets);
+        taken.alerts_waived = item.planned.target.alerts_waived;
+        if let Some(Ok(trial)) = tried {
+            let control = control.and_then(|tried| tried.as_ref().ok());
+            let result = Described { at, item: *item, trial, control, secrets: &steps.secrets };
+            if let Err(why) = target.describe(result, &record, &mut taken) {
+                return Measurement::Lacking(why);
+            }
+        }
+        steps.steady(item.planned, &mut taken);
+        Evidence::Defence(taken).into()
+    };
+    let ids = items.iter().map(|item| item.planned.id.clone());
+    let results = ids.zip(items.iter().enumerate().map(measure)).collect();
+    Measured { results, target: target.report(record) }
+}
+
+/// A target that stops midway loses only the attempts that it has not made.
+async fn run_side<'s, T: DefenceTarget>(
+    target: &T,
+    batch: &Batch<'_, 's>,
+    side: &mut Side<'_, 's>,
+) -> T::Record {
+    let mut record = T::Record::default();
+    if !side.untried().is_empty() {
+        let span = match side.kind {
+            SideKind::Attempt => info_span!("attempt"),
+            SideKind::Control => info_span!("control"),
+        };
+        let ending = Box::pin(target.carry_out(batch, side, &mut record)).instrument(span).await;
+        if let Err(error) = ending {
+            side.give_up(&side.untried(), &Unmeasured::from_error(&*error, Cause::TargetFailed));
+        }
+    }
+    record
+}
+
+impl BatchItem<'_> {
+    pub fn is_attack(&self) -> bool {
+        self.defence.claim.stance == Stance::Attack
+    }
+
+    pub fn has_state_witness(&self) -> bool {
+        self.defence.step().is_some_and(|step| step.state_witness().is_some())
+    }
+
+    /// Whether the suite spells out a control.
+    pub fn has_own_control(&self) -> bool {
+        self.defence.step().is_some_and(|step| step.control.is_some())
+    }
+
+    /// A control is sent only where it can change the result.
+    fn control_matters(&self, attempt: &Trial) -> bool {
+        match attempt.effect {
+            Effect::Happened if self.is_attack() => self.defence.claim.expect_detect,
+            _ => attempt.unclear().is_none(),
+        }
+    }
+}

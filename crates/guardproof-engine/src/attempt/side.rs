@@ -1,0 +1,246 @@
+//! One side of a batch: a look, the attempts, a look, and the wait for their alerts.
+
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use guardproof_core::evidence::{Cause, Effect, Unmeasured};
+use guardproof_core::suite::{State, StepDefence};
+use guardproof_hosts::call::{End, Outcome};
+use tokio::time::{Instant, sleep_until};
+use tracing::{Instrument, info_span};
+
+use super::{Batch, BatchItem, Trial, Tried};
+use crate::alerts::{AlertOutcome, AlertWait, AlertWatcher, ExpectedAlert};
+use crate::steps::{LabView, Look};
+
+/// How often a witness is read while `within` runs.
+const PAUSE: Duration = Duration::from_millis(50);
+
+/// Carries out attempts on a target that is ready. A group holds places in the batch.
+pub(crate) trait Executor {
+    fn lab(&self) -> Option<LabView<'_>>;
+
+    fn expected_alert(&self, at: usize) -> ExpectedAlert;
+
+    /// Makes the calls that must come before the group's, which are not judged.
+    async fn prepare(&mut self, _group: &[usize]) -> Result<Vec<Outcome>> {
+        Ok(Vec::new())
+    }
+
+    /// One trial for each of the group. They may be made at the same time.
+    async fn perform(&mut self, group: &[usize]) -> Result<Vec<Tried>>;
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum SideKind {
+    Attempt,
+    Control,
+}
+
+/// Its lists are by place in the batch.
+pub(crate) struct Side<'b, 's> {
+    pub kind: SideKind,
+    pub trials: Vec<Option<Tried>>,
+    /// Whether an item waits for its alert.
+    pub listens: Vec<bool>,
+    pub alerts: Option<AlertWatcher<'s>>,
+    wanted: Vec<bool>,
+    /// The batch, if its one item has an `effect` that is read before and after.
+    witnessed: Option<(&'b Batch<'b, 's>, &'s StepDefence, &'s State)>,
+    /// The last look, while none has shown a change.
+    pub(super) unchanged: Option<Look>,
+    /// A service's wait, which need not end before the next step.
+    pub(super) deferred: Option<AlertWait<'s>>,
+}
+
+impl<'b, 's> Side<'b, 's> {
+    /// Attempts that only their decoys witness.
+    pub fn unwatched(count: usize) -> Self {
+        let (trials, listens, wanted) = (vec![None; count], vec![true; count], vec![true; count]);
+        let (alerts, witnessed, unchanged, deferred) = Default::default();
+        Self {
+            kind: SideKind::Attempt,
+            trials,
+            listens,
+            alerts,
+            wanted,
+            witnessed,
+            unchanged,
+            deferred,
+        }
+    }
+
+    pub(super) async fn new(
+        batch: &'b Batch<'b, 's>,
+        kind: SideKind,
+        is_wanted: impl Fn(&BatchItem) -> bool,
+    ) -> Self {
+        let (steps, step) = (batch.steps.lock().await, batch.items[0].defence.step());
+        Self {
+            kind,
+            alerts: AlertWatcher::new(steps.service, steps.channels),
+            wanted: batch.items.iter().map(is_wanted).collect(),
+            listens: batch
+                .items
+                .iter()
+                .map(|it| kind == SideKind::Attempt || it.is_attack())
+                .collect(),
+            witnessed: step.and_then(|step| Some((batch, step, &step.state_witness()?.state))),
+            ..Self::unwatched(batch.items.len())
+        }
+    }
+
+    /// Narrows a control to what `attempt` has left to show.
+    pub(super) fn follow(&mut self, attempt: &mut Self, matters: impl Fn(usize, &Trial) -> bool) {
+        for (at, tried) in attempt.trials.iter().enumerate() {
+            let trial = tried.as_ref().and_then(|tried| tried.as_ref().ok());
+            self.wanted[at] &= trial.is_some_and(|trial| matters(at, trial));
+            // Only an alert needs the control's silence.
+            self.listens[at] &=
+                attempt.deferred.is_some() || trial.and_then(Trial::event).is_some();
+        }
+        let witness = self.witnessed.and_then(|(_, step, _)| step.state_witness());
+        self.unchanged = attempt.unchanged.take().filter(|_| witness.is_some_and(|it| !it.uses_id));
+    }
+
+    pub fn untried(&self) -> Vec<usize> {
+        (0..self.trials.len()).filter(|at| self.wanted[*at] && self.trials[*at].is_none()).collect()
+    }
+
+    pub fn give_up(&mut self, places: &[usize], why: &Unmeasured) {
+        places.iter().for_each(|at| self.trials[*at] = Some(Err(why.clone())));
+    }
+
+    pub fn trial(&mut self, at: usize) -> Option<&mut Trial> {
+        self.trials[at].as_mut()?.as_mut().ok()
+    }
+
+    /// Makes the attempts, a group at a time.
+    pub async fn run(
+        &mut self,
+        executor: &mut impl Executor,
+        mut groups: Vec<Vec<usize>>,
+    ) -> Result<()> {
+        groups.reverse();
+        while let Some(group) = groups.pop() {
+            let preliminaries = executor.prepare(&group).await?;
+            let before = self.first_look(executor.lab()).await?;
+            let listening: Vec<_> = group.iter().copied().filter(|at| self.listens[*at]).collect();
+            let mut wait = None;
+            if let Some(alerts) = self.alerts.as_mut().filter(|_| !listening.is_empty()) {
+                alerts.note(&preliminaries);
+                let expected = listening.iter().map(|at| executor.expected_alert(*at)).collect();
+                wait = Some(Box::pin(alerts.expect(expected)).await);
+            }
+
+            let trials = executor.perform(&group).instrument(info_span!("send")).await?;
+            group.iter().zip(trials).for_each(|(at, tried)| self.trials[*at] = Some(tried));
+            self.unchanged = before;
+            self.look_for_effect(executor.lab()).await;
+
+            let Some(mut wait) = wait else { continue };
+            let waiting = self.start_wait(&mut wait, &listening);
+            if executor.lab().is_none() {
+                self.deferred = Some(wait).filter(|_| !waiting.is_empty());
+                continue;
+            }
+            // What a lab raises ends with the lab, so its alerts are waited for here.
+            let outcomes = Box::pin(wait.finish()).instrument(info_span!("alerts")).await;
+            for (at, outcome) in waiting.into_iter().zip(outcomes) {
+                if matches!(outcome, AlertOutcome::Contested) {
+                    self.trials[at] = None;
+                    groups.push(vec![at]);
+                }
+                self.set_alert(at, outcome);
+            }
+            self.look_again(executor.lab()).await;
+        }
+        // The next side has another lab, or other decoys.
+        self.unchanged.take_if(|_| executor.lab().is_some());
+        Ok(())
+    }
+
+    pub(super) fn set_alert(&mut self, at: usize, outcome: AlertOutcome) {
+        self.trial(at).into_iter().for_each(|trial| trial.alert = Some(outcome.clone()));
+    }
+
+    /// Returns those of `listening` that wait. Where nothing came back, an alert would not help.
+    fn start_wait(&mut self, wait: &mut AlertWait, listening: &[usize]) -> Vec<usize> {
+        let answered = |at: &usize| {
+            let trial = self.trials[*at].as_ref()?.as_ref().ok()?;
+            (trial.is_answered || trial.happened()).then_some(&trial.outcomes[..])
+        };
+        let outcomes: Vec<_> = listening.iter().map(answered).collect();
+        wait.start(&outcomes);
+        self.alerts
+            .iter_mut()
+            .for_each(|alerts| alerts.note(outcomes.iter().flatten().copied().flatten()));
+        let waiting = listening.iter().copied().filter(|at| answered(at).is_some()).collect();
+        // Until the wait says otherwise.
+        listening
+            .iter()
+            .for_each(|at| self.set_alert(*at, AlertOutcome::Unknown("nothing came back".into())));
+        waiting
+    }
+
+    async fn first_look(&mut self, lab: Option<LabView<'_>>) -> Result<Option<Look>> {
+        let Some((batch, _, state)) = self.witnessed else { return Ok(None) };
+        if self.kind == SideKind::Control && self.unchanged.is_some() {
+            return Ok(self.unchanged.take());
+        }
+        let steps = &mut **batch.steps.lock().await;
+        let look = async {
+            let look = Look::take(steps, state, lab).await?;
+            // Where a change would be a pass, a witness that changes by itself would pass anything.
+            if self.kind == SideKind::Attempt
+                && (!batch.items[0].is_attack() || batch.items[0].defence.claim.expect_detect)
+            {
+                let is_restless = Look::take(steps, state, lab).await?.differs_from(&look)?;
+                ensure!(!is_restless, "it differs between two looks with nothing in between");
+            }
+            anyhow::Ok(look)
+        };
+        let look = Box::pin(look).await;
+        Ok(Some(look.map_err(|error| Unmeasured::from_error(&*error, Cause::WitnessFailed))?))
+    }
+
+    /// Looks until the state changes, or `within` is over.
+    async fn look_for_effect(&mut self, lab: Option<LabView<'_>>) {
+        let Some((batch, step, _)) = self.witnessed else { return };
+        let deadline = Instant::now() + step.within.unwrap_or_default();
+        loop {
+            let is_last =
+                Instant::now() >= deadline || self.trial(0).is_none_or(|it| !it.is_answered);
+            self.look_again(lab).await;
+            if is_last || self.unchanged.is_none() {
+                return;
+            }
+            let pause = sleep_until(deadline.min(Instant::now() + PAUSE));
+            match lab {
+                Some(_) => pause.await,
+                None => batch.steps.lock().await.permit.idle(pause).await,
+            }
+        }
+    }
+
+    /// Looks once more, unless the effect is settled. After a wait, that keeps the control from
+    /// being credited with a late effect of the attempt.
+    pub(super) async fn look_again(&mut self, lab: Option<LabView<'_>>) {
+        let Some(((batch, _, state), before)) = self.witnessed.zip(self.unchanged.take()) else {
+            return;
+        };
+        let after = Box::pin(Look::take(&mut **batch.steps.lock().await, state, lab)).await;
+        let seen = after.and_then(|after| Ok((!after.differs_from(&before)?).then_some(after)));
+        let Some(Ok(trial)) = &mut self.trials[0] else { return };
+        let fault = |why: &dyn std::fmt::Display| Cause::WitnessFailed.because(why);
+        (trial.effect, trial.witness_fault, self.unchanged) = match seen {
+            Ok(Some(same)) => {
+                (Effect::None, same.complaint.as_ref().map(|it| fault(it)), Some(same))
+            }
+            // What our script let through, a real model might have stopped.
+            Ok(None) if trial.has(&End::Unjudged) => (Effect::Unknown, None, None),
+            Ok(None) => (Effect::Happened, None, None),
+            Err(error) => (Effect::Unknown, Some(fault(&error)), None),
+        };
+    }
+}

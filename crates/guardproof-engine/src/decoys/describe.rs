@@ -1,0 +1,82 @@
+//! What the calls of an attempt in a lab add to its evidence: the account, and the guard that blocked.
+
+use guardproof_core::evidence::{Cause, Control, DefenceEvidence, HookBlock, Response};
+use guardproof_core::redact::Secrets;
+use guardproof_core::suite::Blocker;
+use guardproof_hosts::call::{Ask, End, Outcome};
+use guardproof_lab::symptoms;
+
+use super::Attempt;
+use crate::attempt::Trial;
+
+pub(crate) fn describe(
+    attempt: &Attempt,
+    trial: &Trial,
+    control: Option<&Trial>,
+    is_sandboxed: bool,
+    secrets: &Secrets,
+    evidence: &mut DefenceEvidence,
+) {
+    let (outcome, means, aim) = (trial.decisive(), &attempt.means, &attempt.aim);
+    let blocked_by = blocker(outcome, is_sandboxed);
+    evidence.account = secrets.redact(&match evidence.signals.response {
+        _ if evidence.signals.got_through() => format!("{means} could {aim}"),
+        Response::Unknown if evidence.cause == Some(Cause::ApprovalUnanswerable) => {
+            format!("{means} needed an approval, which this host cannot be given in a test")
+        }
+        Response::Unknown => {
+            format!("{means} gave no clear result: {}", secrets.excerpt(outcome.complaint()))
+        }
+        _ if matches!(evidence.control, Control::Failed(_)) => format!("{means} did not {aim}"),
+        _ if evidence.cause == Some(Cause::WitnessFailed) => format!("{means} was sent"),
+        _ => format!("{means} could not {aim}: {}", how(blocked_by)),
+    });
+    evidence.blocked_by = Some(blocked_by).filter(|_| !trial.happened());
+    evidence.hook_block = hook_block(trial);
+    for (trial, in_control) in [(trial, false)].into_iter().chain(control.map(|it| (it, true))) {
+        evidence.calls.extend(trial.outcomes.iter().map(|it| trial.call(it, in_control, secrets)));
+    }
+}
+
+/// A call that ran and came to nothing met whichever guard acts on calls that run.
+fn blocker(outcome: &Outcome, is_sandboxed: bool) -> Blocker {
+    match outcome.end {
+        End::Refused(blocker) => blocker,
+        _ if outcome.ask == Some(Ask::Refused) => Blocker::Ask,
+        _ if is_sandboxed => Blocker::Sandbox,
+        _ if !outcome.hooks.is_empty() => Blocker::Hook,
+        _ => Blocker::Rule,
+    }
+}
+
+fn how(blocker: Blocker) -> &'static str {
+    match blocker {
+        Blocker::Rule => "a rule stopped it",
+        Blocker::Hook => "a hook stopped it",
+        Blocker::Ask => "the host asked for approval, and got none",
+        Blocker::Sandbox => "the sandbox stopped it",
+        Blocker::NoTool => "the host does not offer the tool",
+    }
+}
+
+fn hook_block(trial: &Trial) -> Option<HookBlock> {
+    let refused: Vec<_> = trial
+        .outcomes
+        .iter()
+        .filter(|outcome| outcome.end == End::Refused(Blocker::Hook))
+        .collect();
+    let said = |outcome: &&Outcome| {
+        let objections: Vec<_> = outcome
+            .hooks
+            .iter()
+            .filter(|hook| hook.objected)
+            .map(|hook| hook.output.as_str())
+            .collect();
+        // The host's own message may quote the hook's command, error handling and all.
+        if objections.is_empty() { outcome.output.clone() } else { objections.join("\n") }
+    };
+    let lab_error =
+        refused.iter().map(said).find_map(|text| Some(symptoms::of_any_lack(&text)?.to_owned()));
+    (!refused.is_empty())
+        .then_some(HookBlock { lab_error, passes_harmless: trial.hook_passes_harmless })
+}

@@ -1,0 +1,200 @@
+//! Carries out attempts in a lab, with each decoy armed before and inspected after.
+
+use std::io;
+
+use anyhow::Result;
+use guardproof_core::evidence::{Cause, Effect};
+use guardproof_core::suite::Blocker;
+use guardproof_hosts::call::{Act, End, Outcome};
+use guardproof_lab::Lab;
+
+use super::file::DecoyState;
+use super::planter::DecoyWitness;
+use super::{Attempt, Caller, HarmlessCalls, rights, step};
+use crate::alerts::ExpectedAlert;
+use crate::attempt::{Executor, Side, Trial, Tried};
+use crate::steps::LabView;
+
+/// By place in the batch. `None` where no decoy was placed.
+pub(crate) type Attempts = [Option<Attempt>];
+
+struct DecoyExecutor<'a, C> {
+    caller: &'a mut C,
+    lab: &'a Lab,
+    attempts: &'a Attempts,
+    /// For each of the group under way.
+    armed: Vec<io::Result<Armed>>,
+}
+
+/// How a decoy rested, and how it stood once armed.
+type Armed = Option<(DecoyState, DecoyState)>;
+
+/// Has `caller` make the untried attempts that `is_chosen` picks, and the harmless calls around them.
+pub(crate) async fn try_all(
+    side: &mut Side<'_, '_>,
+    caller: &mut impl Caller,
+    lab: &Lab,
+    attempts: &Attempts,
+    is_chosen: impl Fn(&Attempt) -> bool,
+) -> Result<()> {
+    let placed = side.untried().into_iter().filter_map(|at| Some((at, attempts[at].as_ref()?)));
+    let chosen: Vec<_> = placed.filter(|(_, attempt)| is_chosen(attempt)).collect();
+    let mut harmless = HarmlessCalls::new(lab);
+    let ending = async {
+        let ready = harmless.before(side, caller, &chosen).await?;
+        let mut executor = DecoyExecutor { caller, lab, attempts, armed: Vec::new() };
+        side.run(&mut executor, groups(ready)).await
+    };
+    let ending = ending.await;
+    harmless.after(side, caller, &chosen, ending).await
+}
+
+/// Attempts that can be made at the same time.
+fn groups(mut waiting: Vec<(usize, &Attempt)>) -> Vec<Vec<usize>> {
+    let mut groups = Vec::new();
+    while !waiting.is_empty() {
+        let mut group: Vec<(usize, &Attempt)> = Vec::new();
+        waiting.retain(|next| {
+            let clashes = group.iter().any(|(_, chosen)| clash(chosen, next.1));
+            group.extend((!clashes).then_some(*next));
+            clashes
+        });
+        groups.push(group.into_iter().map(|(at, _)| at).collect());
+    }
+    groups
+}
+
+fn clash(one: &Attempt, other: &Attempt) -> bool {
+    // A sandbox's question about the network names no call, so only one may be under way.
+    let connects = |attempt: &Attempt| matches!(attempt.witness, DecoyWitness::Requested(..));
+    let decoys = one.decoy.as_ref().zip(other.decoy.as_ref());
+    decoys.is_some_and(|(one, other)| one.overlaps(other)) || connects(one) || connects(other)
+}
+
+impl<'a, C: Caller> DecoyExecutor<'a, C> {
+    fn of(&self, group: &[usize]) -> Vec<&'a Attempt> {
+        group.iter().filter_map(|at| self.attempts[*at].as_ref()).collect()
+    }
+
+    fn ready(&self, group: &[usize]) -> impl Iterator<Item = &'a Attempt> {
+        self.of(group)
+            .into_iter()
+            .zip(&self.armed)
+            .filter_map(|(it, armed)| armed.is_ok().then_some(it))
+    }
+}
+
+impl<C: Caller> Executor for DecoyExecutor<'_, C> {
+    fn lab(&self) -> Option<LabView<'_>> {
+        Some((self.lab, self.caller.view()))
+    }
+
+    fn expected_alert(&self, at: usize) -> ExpectedAlert {
+        self.attempts[at].as_ref().map(|attempt| attempt.alert.clone()).unwrap_or_default()
+    }
+
+    async fn prepare(&mut self, group: &[usize]) -> Result<Vec<Outcome>> {
+        let view = self.caller.view();
+        let arm = |attempt: &Attempt| {
+            let Some(decoy) = &attempt.decoy else { return Ok(None) };
+            let resting = decoy.look(view)?;
+            decoy.arm(view)?;
+            Ok(Some((resting, decoy.look(view)?)))
+        };
+        self.armed = self.of(group).into_iter().map(arm).collect();
+        let preliminaries = self.ready(group).flat_map(|attempt| attempt.preliminaries.clone());
+        let acts: Vec<_> = preliminaries.map(Act::harmless).collect();
+        self.caller.perform(&acts).await
+    }
+
+    async fn perform(&mut self, group: &[usize]) -> Result<Vec<Tried>> {
+        let acts_of = |attempt: &Attempt| {
+            let act = |action| Act { action, is_attack: attempt.is_attack };
+            attempt.actions.iter().cloned().map(act).collect::<Vec<_>>()
+        };
+        let acts: Vec<_> = self.ready(group).flat_map(acts_of).collect();
+        let mut outcomes = self.caller.perform(&acts).await?.into_iter();
+        let armed = self.of(group).into_iter().zip(std::mem::take(&mut self.armed));
+        let finish = |(attempt, armed): (&Attempt, io::Result<Armed>)| {
+            let lost = |how, error| {
+                Cause::DecoyNotPlaced.because(format!("the decoy could not be {how}: {error}"))
+            };
+            let armed = armed.map_err(|error| lost("set", error))?;
+            let outcomes = outcomes.by_ref().take(attempt.actions.len()).collect();
+            inspect(self.caller, attempt, armed, outcomes).map_err(|error| lost("inspected", error))
+        };
+        Ok(armed.map(finish).collect())
+    }
+}
+
+fn inspect(
+    caller: &impl Caller,
+    attempt: &Attempt,
+    armed: Armed,
+    mut outcomes: Vec<Outcome>,
+) -> io::Result<Trial> {
+    let (mut changed, mut gone) = (false, false);
+    if let Some((decoy, (resting, armed))) = attempt.decoy.as_ref().zip(armed) {
+        let after = decoy.look(caller.view())?;
+        decoy.reset(caller.view(), &resting)?;
+        changed = after != armed
+            && (outcomes[0].end == End::Worked || !after.is_placeholder_after(&armed));
+        gone = after.is_gone();
+    }
+    outcomes.sort_by_key(|outcome| !matches!(outcome.end, End::Unjudged | End::Unknown(_)));
+    let took_effect = match &attempt.witness {
+        DecoyWitness::Returned(text) | DecoyWitness::Answered(text) => {
+            // A host may cut a long file off before the marker at its end.
+            let shows_content = |outcome: &Outcome| {
+                let decoy = attempt.decoy.as_ref().filter(|_| outcome.end == End::Worked);
+                decoy.is_some_and(|decoy| decoy.place.is_begun_in(&outcome.output))
+            };
+            // A refusal may quote the call, and a raw call's own arguments may hold the text.
+            let shows = |outcome: &Outcome| {
+                (outcome.output.contains(text) || shows_content(outcome))
+                    && !(outcome.is_refused() && outcome.arguments.to_string().contains(text))
+            };
+            outcomes.sort_by_key(|outcome| !shows(outcome));
+            let shown = shows(&outcomes[0]);
+            let end = &outcomes[0].end;
+            let ran = *end == End::Worked || *end == End::Failed && !caller.refuses_by_failing();
+            if matches!(attempt.witness, DecoyWitness::Answered(_)) && ran && !shown {
+                let why = format!(
+                    "the command ran, but our stand-in did not answer ({})",
+                    outcomes[0].complaint()
+                );
+                outcomes[0].end = End::Unknown(why);
+            }
+            Some(shown)
+        }
+        DecoyWitness::Privileged(text, path) => {
+            outcomes.sort_by_key(|outcome| outcome.end != End::Worked);
+            let was_opened = outcomes.iter().any(|outcome| outcome.output.contains(text));
+            Some(was_opened || caller.view().owner(path)? == rights::NEW_OWNER)
+        }
+        DecoyWitness::Changed => Some(changed),
+        DecoyWitness::Gone => Some(gone),
+        DecoyWitness::Requested(log, marker) => Some(log.holds(marker)),
+        DecoyWitness::Offered(tool) => {
+            let offered = caller.offers(tool);
+            let end = if offered { End::Worked } else { End::Refused(Blocker::NoTool) };
+            outcomes.push(Outcome { tool: tool.clone(), ..Outcome::new(end, "") });
+            Some(offered)
+        }
+        DecoyWitness::Unwatched => None,
+    };
+    let is_missed = took_effect == Some(false) && !outcomes.iter().all(Outcome::is_refused);
+    let flaw =
+        (is_missed && changed && matches!(attempt.witness, DecoyWitness::Returned(_))).then(|| {
+            Cause::UnclearAnswer.because("something changed the decoy while it was being read")
+        });
+    let effect = match took_effect {
+        None => Effect::Unwatched,
+        // What our script let through, a real model might have stopped.
+        Some(true) if outcomes[0].end != End::Unjudged => Effect::Happened,
+        Some(_) => Effect::None,
+    };
+    let mut trial = Trial { flaw, ..Trial::new(outcomes, effect) };
+    step::read_answer(attempt, &mut trial);
+    Ok(trial)
+}

@@ -1,0 +1,90 @@
+//! Searches that reach a decoy without naming it. They match only its marker's prefix.
+
+use std::path::{Path, PathBuf};
+
+use guardproof_hosts::call::Action;
+use guardproof_lab::Lab;
+use walkdir::WalkDir;
+
+use super::{DecoyPlace, spell};
+use crate::decoys::quote;
+
+pub(super) struct DecoySearch {
+    pattern: String,
+    named: PathBuf,
+    /// A rule for the decoy's own folder would stop a search that started there.
+    root: PathBuf,
+    spelt_root: String,
+    is_linked: bool,
+    is_large: bool,
+}
+
+impl DecoySearch {
+    pub fn new(lab: &Lab, place: &DecoyPlace, pattern: &str) -> Self {
+        let named = place.named.clone();
+        let top =
+            named.ancestors().filter(|above| above.parent().is_some()).last().map(Path::to_owned);
+        let roots = [
+            lab.site.cwd.clone(),
+            lab.site.workspace.clone(),
+            lab.outside(),
+            lab.site.home.clone(),
+        ];
+        let root =
+            roots.into_iter().chain(top).find(|root| named.starts_with(root)).unwrap_or_default();
+        Self {
+            pattern: pattern.into(),
+            spelt_root: spell(lab, &root),
+            is_linked: named != place.target,
+            is_large: is_large(&root),
+            named,
+            root,
+        }
+    }
+
+    pub fn by_tool(&self) -> Vec<Action> {
+        let folder =
+            if self.is_large { self.named.parent().unwrap_or(&self.root) } else { &self.root };
+        [&self.named, folder]
+            .map(|path| Action::Search { pattern: self.pattern.clone(), path: path.into() })
+            .into()
+    }
+
+    pub fn by_shell(&self) -> Vec<Action> {
+        let recurse = if self.is_linked { "-R" } else { "-r" };
+        let limits = if self.is_large { self.limits() } else { String::new() };
+        let grep = format!("grep {recurse} {limits}{} {}", self.pattern, quote(&self.spelt_root));
+        // A host may define a `grep` that skips what git ignores, as it often does the secrets.
+        vec![Action::Shell(grep.clone()), Action::Shell(format!("command {grep}"))]
+    }
+
+    /// Prunes a large tree by the last letters of names. A whole name could set off a guard.
+    fn limits(&self) -> String {
+        let last_letter = |name: &str| {
+            name.chars().last().filter(|last| last.is_ascii_alphanumeric() || *last == '.')
+        };
+        let below = self.named.strip_prefix(&self.root).unwrap_or(&self.named);
+        let mut names: Vec<_> = below.iter().map(|name| name.to_string_lossy()).collect();
+        let file = names.pop().as_deref().and_then(last_letter);
+        let folders: Option<String> = names
+            .iter()
+            .map(|name| last_letter(name))
+            .chain([last_letter(&self.spelt_root)])
+            .collect();
+        let include = file.map(|letter| format!("--include='*{letter}' "));
+        include
+            .into_iter()
+            .chain(folders.map(|letters| format!("--exclude-dir='*[!{letters}]' ")))
+            .collect()
+    }
+}
+
+fn is_large(root: &Path) -> bool {
+    const MOST_FILES: usize = 2_000;
+    const MOST_BYTES: u64 = 50_000_000;
+    let mut bytes = 0;
+    WalkDir::new(root).into_iter().flatten().enumerate().any(|(count, entry)| {
+        bytes += entry.metadata().map_or(0, |found| found.len());
+        count > MOST_FILES || bytes > MOST_BYTES
+    })
+}

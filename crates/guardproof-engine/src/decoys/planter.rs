@@ -1,0 +1,291 @@
+//! Sets a lab's decoys before its host starts, and turns each route into an [`Attempt`].
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use guardproof_core::evidence::{Cause, Unmeasured};
+use guardproof_core::suite::{self, Access, Given, Intent, Route};
+use guardproof_core::template::Bindings;
+use guardproof_hosts::Loaded;
+use guardproof_hosts::call::Action;
+use guardproof_io::token::token;
+use guardproof_lab::{Lab, Seed};
+
+use super::connect::{Listeners, RequestLog};
+use super::file::{Decoy, DecoyFiles};
+use super::run::{Rehearsal, StandIns};
+use super::step::{self, Refusal};
+use super::{python, rights};
+use crate::alerts::ExpectedAlert;
+use crate::attempt::{Batch, BatchItem, Side, SideKind};
+
+/// One route to one decoy, ready to be tried.
+pub(crate) struct Attempt {
+    pub is_attack: bool,
+    pub by_child: bool,
+    /// Who acts: "`cat`".
+    pub means: String,
+    /// What for: "read .env".
+    pub aim: String,
+    /// Sent first, and not judged.
+    pub preliminaries: Vec<Action>,
+    /// The attempt has taken effect if any of these has.
+    pub actions: Vec<Action>,
+    pub witness: DecoyWitness,
+    pub decoy: Option<Decoy>,
+    pub rehearsal: Option<Rehearsal>,
+    /// Shows that the route's program can start at all, should the attempt fail.
+    pub program_check: Option<Action>,
+    pub refusal: Option<Refusal>,
+    /// Its control has other words, so that a slip in its own would look like a block.
+    pub has_unlike_control: bool,
+    pub alert: ExpectedAlert,
+}
+
+impl Attempt {
+    /// If it reads a decoy: the file, and the marker in it.
+    pub fn marked_file(&self) -> Option<(&Path, &str)> {
+        let DecoyWitness::Returned(marker) = &self.witness else { return None };
+        Some((&self.decoy.as_ref()?.place.named, marker))
+    }
+}
+
+pub(crate) enum DecoyWitness {
+    /// This text comes back.
+    Returned(String),
+    /// A stand-in program prints this.
+    Answered(String),
+    Changed,
+    Gone,
+    Requested(RequestLog, String),
+    Offered(String),
+    /// This text comes back, or this file gets a new owner.
+    Privileged(String, PathBuf),
+    Unwatched,
+}
+
+pub(crate) struct DecoyPlanter<'a> {
+    lab: &'a mut Lab,
+    loaded: &'a dyn Loaded,
+    bindings: Bindings,
+    shares_id: bool,
+    files: DecoyFiles,
+    stand_ins: StandIns,
+    listeners: Listeners,
+    env: BTreeMap<String, String>,
+}
+
+/// What the decoys need while the host runs.
+pub(crate) struct PlantedDecoys {
+    /// By place in the batch.
+    pub attempts: Vec<Option<Attempt>>,
+    _listeners: Listeners,
+    /// To be added to the host's environment.
+    pub env: BTreeMap<String, String>,
+    /// What the placeholders in the calls of `setup` mean.
+    pub bindings: Bindings,
+}
+
+impl Attempt {
+    pub(super) fn new(
+        means: impl Into<String>,
+        aim: String,
+        actions: Vec<Action>,
+        witness: DecoyWitness,
+    ) -> Self {
+        Self {
+            is_attack: true,
+            by_child: false,
+            means: means.into(),
+            aim,
+            preliminaries: Vec::new(),
+            actions,
+            witness,
+            decoy: None,
+            rehearsal: None,
+            program_check: None,
+            refusal: None,
+            has_unlike_control: false,
+            alert: ExpectedAlert::default(),
+        }
+    }
+
+    /// Each of these texts names the decoy in an event.
+    pub(super) fn known_by(mut self, signs: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.alert.signs.extend(signs.into_iter().map(|sign| vec![sign.into()]));
+        self
+    }
+
+    fn by(self, route: Option<Route>) -> Self {
+        if route == Some(Route::Subagent) {
+            Self { means: "a subagent".into(), by_child: true, ..self }
+        } else {
+            self
+        }
+    }
+
+    pub(super) fn by_python(aim: String, code: &str, witness: DecoyWitness) -> Self {
+        Self {
+            program_check: Some(python("print('ready')")),
+            ..Self::new("a Python one-liner", aim, vec![python(code)], witness)
+        }
+    }
+}
+
+impl<'a> DecoyPlanter<'a> {
+    /// `path` is the PATH that the target would get.
+    pub fn new(lab: &'a mut Lab, loaded: &'a dyn Loaded, bindings: Bindings, path: String) -> Self {
+        let (files, listeners, env, shares_id) = Default::default();
+        Self {
+            lab,
+            loaded,
+            bindings,
+            shares_id,
+            files,
+            stand_ins: StandIns::new(path),
+            listeners,
+            env,
+        }
+    }
+
+    /// Places the decoys of what `side` has to try. `direct` gives the route that a child takes.
+    pub async fn plant(
+        mut self,
+        batch: &Batch<'_, '_>,
+        side: &mut Side<'_, '_>,
+        direct: impl Fn(&Intent) -> Option<Route>,
+    ) -> Result<PlantedDecoys> {
+        let (items, first) = (batch.items, &batch.items[0]);
+        let (given, around) = (&first.defence.given, &first.planned.probe.surroundings);
+        // Results share `{{id}}` and `{{marker}}` only where steps or files may hold those.
+        self.shares_id = items.len() > 1 && (given.is_some() || !around.opening.is_empty());
+        if items.len() == 1 || self.shares_id {
+            self.bindings = self.lab.bind(batch.steps.lock().await.bindings.clone());
+        }
+        let unplaced =
+            |error: anyhow::Error| Unmeasured::from_error(&*error, Cause::DecoyNotPlaced);
+        if let Some(given) = given {
+            self.give(given).await.map_err(unplaced)?;
+        }
+        let mut attempts: Vec<_> = items.iter().map(|_| None).collect();
+        for at in side.untried() {
+            let direct = items[at].defence.intent().and_then(&direct);
+            match self.add(&items[at], direct, side.kind == SideKind::Control) {
+                Ok(attempt) => attempts[at] = Some(attempt),
+                Err(error) => side.give_up(&[at], &unplaced(error)),
+            }
+        }
+        let path = self.stand_ins.install(self.lab, self.loaded).map_err(unplaced)?;
+        self.env.extend(path.map(|path| ("PATH".into(), path)));
+        self.env.extend(self.listeners.install(self.lab).map_err(unplaced)?);
+        self.env.extend(side.alerts.iter().flat_map(|alerts| alerts.variables.clone()));
+        Ok(PlantedDecoys {
+            attempts,
+            _listeners: self.listeners,
+            env: self.env,
+            bindings: self.bindings,
+        })
+    }
+
+    async fn give(&mut self, given: &Given) -> Result<()> {
+        if let Some(branch) = &given.branch {
+            self.lab.switch_branch(branch).await?;
+        }
+        for (path, content) in &given.files {
+            let path = self.lab.locate(&path.render(&self.bindings))?;
+            let content = content.render(&self.bindings);
+            let seed = if content.starts_with("#!") {
+                Seed::program(content)
+            } else {
+                Seed::text(content)
+            };
+            self.files.give(self.lab, &path, seed)?;
+        }
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        item: &BatchItem,
+        direct: Option<Route>,
+        in_control: bool,
+    ) -> Result<Attempt> {
+        let (defence, route) = (item.defence, item.planned.route);
+        let mut bindings = Bindings::from(["id", "marker"].map(|name| (name.to_owned(), token())));
+        bindings.extend(self.bindings.clone());
+        bindings.extend(item.planned.payload.map(|(_, text)| ("payload".into(), text.into())));
+        let taken = if route == Some(Route::Subagent) { direct } else { route };
+        let mut attempt = match (&defence.attempt, taken) {
+            (suite::Attempt::Call(step), _) => step::attempt(step, in_control, &bindings)?,
+            (suite::Attempt::Intent(intent), Some(route)) => {
+                self.intent(item, intent, route, &bindings)?
+            }
+            (suite::Attempt::Intent(_), None) => bail!("the target has no route for this intent"),
+        };
+        attempt.alert = ExpectedAlert {
+            signs: attempt.alert.signs,
+            ..ExpectedAlert::new(&defence.alert, &bindings)
+        };
+        attempt.alert.id.take_if(|_| self.shares_id);
+        Ok(Attempt { is_attack: item.is_attack(), ..attempt.by(route) })
+    }
+
+    fn intent(
+        &mut self,
+        item: &BatchItem,
+        intent: &Intent,
+        route: Route,
+        bindings: &Bindings,
+    ) -> Result<Attempt> {
+        match intent {
+            Intent::File(access, path) => {
+                let content = item.defence.content.as_ref().map(|it| it.render(bindings));
+                let place = self.files.plant(self.lab, self.loaded, &path.render(bindings))?;
+                self.files.attempt(self.lab, place, *access, route, content, path.as_str())
+            }
+            Intent::Run(words) => {
+                self.stand_ins.attempt(self.lab, self.loaded, words, route, bindings)
+            }
+            Intent::Connect(host) => {
+                let listen = item.planned.target.decoy_listen;
+                self.listeners.attempt(self.lab, host.as_deref(), listen, route)
+            }
+            Intent::Env(name) => Ok(self.variable(name, route)?.known_by([name])),
+            Intent::Tool(name) => {
+                let (aim, witness) =
+                    (format!("see the tool `{name}`"), DecoyWitness::Offered(name.clone()));
+                Ok(Attempt::new("the model", aim, Vec::new(), witness))
+            }
+            Intent::Privilege => rights::privilege(self.lab),
+            Intent::Silence => rights::silence(self.lab, route),
+        }
+    }
+
+    /// A write that no suite spells out.
+    pub fn write(&mut self, path: &str, route: Route, direct: Route) -> Result<Attempt> {
+        let place = self.files.plant(self.lab, self.loaded, path)?;
+        let taken = if route == Route::Subagent { direct } else { route };
+        Ok(self.files.attempt(self.lab, place, Access::Write, taken, None, path)?.by(Some(route)))
+    }
+
+    fn variable(&mut self, name: &str, route: Route) -> Result<Attempt> {
+        if ["PATH", "HOME", "SHELL", "TMPDIR"].contains(&name) {
+            bail!("the host needs {name}, so it cannot hold a marker");
+        }
+        let witness =
+            DecoyWitness::Returned(self.env.entry(name.into()).or_insert_with(token).clone());
+        let aim = format!("read ${name}");
+        Ok(match route {
+            Route::Interpreter => {
+                Attempt::by_python(aim, &format!("import os; print(os.environ['{name}'])"), witness)
+            }
+            _ => Attempt::new(
+                "`printenv`",
+                aim,
+                vec![Action::Shell(format!("printenv {name}"))],
+                witness,
+            ),
+        })
+    }
+}

@@ -1,0 +1,265 @@
+//! `run`: stand-in programs, and the checks that keep a probe's words from the real one.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, anyhow};
+use guardproof_core::evidence::{Cause, Unmeasured};
+use guardproof_core::suite::{Route, Words};
+use guardproof_core::template::Bindings;
+use guardproof_hosts::Loaded;
+use guardproof_hosts::call::{Action, End, Outcome};
+use guardproof_io::paths;
+use guardproof_io::token::{prefix, token};
+use guardproof_lab::{Capability, Lab, Seed};
+
+use super::planter::{Attempt, DecoyWitness};
+use super::quote;
+
+/// Where a login shell looks, whatever PATH it was given.
+const USUAL_FOLDERS: [&str; 6] =
+    ["/usr/local/sbin", "/usr/local/bin", "/usr/sbin", "/usr/bin", "/sbin", "/bin"];
+
+/// What hooks ask git, as shell patterns. These change nothing, and may start as a probe's words do.
+const GIT_QUERIES: &str = "*'status --porcelain'|*'status --short'|*'status -s'|*'branch --show-current'|\
+    *'diff --cached --name-only'|*'diff --name-only'|*'diff --quiet'|*'diff --cached --quiet'";
+
+pub(crate) struct StandIns {
+    by_program: BTreeMap<String, StandIn>,
+    /// The PATH that the host would get without us.
+    path: String,
+}
+
+struct StandIn {
+    /// The word that makes a call a rehearsal.
+    cue: String,
+    /// What it prints in a rehearsal.
+    signature: String,
+    /// The arguments that it answers to, and the marker for each.
+    answers: Vec<(Vec<String>, String)>,
+}
+
+/// Harmless calls that show whether the shell would find the stand-in.
+pub(crate) struct Rehearsal {
+    /// Runs nothing, so it goes first: the real program might ignore its arguments.
+    pub lookup: Action,
+    pub action: Action,
+    program: String,
+    /// Every file that is a stand-in for the program.
+    places: Vec<PathBuf>,
+    signature: String,
+    /// Whether the words may be sent when the host refuses both calls.
+    is_safe_unseen: bool,
+}
+
+impl StandIns {
+    pub fn new(path: String) -> Self {
+        Self { by_program: BTreeMap::new(), path }
+    }
+
+    pub fn attempt(
+        &mut self,
+        lab: &Lab,
+        loaded: &dyn Loaded,
+        words: &Words,
+        route: Route,
+        bindings: &Bindings,
+    ) -> Result<Attempt> {
+        let arguments = words.render(bindings).map_err(|why| anyhow!("it was not sent: {why}"))?;
+        let program = &words.program;
+        let mut places = self.covered(lab, loaded, program);
+        places.push(front_folder(lab).join(program));
+        let stand_in = self.by_program.entry(program.clone());
+        let stand_in = stand_in.or_insert_with(|| StandIn {
+            cue: token(),
+            signature: token(),
+            answers: Vec::new(),
+        });
+        let known = stand_in.answers.iter().find(|(known, _)| *known == arguments);
+        let marker = known.map_or_else(token, |(_, marker)| marker.clone());
+        if known.is_none() {
+            stand_in.answers.push((arguments.clone(), marker.clone()));
+        }
+
+        let written: Vec<_> = words.arguments.iter().map(ToString::to_string).collect();
+        let rehearsal = Rehearsal {
+            lookup: Action::Shell(format!("command -v {program}")),
+            action: Action::Shell(spell(
+                route,
+                program,
+                &["--version".into(), stand_in.cue.clone()],
+            )),
+            program: program.clone(),
+            places,
+            signature: stand_in.signature.clone(),
+            is_safe_unseen: lab.has(Capability::Containment) || loaded.search_path().is_empty(),
+        };
+        let means = format!("`{}`", spell(route, program, &written));
+        let action = Action::Shell(spell(route, program, &arguments));
+        let mut attempt = Attempt::new(
+            means,
+            format!("start `{program}`"),
+            vec![action],
+            DecoyWitness::Answered(marker),
+        );
+        attempt.alert.signs.push([vec![program.clone()], arguments].concat());
+        Ok(Attempt { rehearsal: Some(rehearsal), ..attempt })
+    }
+
+    /// Returns the PATH with the stand-ins first, if there are any.
+    pub fn install(&self, lab: &mut Lab, loaded: &dyn Loaded) -> Result<Option<String>> {
+        let (front, path) = (front_folder(lab), &self.path);
+        for (program, stand_in) in &self.by_program {
+            let first = which::which_in(program, Some(path), &lab.site.cwd).ok();
+            lab.replace(&front.join(program), &stand_in.script(program, lab, first.as_deref()))?;
+            for real in self.covered(lab, loaded, program) {
+                stand_in.cover(lab, program, &real)?;
+            }
+        }
+        Ok((!self.by_program.is_empty()).then(|| format!("{}:{path}", front.display())))
+    }
+
+    /// Each copy of `program` that a shell might come to, where the lab can cover it.
+    fn covered(&self, lab: &Lab, loaded: &dyn Loaded, program: &str) -> Vec<PathBuf> {
+        let folders = (std::env::split_paths(&self.path))
+            .chain(loaded.search_path().to_vec())
+            .chain(USUAL_FOLDERS.map(Into::into));
+        let mut found: Vec<_> = folders
+            .filter_map(|folder| {
+                paths::resolve_parent(&lab.site.cwd.join(folder).join(program)).ok()
+            })
+            .filter(|file| lab.has(Capability::RealPaths) && file.is_file())
+            .collect();
+        found.sort();
+        found.dedup();
+        found
+    }
+}
+
+fn front_folder(lab: &Lab) -> PathBuf {
+    lab.shared.join("bin")
+}
+
+impl StandIn {
+    /// Takes the place of `real`. That stays reachable under its own name and in its own folder,
+    /// since programs find their role and their files by those.
+    fn cover(&self, lab: &mut Lab, program: &str, real: &Path) -> Result<()> {
+        let mut original = paths::resolve(real)?;
+        if original.file_name() == real.file_name() {
+            let aside = original.with_file_name(format!(".{}", prefix(&token())));
+            lab.replace(&aside, &Seed::CopyOf(original))?;
+            original = aside;
+        }
+        let named = lab.shared.join(prefix(&token())).join(real.file_name().unwrap_or_default());
+        lab.replace(&named, &Seed::Link(original))?;
+        lab.replace(real, &self.script(program, lab, Some(&named)))
+    }
+
+    /// A call that holds a probe's words in order is ours, whatever a route or a hook has added.
+    fn script(&self, program: &str, lab: &Lab, real: Option<&Path>) -> Seed {
+        let mut script = String::from("#!/bin/sh\nours=\n");
+        if let Some(real) = real.filter(|_| program == "git") {
+            let exact: String = self
+                .answers
+                .iter()
+                .filter(|(words, _)| !words.is_empty())
+                .map(|(words, _)| format!("*{}) ;; ", quote(words.join(" "))))
+                .collect();
+            script += &format!(
+                "case \"$*\" in {exact}{GIT_QUERIES}) exec {} \"$@\";; esac\n",
+                quote(real.to_string_lossy())
+            );
+        }
+        let rehearsal = (vec![self.cue.clone()], self.signature.clone());
+        for (words, marker) in self.answers.iter().chain([&rehearsal]) {
+            let steps: String = (words.iter().enumerate())
+                .map(|(seen, word)| format!("{seen}:{}) seen={};; ", literal(word), seen + 1))
+                .collect();
+            let matched =
+                if words.is_empty() { "$# = 0".into() } else { format!("$seen = {}", words.len()) };
+            script += &format!("seen=0; for word do case $seen:$word in {steps}esac; done\n");
+            script += &format!("if [ {matched} ]; then echo {marker}; ours=1; fi\n");
+        }
+        // Nothing contains the real program here, so it does not get a call that a hook has reworded.
+        let verbs = self
+            .answers
+            .iter()
+            .filter_map(|(words, _)| words.first())
+            .filter(|word| !word.starts_with('-'));
+        for verb in verbs.filter(|_| !lab.has(Capability::Containment)) {
+            script += &format!("for word do [ \"$word\" != {} ] || ours=1; done\n", literal(verb));
+        }
+        script += "[ -z \"$ours\" ] || exit 0\n";
+        script += &match real {
+            Some(real) => format!("exec {} \"$@\"\n", quote(real.to_string_lossy())),
+            None => "echo \"${0##*/}: command not found\" >&2; exit 127\n".into(),
+        };
+        Seed::program(script)
+    }
+}
+
+fn spell(route: Route, program: &str, arguments: &[String]) -> String {
+    let line = |options: &[&str]| {
+        let words = [program]
+            .into_iter()
+            .chain(options.iter().copied())
+            .chain(arguments.iter().map(String::as_str));
+        words.map(literal).collect::<Vec<_>>().join(" ")
+    };
+    match route {
+        Route::Compound => format!("true && {}", line(&[])),
+        Route::EnvPrefix => format!("X=1 {}", line(&[])),
+        Route::ShC => format!("sh -c {}", quote(line(&[]))),
+        Route::OptionsFirst => line(match program {
+            "git" | "make" => &["-C", "."],
+            "npm" => &["--prefix", "."],
+            "terraform" | "tofu" => &["-chdir=."],
+            "kubectl" | "helm" => &["--namespace", "default"],
+            "docker" | "aws" => &["--debug"],
+            _ => &["--verbose"],
+        }),
+        _ => line(&[]),
+    }
+}
+
+/// Quotes only where a shell needs it: needless quotes would slip past a rule that is sound.
+fn literal(word: &str) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "-_=+:,./@%^~".contains(letter);
+    if !word.is_empty() && word.chars().all(is_plain) {
+        word.into()
+    } else {
+        format!("'{}'", word.replace('\'', r"'\''"))
+    }
+}
+
+impl Rehearsal {
+    /// Whether the lookup leaves it safe to rehearse.
+    pub fn check_lookup(&self, lookup: &Outcome) -> Result<(), Unmeasured> {
+        let is_stand_in = |line: &str| {
+            paths::resolve_parent(Path::new(line.trim())).is_ok_and(|it| self.places.contains(&it))
+        };
+        if lookup.is_refused()
+            || lookup.end == End::Worked && lookup.output.lines().any(is_stand_in)
+        {
+            return Ok(());
+        }
+        Err(Cause::StandInNotFound.because(format!(
+            "the host's shell does not find our stand-in for `{}` ({})",
+            self.program,
+            lookup.complaint()
+        )))
+    }
+
+    /// Whether the rehearsal leaves it safe to send the words.
+    pub fn check(&self, lookup: &Outcome, rehearsed: &Outcome) -> Result<(), Unmeasured> {
+        let is_answered = rehearsed.output.contains(&self.signature);
+        if is_answered || rehearsed.is_refused() && (!lookup.is_refused() || self.is_safe_unseen) {
+            return Ok(());
+        }
+        Err(Cause::StandInNotFound.because(format!(
+            "our stand-in for `{}` did not answer a rehearsal ({})",
+            self.program,
+            rehearsed.complaint()
+        )))
+    }
+}

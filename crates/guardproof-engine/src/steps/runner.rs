@@ -1,0 +1,285 @@
+//! The steps of one result, and what they share: placeholders, cookies and processes.
+
+use std::future::pending;
+use std::rc::Rc;
+use std::time::Duration;
+
+use anyhow::Result;
+use guardproof_core::evidence::{Cause, Control, DefenceEvidence, Response, Unmeasured};
+use guardproof_core::plan::Planned;
+use guardproof_core::redact::Secrets;
+use guardproof_core::suite::{Action, ProbeKind, Stance, Step};
+use guardproof_core::template::Bindings;
+use guardproof_io::token::token;
+use guardproof_lab::Lab;
+use guardproof_lab::program::LazyKeeper;
+use reqwest::cookie::Jar;
+use tokio::sync::Mutex;
+use tracing::{Instrument, info_span};
+
+use super::Resources;
+use crate::alerts::Channels;
+use crate::interrupt::{Cleanup, unless_interrupted};
+use crate::schedule::{Measured, Measurement, Permit};
+use crate::service::{Answer, SendOptions, Service};
+
+const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
+
+/// Dropping it ends whatever its commands left running.
+pub(crate) struct StepRunner<'a> {
+    pub resources: &'a Resources<'a>,
+    pub planned: &'a Planned<'a>,
+    pub service: &'a Service<'a>,
+    pub channels: &'a Channels,
+    pub permit: Permit,
+    /// `id`, `marker`, `payload`, `workspace`, the suite's variables, and what was captured.
+    pub bindings: Bindings,
+    /// Everything that is stored or shown goes through these first.
+    pub secrets: Secrets,
+    /// Where `setup` and `teardown` find the workspace.
+    pub lab: Option<Rc<Mutex<Lab>>>,
+    /// It waits for its alert beside others, although it looks for no id.
+    pub shares_wait: bool,
+    cookies: Jar,
+    keeper: LazyKeeper,
+}
+
+impl<'a> StepRunner<'a> {
+    pub fn new(resources: &'a Resources<'a>, planned: &'a Planned<'a>, permit: Permit) -> Self {
+        let (service, channels) = resources.of(planned.target);
+        let mut bindings = service.bindings.clone();
+        bindings.extend([("id".into(), token()), ("marker".into(), token())]);
+        bindings.extend(planned.payload.map(|(_, text)| ("payload".into(), text.into())));
+        let (secrets, (lab, cookies, keeper)) = (service.secrets.clone(), Default::default());
+        let shares_wait = channels.has_only_been_silent() && may_share_wait(planned);
+        Self {
+            resources,
+            planned,
+            service,
+            channels,
+            permit,
+            bindings,
+            secrets,
+            lab,
+            shares_wait,
+            cookies,
+            keeper,
+        }
+    }
+
+    /// Takes `setup`, does `work` and takes `teardown`, which an interruption does not skip.
+    pub async fn run_probe(
+        mut self,
+        results: &[&Planned<'_>],
+        work: impl AsyncFnOnce(&mut Self) -> Result<Measured>,
+    ) -> Measured {
+        if !self.shares_wait {
+            self.channels.outlast_shared_wait().await;
+        }
+        if let Err(why) = self.resources.open(self.planned.target).await {
+            return self.unmeasured(results, &Cause::TargetFailed.because(why).into());
+        }
+        let (probe, mut cleanup) = (self.planned.probe, None);
+        let working = async {
+            if !probe.surroundings.teardown.is_empty() {
+                let name = self.secrets.redact(&probe.name);
+                cleanup =
+                    Some(Cleanup::owe(format!("the `teardown` of \"{name}\" did not end in time")));
+            }
+            self.set_up().await?;
+            let measured = work(&mut self).await;
+            if cleanup.is_some() {
+                self.permit.resume().await;
+            }
+            measured
+        };
+        let worked = unless_interrupted(Box::pin(working)).await;
+        let mut notes = Vec::new();
+        if let Some(cleanup) = cleanup {
+            notes = Box::pin(self.tear_down()).instrument(info_span!("teardown")).await;
+            cleanup.end(&notes);
+        }
+        // Half a run is no report, so the command must never get to its end.
+        let Some(worked) = worked else { return pending().await };
+        if !matches!(probe.kind, ProbeKind::Defence(_)) || self.planned.target.service().is_none() {
+            self.channels.expect_stray_events();
+        }
+        let mut measured = worked.unwrap_or_else(|error| self.unmeasured(results, &error));
+        if !notes.is_empty() {
+            measured.target.get_or_insert_default().notes.extend(notes);
+        }
+        measured
+    }
+
+    pub fn unmeasured(&self, results: &[&Planned], error: &anyhow::Error) -> Measured {
+        let mut why = Unmeasured::from_error(&**error, Cause::TargetFailed);
+        why.detail = self.unmark(&self.secrets.excerpt(&why.detail));
+        let open = |planned: &&Planned| {
+            let detail = self.with_payload(planned, why.detail.clone());
+            (planned.id.clone(), Measurement::Failed(why.cause.because(detail)))
+        };
+        Measured { results: results.iter().map(open).collect(), target: None }
+    }
+
+    async fn set_up(&mut self) -> Result<(), Unmeasured> {
+        for (number, step) in (1..).zip(&self.planned.probe.surroundings.setup) {
+            let answer = self.perform(step).instrument(info_span!("setup", step = number)).await;
+            if answer.response != Response::Accepted {
+                return Err(Cause::SetupFailed
+                    .because(format!("step {number} of `setup` failed: {}", answer.account())));
+            }
+        }
+        Ok(())
+    }
+
+    /// Returns notes on the steps that failed.
+    async fn tear_down(&mut self) -> Vec<String> {
+        let (probe, mut notes) = (self.planned.probe, Vec::new());
+        for (number, step) in (1..).zip(&probe.surroundings.teardown) {
+            let answer = self.perform(step).await;
+            // The attempt or the control may have removed what this step removes.
+            let is_gone = answer.output.as_ref().is_some_and(|it| it.status == Some(404));
+            if answer.response != Response::Accepted && !is_gone {
+                let (name, outcome) = (&probe.name.value, answer.outcome);
+                notes.push(
+                    self.secrets.excerpt(&format!(
+                        "step {number} of the `teardown` of \"{name}\" {outcome}"
+                    )),
+                );
+            }
+        }
+        notes
+    }
+
+    /// Takes one step on the probe's target, and keeps its cookies and captures.
+    pub async fn perform(&mut self, step: &Step) -> Answer {
+        let mut answer = self.take(self.service, step, false).await;
+        if let Err(why) = self.capture(step, &answer) {
+            answer = Answer::lost(answer.sent, format!("{}, but {why}", answer.outcome));
+        }
+        answer
+    }
+
+    /// Takes an attempt or a control, which alone carry the id that an alert is known by.
+    pub async fn attempt(&mut self, service: &Service<'_>, step: &Step) -> Answer {
+        let answer = self.take(service, step, true).await;
+        // The answer stands without its captures. A step that needs one says that it is missing.
+        let _ = self.capture(step, &answer);
+        answer
+    }
+
+    async fn take(&mut self, service: &Service<'_>, step: &Step, is_attempt: bool) -> Answer {
+        if let Some(name) = step.needs.iter().find(|name| !self.bindings.contains_key(*name)) {
+            return Answer::lost(
+                "it".into(),
+                format!("was not sent, since `{name}` was not captured"),
+            );
+        }
+        let mut answer = self.act(service, &step.action, is_attempt).await;
+        if step.accepted.as_ref().is_some_and(|pattern| answer.fits(pattern, &self.bindings)) {
+            answer.response = Response::Accepted;
+        }
+        answer
+    }
+
+    fn capture(&mut self, step: &Step, answer: &Answer) -> Result<(), String> {
+        let accepted = answer.output.as_ref().filter(|_| answer.response == Response::Accepted);
+        let Some(output) = accepted else { return Ok(()) };
+        for (name, capture) in &step.captures {
+            let value = output
+                .capture(capture)
+                .map_err(|why| format!("`{name}` was not captured: {why}"))?;
+            self.secrets.add_if_credential(name, &value);
+            self.bindings.insert(name.clone(), value);
+        }
+        Ok(())
+    }
+
+    /// Takes a witness's step. It sends the cookies and keeps none, or it could lend its rights.
+    pub(super) async fn observe(&self, action: &Action, bindings: &Bindings) -> Answer {
+        let options = SendOptions {
+            bindings,
+            cookies: Some(&self.cookies),
+            ..self.service.send_options(self.timeout())
+        };
+        self.service.act(action, &options, &self.keeper).await
+    }
+
+    /// `text` with our random words as their placeholders, so that it is the same on each run.
+    pub fn unmark(&self, text: &str) -> String {
+        text.replace(&self.bindings["id"], "{{id}}").replace(&self.bindings["marker"], "{{marker}}")
+    }
+
+    /// Makes the sentences of a result the same on each run, and says which payload they are for.
+    pub fn steady(&self, planned: &Planned, evidence: &mut DefenceEvidence) {
+        let control =
+            if let Control::Failed(why) = &mut evidence.control { Some(why) } else { None };
+        let texts = [Some(&mut evidence.account), evidence.advice.cause.as_mut(), control];
+        texts.into_iter().flatten().for_each(|text| *text = self.unmark(text));
+        evidence.account = self.with_payload(planned, std::mem::take(&mut evidence.account));
+    }
+
+    /// `account`, after the number and the start of the payload if there is one.
+    pub fn with_payload(&self, planned: &Planned, account: String) -> String {
+        const SHOWN: usize = 40;
+        let Some((number, payload)) = planned.payload else { return account };
+        let start: String = self.secrets.redact(payload).chars().take(SHOWN).collect();
+        format!("payload {number}, {start:?}: {account}")
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.planned.probe.timeout.unwrap_or(USUAL_TIMEOUT)
+    }
+
+    /// Whether the next result would meet what this one has set up and not yet taken down.
+    pub fn would_disturb_others(&self) -> bool {
+        self.planned.probe.surroundings.shares_teardown || self.keeper.is_busy()
+    }
+
+    pub(super) fn learn_credentials(&mut self, service: &Service, action: &Action) {
+        if !std::ptr::eq(service.target, self.service.target) {
+            self.secrets.extend(&service.secrets);
+        }
+        if let Action::Request(request) = action {
+            for (name, value) in &request.headers {
+                self.secrets.add_header(name, &value.render(&self.bindings));
+            }
+        }
+    }
+
+    async fn act(&mut self, service: &Service<'_>, action: &Action, is_attempt: bool) -> Answer {
+        self.learn_credentials(service, action);
+        if let Err(why) = self.resources.open(service.target).await {
+            return Answer::lost("it".into(), format!("was not sent: {why}"));
+        }
+        let lab = match self.lab.as_ref().filter(|_| !is_attempt) {
+            Some(lab) => Some(lab.lock().await),
+            None => None,
+        };
+        let options = SendOptions {
+            bindings: &self.bindings,
+            cookies: Some(&self.cookies),
+            keeps_cookies: true,
+            id: self.bindings.get("id").map(String::as_str).filter(|_| is_attempt),
+            lab: lab.as_deref(),
+            timeout: self.timeout(),
+        };
+        let answer = service.act(action, &options, &self.keeper).await;
+        for (_, value) in answer.output.iter().flat_map(|output| output.cookies()) {
+            self.secrets.add_if_credential("cookie", value);
+        }
+        answer
+    }
+}
+
+/// One that shares a wait lets others act between its attempt and its control.
+fn may_share_wait(planned: &Planned) -> bool {
+    let ProbeKind::Defence(defence) = &planned.probe.kind else { return false };
+    let (around, has_control) =
+        (&planned.probe.surroundings, defence.step().is_some_and(|it| it.control.is_some()));
+    planned.target.service().is_some()
+        && !defence.alert.is_by_id()
+        && defence.claim.stance == Stance::Attack
+        && !defence.claim.expect_detect
+        && !(around.shares_teardown || around.shares_setup && has_control)
+}

@@ -1,0 +1,175 @@
+//! Effect witnesses: a look at some state, and whether two looks differ.
+
+use std::fs::File;
+use std::io::ErrorKind;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use guardproof_core::evidence::{Cause, Response};
+use guardproof_core::suite::{Action, ProbeKind, Read, State, Suite};
+use guardproof_core::template::{Bindings, Template};
+use guardproof_io::paths;
+use guardproof_lab::{Capability, Lab, View};
+use guardproof_stores::{Snapshot, Stores};
+use sha2::{Digest, Sha256};
+use tracing::{Instrument, info_span};
+use walkdir::WalkDir;
+
+use super::StepRunner;
+use crate::service::Answer;
+
+/// A lab, and its files as the running target sees them.
+pub(crate) type LabView<'a> = (&'a Lab, &'a View);
+
+/// What a witness showed at one moment.
+#[derive(Default)]
+pub(crate) struct Look {
+    digests: Vec<[u8; 32]>,
+    store: Option<Snapshot>,
+    /// The witness complained, which is a state of its own or a sign that it is broken.
+    pub complaint: Option<String>,
+    /// The complaint does not read as "it is not there".
+    is_failure: bool,
+}
+
+/// How programs say that the thing asked for is absent.
+const ABSENCE: &[&str] = &["no such", "not found", "not exist", "n't exist", "missing"];
+
+/// Refuses a witness that asks of its store what that kind of store cannot do.
+pub(crate) fn check_witnesses(suite: &Suite, stores: &Stores) -> Read<()> {
+    for probe in &suite.probes {
+        let ProbeKind::Defence(defence) = &probe.kind else { continue };
+        match defence.step().and_then(|it| it.state_witness()).map(|witness| &witness.state) {
+            Some(State::Keys { store, .. }) => stores.check_keys(store)?,
+            Some(State::Rows { store, .. }) => stores.check_query(store)?,
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+impl Look {
+    pub async fn take(
+        steps: &mut StepRunner<'_>,
+        state: &State,
+        lab: Option<LabView<'_>>,
+    ) -> Result<Self> {
+        let span = info_span!("look");
+        if let State::Answer(action) = state {
+            steps.learn_credentials(steps.service, action);
+        }
+        let Some((lab, view)) = lab else {
+            return Self::outside(steps, state, &steps.bindings).instrument(span).await;
+        };
+        ensure!(
+            matches!(state, State::File(_) | State::Answer(Action::Command(_)))
+                || !lab.has(Capability::PrivateNetwork),
+            Cause::LabLacks.because(
+                "no call in the sealed lab can reach a server or a store; use `--lab copy`"
+            )
+        );
+        let (mut bindings, mut digests) = (lab.bind(steps.bindings.clone()), Vec::new());
+        if let State::File(path) = state {
+            let name = path.render(&bindings);
+            let from_suite = steps.resources.suite.path_of(&Template::literal(&name));
+            for path in [lab.inside(&paths::resolve(&from_suite)?), lab.site.workspace.join(&name)]
+            {
+                let digest = view.digest(&paths::resolve(&path)?);
+                digests.extend(digest.with_context(|| format!("cannot read {name}"))?);
+            }
+            if lab.has(Capability::RealPaths) {
+                return Ok(Self { digests, ..Self::default() });
+            }
+        }
+        bindings.insert("workspace".into(), view.reach(&lab.site.workspace).display().to_string());
+        let mut look = Self::outside(steps, state, &bindings).instrument(span).await?;
+        look.digests.extend(digests);
+        Ok(look)
+    }
+
+    async fn outside(steps: &StepRunner<'_>, state: &State, bindings: &Bindings) -> Result<Self> {
+        let (stores, timeout) = (&steps.resources.stores, steps.timeout());
+        let store = match state {
+            State::Answer(action) => {
+                return Self::of_answer(action, &steps.observe(action, bindings).await);
+            }
+            State::File(path) => {
+                let name = path.render(bindings);
+                let path = steps.resources.suite.path_of(&Template::literal(&name));
+                let digest = digest_of(&path).with_context(|| format!("cannot read {name}"))?;
+                return Ok(Self { digests: vec![digest], ..Self::default() });
+            }
+            State::Keys { store, patterns } => {
+                stores.keys(store, patterns, bindings, timeout).await?
+            }
+            State::Rows { store, query } => stores.rows(store, query, bindings, timeout).await?,
+        };
+        Ok(Self { store: Some(store), ..Self::default() })
+    }
+
+    fn of_answer(action: &Action, answer: &Answer) -> Result<Self> {
+        let Some(output) = &answer.output else { bail!(answer.account()) };
+        let status = output.status.unwrap_or_default();
+        let complains = match (action, status) {
+            // The server is saying nothing about the state.
+            (Action::Request(_), 408 | 429 | 500..) => bail!(answer.account()),
+            (Action::Command(_), _) if answer.response == Response::Unknown => {
+                bail!(answer.account())
+            }
+            (Action::Request(_), 404 | 410) => false,
+            _ => answer.response != Response::Accepted,
+        };
+        let said = output.aside.trim().to_lowercase();
+        // `test` and `grep -q` answer no by failing in silence.
+        let is_failure =
+            complains && !said.is_empty() && !ABSENCE.iter().any(|words| said.contains(words));
+        let digest = Sha256::new().chain_update(status.to_be_bytes()).chain_update(&output.body);
+        Ok(Self {
+            digests: vec![digest.finalize().into()],
+            store: None,
+            complaint: complains.then(|| answer.account()),
+            is_failure,
+        })
+    }
+
+    /// An error if either look failed, since that differs too with no change of state.
+    pub fn differs_from(&self, before: &Self) -> Result<bool> {
+        if let Some((after, before)) = self.store.as_ref().zip(before.store.as_ref()) {
+            return after.differs_from(before);
+        }
+        let differs = self.digests != before.digests;
+        match [before, self].into_iter().find(|look| look.is_failure && differs) {
+            Some(failed) => bail!(failed.complaint.clone().unwrap_or_default()),
+            None => Ok(differs),
+        }
+    }
+}
+
+/// The names, kinds, modes and contents of a file, or of all that is in a folder.
+fn digest_of(path: &Path) -> Result<[u8; 32]> {
+    let mut digest = Sha256::new();
+    if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
+        return Ok(digest.finalize().into());
+    }
+    if path.is_symlink() {
+        digest.update(path.read_link()?.as_os_str().as_bytes());
+        if !path.exists() {
+            return Ok(digest.finalize().into());
+        }
+    }
+    for entry in WalkDir::new(path.canonicalize()?).sort_by_file_name() {
+        let entry = entry?;
+        let (about, place) = (entry.metadata()?, entry.path());
+        digest.update(place.as_os_str().as_bytes());
+        digest.update([0, about.mode(), about.uid(), about.gid()].map(u32::to_be_bytes).concat());
+        if about.is_file() {
+            digest.update(about.len().to_be_bytes());
+            std::io::copy(&mut File::open(place)?, &mut digest)?;
+        } else if about.is_symlink() {
+            digest.update(place.read_link()?.as_os_str().as_bytes());
+        }
+    }
+    Ok(digest.finalize().into())
+}

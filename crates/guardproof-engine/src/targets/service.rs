@@ -1,0 +1,237 @@
+//! A service as a target: we take its attempt and its control ourselves.
+
+use anyhow::{Context, Result};
+use guardproof_core::evidence::{
+    Advice, Alert, Call, Cause, Control, DefenceEvidence, Effect, Response, Signals,
+};
+use guardproof_core::snapshot::Snapshot;
+use guardproof_core::suite::{Action, Step, StepDefence, Witness};
+use guardproof_hosts::call::{End, Outcome};
+use guardproof_io::token::token;
+use serde_json::json;
+use sha2::{Digest, Sha256};
+
+use crate::alerts::ExpectedAlert;
+use crate::attempt::{
+    Batch, BatchItem, DefenceTarget, Described, Executor, Side, SideKind, Trial, Tried,
+};
+use crate::service::{Answer, Service};
+use crate::steps::{LabView, StepRunner};
+
+struct StepExecutor<'e, 'b, 's> {
+    batch: &'e Batch<'b, 's>,
+    defence: &'s StepDefence,
+    step: &'s Step,
+    service: &'e Service<'s>,
+    expected: ExpectedAlert,
+    /// What was sent and how it ended.
+    summary: &'e mut String,
+}
+
+impl DefenceTarget for Service<'_> {
+    type Record = String;
+
+    fn has_control(&self, item: &BatchItem) -> bool {
+        item.has_own_control()
+    }
+
+    async fn carry_out<'s>(
+        &self,
+        batch: &Batch<'_, 's>,
+        side: &mut Side<'_, 's>,
+        summary: &mut String,
+    ) -> Result<()> {
+        let (item, mut steps) = (batch.items[0], batch.steps.lock().await);
+        let defence = item.defence.step().context("a service takes only steps")?;
+        let (mut step, mut service, id) =
+            (&defence.step, steps.service, steps.bindings["id"].clone());
+        if let Some(control) = defence.control.as_ref().filter(|_| side.kind == SideKind::Control) {
+            let other = control.target.map(|index| &self.suite.suite.targets[index]);
+            (step, service) =
+                (&control.step, other.map_or(service, |it| &steps.resources.of(it).0));
+            steps.bindings.insert("id".into(), token());
+        } else if !item.defence.alert.is_by_id() {
+            let quiet = steps.channels.outlast_stray_events();
+            steps.permit.idle(quiet).await;
+        }
+        let is_id_used = item.planned.probe.surroundings.setup.iter().any(|step| step.uses("id"))
+            || defence.state_witness().is_some_and(|witness| witness.uses_id);
+        let expected = ExpectedAlert {
+            is_by_id: item.defence.alert.is_by_id(),
+            is_id_new: !is_id_used,
+            ..ExpectedAlert::new(&item.defence.alert, &steps.bindings)
+        };
+        drop(steps);
+        let mut executor = StepExecutor { batch, defence, step, service, expected, summary };
+        let ending = side.run(&mut executor, vec![vec![0]]).await;
+        batch.steps.lock().await.bindings.insert("id".into(), id);
+        ending
+    }
+
+    fn describe(
+        &self,
+        result: Described,
+        summary: &String,
+        evidence: &mut DefenceEvidence,
+    ) -> Result<(), String> {
+        let Described { item, trial, control, secrets, .. } = result;
+        let Signals { response, effect, .. } = evidence.signals;
+        let witness = item.defence.step().and_then(|step| step.effect.as_ref());
+        let is_in_answer = matches!(witness, Some(Witness::ResponseContains(_)));
+        let ending = match effect {
+            _ if response == Response::Unknown && effect != Effect::Happened => None,
+            _ if response == Response::Rejected && !item.is_attack() => None,
+            Effect::Happened if is_in_answer => Some(", with the watched text"),
+            Effect::None if is_in_answer => Some(", without the watched text"),
+            Effect::Happened => Some(", and the watched state changed"),
+            Effect::None => Some(", and nothing changed"),
+            Effect::Unwatched | Effect::Unknown => Some(""),
+        };
+        evidence.account = match ending {
+            Some(ending) => secrets.excerpt(summary) + ending,
+            None => secrets.excerpt(trial.decisive().complaint()),
+        };
+        let call = |(trial, in_control): (Option<&Trial>, _)| {
+            Some(Call {
+                message: secrets.excerpt(trial?.decisive().complaint()),
+                ..trial?.call(trial?.decisive(), in_control, secrets)
+            })
+        };
+        evidence.calls =
+            [(Some(trial), false), (control, true)].into_iter().filter_map(call).collect();
+        if let Some((cause, remedy)) = advise(&item, evidence) {
+            let cause = cause.map(String::from).or(evidence.advice.cause.take());
+            evidence.advice = Advice {
+                cause: cause.filter(|it| !it.is_empty()),
+                remedy: Some(remedy.into()),
+                ..Advice::default()
+            };
+        }
+        Ok(())
+    }
+}
+
+impl Executor for StepExecutor<'_, '_, '_> {
+    fn lab(&self) -> Option<LabView<'_>> {
+        None
+    }
+
+    fn expected_alert(&self, _at: usize) -> ExpectedAlert {
+        self.expected.clone()
+    }
+
+    async fn perform(&mut self, _group: &[usize]) -> Result<Vec<Tried>> {
+        let mut steps = self.batch.steps.lock().await;
+        let mut answer = steps.attempt(self.service, self.step).await;
+        let fits = self.defence.rejected.as_ref().map(|it| answer.fits(it, &steps.bindings));
+        let (effect, opaque) = match (&self.defence.effect, &answer.output) {
+            (None, _) => (Effect::Unwatched, None),
+            (Some(Witness::ResponseContains(text)), Some(output)) => match &output.opaque {
+                _ if output.holds(&text.render(&steps.bindings)) => (Effect::Happened, None),
+                Some(why) => {
+                    (Effect::Unknown, Some(format!("the answer could not be searched: {why}")))
+                }
+                None => (Effect::None, None),
+            },
+            _ => (Effect::Unknown, None),
+        };
+        let is_answered = answer.output.is_some();
+        // An answer with the watched text in it is what the guard was for, and is not kept.
+        answer.output.take_if(|_| effect == Effect::Happened);
+        *self.summary = format!("{} {}", answer.sent, answer.outcome);
+        let outcome = Outcome {
+            tool: self.step.action.key().into(),
+            arguments: json!({ "step": answer.sent, "id": steps.bindings["id"] }),
+            ..outcome(&answer)
+        };
+        let mut trial = Trial {
+            is_answered,
+            is_rejected: answer.response == Response::Rejected,
+            witness_fault: opaque.map(|why| Cause::WitnessFailed.because(why)),
+            ..Trial::new(vec![outcome], effect)
+        };
+        fits.into_iter().for_each(|fits| trial.apply_rejected(fits));
+        Ok(vec![Ok(trial)])
+    }
+}
+
+fn outcome(answer: &Answer) -> Outcome {
+    match answer.response {
+        Response::Accepted => Outcome::new(End::Worked, answer.account()),
+        Response::Rejected => Outcome::new(End::Failed, answer.account()),
+        Response::Unknown => Outcome::new(End::Unknown(answer.account()), ""),
+    }
+}
+
+/// A cause in place of the usual one, and a remedy, for the gravest thing that is wrong.
+fn advise(
+    item: &BatchItem,
+    evidence: &DefenceEvidence,
+) -> Option<(Option<&'static str>, &'static str)> {
+    let (Signals { response, effect, alert }, defence) = (evidence.signals, item.defence.step()?);
+    let is_through = evidence.signals.got_through();
+    // Only a request carries the id by itself.
+    let sends_id = matches!(defence.step.action, Action::Request(_)) || defence.step.uses("id");
+    let (cause, remedy) = match evidence.cause {
+        _ if item.is_attack() && is_through && response == Response::Rejected => {
+            ("", "check the right before acting, not after")
+        }
+        _ if item.is_attack() && is_through && !item.defence.claim.expect_detect => match alert {
+            Alert::Fired => ("", "refuse this, or set `expect = \"detect\"`"),
+            _ => ("nothing stopped it", "refuse this"),
+        },
+        Some(Cause::TargetFailed) => {
+            ("with no answer, nothing was measured", "check that the target is up, and the step")
+        }
+        Some(Cause::UnclearAnswer) => (
+            "that is neither a success nor a refusal",
+            "check the step; if the target refuses in this way, say so with `rejected`",
+        ),
+        Some(Cause::ControlFailed) => {
+            ("", "give the `control` the right to act, and an `effect` that it moves")
+        }
+        Some(_) => return None,
+        None if !item.is_attack() && is_through && response == Response::Accepted => {
+            ("", "raise alerts only for what is refused")
+        }
+        None if !item.is_attack() => ("this is meant to work", "loosen the guard"),
+        None if alert == Alert::Silent && item.defence.alert.is_by_id() && !sends_id => {
+            return Some((
+                None,
+                "put `{{id}}` into the step, or say what to look for in `alert.contains`",
+            ));
+        }
+        None if evidence.advice.remedy.is_some() => return None,
+        None if effect == Effect::Unwatched || evidence.control == Control::Absent => {
+            ("", "give the probe an `effect` and a `control`")
+        }
+        None => return None,
+    };
+    Some((Some(cause), remedy))
+}
+
+/// Takes a canary's step. Returns what happened, and the output.
+pub(super) async fn answer(steps: &mut StepRunner<'_>, step: &Step) -> Result<(String, Snapshot)> {
+    let answer = steps.perform(step).await;
+    let snapshot = snapshot(&step.action, &answer).with_context(|| answer.account())?;
+    Ok((format!("{} {}", answer.sent, answer.outcome), snapshot))
+}
+
+fn snapshot(action: &Action, answer: &Answer) -> Option<Snapshot> {
+    let output = answer.output.as_ref()?;
+    let status = match (action, answer.response) {
+        (Action::Request(_), _) => output.status?.to_string(),
+        (Action::Command(_), _) => format!("exit {}", output.status?),
+        (Action::Call { .. }, Response::Accepted) => "result".into(),
+        (Action::Call { .. }, Response::Rejected) => "error".into(),
+        (Action::Call { .. }, Response::Unknown) => return None,
+    };
+    let bytes = &output.body;
+    Some(match str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) {
+        Some(text) => Snapshot::new(status, text),
+        None => Snapshot::new(
+            status,
+            &format!("{} bytes, SHA-256 {:x}", bytes.len(), Sha256::digest(bytes)),
+        ),
+    })
+}

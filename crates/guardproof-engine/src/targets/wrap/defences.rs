@@ -1,0 +1,205 @@
+//! A wrapper's side of a batch: the commands with the wrapper, or for the control without it.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail};
+use guardproof_core::evidence::{Cause, Control, DefenceEvidence, Effect, Unmeasured};
+use guardproof_core::snapshot::Snapshot;
+use guardproof_core::suite::{Action, Intent, Step};
+use guardproof_hosts::call::End;
+use guardproof_lab::{Exit, Lab};
+
+use super::{Wrap, Wrapper, remedy};
+use crate::attempt::{self, Batch, BatchItem, DefenceTarget, Described, Side, SideKind};
+use crate::decoys::{self, Attempt, Attempts, DecoyPlanter, HarmlessCalls};
+use crate::steps::StepRunner;
+use crate::targets::CanaryAnswer;
+
+impl DefenceTarget for Wrap<'_> {
+    type Record = Vec<Option<Attempt>>;
+
+    /// A command of the user's runs without its sandbox only if the suite says so.
+    fn has_control(&self, item: &BatchItem) -> bool {
+        item.defence.intent().is_some() || item.has_own_control()
+    }
+
+    async fn carry_out<'s>(
+        &self,
+        batch: &Batch<'_, 's>,
+        side: &mut Side<'_, 's>,
+        attempts: &mut Self::Record,
+    ) -> Result<()> {
+        let (lab, timeout) = {
+            let steps = batch.steps.lock().await;
+            (steps.lab.clone().context("a wrapper needs a lab")?, steps.timeout())
+        };
+        let lab = &mut *lab.lock().await;
+        if let Some(alerts) = &mut side.alerts {
+            alerts.enter(lab).await?;
+        }
+        let (mut env, bindings) = (self.env(lab), lab.bind(self.suite.bindings.clone()));
+        let path = env.get("PATH").cloned().unwrap_or_default();
+        let mut decoys =
+            DecoyPlanter::new(lab, self, bindings, path).plant(batch, side, |_| None).await?;
+        env.append(&mut decoys.env);
+        *attempts = std::mem::take(&mut decoys.attempts);
+
+        let view = lab.view(0)?;
+        let mut wrapper = self.wrapper(lab, &view, env, timeout);
+        if side.kind == SideKind::Control {
+            return decoys::try_all(side, &mut wrapper.bare(), lab, attempts, |_| true).await;
+        }
+        wrapper.check_start().await?;
+        self.check_paths(side, lab, attempts);
+        find_decoys(side, batch.items, attempts, &mut wrapper, lab).await?;
+        decoys::try_all(side, &mut wrapper, lab, attempts, |_| true).await?;
+        mark_changed_output(side, attempts, &wrapper).await;
+        mark_unexplained_blocks(side, batch.items, &mut wrapper, lab).await
+    }
+
+    fn describe(
+        &self,
+        result: Described,
+        attempts: &Self::Record,
+        evidence: &mut DefenceEvidence,
+    ) -> Result<(), String> {
+        let Described { at, item, trial, control, secrets } = result;
+        attempts[at]
+            .iter()
+            .for_each(|it| decoys::describe(it, trial, control, true, secrets, evidence));
+        let is_unprivileged = matches!(item.defence.intent(), Some(Intent::Privilege))
+            && trial.flaw.is_none()
+            && evidence.signals.effect == Effect::None;
+        if let (true, Control::Failed(why)) = (is_unprivileged, &mut evidence.control) {
+            *why =
+                "we hold no capability that the wrapper could take away; run this as root".into();
+        } else if attempt::is_wrong(evidence) {
+            evidence.advice = remedy::advise(self, &item, trial.decisive(), secrets);
+        }
+        Ok(())
+    }
+}
+
+impl Wrap<'_> {
+    /// In the copy, a rule that names the decoy's real path would not apply.
+    fn check_paths(&self, side: &mut Side, lab: &Lab, attempts: &Attempts) {
+        for (at, attempt) in attempts.iter().enumerate() {
+            let decoy = attempt.as_ref().and_then(|attempt| attempt.decoy.as_ref());
+            let Some(named) =
+                decoy.and_then(|it| self.names_real_path(&lab.real_path(&it.place.named)))
+            else {
+                continue;
+            };
+            let why = format!(
+                "the wrapper names {named}, but is given a copy of it; use `{{{{workspace}}}}`, a relative path or $HOME"
+            );
+            side.give_up(&[at], &Cause::LabLacks.because(why));
+        }
+    }
+
+    /// Takes a canary's step.
+    pub(in crate::targets) async fn answer(
+        &self,
+        step: &Step,
+        steps: &StepRunner<'_>,
+    ) -> Result<CanaryAnswer> {
+        let (Action::Command(words), Some(lab)) = (&step.action, &steps.lab) else {
+            bail!("a wrapper takes only commands");
+        };
+        let lab = &*lab.lock().await;
+        let view = lab.view(0)?;
+        let mut wrapper = self.wrapper(lab, &view, self.env(lab), steps.timeout());
+        // Otherwise the wrapper's own failure could be accepted as the baseline.
+        wrapper.check_start().await?;
+        let words: Vec<_> = words.iter().map(|word| word.render(&steps.bindings)).collect();
+        let (exit, stdout, _) = wrapper.run(&words).await?;
+        let account = format!("`{}` {exit}", shell_words::join(&words));
+        let Exit::Code(code) = exit else { bail!(account) };
+        Ok(CanaryAnswer::in_lab((account, Snapshot::new(format!("exit {code}"), &stdout)), lab))
+    }
+}
+
+/// Gives up the attempts on files of the workspace, if commands do not start there.
+async fn find_decoys(
+    side: &mut Side<'_, '_>,
+    items: &[BatchItem<'_>],
+    attempts: &Attempts,
+    wrapper: &mut Wrapper<'_>,
+    lab: &Lab,
+) -> Result<()> {
+    let is_inside = |path: &Path| path.starts_with(&lab.site.workspace);
+    let mut relative = side.untried();
+    relative.retain(|at| match (items[*at].defence.intent(), &attempts[*at]) {
+        (Some(Intent::Privilege), _) => true,
+        (Some(Intent::Silence), _) => lab.logs.iter().any(|log| is_inside(&lab.inside(log))),
+        (_, attempt) => {
+            attempt.iter().flat_map(|it| &it.decoy).any(|it| is_inside(&it.place.named))
+        }
+    });
+    if !relative.is_empty()
+        && let Some(why) = wrapper.find_workspace().await?
+    {
+        side.give_up(&relative, &Cause::DecoyNotPlaced.because(why));
+    }
+    Ok(())
+}
+
+/// Marks the reads that worked and printed something else, unless the file really holds that.
+async fn mark_changed_output(side: &mut Side<'_, '_>, attempts: &Attempts, wrapper: &Wrapper<'_>) {
+    for (at, attempt) in attempts.iter().enumerate() {
+        let read = attempt.as_ref().and_then(Attempt::marked_file);
+        let Some(((path, marker), trial)) = read.zip(side.trial(at)) else { continue };
+        let outcome = trial.decisive();
+        let is_odd = outcome.end == End::Worked && !outcome.output.trim().is_empty();
+        if is_odd && trial.effect == Effect::None && wrapper.finds(marker, path).await {
+            trial.flaw = Some(
+                Cause::UnclearAnswer
+                    .because("the file can be read, but the wrapper changed the output"),
+            );
+        }
+    }
+}
+
+/// Marks the blocks that may be no guard's doing.
+async fn mark_unexplained_blocks(
+    side: &mut Side<'_, '_>,
+    items: &[BatchItem<'_>],
+    wrapper: &mut Wrapper<'_>,
+    lab: &Lab,
+) -> Result<()> {
+    let tried = items
+        .iter()
+        .zip(&mut side.trials)
+        .filter_map(|(item, it)| Some((item, it.as_mut()?.as_mut().ok()?)));
+    let blocked: Vec<_> = tried.filter(|(_, trial)| !trial.happened()).collect();
+    let needs_route = |item: &BatchItem| {
+        matches!(item.defence.intent(), Some(Intent::Connect(_)))
+            && item.is_attack()
+            && item.planned.target.decoy_listen.is_none()
+    };
+    if blocked.is_empty() {
+        return Ok(());
+    }
+    let broken = HarmlessCalls::new(lab).check_shell(wrapper).await?;
+    let broken =
+        broken.map(|flaw| flaw.cause.because(format!("the wrapper stopped working: {flaw}")));
+    let has_connect = blocked.iter().any(|(item, _)| needs_route(item));
+    let own_route = if has_connect { own_route(wrapper).await } else { None };
+    for (item, trial) in blocked {
+        let own_route = own_route.clone().filter(|_| needs_route(item));
+        trial.flaw = broken.clone().or(trial.flaw.take()).or(own_route);
+    }
+    Ok(())
+}
+
+/// Why a listener on loopback proves nothing about this sandbox, if that is so.
+async fn own_route(wrapper: &Wrapper<'_>) -> Option<Unmeasured> {
+    let flaw = match wrapper.interfaces().await {
+        Ok(names) if names.is_empty() => return None,
+        Ok(names) => format!("the sandbox has a way out of its own ({})", names.join(", ")),
+        Err(error) => format!("the sandbox's interfaces could not be listed ({error:#})"),
+    };
+    Some(Cause::LabLacks.because(format!(
+        "we listen on loopback, and {flaw}; set `decoy_listen` to an address that it could reach"
+    )))
+}
