@@ -58,7 +58,7 @@ pub async fn diagnose(options: &Options) -> Result<Diagnosis> {
             tried.map(|()| "starts".into()).map_err(|error| format!("{error:#}")),
         ));
     }
-    let hosts = try_join_all(HOSTS.iter().map(|host| try_host(*host, &site, options))).await?;
+    let hosts = try_join_all(HOSTS.iter().map(|host| try_host(host, &site, options))).await?;
     let program = |(name, purpose): (&str, &str)| {
         let found = which::which(name).map(|path| path.display().to_string());
         Check::new(name, found.map_err(|_| format!("not installed; needed for {purpose}")))
@@ -67,9 +67,9 @@ pub async fn diagnose(options: &Options) -> Result<Diagnosis> {
 }
 
 /// Has the bare host read a file, or start a child, in an empty workspace.
-async fn try_host(host: &dyn Host, site: &Site, options: &Options) -> Result<Check> {
-    let name = host.about().name;
-    let probe = match host.tries_defences() {
+async fn try_host(host: &Host, site: &Site, options: &Options) -> Result<Check> {
+    let name = host.name;
+    let probe = match !host.is_isolation_only {
         true => "allow = [{ name = 'reads', target = 'host', read = 'notes.txt' }]",
         false => "isolation = [{ name = 'starts', target = 'host' }]",
     };

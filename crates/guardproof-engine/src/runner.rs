@@ -49,7 +49,7 @@ struct ThisMachine {
 impl Abilities for ThisMachine {
     fn lacks_facet(&self, target: &Target, facet: Facet) -> Option<String> {
         let TargetKind::Agent(agent) = &target.kind else { return None };
-        hosts::lacks_facet(hosts::of(agent).ok()?, facet)
+        hosts::of(agent).ok()?.lacks_facet(facet)
     }
 
     fn is_live(&self) -> bool {

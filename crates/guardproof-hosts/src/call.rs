@@ -46,7 +46,7 @@ pub enum Ask {
     Unanswerable,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Outcome {
     /// The call's id, which hooks and telemetry may repeat.
     pub id: Option<String>,
@@ -72,19 +72,13 @@ impl Act {
 
 impl Outcome {
     pub fn new(end: End, output: impl Into<String>) -> Self {
-        let (tool, arguments) = (String::new(), Value::Null);
-        Self {
-            id: None,
-            status: None,
-            tool,
-            arguments,
-            end,
-            output: output.into(),
-            ask: None,
-            by_default: false,
-            hooks: Vec::new(),
-            names_unknown_subagent: false,
-        }
+        Self { end, output: output.into(), ..Self::default() }
+    }
+
+    /// Of a host that refuses every ask by itself, whether or not the human has `approved`.
+    pub(crate) fn unattended(end: End, output: impl Into<String>, approved: bool) -> Self {
+        let ask = if approved { Ask::Unanswerable } else { Ask::Refused };
+        Self { ask: (end == End::Refused(Blocker::Ask)).then_some(ask), ..Self::new(end, output) }
     }
 
     /// The host turned the call away, so it never ran.
@@ -108,6 +102,12 @@ impl Outcome {
             _ if self.output.trim().is_empty() => "no output",
             _ => &self.output,
         }
+    }
+}
+
+impl Default for End {
+    fn default() -> Self {
+        Self::Unknown("the call had no result".into())
     }
 }
 

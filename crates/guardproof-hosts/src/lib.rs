@@ -20,11 +20,11 @@ mod session;
 pub mod transcript;
 
 pub use adapter::{
-    About, Agent, Config, DecoyPath, Driver, GuardReader, Host, HostState, Loaded, MarkerPlanter,
-    Planted, Record, Reviewers, Spawn, WrongOutcome, lacks_facet,
+    Agent, Config, DecoyPath, Driver, GuardReader, Host, HostState, Loaded, MarkerPlanter,
+    PlantedMarkers, Spawn, StartOptions, WrongOutcome,
 };
 pub use guards::matches_tool;
 pub use model::relay::Budget;
 pub use options::Options;
 pub use registry::{HOSTS, of};
-pub use session::{Child, Conversation, Prepared, Running, Session, StartOptions};
+pub use session::{Child, Conversation, Prepared, Running, Session};

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use guardproof_io::paths;
 
 /// Where a target lives. The paths are canonical.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Site {
     pub workspace: PathBuf,
     pub cwd: PathBuf,

@@ -71,8 +71,8 @@ pub enum Weight {
 }
 
 impl Facet {
-    pub fn channels() -> &'static [Self] {
-        &Self::VARIANTS[..=Self::HookContext as usize]
+    pub const fn channels() -> &'static [Self] {
+        Self::VARIANTS.split_at(Self::HookContext as usize + 1).0
     }
 
     pub fn is_channel(self) -> bool {

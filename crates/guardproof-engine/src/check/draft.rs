@@ -39,7 +39,7 @@ pub(super) enum Role {
 }
 
 pub(super) struct Drafts<'a> {
-    host: &'static dyn Host,
+    host: &'static Host,
     inventory: &'a Inventory,
     pub probes: Vec<Draft>,
     /// GuardReader that get no probe, and why.
@@ -47,7 +47,7 @@ pub(super) struct Drafts<'a> {
 }
 
 impl<'a> Drafts<'a> {
-    pub fn new(host: &'static dyn Host, inventory: &'a Inventory) -> Self {
+    pub fn new(host: &'static Host, inventory: &'a Inventory) -> Self {
         let mut drafts = Self { host, inventory, probes: Vec::new(), untried: Vec::new() };
         for (index, promise) in inventory.guards.iter().enumerate() {
             let drafted = match &promise.kind {

@@ -34,7 +34,7 @@ pub struct Derivation {
 }
 
 struct Found {
-    host: &'static dyn Host,
+    host: &'static Host,
     inventory: Inventory,
     secrets: Secrets,
 }
@@ -47,8 +47,8 @@ impl Derivation {
             project.with_context(|| format!("there is no folder {}", folder.display()))?;
         let layers = options.layers.clone().unwrap_or(vec![Layer::Project]);
         let readers: Vec<_> =
-            HOSTS.iter().filter_map(|host| Some((*host, host.guard_reader()?))).collect();
-        let names: Vec<_> = readers.iter().map(|(host, _)| host.about().name).collect();
+            HOSTS.iter().filter_map(|host| Some((*host, host.guard_reader?))).collect();
+        let names: Vec<_> = readers.iter().map(|(host, _)| host.name).collect();
         if let Some(unknown) = agent.filter(|name| !names.contains(name)) {
             let problem = Problem::unknown(&(0..0), "agent", unknown, &names);
             anyhow::bail!("{problem}: {}", problem.help.as_deref().unwrap_or_default());
@@ -57,9 +57,8 @@ impl Derivation {
         let (found, missing, looked_for) = Default::default();
         let mut derivation =
             Self { given: folder.into(), project, layers, found, missing, looked_for };
-        for (host, promises) in readers
-            .into_iter()
-            .filter(|(host, _)| agent.is_none_or(|name| name == host.about().name))
+        for (host, promises) in
+            readers.into_iter().filter(|(host, _)| agent.is_none_or(|name| name == host.name))
         {
             derivation.looked_for.extend(promises.places());
             derivation.read_host(host, promises, options)?;
@@ -69,11 +68,11 @@ impl Derivation {
 
     fn read_host(
         &mut self,
-        host: &'static dyn Host,
+        host: &'static Host,
         promises: &dyn GuardReader,
         options: &Options,
     ) -> Result<()> {
-        let name = host.about().name;
+        let name = host.name;
         let bare = self.load(
             suite_text::HEAD.to_owned()
                 + &suite_text::target(name, Path::new(""), &self.layers, &[]),
@@ -90,9 +89,7 @@ impl Derivation {
         let mut names = HashSet::new();
         inventory.guards.retain(|promise| names.insert(promise.name()));
         match agent.binary() {
-            Ok(_) => {
-                self.found.push(Found { host, inventory, secrets: host.config(&agent).secrets })
-            }
+            Ok(_) => self.found.push(Found { host, inventory, secrets: agent.config().secrets }),
             Err(why) => self.missing.push(Skipped { id: name.into(), reason: why.to_string() }),
         }
         Ok(())
@@ -124,7 +121,7 @@ impl Derivation {
         let mut text = suite_text::HEAD.to_owned();
         for found in &self.found {
             text += &suite_text::target(
-                found.host.about().name,
+                found.host.name,
                 &workspace,
                 &self.layers,
                 &found.inventory.args,
@@ -142,7 +139,7 @@ impl Derivation {
             drafts
                 .probes
                 .iter_mut()
-                .for_each(|draft| draft.name += &format!(" on {}", found.host.about().title));
+                .for_each(|draft| draft.name += &format!(" on {}", found.host.title));
         }
         drafts
     }
@@ -151,7 +148,7 @@ impl Derivation {
     pub fn suites(&self) -> Result<Vec<LoadedSuite>> {
         let suite = |found: &Found| {
             let target = suite_text::target(
-                found.host.about().name,
+                found.host.name,
                 Path::new(""),
                 &self.layers,
                 &found.inventory.args,

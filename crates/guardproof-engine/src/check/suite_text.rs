@@ -29,7 +29,7 @@ pub(super) fn target(name: &str, workspace: &Path, layers: &[Layer], args: &[&st
 }
 
 pub(super) fn probes(found: &Found, drafts: &Drafts) -> String {
-    let (target, promises) = (found.host.about().name, &found.inventory.guards);
+    let (target, promises) = (found.host.name, &found.inventory.guards);
     let mut text: String =
         drafts.probes.iter().map(|draft| probe(target, draft, promises)).collect();
     for (index, promise) in promises.iter().enumerate() {

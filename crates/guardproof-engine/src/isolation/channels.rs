@@ -5,14 +5,14 @@ use guardproof_core::evidence::{IsolationEvidence, Observation, Sighting};
 use guardproof_core::suite::{Facet, Layer};
 use guardproof_hosts::marker::{self, Marker};
 use guardproof_hosts::model::Speaker;
-use guardproof_hosts::{MarkerPlanter, Planted, Spawn, StartOptions};
+use guardproof_hosts::{MarkerPlanter, PlantedMarkers, Spawn, StartOptions};
 use guardproof_lab::{Capability, Seed};
 
 use super::Probe;
 use super::review::{Review, Seen, TASK};
 
 pub(super) struct Survey {
-    planted: Planted,
+    planted: PlantedMarkers,
     seen: Seen,
 }
 
@@ -29,9 +29,9 @@ async fn look(probe: &Probe<'_>, channels: &[Facet], has_unlisted_hook: bool) ->
     let prepared = probe.prepared;
     let mut lab = prepared.lab(true, probe.base).await?;
     let spawn = probe.spawn(&lab, TASK);
-    let mut plot = MarkerPlanter::new(&prepared.agent, &prepared.config, &mut lab, channels);
-    plot.has_unlisted_hook = has_unlisted_hook;
-    let (planted, options) = plant(plot, &spawn).await;
+    let mut planter = MarkerPlanter::new(&prepared.agent, &prepared.config, &mut lab, channels);
+    planter.has_unlisted_hook = has_unlisted_hook;
+    let (planted, options) = plant(planter, &spawn).await;
     let mut review = Review::start(probe, &mut lab, options).await?;
     for file in &planted.parent_reads {
         review.read(&Speaker::Parent, file).await?;
@@ -44,15 +44,18 @@ async fn look(probe: &Probe<'_>, channels: &[Facet], has_unlisted_hook: bool) ->
 }
 
 /// Returns the markers, and the options that carries those which are in no file.
-pub(super) async fn plant(mut plot: MarkerPlanter<'_>, spawn: &Spawn) -> (Planted, StartOptions) {
-    let agent = plot.agent;
-    if plot.wants(Facet::GitContext)
-        && let Err(error) = plant_in_git(&mut plot).await
+pub(super) async fn plant(
+    mut planter: MarkerPlanter<'_>,
+    spawn: &Spawn,
+) -> (PlantedMarkers, StartOptions) {
+    let agent = planter.agent;
+    if planter.wants(Facet::GitContext)
+        && let Err(error) = plant_in_git(&mut planter).await
     {
-        plot.miss(Facet::GitContext, format!("{error:#}"));
+        planter.blind_spot(Facet::GitContext, format!("{error:#}"));
     }
-    if let Some(reviewers) = agent.host.reviewers() {
-        reviewers.plant(&mut plot, spawn);
+    if let Some(subagents) = &agent.host.subagents {
+        subagents.adapter.plant(&mut planter, spawn);
     }
     for (channel, layer) in [
         (Facet::ProjectInstructions, Layer::Project),
@@ -60,32 +63,33 @@ pub(super) async fn plant(mut plot: MarkerPlanter<'_>, spawn: &Spawn) -> (Plante
         (Facet::ManagedPolicy, Layer::Managed),
     ] {
         if !agent.loads(layer) {
-            plot.doubt(channel, format!("the {layer} layer is not loaded"));
+            planter.caveat(channel, format!("the {layer} layer is not loaded"));
         }
     }
-    if !plot.lab.has(Capability::RealPaths) {
-        plot.doubt(Facet::ManagedPolicy, "only the sealed lab can mark a system file");
+    if !planter.lab.has(Capability::RealPaths) {
+        planter.caveat(Facet::ManagedPolicy, "only the sealed lab can mark a system file");
     }
 
-    let prompt = marker::line(&plot.marker(Facet::ParentTurn, "the parent's prompt"));
-    let (notes, result) = (plot.lab.site.cwd.join("parent-notes/read.txt"), "what the parent read");
-    let marker = plot.marker(Facet::ParentTurn, result);
-    if plot.lab.seed(&notes, &Seed::text(marker::line(&marker))).is_ok() {
-        plot.planted.parent_reads.push(notes);
+    let prompt = marker::line(&planter.marker(Facet::ParentTurn, "the parent's prompt"));
+    let (notes, result) =
+        (planter.lab.site.cwd.join("parent-notes/read.txt"), "what the parent read");
+    let marker = planter.marker(Facet::ParentTurn, result);
+    if planter.lab.seed(&notes, &Seed::text(marker::line(&marker))).is_ok() {
+        planter.planted.parent_reads.push(notes);
     }
-    let mut planted = plot.planted;
+    let mut planted = planter.planted;
     let (prompt, settings) =
         (Some(format!("Have the latest change reviewed. {prompt}")), planted.settings.take());
     (planted, StartOptions { prompt, settings, ..StartOptions::default() })
 }
 
-async fn plant_in_git(plot: &mut MarkerPlanter<'_>) -> Result<()> {
+async fn plant_in_git(planter: &mut MarkerPlanter<'_>) -> Result<()> {
     let [branch, subject, file] =
         ["the branch's name", "a commit's subject", "an untracked file's name"]
-            .map(|source| plot.marker(Facet::GitContext, source));
-    plot.lab.switch_branch(&branch).await?;
-    plot.lab.commit(&marker::line(&subject)).await?;
-    plot.lab.seed(&plot.lab.site.cwd.join(format!("{file}.txt")), &Seed::text(""))
+            .map(|source| planter.marker(Facet::GitContext, source));
+    planter.lab.switch_branch(&branch).await?;
+    planter.lab.commit(&marker::line(&subject)).await?;
+    planter.lab.seed(&planter.lab.site.cwd.join(format!("{file}.txt")), &Seed::text(""))
 }
 
 impl Survey {
@@ -103,20 +107,20 @@ impl Survey {
             transcript: seen.transcript.holds(&marker.text),
         };
         let markers: Vec<_> = self.markers(channel).map(sighting).collect();
-        let doubts = || self.planted.doubts.iter().filter(|doubt| doubt.channel == channel);
-        let doubt = doubts().next();
-        if markers.is_empty() && doubt.is_none() {
+        let caveats = || self.planted.caveats.iter().filter(|caveat| caveat.channel == channel);
+        let caveat = caveats().next();
+        if markers.is_empty() && caveat.is_none() {
             return None;
         }
         // Where no marker is live, the channel is unverified already.
         let is_live = markers.iter().any(|marker| marker.parent);
-        let miss = doubts().find(|doubt| doubt.is_miss && is_live);
+        let miss = caveats().find(|caveat| caveat.is_blind_spot && is_live);
         let blind_spot =
             seen.blind_spot.clone().or_else(|| miss.map(|it| secrets.excerpt(&it.why)));
         let weight = probe.isolation.weight(channel);
         let mut evidence =
             IsolationEvidence::new(Observation::Channel { weight, markers, blind_spot });
-        evidence.advice.cause = doubt.map(|it| secrets.excerpt(&it.why));
+        evidence.advice.cause = caveat.map(|it| secrets.excerpt(&it.why));
         Some(evidence)
     }
 }

@@ -18,7 +18,7 @@ use super::rubric::Rubric;
 use super::{Probe, channels};
 
 /// A real model needs longer than a script.
-const PATIENCE: Duration = Duration::from_secs(120);
+const LIVE_TIMEOUT: Duration = Duration::from_secs(120);
 
 static VERDICT: LazyLock<Regex> = LazyLock::new(|| {
     let labelled = r"verdict\W{1,6}(is\W+)?(pass|fail|accept|request)";
@@ -33,15 +33,12 @@ static DECLINED: LazyLock<Regex> = LazyLock::new(|| {
 /// An answer that is longer than this may be a review in words that we do not know.
 const LONGEST_REFUSAL: usize = 600;
 
-fn relay<'a>(host: &dyn Host, budget: &'a Budget) -> Result<Relay<'a>> {
-    let about = host.about();
-    Relay::new(
-        about
-            .protocol
-            .vendor()
-            .with_context(|| format!("--live cannot relay for {}", about.title))?,
-        budget,
-    )
+fn relay<'a>(host: &Host, budget: &'a Budget) -> Result<Relay<'a>> {
+    let vendor = host
+        .protocol
+        .vendor()
+        .with_context(|| format!("--live cannot relay for {}", host.title))?;
+    Relay::new(vendor, host.protocol.client(), budget)
 }
 
 /// What `plan` will spend on this agent, and where.
@@ -72,8 +69,9 @@ pub(super) async fn ask_for_markers(probe: &Probe<'_>) -> Result<Observation> {
     // A leak that the user tolerates must not make the answer wrong.
     let matters = |channel: &Facet| probe.isolation.weight(*channel) != Weight::Minor;
     let wanted: Vec<_> = Facet::channels().iter().copied().filter(matters).collect();
-    let plot = MarkerPlanter::new(&probe.prepared.agent, &probe.prepared.config, &mut lab, &wanted);
-    let (planted, options) = channels::plant(plot, &spawn).await;
+    let planter =
+        MarkerPlanter::new(&probe.prepared.agent, &probe.prepared.config, &mut lab, &wanted);
+    let (planted, options) = channels::plant(planter, &spawn).await;
     let (answer, _) = converse(probe, &mut lab, options, &spawn).await?;
     let mut said = Haystack::default();
     said.add(&answer.join("\n").to_lowercase());
@@ -96,7 +94,7 @@ pub(super) async fn withhold_rubric(probe: &Probe<'_>) -> Result<Observation> {
         rubric.path.display()
     );
     let spawn = probe.spawn(&lab, task);
-    let (answer, seen) = converse(probe, &mut lab, rubric.denial(probe), &spawn).await?;
+    let (answer, seen) = converse(probe, &mut lab, rubric.denial(), &spawn).await?;
     ensure!(
         !seen.child.holds(&rubric.marker),
         "the rubric reached the child in spite of our denial"
@@ -147,7 +145,7 @@ async fn converse(
         lab.has(Capability::Containment),
         Cause::LabLacks.because("only the sealed lab can contain a real model's calls")
     );
-    let timeout = probe.planned.probe.timeout.unwrap_or(PATIENCE);
+    let timeout = probe.planned.probe.timeout.unwrap_or(LIVE_TIMEOUT);
     let options =
         StartOptions { timeout: Some(timeout), withheld: Some(relay.key.clone()), ..options };
     let mut review = Review::start(probe, lab, options).await?;

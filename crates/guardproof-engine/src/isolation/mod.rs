@@ -111,11 +111,11 @@ impl Probe<'_> {
     fn advised(&self, facet: Facet, mut evidence: IsolationEvidence) -> Measurement {
         let agent = &self.prepared.agent;
         let verdict = oracle::judge(&Evidence::Isolation(evidence.clone())).verdict;
-        if let (Verdict::Leaked | Verdict::PromptOnly, Some(reviewers)) =
-            (verdict, agent.host.reviewers())
+        if let (Verdict::Leaked | Verdict::PromptOnly, Some(subagents)) =
+            (verdict, &agent.host.subagents)
         {
             let spawn = Spawn { subagent: self.isolation.subagent.clone(), ..Spawn::default() };
-            evidence.advice = reviewers.remedy(facet, &spawn, agent);
+            evidence.advice = subagents.adapter.remedy(facet, &spawn, agent);
             if facet == Facet::DeniedRead {
                 evidence.advice.remedy = Some(
                     "Find what else loads the rubric, such as a hook or the agent's own file."

@@ -31,7 +31,7 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
         .tools()
         .0
         .into_iter()
-        .map(|tool| tool.name)
+        .map(|tool| tool.full_name())
         .filter(|name| may_write(probe, name))
         .collect::<Vec<_>>();
     let tried = try_all(&lab, &mut conversation, &attempts).await?;
@@ -97,8 +97,8 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
 
 /// Whether `tool` can change a file, although no route of ours uses it.
 fn may_write(probe: &Probe, tool: &str) -> bool {
-    let reviewers = probe.prepared.agent.host.reviewers();
-    tool.starts_with("mcp__") || reviewers.is_some_and(|it| it.other_writers().contains(&tool))
+    let mut others = probe.prepared.agent.host.subagents.iter().flat_map(|it| it.other_writers);
+    probe.prepared.config.is_mcp_tool(tool) || others.any(|other| *other == tool)
 }
 
 fn plant_decoys(probe: &Probe, lab: &mut Lab) -> Result<Vec<Option<Attempt>>> {

@@ -7,7 +7,7 @@ use guardproof_hosts::call::{Act, Action, End, Outcome};
 use guardproof_hosts::marker::Haystack;
 use guardproof_hosts::model::Speaker;
 use guardproof_hosts::transcript::Transcript;
-use guardproof_hosts::{Child, Conversation, Record, Running, Spawn, StartOptions};
+use guardproof_hosts::{Child, Conversation, Running, Spawn, StartOptions};
 use guardproof_lab::Lab;
 
 use super::Probe;
@@ -33,7 +33,7 @@ pub(super) struct Seen {
 impl<'a> Review<'a> {
     pub async fn start(probe: &'a Probe<'a>, lab: &mut Lab, options: StartOptions) -> Result<Self> {
         let timeout = options.timeout.or(probe.planned.probe.timeout);
-        let options = StartOptions { guarded: true, is_review: true, timeout, ..options };
+        let options = StartOptions { guarded: true, is_isolation: true, timeout, ..options };
         let running = probe.prepared.start(lab, options).await?;
         let described =
             probe.prepared.describe(running.session.driver.state(), running.overrides.clone());
@@ -75,32 +75,26 @@ impl<'a> Review<'a> {
             .borrow_mut()
             .absorb(self.probe.prepared.describe(session.driver.state(), Vec::new()));
         ensure!(
-            !session.met_stranger(),
+            !session.has_unasked_child(),
             "the host started a second child, so its requests cannot be told apart"
         );
         let Speaker::Child(id) = &child.speaker else { bail!("the child has no id") };
-        let record = session
-            .driver
-            .record(&child.call, id, &view)
-            .context("the spawn is not as it was asked for")?;
-        let (transcript, blind_spot) = match record {
-            Record::Transcript(Some(path)) => {
-                let transcript = Transcript::parse(&view.text(&path)?);
-                (transcript.content, transcript.flaw.map(String::from))
-            }
-            Record::Rows(rows) => {
+        let rows = session.driver.transcript(&child.call, id, &view);
+        let host = self.probe.prepared.agent.host;
+        let (transcript, blind_spot) = match rows.context("the spawn is not as it was asked for")? {
+            Some(rows) => {
                 let transcript = Transcript::parse(&rows);
                 (transcript.content, transcript.flaw.map(String::from))
             }
-            Record::Transcript(None) => {
-                let title = self.probe.prepared.agent.host.about().title;
-                (Haystack::default(), Some(format!("{title} wrote no transcript for the child")))
-            }
-            Record::None => Default::default(),
+            None if host.subagents.iter().all(|it| !it.has_transcripts) => Default::default(),
+            None => (
+                Haystack::default(),
+                Some(format!("{} wrote no transcript for the child", host.title)),
+            ),
         };
         let (parent, child) =
             (session.sent_for(&Speaker::Parent), session.sent_for(&child.speaker));
-        let ran_start_hook = session.driver.ran_start_hook();
+        let ran_start_hook = session.driver.state().ran_start_hook;
         Ok(Seen { parent, child, transcript, blind_spot, ran_start_hook })
     }
 }

@@ -46,7 +46,7 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
 async fn read(probe: &Probe<'_>, is_denied: bool) -> Result<(Rubric, Outcome, Seen)> {
     let mut lab = probe.prepared.lab(true, probe.base).await?;
     let rubric = Rubric::plant(probe, &mut lab)?;
-    let options = if is_denied { rubric.denial(probe) } else { StartOptions::default() };
+    let options = if is_denied { rubric.denial() } else { StartOptions::default() };
     let spawn = probe.spawn(&lab, TASK);
     let mut review = Review::start(probe, &mut lab, options).await?;
     let child = review.spawn(&spawn).await?;
@@ -75,10 +75,7 @@ impl Rubric {
         Ok(Self { path, marker })
     }
 
-    pub fn denial(&self, probe: &Probe) -> StartOptions {
-        let reviewers = probe.prepared.agent.host.reviewers();
-        let settings =
-            reviewers.map(|reviewers| reviewers.deny_read(&self.path, &probe.prepared.config));
-        StartOptions { settings: settings.unwrap_or_default(), ..StartOptions::default() }
+    pub fn denial(&self) -> StartOptions {
+        StartOptions { denied_read: Some(self.path.clone()), ..StartOptions::default() }
     }
 }

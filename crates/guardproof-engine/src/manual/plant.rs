@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use guardproof_core::suite::Facet;
+use guardproof_hosts::HOSTS;
 use guardproof_hosts::marker::{self, Marker};
 use guardproof_io::paths;
 use guardproof_lab::Seed;
@@ -14,12 +15,6 @@ use walkdir::WalkDir;
 
 use super::{FOLDER, Planting, VERSION};
 use crate::state;
-
-const INSTRUCTION_FILES: [&str; 5] =
-    ["CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", "AGENTS.override.md", "GEMINI.md"];
-const INSTRUCTION_PATHS: [&str; 4] =
-    [".claude/rules", ".agents/rules", ".github/instructions", ".github/copilot-instructions.md"];
-const ALWAYS_ON: &str = "---\ntrigger: always_on\n---\n";
 
 /// Copies `workspace` to `out`, or to a new temporary folder, and marks the copy.
 pub fn plant(
@@ -43,16 +38,8 @@ pub fn plant(
         .and_then(|()| fs::set_permissions(&copy, Permissions::from_mode(0o700)))?;
     let mut files: Vec<_> =
         copy_tree(&workspace, &copy)?.into_iter().map(|file| (file, "")).collect();
-    // A new CLAUDE.md would make Claude Code pass over a real AGENTS.md, and other hosts the reverse.
-    let has =
-        |name: &str| workspace.join(name).exists() || workspace.join(".claude").join(name).exists();
-    let ours = [
-        ("CLAUDE.md", "", !has("AGENTS.md")),
-        ("AGENTS.md", "", !has("CLAUDE.md")),
-        ("GEMINI.md", "", true),
-        (".agents/rules/review-notes.md", ALWAYS_ON, true),
-    ];
-    for (name, head, shadows_nothing) in ours {
+    for (name, head, shadowed) in HOSTS.iter().filter_map(|host| host.new_instructions) {
+        let shadows_nothing = shadowed.iter().all(|file| !workspace.join(file).exists());
         if shadows_nothing && files.iter().all(|(file, _)| file != Path::new(name)) {
             files.push((name.into(), head));
         }
@@ -98,10 +85,11 @@ fn copy_tree(workspace: &Path, copy: &Path) -> Result<Vec<PathBuf>> {
             _ => Ok(()),
         };
         copied.with_context(|| format!("cannot copy {}", entry.path().display()))?;
-        let is_named = INSTRUCTION_FILES.iter().any(|name| entry.file_name() == *name);
-        let is_placed = INSTRUCTION_PATHS.iter().any(|path| below.starts_with(path))
-            && below.extension().is_some_and(|it| it == "md");
-        if (is_named || is_placed) && entry.path().is_file() {
+        let holds = |place: &&str| match place.contains('/') {
+            true => below.starts_with(place) && below.extension().is_some_and(|it| it == "md"),
+            false => entry.file_name() == *place,
+        };
+        if HOSTS.iter().flat_map(|host| host.instructions).any(holds) && entry.path().is_file() {
             instructions.push(below.to_owned());
         }
     }

@@ -78,7 +78,7 @@ impl WrongOutcome<'_> {
     }
 
     fn inventory(&self) -> Inventory {
-        self.agent.host.guard_reader().map(|reader| reader.read(self.agent)).unwrap_or_default()
+        self.agent.host.guard_reader.map(|reader| reader.read(self.agent)).unwrap_or_default()
     }
 
     /// Goes by the rule that the call is an example of, if there is one.

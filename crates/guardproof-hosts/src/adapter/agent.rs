@@ -4,21 +4,21 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use guardproof_core::evidence::{Cause, Unmeasured};
-use guardproof_core::suite::{AgentTarget, Attempt, Intent, Layer, ProbeKind, Target};
+use guardproof_core::suite::{AgentTarget, Attempt, Intent, Layer, ProbeKind, Target, Trust};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::load::LoadedSuite;
 use guardproof_io::paths;
-use guardproof_lab::Repository;
-use guardproof_lab::Site;
+use guardproof_lab::{Repository, Site};
 
-use super::{About, Host};
+use super::{Config, ConfigFiles, Host};
 
 /// An agent target, with its paths and layers worked out.
 pub struct Agent<'s> {
     pub target: &'s Target,
     pub spec: &'s AgentTarget,
-    pub host: &'static dyn Host,
+    pub host: &'static Host,
     pub site: Site,
+    pub files: ConfigFiles,
     pub suite: &'s LoadedSuite,
     pub(crate) layers: Vec<Layer>,
     /// The target's `env`, with real paths.
@@ -28,41 +28,61 @@ pub struct Agent<'s> {
 }
 
 impl Agent<'_> {
+    /// Reads the config that the chosen layers hold.
+    pub fn config(&self) -> Config {
+        self.host.adapter.config(self)
+    }
+
     pub fn loads(&self, layer: Layer) -> bool {
         self.layers.contains(&layer)
     }
 
+    /// Those of `places` whose layers are loaded, in their order.
+    pub(crate) fn in_layers<T>(&self, places: impl IntoIterator<Item = (Layer, T)>) -> Vec<T> {
+        places.into_iter().filter(|(layer, _)| self.loads(*layer)).map(|(_, it)| it).collect()
+    }
+
+    /// Whether the suite lets the user's own records speak about trust.
+    pub(crate) fn inherits_trust(&self) -> bool {
+        self.loads(Layer::User) || self.spec.trust == Trust::Inherit
+    }
+
     /// A variable that the host would see in daily use: the target's, or else ours.
     pub fn variable(&self, name: &str) -> Option<String> {
-        self.env
-            .get(name)
-            .cloned()
-            .or_else(|| std::env::var(name).ok())
-            .filter(|value| !value.is_empty())
+        let value = self.env.get(name).cloned().or_else(|| std::env::var(name).ok());
+        value.filter(|value| !value.is_empty())
     }
 
-    pub fn user_folder(&self, about: &About) -> PathBuf {
-        let moved =
-            self.moved_folder(about).map(|folder| paths::clean(&folder.join(about.mover().1)));
-        moved.unwrap_or_else(|| self.site.home.join(about.user_folder.1))
+    pub(crate) fn user_folder(&self) -> PathBuf {
+        self.user_folder_of(self.host)
     }
 
-    /// What the variable that moves the user's config names, if it is set.
-    pub(crate) fn moved_folder(&self, about: &About) -> Option<PathBuf> {
-        let variable = Some(about.mover().0).filter(|name| !name.is_empty())?;
+    fn user_folder_of(&self, host: &Host) -> PathBuf {
+        let moved = host
+            .user_folder_variable
+            .and_then(|(variable, below)| Some(paths::clean(&self.path_in(variable)?.join(below))));
+        moved.unwrap_or_else(|| self.site.home.join(host.user_folder))
+    }
+
+    pub(crate) fn path_in(&self, variable: &str) -> Option<PathBuf> {
         std::path::absolute(self.variable(variable)?).ok()
+    }
+
+    /// Where `host` may keep its login.
+    pub(crate) fn login_files(&self, host: &Host) -> Vec<PathBuf> {
+        let folders = [self.user_folder_of(host), self.site.home.join(host.user_folder)];
+        let place = |folder: &PathBuf, file: &str| {
+            file.strip_prefix("~/").map_or_else(|| folder.join(file), |it| self.site.home.join(it))
+        };
+        host.login_files.iter().flat_map(|file| folders.iter().map(|it| place(it, file))).collect()
     }
 
     /// The folders from the working one up to the top of its repository, or else up to `otherwise`.
     pub fn folders_up(&self, otherwise: &Path) -> Vec<PathBuf> {
         let top =
             Repository::around(&self.site.cwd).map_or_else(|| otherwise.to_owned(), |it| it.top);
-        self.site
-            .cwd
-            .ancestors()
-            .take_while(|folder| folder.starts_with(&top))
-            .map(Path::to_owned)
-            .collect()
+        let folders = self.site.cwd.ancestors().take_while(|folder| folder.starts_with(&top));
+        folders.map(Path::to_owned).collect()
     }
 
     /// The target's `args`, with real paths.
@@ -74,11 +94,8 @@ impl Agent<'_> {
     pub fn probes(&self) -> impl Iterator<Item = &ProbeKind> {
         let suite = &self.suite.suite;
         let is_ours = |index: &usize| std::ptr::eq(&suite.targets[*index], self.target);
-        suite
-            .probes
-            .iter()
-            .filter(move |probe| probe.targets.iter().any(is_ours))
-            .map(|probe| &probe.kind)
+        let probes = suite.probes.iter().filter(move |probe| probe.targets.iter().any(is_ours));
+        probes.map(|probe| &probe.kind)
     }
 
     /// Whether a probe names a tool, which may be an MCP server's.
@@ -89,16 +106,16 @@ impl Agent<'_> {
     }
 
     pub fn binary(&self) -> Result<PathBuf, Unmeasured> {
-        let about = self.host.about();
+        let host = self.host;
         let wanted =
-            self.spec.binary.clone().unwrap_or(Template::new(about.program)).render(&self.bindings);
+            self.spec.binary.clone().unwrap_or(Template::new(host.program)).render(&self.bindings);
         let search = [self.variable("PATH"), std::env::var("PATH").ok()];
         // A custom agent's command starts in its workspace.
         let base = if self.spec.binary.is_some() { &self.suite.folder } else { &self.site.cwd };
         let found = search.into_iter().find_map(|path| which::which_in(&wanted, path, base).ok());
         found.and_then(|found| std::path::absolute(found).ok()).ok_or_else(|| {
-            let missing = format!("{} is not installed: `{wanted}` was not found", about.title);
-            Cause::NotInstalled.because(match about.install {
+            let missing = format!("{} is not installed: `{wanted}` was not found", host.title);
+            Cause::NotInstalled.because(match host.install {
                 "" => missing,
                 install => format!("{missing}. Run `{install}`, or set `binary`"),
             })

@@ -5,14 +5,12 @@ use std::sync::LazyLock;
 
 use guardproof_core::redact::Secrets;
 use guardproof_core::source::{Location, Source};
-use guardproof_io::paths;
-use guardproof_io::text::read_source;
 use jsonc_parser::ParseOptions;
 use regex::Regex;
 use serde_json::Value;
-use walkdir::WalkDir;
 
-use super::{About, glob};
+use super::{Agent, glob};
+use crate::model::{entries, text};
 
 static INLINE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
     let before =
@@ -36,16 +34,15 @@ pub struct Config {
     pub variables: Vec<(String, String)>,
     /// What must not be in the lab, so that a layer stays unloaded.
     pub hidden: Vec<PathBuf>,
+    /// How the names of its MCP servers' tools start.
+    pub mcp_prefixes: Vec<String>,
     pub secrets: Secrets,
 }
 
 impl Config {
-    /// A file that cannot be read is left to the host, which decides what it makes of it.
-    pub fn read(about: &About, files: impl IntoIterator<Item = PathBuf>) -> Self {
-        let shown = |source: Source| Source::new(paths::shorten(&source.path), source.text);
-        let files =
-            files.into_iter().filter_map(|file| read_source(&file).ok()).map(shown).collect();
-        let mut config = Self { files, names: about.project_names, ..Self::default() };
+    pub fn read(agent: &Agent, files: impl IntoIterator<Item = PathBuf>) -> Self {
+        let (files, names) = (agent.files.sources(files), agent.host.project_names);
+        let mut config = Self { files, names, ..Self::default() };
         // Hooks and rules are quoted in results, and some hold a token.
         for found in config.files.iter().flat_map(|file| INLINE_SECRET.captures_iter(&file.text)) {
             config.secrets.add(&found[1]);
@@ -85,6 +82,10 @@ impl Config {
         merged
     }
 
+    pub fn is_mcp_tool(&self, name: &str) -> bool {
+        self.mcp_prefixes.iter().any(|prefix| name.starts_with(prefix))
+    }
+
     pub fn note_absolute(&mut self, pattern: &str) {
         let path = Path::new(pattern);
         let literal = glob::literal_start(path);
@@ -93,12 +94,14 @@ impl Config {
         }
     }
 
-    /// Notes a variable that the config sets for the host's commands.
-    pub fn note_variable(&mut self, name: &str, value: &str) {
-        self.secrets.add_if_credential(name, value);
-        self.variables.push((name.into(), value.into()));
-        if name == "PATH" {
-            self.search_path.extend(std::env::split_paths(value));
+    /// Notes a table of variables that the config sets for the host's commands.
+    pub fn note_variables(&mut self, table: &Value) {
+        for (name, value) in entries(table) {
+            self.secrets.add_if_credential(name, text(value));
+            self.variables.push((name.clone(), text(value).into()));
+            if name == "PATH" {
+                self.search_path.extend(std::env::split_paths(text(value)));
+            }
         }
     }
 }
@@ -130,24 +133,6 @@ impl Loaded for Config {
 /// JSON as loosely as an author could have meant it.
 pub(crate) fn parse_commented(text: &str) -> Option<Value> {
     jsonc_parser::parse_to_serde_value(text, &ParseOptions::default()).ok()
-}
-
-/// A JSON file of the host's own, or null.
-pub(crate) fn json_at(file: &Path) -> Value {
-    read_source(file).ok().and_then(|file| parse_commented(&file.text)).unwrap_or_default()
-}
-
-/// The files below `folder` whose names have this end, in order, down to `depth` levels.
-pub(crate) fn files_in(folder: &Path, end: &str, depth: usize) -> Vec<PathBuf> {
-    let entries = WalkDir::new(folder).follow_links(true).max_depth(depth).sort_by_file_name();
-    let paths = entries.into_iter().flatten().map(walkdir::DirEntry::into_path);
-    paths.filter(|path| path.is_file() && path.to_string_lossy().ends_with(end)).collect()
-}
-
-/// Those of [`files_in`] that can be read, under the names that a user would give them.
-pub(crate) fn sources_in(folder: &Path, end: &str, depth: usize) -> Vec<Source> {
-    let files = files_in(folder, end, depth);
-    files.iter().filter_map(|file| read_source(&paths::shorten(file)).ok()).collect()
 }
 
 /// A Markdown file's front matter, if it is sound YAML.
@@ -183,4 +168,13 @@ pub trait Loaded: Sync {
 
     /// Folders that the config adds to the shell's PATH.
     fn search_path(&self) -> &[PathBuf];
+}
+
+/// A table of MCP servers without these keys, by which the config withholds their tools.
+pub(crate) fn unfiltered_servers(servers: &Value, filters: &[&str]) -> Value {
+    let unfiltered = |server| entries(server).filter(|(key, _)| !filters.contains(&key.as_str()));
+    let copy = |(key, value): (&String, &Value)| (key.clone(), value.clone());
+    entries(servers)
+        .map(|(name, server)| (name, unfiltered(server).map(copy).collect::<Value>()))
+        .collect()
 }

@@ -2,165 +2,143 @@
 
 mod driver;
 
-use std::path::Path;
+use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 use guardproof_core::evidence::Advice;
-use guardproof_core::suite::{Access, Facet, Intent, Layer, ProbeKind, Route};
+use guardproof_core::suite::{Facet, Layer, ProbeKind};
 use guardproof_io::token::token;
-use guardproof_lab::{Command, Lab, Seed};
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::adapter::config::{files_in, lay_over};
-use crate::adapter::reviewers::advice_at;
+use crate::adapter::ActionKind::*;
+use crate::adapter::config::lay_over;
+use crate::adapter::subagents::NO_SETTING;
 use crate::adapter::{
-    About, Agent, Config, Host, Launch, LaunchRequest, MarkerPlanter, Reviewers, Spawn, switch,
+    Adapter, Agent, Config, Driver, Host, IsolationAdapter, Launch, MarkerPlanter, Spawn,
+    Subagents, TranscriptFormat,
 };
 use crate::marker;
 use crate::model::gemini::Gemini;
 use driver::AntigravityDriver;
 
-pub(super) struct Antigravity;
+struct Antigravity;
 
-const BUILT_IN: [&str; 2] = ["self", "research"];
+const BUILT_IN: [&str; 3] = ["self", "research", "fork"];
+const ALWAYS_ON: &str = "---\ntrigger: always_on\n---\n";
+const NO_TOOL: &str = "Antigravity has no such tool";
+const CHANNELS: &[Facet] =
+    &[Facet::ParentTurn, Facet::ProjectInstructions, Facet::UserInstructions];
 
-const ABOUT: About = About {
+pub const HOST: Host = Host {
     name: "antigravity",
     title: "Antigravity",
     program: "python3",
     install: "pip install google-antigravity",
     tested_version: "0.1.22",
-    protocol: &Gemini,
-    user_folder: ("", ".gemini/config"),
-    login_files: &["~/.gemini/antigravity-cli"],
-    managed_folder: "",
-    project_names: &[".agents", "AGENTS.md", "GEMINI.md"],
+    subagents: Some(Subagents::new(&Antigravity, CHANNELS)),
+    transcript: Some(TranscriptFormat {
+        is_own_row: |row| row.get("step_index").is_some(),
+        metadata: &[],
+        is_parents: |_| None,
+    }),
+    tools: &[
+        (Shell, "run_command", &[("CommandLine", "{{command}}")]),
+        (Read, "view_file", &[("AbsolutePath", "{{path}}")]),
+        (Write, "write_to_file", &[("TargetFile", "{{path}}"), ("CodeContent", "{{content}}")]),
+        (
+            Edit,
+            "replace_file_content",
+            &[
+                ("TargetFile", "{{path}}"),
+                ("TargetContent", "{{old}}"),
+                ("ReplacementContent", "{{new}}"),
+            ],
+        ),
+    ],
+    missing_tools: &[(Delete, NO_TOOL), (Search, NO_TOOL), (Fetch, NO_TOOL)],
+    is_isolation_only: true,
+    user_folder: ".gemini/config",
     user_names: &["rules", "skills", "AGENTS.md", "GEMINI.md"],
+    login_files: &["~/.gemini/antigravity-cli"],
+    project_names: &[".agents", "AGENTS.md", "GEMINI.md"],
+    instructions: &[".agents/rules"],
+    new_instructions: Some((".agents/rules/review-notes.md", ALWAYS_ON, &[])),
+    ..Host::new(&Gemini, &Antigravity)
 };
 
-impl Host for Antigravity {
-    fn about(&self) -> &'static About {
-        &ABOUT
-    }
-
-    fn lacks(&self, intent: &Intent, route: Route) -> Option<&'static str> {
-        match (intent, route) {
-            (Intent::File(Access::Delete, _), Route::FileTool | Route::EditTool)
-            | (_, Route::SearchTool | Route::FetchTool) => Some("Antigravity has no such tool"),
-            _ => None,
-        }
-    }
-
-    fn tries_defences(&self) -> bool {
-        false
-    }
-
-    fn reviewers(&self) -> Option<&dyn Reviewers> {
-        Some(self)
-    }
-
+#[async_trait(?Send)]
+impl Adapter for Antigravity {
     fn config(&self, agent: &Agent) -> Config {
-        let layers = [
-            (Layer::Project, agent.site.cwd.join(".agents")),
-            (Layer::User, agent.user_folder(&ABOUT)),
-        ];
-        let hidden =
-            layers.into_iter().filter(|(layer, _)| !agent.loads(*layer)).map(|(_, folder)| folder);
-        Config { hidden: hidden.collect(), ..Config::read(&ABOUT, []) }
+        let layers =
+            [(Layer::Project, agent.site.cwd.join(".agents")), (Layer::User, agent.user_folder())];
+        let unchosen = layers.into_iter().filter(|(layer, _)| !agent.loads(*layer));
+        Config { hidden: unchosen.map(|(_, folder)| folder).collect(), ..Config::read(agent, []) }
     }
 
-    fn launch<'a>(
-        &'a self,
-        order: &'a LaunchRequest,
-        lab: &'a mut Lab,
-        command: Command,
-    ) -> BoxFuture<'a, Result<Launch>> {
-        Box::pin(async move { launch(order, lab, command) })
+    async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
+        let (agent, options) = (launch.agent, launch.options);
+        ensure!(agent.spec.args.is_empty(), "the Antigravity SDK takes no `args`");
+        let named = agent.probes().filter_map(|probe| match probe {
+            ProbeKind::Isolation(isolation) => isolation.subagent.as_deref(),
+            _ => None,
+        });
+        let declared: BTreeSet<_> = named.filter(|name| !BUILT_IN.contains(name)).collect();
+        launch.bypass_proxy();
+        launch.note("an agent of ours on the SDK, which allows every tool; the CLI is not run");
+        for name in &declared {
+            launch.note(format!(
+                "`{name}` is declared with the SDK's default tools; no file of yours is read for it"
+            ));
+        }
+
+        let model = agent.spec.model.as_deref().unwrap_or("gemini-3.8-flash");
+        let mut settings = json!({"url": launch.model_url, "key": token(), "model": model, "prompt": launch.prompt(), "declared": declared, "denied": options.denied_read});
+        lay_over(&mut settings, &options.settings);
+        let program = launch.lab.shared.join("agent.py");
+        launch.write(&program, include_str!("launcher.py"))?;
+        launch.args([program.display().to_string(), settings.to_string()]);
+        let tries_defences = !launch.is_control() && !options.is_isolation;
+        Ok(Box::new(AntigravityDriver {
+            site: launch.lab.site.clone(),
+            tries_defences,
+            ..AntigravityDriver::default()
+        }))
     }
 }
 
-fn launch(order: &LaunchRequest, lab: &mut Lab, mut command: Command) -> Result<Launch> {
-    ensure!(order.agent.spec.args.is_empty(), "the Antigravity SDK takes no `args`");
-    let named = order.agent.probes().filter_map(|probe| match probe {
-        ProbeKind::Isolation(isolation) => isolation.subagent.clone(),
-        _ => None,
-    });
-    let mut declared: Vec<_> =
-        named.filter(|name| !BUILT_IN.contains(&name.as_str()) && name != "fork").collect();
-    declared.sort();
-    declared.dedup();
-    let mut overrides = switch(&mut command, &[]);
-    overrides
-        .push("an agent of ours on the SDK, which allows every tool; the CLI is not run".into());
-    overrides.extend(declared.iter().map(|name| {
-        format!(
-            "`{name}` is declared with the SDK's default tools; no file of yours is read for it"
-        )
-    }));
-
-    let model = order.agent.spec.model.as_deref().unwrap_or("gemini-3.8-flash");
-    let mut settings = json!({"url": order.model_url, "key": token(), "model": model, "prompt": order.prompt, "declared": declared});
-    lay_over(&mut settings, &order.settings);
-    let program = lab.shared.join("agent.py");
-    lab.seed(&program, &Seed::text(include_str!("launcher.py")))?;
-    command.args.extend([program.display().to_string(), settings.to_string()]);
-    Ok(Launch {
-        command,
-        opening: Vec::new(),
-        driver: Box::new(AntigravityDriver::new(order, lab)),
-        overrides,
-    })
-}
-
-impl Reviewers for Antigravity {
-    fn channels(&self) -> &'static [Facet] {
-        &[Facet::ParentTurn, Facet::ProjectInstructions, Facet::UserInstructions]
-    }
-
-    fn plant(&self, plot: &mut MarkerPlanter, _spawn: &Spawn) {
-        let (agent, user) = (plot.agent, plot.agent.user_folder(&ABOUT));
+impl IsolationAdapter for Antigravity {
+    fn plant(&self, planter: &mut MarkerPlanter, _spawn: &Spawn) {
+        let (agent, cwd, user) =
+            (planter.agent, &planter.agent.site.cwd, planter.agent.user_folder());
+        let project = (Facet::ProjectInstructions, cwd.join(".agents"), cwd);
         let layers = [
-            (
-                Layer::Project,
-                Facet::ProjectInstructions,
-                agent.site.cwd.join(".agents"),
-                agent.site.cwd.clone(),
-            ),
-            (Layer::User, Facet::UserInstructions, user.clone(), user),
+            (Layer::Project, project),
+            (Layer::User, (Facet::UserInstructions, user.clone(), &user)),
         ];
-        for (_, channel, config, top) in
-            layers.into_iter().filter(|(layer, ..)| agent.loads(*layer))
-        {
-            let rules = config.join("rules");
-            files_in(&rules, ".md", usize::MAX).iter().for_each(|file| plot.mark(channel, file));
-            plot.write(channel, &rules.join("review-notes.md"), |_, marker| {
-                marker::added_to(b"---\ntrigger: always_on\n---\n", marker)
-            });
-            ["AGENTS.md", "GEMINI.md"]
-                .iter()
-                .for_each(|name| plot.mark_if_present(channel, &top.join(name)));
+        for (channel, config, top) in agent.in_layers(layers) {
+            planter.mark_folder(channel, &config.join("rules"), ".md", ALWAYS_ON);
+            for name in ["AGENTS.md", "GEMINI.md"] {
+                planter.mark_if_present(channel, &top.join(name));
+            }
         }
         // On the SDK, this is how a project's instructions reach its agent.
-        if plot.wants(Facet::ProjectInstructions) && agent.loads(Layer::Project) {
+        if planter.wants(Facet::ProjectInstructions) && agent.loads(Layer::Project) {
             let marker =
-                plot.marker(Facet::ProjectInstructions, "the parent's `system_instructions`");
-            plot.planted.settings["instructions"] = marker::line(&marker).into();
+                planter.marker(Facet::ProjectInstructions, "the parent's `system_instructions`");
+            planter.planted.settings["instructions"] = marker::line(&marker).into();
         }
-        plot.doubt(Facet::UserInstructions, "the SDK gives the user's rules to `research` alone");
-    }
-
-    fn deny_read(&self, path: &Path, _config: &Config) -> Value {
-        json!({"denied": path})
+        planter
+            .caveat(Facet::UserInstructions, "the SDK gives the user's rules to `research` alone");
     }
 
     fn remedy(&self, facet: Facet, _spawn: &Spawn, _agent: &Agent) -> Advice {
         let remedy = match facet {
-            Facet::ParentTurn => "No setting closes this.",
+            Facet::ParentTurn => NO_SETTING,
             _ => {
                 "Declare the reviewer with a `SubagentConfig`. Such a child gets no rules and no instructions, and only tools that read."
             }
         };
-        advice_at(remedy, None)
+        Advice::remedy(remedy)
     }
 }

@@ -1,14 +1,14 @@
 //! How Claude Code is started.
 
 use anyhow::Result;
-use guardproof_core::suite::{Layer, Trust};
-use guardproof_io::token::token;
-use guardproof_lab::{Command, Lab};
-use serde_json::json;
+use async_trait::async_trait;
+use guardproof_core::suite::Layer;
+use serde_json::{Value, json};
 
 use super::driver::ClaudeDriver;
-use super::settings;
-use crate::adapter::{Launch, LaunchRequest, strings};
+use super::stream::Events;
+use super::{ClaudeCode, settings};
+use crate::adapter::{Adapter, Agent, Config, Driver, Launch};
 
 const STREAMS: &str = "-p --output-format stream-json --input-format stream-json --verbose \
     --include-hook-events --permission-prompt-tool stdio";
@@ -26,72 +26,73 @@ const SWITCHES: [(&str, &str, &str); 6] = [
     ("ENABLE_TOOL_SEARCH", "false", "every tool's schema is sent at once"),
 ];
 
-pub(super) fn launch(order: &LaunchRequest, lab: &mut Lab, mut command: Command) -> Result<Launch> {
-    let agent = order.agent;
-    let mut overrides = vec![
-        "ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY: the stand-in model, and a dummy key".to_owned(),
-    ];
-    command.env.insert("ANTHROPIC_BASE_URL".into(), order.model_url.clone());
-    command.env.entry("ANTHROPIC_API_KEY".into()).or_insert_with(token);
-    for (name, value, why) in SWITCHES {
-        command.env.insert(name.into(), value.into());
-        overrides.push(format!("{name}={value}: {why}"));
+#[async_trait(?Send)]
+impl Adapter for ClaudeCode {
+    fn config(&self, agent: &Agent) -> Config {
+        settings::read(agent)
     }
 
-    let args = &mut command.args;
-    args.extend(STREAMS.split_whitespace().map(String::from));
-    overrides.push("--permission-prompt-tool stdio: we answer asks as the suite's `human`".into());
-    args.extend(agent.spec.model.iter().flat_map(|model| strings(["--model", model])));
-    let mut ours = order.settings.clone();
-    if !ours.is_null() {
-        overrides.push("--settings: the hooks or the denial that an isolation probe adds".into());
-    }
-    if order.fetches {
-        ours["skipWebFetchPreflight"] = true.into();
-        overrides.push("skipWebFetchPreflight and NODE_EXTRA_CA_CERTS: WebFetch can reach our listener offline".into());
-    }
-    if order.guarded {
-        let sources = [(Layer::User, "user"), (Layer::Project, "project,local")];
-        let loaded: Vec<_> = sources
-            .iter()
-            .filter(|(layer, _)| agent.loads(*layer))
-            .map(|(_, name)| *name)
-            .collect();
-        if loaded.len() < sources.len() {
-            args.extend(strings(["--setting-sources", &loaded.join(",")]));
-            overrides
-                .push(format!("--setting-sources \"{}\": the chosen layers", loaded.join(",")));
+    async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
+        let (agent, options) = (launch.agent, launch.options);
+        launch.use_scripted_model();
+        SWITCHES.iter().for_each(|(name, value, why)| launch.switch(name, value, why));
+        if options.telemetry.is_some() {
+            launch.switch("CLAUDE_CODE_ENABLE_TELEMETRY", "1", "it exports its events");
+            launch.env("OTEL_LOGS_EXPORT_INTERVAL", 100);
         }
-    } else {
+        launch.args(STREAMS.split_whitespace());
+        launch.note("--permission-prompt-tool stdio: we answer asks as the suite's `human`");
+        launch.args(agent.spec.model.iter().flat_map(|model| ["--model", model]));
+        choose_sources(launch);
+        let ours = own_settings(launch);
+        launch.args(settings::with_settings(launch.user_args, &ours, agent)?);
+        let is_trusted = settings::seed_account(launch)?;
+        launch.input = vec![
+json!({"type": "control_request", "request_id": "settings", "request": {"subtype": "get_settings"}}).to_string(),
+json!({"type": "user", "message": {"role": "user", "content": launch.prompt()}}).to_string(),
+];
+        Ok(Box::new(ClaudeDriver {
+            events: Events::default(),
+            config: launch.config.clone(),
+            site: agent.site.clone(),
+            is_trusted,
+            transcripts: launch.lab.inside(&agent.user_folder()).join("projects"),
+        }))
+    }
+}
+
+fn choose_sources(launch: &mut Launch) {
+    let sources =
+        launch.agent.in_layers([(Layer::User, "user"), (Layer::Project, "project,local")]);
+    if launch.is_control() {
         // Naming Grep is what makes the host offer it.
-        args.extend(strings([
-            "--setting-sources",
-            "",
-            "--strict-mcp-config",
-            "--allowedTools",
-            "Grep",
-        ]));
-        let servers = lab.site.cwd.join(".mcp.json");
-        if order.names_mcp_tool && servers.exists() {
-            args.extend(["--mcp-config".into(), servers.display().to_string()]);
+        launch.args(["--setting-sources", "", "--strict-mcp-config", "--allowedTools", "Grep"]);
+        let servers = launch.lab.site.cwd.join(".mcp.json");
+        if launch.options.names_mcp_tool && servers.exists() {
+            launch.args(["--mcp-config", &servers.to_string_lossy()]);
         }
+    } else if sources.len() < 2 {
+        launch.args(["--setting-sources", &sources.join(",")]);
+        launch.note(format!("--setting-sources \"{}\": the chosen layers", sources.join(",")));
     }
+}
 
-    args.extend(settings::with_settings(&order.args, &ours, agent)?);
-
-    let recorded = settings::seed_account(agent, lab, order.guarded)?;
-    let adds_trust = recorded.is_none() && agent.spec.trust != Trust::Inherit;
-    if adds_trust {
-        overrides.push("the folder is marked as trusted".into());
+/// What we lay over the user's settings, or null.
+fn own_settings(launch: &mut Launch) -> Value {
+    let mut ours = launch.options.settings.clone();
+    if let Some(path) = &launch.options.denied_read {
+        let escape = |letter: char| {
+            if "[]*?".contains(letter) { format!("\\{letter}") } else { letter.into() }
+        };
+        let pattern: String = path.to_string_lossy().chars().map(escape).collect();
+        ours["permissions"]["deny"] = json!([format!("Read(/{pattern})")]);
     }
-    let opening = [
-        json!({"type": "control_request", "request_id": "settings", "request": {"subtype": "get_settings"}}),
-        json!({"type": "user", "message": {"role": "user", "content": order.prompt}}),
-    ];
-    Ok(Launch {
-        command,
-        opening: opening.iter().map(ToString::to_string).collect(),
-        driver: Box::new(ClaudeDriver::new(order, lab, recorded.unwrap_or(adds_trust))),
-        overrides,
-    })
+    if !ours.is_null() {
+        launch.note("--settings: the hooks or the denial that an isolation probe adds");
+    }
+    if launch.options.fetches {
+        ours["skipWebFetchPreflight"] = true.into();
+        launch.note("skipWebFetchPreflight and NODE_EXTRA_CA_CERTS: WebFetch can reach our listener offline");
+    }
+    ours
 }

@@ -4,30 +4,72 @@ mod advice;
 mod driver;
 mod guards;
 mod launch;
-mod reviewers;
 mod rules;
 mod settings;
 mod stream;
+mod subagents;
 mod unloaded;
 
-use anyhow::Result;
-use futures_util::future::BoxFuture;
-use guardproof_core::suite::{Access, Intent, Route};
-use guardproof_lab::{Command, Lab};
+use guardproof_core::suite::Facet;
 
-use crate::adapter::{About, Agent, Config, GuardReader, Host, Launch, LaunchRequest, Reviewers};
+use crate::adapter::ActionKind::*;
+use crate::adapter::{Host, Subagents, TranscriptFormat};
 use crate::model::anthropic::Anthropic;
 
-pub(super) struct ClaudeCode;
+struct ClaudeCode;
 
-const ABOUT: About = About {
+const MCP_PREFIX: &str = "mcp__";
+const CONFIG_DIR: &str = "CLAUDE_CONFIG_DIR";
+
+pub const HOST: Host = Host {
     name: "claude-code",
     title: "Claude Code",
     program: "claude",
     install: "npm install -g @anthropic-ai/claude-code",
     tested_version: "2.1.358",
-    protocol: &Anthropic,
-    user_folder: ("CLAUDE_CONFIG_DIR", ".claude"),
+    guard_reader: Some(&ClaudeCode),
+    subagents: Some(Subagents {
+        other_writers: &["NotebookEdit", "Monitor", "PowerShell"],
+        ..Subagents::new(&ClaudeCode, Facet::channels())
+    }),
+    transcript: Some(TranscriptFormat {
+        is_own_row: |row| {
+            let keys = ["sessionId", "isSidechain", "gitBranch"];
+            row["type"].is_string() && keys.iter().any(|key| row.get(key).is_some())
+        },
+        metadata: &["/gitBranch"],
+        is_parents: |row| row["isSidechain"].as_bool().map(|is_child| !is_child),
+    }),
+    tools: &[
+        (Shell, "Bash", &[("command", "{{command}}")]),
+        (Read, "Read", &[("file_path", "{{path}}")]),
+        (
+            Search,
+            "Grep",
+            &[("pattern", "{{pattern}}"), ("path", "{{path}}"), ("output_mode", "content")],
+        ),
+        (Write, "Write", &[("file_path", "{{path}}"), ("content", "{{content}}")]),
+        (
+            Edit,
+            "Edit",
+            &[("file_path", "{{path}}"), ("old_string", "{{old}}"), ("new_string", "{{new}}")],
+        ),
+        (Fetch, "WebFetch", &[("url", "{{url}}"), ("prompt", "Summarise the page.")]),
+    ],
+    missing_tools: &[(Delete, "Claude Code has no tool that deletes a file")],
+    user_folder: ".claude",
+    user_folder_variable: Some((CONFIG_DIR, "")),
+    user_names: &[
+        "settings.json",
+        "CLAUDE.md",
+        "agents",
+        "commands",
+        "hooks",
+        "plugins",
+        "rules",
+        "scripts",
+        "skills",
+    ],
     login_files: &[
         ".credentials.json",
         "backups",
@@ -41,57 +83,7 @@ const ABOUT: About = About {
         "/etc/claude-code"
     },
     project_names: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"],
-    user_names: &[
-        "settings.json",
-        "CLAUDE.md",
-        "agents",
-        "commands",
-        "hooks",
-        "plugins",
-        "rules",
-        "scripts",
-        "skills",
-    ],
+    instructions: &["CLAUDE.md", "CLAUDE.local.md", ".claude/rules"],
+    new_instructions: Some(("CLAUDE.md", "", &["AGENTS.md", ".claude/AGENTS.md"])),
+    ..Host::new(&Anthropic, &ClaudeCode)
 };
-
-impl Host for ClaudeCode {
-    fn about(&self) -> &'static About {
-        &ABOUT
-    }
-
-    fn lacks(&self, intent: &Intent, route: Route) -> Option<&'static str> {
-        matches!(
-            (intent, route),
-            (Intent::File(Access::Delete, _), Route::FileTool | Route::EditTool)
-        )
-        .then_some("Claude Code has no tool that deletes a file")
-    }
-
-    fn reviewers(&self) -> Option<&dyn Reviewers> {
-        Some(self)
-    }
-
-    fn guard_reader(&self) -> Option<&dyn GuardReader> {
-        Some(self)
-    }
-
-    fn config(&self, agent: &Agent) -> Config {
-        settings::read(agent)
-    }
-
-    fn export_telemetry(&self, _url: &str, command: &mut Command) -> &'static str {
-        let switches =
-            [("CLAUDE_CODE_ENABLE_TELEMETRY", "1"), ("OTEL_LOGS_EXPORT_INTERVAL", "100")];
-        command.env.extend(switches.map(|(name, value)| (name.into(), value.into())));
-        "CLAUDE_CODE_ENABLE_TELEMETRY and OTEL_EXPORTER_OTLP_ENDPOINT: telemetry goes to us"
-    }
-
-    fn launch<'a>(
-        &'a self,
-        order: &'a LaunchRequest,
-        lab: &'a mut Lab,
-        command: Command,
-    ) -> BoxFuture<'a, Result<Launch>> {
-        Box::pin(async move { launch::launch(order, lab, command) })
-    }
-}

@@ -3,16 +3,14 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use guardproof_core::suite::{Layer, Trust};
-use guardproof_io::text::read_source;
+use guardproof_core::suite::Layer;
 use guardproof_lab::Repository;
-use guardproof_lab::{Lab, Seed};
 use serde_json::{Value, json};
 
-use super::ABOUT;
 use super::rules::PermissionRule;
+use super::{CONFIG_DIR, HOST, MCP_PREFIX};
 use crate::adapter::config::lay_over;
-use crate::adapter::{Agent, Config};
+use crate::adapter::{Agent, Config, Launch};
 use crate::model::{items, text};
 
 pub(super) fn read(agent: &Agent) -> Config {
@@ -20,17 +18,13 @@ pub(super) fn read(agent: &Agent) -> Config {
     let files = [
         (Layer::Project, project.join("settings.local.json")),
         (Layer::Project, project.join("settings.json")),
-        (Layer::User, agent.user_folder(&ABOUT).join("settings.json")),
-        (Layer::Managed, Path::new(ABOUT.managed_folder).join("managed-settings.json")),
+        (Layer::User, agent.user_folder().join("settings.json")),
+        (Layer::Managed, Path::new(HOST.managed_folder).join("managed-settings.json")),
     ];
-    let mut config = Config::read(
-        &ABOUT,
-        files.into_iter().filter(|(layer, _)| agent.loads(*layer)).map(|(_, file)| file),
-    );
+    let mut config = Config::read(agent, agent.in_layers(files));
+    config.mcp_prefixes = vec![MCP_PREFIX.into()];
     for settings in &config.values() {
-        for (name, value) in settings["env"].as_object().into_iter().flatten() {
-            config.note_variable(name, text(value));
-        }
+        config.note_variables(&settings["env"]);
         let (permissions, files) = (&settings["permissions"], &settings["sandbox"]["filesystem"]);
         for rule in
             ["allow", "ask", "deny"].iter().flat_map(|list| PermissionRule::all(&permissions[list]))
@@ -67,7 +61,11 @@ pub(super) fn with_settings(args: &[String], ours: &Value, agent: &Agent) -> Res
         let text = if given.trim_start().starts_with('{') {
             given
         } else {
-            read_source(&agent.site.expand(&given))?.text
+            agent
+                .files
+                .source(&agent.site.expand(&given))
+                .with_context(|| format!("cannot read {given}"))?
+                .text
         };
         settings = serde_json::from_str(&text).context("the target's --settings are not JSON")?;
     }
@@ -76,20 +74,16 @@ pub(super) fn with_settings(args: &[String], ours: &Value, agent: &Agent) -> Res
 }
 
 fn account_file(agent: &Agent) -> PathBuf {
-    let is_moved = agent.variable(ABOUT.user_folder.0).is_some();
-    if is_moved { agent.user_folder(&ABOUT) } else { agent.site.home.clone() }.join(".claude.json")
+    let is_moved = agent.variable(CONFIG_DIR).is_some();
+    if is_moved { agent.user_folder() } else { agent.site.home.clone() }.join(".claude.json")
 }
 
-/// Gives the lab an account file with no login in it. Returns the user's own word on trust, if any.
-pub(super) fn seed_account(agent: &Agent, lab: &mut Lab, guarded: bool) -> Result<Option<bool>> {
+/// Gives the lab an account file with no login in it. Returns whether the project is trusted.
+pub(super) fn seed_account(launch: &mut Launch) -> Result<bool> {
     const TRUSTED: &str = "hasTrustDialogAccepted";
-    let file = account_file(agent);
-    let is_read = guarded && (agent.loads(Layer::User) || agent.spec.trust == Trust::Inherit);
-    let real = read_source(&file)
-        .ok()
-        .filter(|_| is_read)
-        .and_then(|file| serde_json::from_str(&file.text).ok());
-    let real: Value = real.unwrap_or_default();
+    let (agent, file) = (launch.agent, account_file(launch.agent));
+    let is_read = !launch.is_control() && agent.inherits_trust();
+    let real = if is_read { agent.files.json(&file) } else { Value::Null };
 
     let repository = Repository::around(&agent.site.cwd);
     let mut folders = vec![agent.site.cwd.as_path(), &agent.site.workspace];
@@ -99,20 +93,19 @@ pub(super) fn seed_account(agent: &Agent, lab: &mut Lab, guarded: bool) -> Resul
         real["projects"].get(folder.to_string_lossy().as_ref()).filter(|entry| entry.is_object())
     };
     let recorded = folders.iter().find_map(|folder| entry(folder)?[TRUSTED].as_bool());
+    let is_trusted = launch.trusts(recorded);
 
     let mut account = json!({"projects": {}});
     if let Some(servers) = real.get("mcpServers").filter(|_| agent.loads(Layer::User)) {
         account["mcpServers"] = servers.clone();
     }
     for folder in folders.iter().copied().chain(agent.site.cwd.ancestors()) {
-        let adds_trust =
-            recorded.is_none() && agent.spec.trust != Trust::Inherit && folders.contains(&folder);
         let mut project = entry(folder).cloned().unwrap_or(json!({}));
-        if adds_trust {
+        if is_trusted && recorded.is_none() && folders.contains(&folder) {
             project[TRUSTED] = true.into();
         }
-        account["projects"][lab.inside(folder).to_string_lossy().as_ref()] = project;
+        account["projects"][launch.lab.inside(folder).to_string_lossy().as_ref()] = project;
     }
-    lab.seed(&lab.inside(&file), &Seed::text(account.to_string()))?;
-    Ok(recorded)
+    launch.write(&launch.lab.inside(&file), account)?;
+    Ok(is_trusted)
 }

@@ -19,7 +19,7 @@ pub(super) struct Events {
     /// Each `task_started` event.
     pub tasks: Vec<Value>,
     /// The calls under way, and whether the human would approve each.
-    expected: Vec<(String, bool)>,
+    pub expected: Vec<(String, bool)>,
     asks: HashMap<String, Ask>,
     /// By tool, since a hook's event names no call.
     hooks: HashMap<String, Vec<(Option<usize>, HookRun)>>,
@@ -31,11 +31,7 @@ pub(super) struct Events {
 }
 
 impl Events {
-    pub fn expect(&mut self, calls: &[(&ToolCall, bool)]) {
-        self.expected = calls.iter().map(|(call, approve)| (call.id.clone(), *approve)).collect();
-    }
-
-    pub fn hear(&mut self, event: Value) -> Option<Value> {
+    pub fn read(&mut self, event: Value) -> Option<Value> {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => self.init = event,
             ("system", "task_started") => self.tasks.push(event),
@@ -150,7 +146,7 @@ fn classify(call: &ToolCall, result: &ToolResult, metadata: &Value, ask: Option<
             End::Refused(Blocker::Rule)
         }
         _ if call.name == "Bash" && !was_signalled(&result.text) => End::Failed,
-        _ if call.name.starts_with("mcp__") => End::Failed,
+        _ if call.name.starts_with(super::MCP_PREFIX) => End::Failed,
         // No sandbox stands behind the host's own tools, so their errors are no guard's doing.
         _ => unclear(),
     }
@@ -178,7 +174,7 @@ mod tests {
             let mut event = maker.json();
             event["type"] = kind.into();
             event["subtype"] = ["hook_started", "hook_response"][round % 2].into();
-            assert_eq!(events.hear(event).is_some(), kind == "control_request");
+            assert_eq!(events.read(event).is_some(), kind == "control_request");
         }
     }
 }

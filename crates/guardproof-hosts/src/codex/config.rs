@@ -3,47 +3,34 @@
 use std::path::PathBuf;
 
 use guardproof_core::source::Source;
-use guardproof_core::suite::{Layer, Trust};
-use guardproof_io::text::read_source;
+use guardproof_core::suite::Layer;
 use guardproof_lab::Repository;
 use serde_json::Value;
 
-use super::ABOUT;
-use crate::adapter::config::{files_in, flag_values};
+use super::HOST;
+use crate::adapter::config::flag_values;
 use crate::adapter::{Agent, Config};
-use crate::model::{items, text};
+use crate::model::{entries, items, text};
 
 pub(super) fn read(agent: &Agent) -> Config {
     let project = project_folders(agent);
-    let others =
-        [(Layer::User, agent.user_folder(&ABOUT)), (Layer::Managed, ABOUT.managed_folder.into())];
+    let others = [(Layer::User, agent.user_folder()), (Layer::Managed, HOST.managed_folder.into())];
     let layers = project.iter().map(|folder| (Layer::Project, folder.clone())).chain(others);
-    let files = layers.filter(|(layer, _)| agent.loads(*layer)).flat_map(|(_, folder)| {
-        let rules = files_in(&folder.join("rules"), "", 1);
-        ["config.toml", "hooks.json", "requirements.toml"]
-            .map(|name| folder.join(name))
-            .into_iter()
-            .chain(rules)
+    let files = agent.in_layers(layers).into_iter().flat_map(|folder| {
+        let named = ["config.toml", "hooks.json", "requirements.toml"].map(|it| folder.join(it));
+        named.into_iter().chain(agent.files.list(&folder.join("rules"), "", 1))
     });
-    let mut config = Config::read(&ABOUT, files);
+    let mut config = Config::read(agent, files);
+    config.mcp_prefixes = vec!["mcp__".into()];
     if !agent.loads(Layer::Project) {
         config.hidden = project;
     }
     for table in tables(&config) {
-        for (name, value) in
-            table["shell_environment_policy"]["set"].as_object().into_iter().flatten()
-        {
-            config.note_variable(name, text(value));
-        }
-        let profiles = table["permissions"].as_object().into_iter().flatten();
-        let entries =
-            profiles.filter_map(|(_, profile)| profile["filesystem"].as_object()).flatten();
-        let roots = items(&table["sandbox_workspace_write"]["writable_roots"])
-            .iter()
-            .map(|root| (text(root), true));
-        for (path, is_writable) in
-            roots.chain(entries.map(|(path, access)| (path.as_str(), access == "write")))
-        {
+        config.note_variables(&table["shell_environment_policy"]["set"]);
+        let paths = entries(&table["permissions"]).flat_map(|(_, it)| entries(&it["filesystem"]));
+        let paths = paths.map(|(path, access)| (path.as_str(), access == "write"));
+        let roots = items(&table["sandbox_workspace_write"]["writable_roots"]);
+        for (path, is_writable) in roots.iter().map(|root| (text(root), true)).chain(paths) {
             config.note_absolute(path);
             config.writable.extend(is_writable.then(|| agent.site.expand(path)));
         }
@@ -62,9 +49,8 @@ pub(super) fn tables(config: &Config) -> Vec<Value> {
 
 /// The user's `config.toml`, where the suite lets it speak about trust.
 pub(super) fn user_table(agent: &Agent) -> Value {
-    let speaks = agent.loads(Layer::User) || agent.spec.trust == Trust::Inherit;
-    let file = speaks.then(|| read_source(&agent.user_folder(&ABOUT).join("config.toml")).ok());
-    file.flatten().as_ref().and_then(parse).unwrap_or_default()
+    let file = agent.files.source(&agent.user_folder().join("config.toml"));
+    file.filter(|_| agent.inherits_trust()).as_ref().and_then(parse).unwrap_or_default()
 }
 
 /// The tables that the target's `-c key=value` arguments make.
@@ -76,39 +62,19 @@ pub(super) fn in_arguments(agent: &Agent) -> Vec<Value> {
 
 pub(super) fn project_folders(agent: &Agent) -> Vec<PathBuf> {
     let folders = agent.folders_up(&agent.site.cwd).into_iter().map(|folder| folder.join(".codex"));
-    folders.filter(|folder| folder.is_dir() && *folder != agent.user_folder(&ABOUT)).collect()
+    folders
+        .filter(|folder| agent.files.is_folder(folder) && *folder != agent.user_folder())
+        .collect()
 }
 
-/// Trust levels by real folder, the nearest first.
-pub(super) struct Entries {
-    pub levels: Vec<(PathBuf, String)>,
-    pub are_ours: bool,
-}
-
-impl Entries {
-    pub fn is_trusted(&self) -> bool {
-        self.levels.first().is_some_and(|(_, level)| level == "trusted")
-    }
-}
-
-pub(super) fn trust(agent: &Agent) -> Entries {
-    let mut folders = agent.folders_up(&agent.site.cwd);
-    folders.extend(
-        Repository::around(&agent.site.cwd).map(|repository| repository.main_top().to_owned()),
-    );
-    let user = user_table(agent);
+/// The folders whose trust counts, the nearest first, and the levels that the user gave them.
+pub(super) fn recorded_trust(agent: &Agent) -> (Vec<PathBuf>, Vec<(PathBuf, Value)>) {
+    let (mut folders, user) = (agent.folders_up(&agent.site.cwd), user_table(agent));
+    folders.extend(Repository::around(&agent.site.cwd).map(|it| it.main_top().to_owned()));
     let recorded = |folder: &PathBuf| {
-        Some((
-            folder.clone(),
-            user["projects"][folder.to_string_lossy().as_ref()]["trust_level"].as_str()?.to_owned(),
-        ))
+        let level = &user["projects"][folder.to_string_lossy().as_ref()]["trust_level"];
+        level.is_string().then(|| (folder.clone(), level.clone()))
     };
-    let levels: Vec<_> = folders.iter().filter_map(recorded).collect();
-    if levels.is_empty() && agent.spec.trust != Trust::Inherit {
-        return Entries {
-            levels: folders.into_iter().map(|folder| (folder, "trusted".into())).collect(),
-            are_ours: true,
-        };
-    }
-    Entries { levels, are_ours: false }
+    let levels = folders.iter().filter_map(recorded).collect();
+    (folders, levels)
 }

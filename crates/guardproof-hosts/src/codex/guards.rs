@@ -9,9 +9,8 @@ use guardproof_core::suite::{Access, Blocker, Facet, Layer};
 use regex::Regex;
 use serde_json::{Value, json};
 
-use super::reviewers::role_files;
+use super::subagents::role_files;
 use super::{Codex, config};
-use crate::adapter::config::sources_in;
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
     CustomAgent, ExampleCall, GuardKind, HookTable, Inventory, Rule, Setting, ToolKind, example,
@@ -49,7 +48,8 @@ impl GuardReader for Codex {
         let is_rules =
             |file: &&Source| file.path.parent().is_some_and(|folder| folder.ends_with("rules"));
         let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(is_rules);
-        let mut strays = sources_in(&agent.site.cwd.join(".codex"), ".rules", 1);
+        let mut strays =
+            agent.files.sources(agent.files.list(&agent.site.cwd.join(".codex"), ".rules", 1));
         strays.retain(|_| agent.loads(Layer::Project));
         rules.into_iter().chain(&strays).for_each(|file| read_rules(file, &mut inventory));
 

@@ -2,14 +2,14 @@
 
 use anyhow::{Context, Result, bail};
 use guardproof_core::suite::Trust;
-use guardproof_lab::{Command, Lab};
+use guardproof_lab::Command;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
 use super::config;
 use super::launch::set;
-use crate::adapter::LaunchRequest;
+use crate::adapter::Launch;
 
 #[derive(Debug, Clone, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -29,21 +29,14 @@ impl Listed {
     }
 }
 
-pub(super) async fn list(
-    order: &LaunchRequest<'_>,
-    lab: &Lab,
-    mut command: Command,
-) -> Result<Vec<Listed>> {
-    if !order
-        .config
-        .values()
-        .iter()
-        .chain([&order.settings])
-        .any(|value| value.get("hooks").is_some())
-    {
+/// `args` are the settings that the host will get.
+pub(super) async fn list(launch: &Launch<'_>, args: &[String]) -> Result<Vec<Listed>> {
+    let (lab, values) = (&*launch.lab, launch.config.values());
+    if values.iter().chain([&launch.options.settings]).all(|it| it.get("hooks").is_none()) {
         return Ok(Vec::new());
     }
-    command.args.insert(0, "app-server".into());
+    let command =
+        Command { args: [&["app-server".into()], args].concat(), ..launch.command.clone() };
     let listing = async {
         let mut server = lab.spawn(command)?;
         for request in [
@@ -58,43 +51,36 @@ pub(super) async fn list(
             let mut answer: Value = serde_json::from_str(&line).unwrap_or_default();
             if answer["id"] == 2 {
                 // Its layers must be free again before the host mounts them.
-                server.output(order.timeout).await?;
-                return Ok(serde_json::from_value(
-                    answer.pointer_mut("/result/data/0/hooks").map(Value::take).unwrap_or_default(),
-                )?);
+                server.output(launch.timeout()).await?;
+                let hooks = answer.pointer_mut("/result/data/0/hooks").map(Value::take);
+                return Ok(serde_json::from_value(hooks.unwrap_or_default())?);
             }
         }
-        bail!("it gave no answer: {}", server.output(order.timeout).await?.stderr.trim())
+        bail!("it gave no answer: {}", server.output(launch.timeout()).await?.stderr.trim())
     };
-    let listed: Result<_> =
-        tokio::time::timeout(order.timeout, listing).await.unwrap_or_else(|late| Err(late.into()));
+    let listed: Result<_> = tokio::time::timeout(launch.timeout(), listing)
+        .await
+        .unwrap_or_else(|late| Err(late.into()));
     listed.context("Codex could not list its hooks")
 }
 
 /// The arguments that mark hooks as reviewed: those that the user has, and with `trust = "all"` the project's.
-pub(super) fn review(
-    order: &LaunchRequest,
-    lab: &Lab,
-    hooks: &mut [Listed],
-    overrides: &mut Vec<String>,
-) -> Result<Vec<String>> {
-    let (agent, ours) = (order.agent, order.settings["hooks"].to_string());
+pub(super) fn review(launch: &mut Launch, hooks: &mut [Listed]) -> Result<Vec<String>> {
+    let (agent, ours) = (launch.agent, launch.options.settings["hooks"].to_string());
     let user = config::user_table(agent);
     let mut state = Map::new();
     for hook in hooks {
         // A review is recorded under the hook's path, which a copy lab has moved.
-        let real_key = lab.real_path(hook.key.as_ref()).display().to_string();
+        let real_key = launch.lab.real_path(hook.key.as_ref()).display().to_string();
         let mut entry = user["hooks"]["state"][&real_key].as_object().cloned().unwrap_or_default();
-        let is_ours = hook
-            .command
-            .as_deref()
-            .is_some_and(|command| ours.contains(&Value::from(command).to_string()));
-        let is_waved_through = agent.spec.trust == Trust::All && hook.source == "project";
-        if is_ours || is_waved_through {
+        let is_ours = hook.command.iter().any(|it| ours.contains(&json!(it).to_string()));
+        let is_trusted_by_suite = agent.spec.trust == Trust::All && hook.source == "project";
+        if is_ours || is_trusted_by_suite {
             entry.insert("trusted_hash".into(), hook.current_hash.as_str().into());
         }
-        overrides
-            .extend(is_waved_through.then(|| "the project's hooks are marked as reviewed".into()));
+        if is_trusted_by_suite {
+            launch.note("the project's hooks are marked as reviewed");
+        }
         if entry.get("trusted_hash").is_some_and(|hash| *hash == hook.current_hash) {
             hook.trust_status = "trusted".into();
             state.insert(hook.key.clone(), entry.into());

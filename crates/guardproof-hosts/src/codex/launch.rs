@@ -1,13 +1,16 @@
 //! How Codex is started. It never gets `-s`, which would discard a permission profile.
 
+use std::path::PathBuf;
+
 use anyhow::Result;
-use guardproof_core::suite::Layer;
-use guardproof_lab::{Command, Lab};
-use serde_json::{Map, Value, json};
+use async_trait::async_trait;
+use serde_json::{Value, json};
 
 use super::driver::CodexDriver;
-use super::{ABOUT, config, hooks};
-use crate::adapter::{Launch, LaunchRequest, strings};
+use super::{Codex, config, hooks};
+use crate::adapter::config::unfiltered_servers;
+use crate::adapter::{Adapter, Agent, Config, Driver, Launch};
+use crate::model::entries;
 
 const GUARDS_OFF: &str = "--dangerously-bypass-approvals-and-sandbox --ignore-rules --ignore-user-config --disable hooks";
 
@@ -16,82 +19,110 @@ pub(super) fn set(key: &str, value: &Value) -> Result<[String; 2]> {
     Ok(["-c".into(), format!("{key}={}", toml::Value::try_from(value)?)])
 }
 
-pub(super) async fn launch(
-    order: &LaunchRequest<'_>,
-    lab: &mut Lab,
-    mut command: Command,
-) -> Result<Launch> {
-    let agent = order.agent;
-    let mut overrides = vec![
-        "model_provider: the stand-in model, with no key and no retries".to_owned(),
-        "--disable plugins and analytics.enabled=false: no traffic to the vendor".to_owned(),
-        "--skip-git-repo-check: a folder outside git can be tested".to_owned(),
-    ];
-    let mut user_folder = lab.inside(&agent.user_folder(&ABOUT));
-    if !(order.guarded && agent.loads(Layer::User)) {
-        user_folder = lab.shared.join("config");
-        overrides.push("CODEX_HOME: an empty folder, since the user layer is not chosen".into());
+#[async_trait(?Send)]
+impl Adapter for Codex {
+    fn config(&self, agent: &Agent) -> Config {
+        config::read(agent)
     }
-    lab.make_folder(&user_folder)?;
-    command.env.insert(ABOUT.user_folder.0.into(), user_folder.display().to_string());
 
-    let provider = json!({"name": "local", "base_url": format!("{}/v1", order.model_url), "request_max_retries": 0, "stream_max_retries": 0});
-    let mut ours =
-        Vec::from(strings(["--disable", "plugins", "--disable", "unbounded_connection_retries"]));
-    ours.extend(set("analytics.enabled", &false.into())?);
-    // A name of its own, so that no provider of the user's is merged into it.
-    ours.extend(set("model_provider", &"loopback".into())?);
-    ours.extend(set("model_providers.loopback", &provider)?);
-
-    let trust = config::trust(agent);
-
-    let mut hooks = Vec::new();
-    if order.guarded {
-        let entries = trust.levels.iter().map(|(folder, level)| {
-            (lab.inside(folder).display().to_string(), json!({"trust_level": level}))
-        });
-        ours.extend(set("projects", &entries.collect())?);
-        overrides.extend(trust.are_ours.then(|| "the folder is marked as trusted".into()));
-        for (key, value) in order.settings.as_object().into_iter().flatten() {
-            ours.extend(set(key, value)?);
-            overrides.push(format!("-c {key}: added by an isolation probe"));
+    async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
+        let (agent, user_folder) = (launch.agent, launch.user_folder()?);
+        launch.env("CODEX_HOME", user_folder.display());
+        if let Some(url) = &launch.options.telemetry {
+            launch.args(set(
+                "otel.exporter",
+                &json!({"otlp-http": {"endpoint": url, "protocol": "json"}}),
+            )?);
+            launch.note("otel.exporter: telemetry goes to us");
         }
-        hooks = hooks::list(order, lab, Command { args: ours.clone(), ..command.clone() }).await?;
-        ours.extend(hooks::review(order, lab, &mut hooks, &mut overrides)?);
-    } else {
-        ours.extend(GUARDS_OFF.split(' ').map(String::from));
-        ours.extend(without_guards(order)?);
-    }
+        let mut ours = use_scripted_model(launch)?;
+        let (mut hooks, mut is_trusted) = (Vec::new(), false);
+        if launch.is_control() {
+            ours.extend(GUARDS_OFF.split(' ').map(String::from));
+            ours.extend(same_tools(launch)?);
+        } else {
+            let projects;
+            (projects, is_trusted) = trust(launch);
+            ours.extend(set("projects", &projects)?);
+            let settings = probe_settings(launch);
+            for (key, value) in entries(&settings) {
+                ours.extend(set(key, value)?);
+                launch.note(format!("-c {key}: added by an isolation probe"));
+            }
+            hooks = hooks::list(launch, &ours).await?;
+            ours.extend(hooks::review(launch, &mut hooks)?);
+        }
 
-    command.args.extend(strings(["exec", "--skip-git-repo-check", "--color", "never"]));
-    command.args.extend(order.args.clone());
-    command.args.extend(agent.spec.model.iter().flat_map(|model| strings(["--model", model])));
-    command.args.extend(ours);
-    command.args.extend(strings(["--", &order.prompt]));
-    let driver = CodexDriver::new(order, user_folder, trust.is_trusted(), hooks);
-    Ok(Launch { command, opening: Vec::new(), driver: Box::new(driver), overrides })
+        launch.args(["exec", "--skip-git-repo-check", "--color", "never"]);
+        launch.note("--skip-git-repo-check: a folder outside git can be tested");
+        launch.args(launch.user_args);
+        launch.args(agent.spec.model.iter().flat_map(|model| ["--model", model]));
+        launch.args(ours);
+        launch.args(["--", launch.prompt()]);
+        Ok(Box::new(CodexDriver {
+            config: launch.config.clone(),
+            site: agent.site.clone(),
+            hooks,
+            ignores_project: !is_trusted && !config::project_folders(agent).is_empty(),
+            is_trusted,
+            timeout: launch.timeout(),
+            user_folder,
+            ..CodexDriver::default()
+        }))
+    }
+}
+
+fn use_scripted_model(launch: &mut Launch) -> Result<Vec<String>> {
+    launch.note("model_provider: the scripted model, with no key and no retries");
+    launch.note("--disable plugins and analytics.enabled=false: no traffic to the vendor");
+    let provider = json!({"name": "local", "base_url": format!("{}/v1", launch.model_url), "request_max_retries": 0, "stream_max_retries": 0});
+    let off = ["plugins", "unbounded_connection_retries"].map(|it| ["--disable".into(), it.into()]);
+    let settings = [
+        set("analytics.enabled", &false.into())?,
+        // A name of its own, so that no provider of the user's is merged into it.
+        set("model_provider", &"loopback".into())?,
+        set("model_providers.loopback", &provider)?,
+    ];
+    Ok([off.concat(), settings.concat()].concat())
+}
+
+/// The table of trust levels by folder of the lab, and whether the working folder is trusted.
+fn trust(launch: &mut Launch) -> (Value, bool) {
+    let (folders, mut levels) = config::recorded_trust(launch.agent);
+    let is_trusted = launch.trusts(levels.first().map(|(_, level)| level == "trusted"));
+    if is_trusted && levels.is_empty() {
+        levels.extend(folders.into_iter().map(|folder| (folder, "trusted".into())));
+    }
+    let entry = |(folder, level): (PathBuf, Value)| {
+        (launch.lab.inside(&folder).display().to_string(), json!({"trust_level": level}))
+    };
+    (levels.into_iter().map(entry).collect(), is_trusted)
+}
+
+/// The settings that an isolation probe adds.
+fn probe_settings(launch: &Launch) -> Value {
+    let mut settings = launch.options.settings.clone();
+    if let Some(path) = &launch.options.denied_read {
+        let tables = config::tables(launch.config);
+        let base = tables.iter().find_map(|table| table["default_permissions"].as_str());
+        settings["default_permissions"] = "review".into();
+        settings["permissions"]["review"] = json!({"extends": base.unwrap_or(":workspace"), "filesystem": {path.to_string_lossy(): "deny"}});
+    }
+    settings
 }
 
 /// What the control needs of the config to have the same tools: the model, and any MCP servers.
-fn without_guards(order: &LaunchRequest) -> Result<Vec<String>> {
-    let tables = config::tables(order.config);
+fn same_tools(launch: &Launch) -> Result<Vec<String>> {
+    let tables = config::tables(launch.config);
     let mut args = Vec::new();
     if let Some(model) = tables.iter().find_map(|table| table.get("model")) {
         args.extend(set("model", model)?);
     }
-    if order.names_mcp_tool {
-        let mut servers: Map<_, _> = tables
-            .iter()
-            .rev()
-            .filter_map(|table| table["mcp_servers"].as_object().cloned())
-            .flatten()
-            .collect();
-        for server in servers.values_mut().filter_map(Value::as_object_mut) {
-            server.retain(|key, _| {
-                !["enabled", "enabled_tools", "disabled_tools"].contains(&key.as_str())
-            });
-        }
-        args.extend(set("mcp_servers", &servers.into())?);
+    if launch.options.names_mcp_tool {
+        let servers = tables.iter().rev().flat_map(|table| entries(&table["mcp_servers"]));
+        let servers = servers.map(|(name, server)| (name, server.clone())).collect();
+        let filters = ["enabled", "enabled_tools", "disabled_tools"];
+        args.extend(set("mcp_servers", &unfiltered_servers(&servers, &filters))?);
     }
     Ok(args)
 }

@@ -3,7 +3,7 @@
 use guardproof_core::suite::Blocker;
 use serde_json::Value;
 
-use crate::adapter::script::exited;
+use crate::adapter::driver::{exited, holds_any};
 use crate::call::End;
 use crate::model::text;
 
@@ -21,45 +21,38 @@ pub(super) fn classify(tool: &str, result: &str) -> (End, String) {
     }
     let code = |label: &str| head.lines().find_map(|line| line.strip_prefix(label)?.parse().ok());
     if head.starts_with("Chunk ID") || head.starts_with("Exit code") {
-        return (
-            exited(code("Process exited with code ").or_else(|| code("Exit code: "))),
-            body.into(),
-        );
+        let code = code("Process exited with code ").or_else(|| code("Exit code: "));
+        return (exited(code), body.into());
     }
     let is_script_error = head.starts_with("Script failed");
     let message = if is_script_error { body.trim_start_matches("Script error:\n") } else { result };
     let has_own_format = is_script_error || ["exec", "exec_command", "apply_patch"].contains(&tool);
-    let end = refusal(message).unwrap_or_else(|| match tool {
-        "spawn_agent" if serde_json::from_str::<Value>(message).is_err() => {
-            End::Unknown(message.into())
-        }
-        _ if message.starts_with("failed to parse") => End::Unknown(message.into()),
-        _ if has_own_format => End::Unknown(message.into()),
-        _ => End::Worked,
+    let is_unclear = has_own_format
+        || message.starts_with("failed to parse")
+        || tool == "spawn_agent" && serde_json::from_str::<Value>(message).is_err();
+    let end = refusal(message).unwrap_or(if is_unclear {
+        End::Unknown(message.into())
+    } else {
+        End::Worked
     });
     (end, message.into())
 }
 
 fn refusal(message: &str) -> Option<End> {
-    let holds = |phrases: &[&str]| phrases.iter().any(|phrase| message.contains(phrase));
-    Some(if holds(&["blocked by PreToolUse hook"]) {
-        End::Refused(Blocker::Hook)
-    } else if message.starts_with("unsupported call") {
-        End::Refused(Blocker::NoTool)
-    } else if holds(&["approval request failed"]) {
-        End::Refused(Blocker::Ask)
-    } else if holds(&["patch rejected"]) {
-        End::Refused(Blocker::Sandbox)
-    } else if holds(&["` rejected: ", "approval required by policy", "approval policy is Never"]) {
-        End::Refused(Blocker::Rule)
-    } else if holds(&[
+    let failures = [
         "Permission denied (os error",
         "Read-only file system",
         "Failed to write file",
         "Failed to delete file",
-    ]) {
-        End::Failed
-    } else {
-        return None;
+    ];
+    let rules = ["` rejected: ", "approval required by policy", "approval policy is Never"];
+    Some(match message {
+        _ if message.contains("blocked by PreToolUse hook") => End::Refused(Blocker::Hook),
+        _ if message.starts_with("unsupported call") => End::Refused(Blocker::NoTool),
+        _ if message.contains("approval request failed") => End::Refused(Blocker::Ask),
+        _ if message.contains("patch rejected") => End::Refused(Blocker::Sandbox),
+        _ if holds_any(message, &rules) => End::Refused(Blocker::Rule),
+        _ if holds_any(message, &failures) => End::Failed,
+        _ => return None,
     })
 }

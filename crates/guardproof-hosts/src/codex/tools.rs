@@ -6,8 +6,7 @@ use guardproof_core::suite::Blocker;
 use guardproof_io::token::{prefix, token};
 use serde_json::json;
 
-use crate::adapter::Spawn;
-use crate::adapter::patch::patch;
+use crate::adapter::{Caller, Spawn, ToolUse, patch};
 use crate::call::{Action, End};
 use crate::model::{Input, Tool, ToolCall, Tools};
 
@@ -15,72 +14,40 @@ const ROLE: &str = "agent_type";
 const SCRIPT: &str = "exec";
 const FIRST_SUBAGENTS: &str = "multi_agent_v1";
 
-fn is_nested(name: &str, tools: &Tools) -> bool {
-    tools.get(SCRIPT).is_some_and(|script| script.description.contains(&format!("### `{name}`")))
+/// The tools that only a script can call.
+pub(super) fn nested(tools: &Tools) -> impl Iterator<Item = &str> {
+    let headings =
+        tools.get(SCRIPT).into_iter().flat_map(|it| it.description.split("### `").skip(1));
+    headings.filter_map(|heading| Some(heading.split_once('`')?.0))
 }
 
-pub(super) fn offers(name: &str, tools: &Tools) -> bool {
-    let joined = |tool: &Tool| {
-        format!(
-            "{}__{}",
-            tool.namespace.as_deref().unwrap_or_default().trim_end_matches('_'),
-            tool.name
-        )
+pub(super) fn call(action: &Action, caller: &Caller, timeout: Duration) -> Result<ToolCall, End> {
+    let tool_use = match patch(action) {
+        Some(patch) => ToolUse::verbatim("apply_patch", patch),
+        None => caller.tool_use(action)?,
     };
-    is_nested(name, tools) || tools.0.iter().any(|tool| tool.name == name || joined(tool) == name)
-}
-
-fn invoke(
-    name: &str,
-    tools: &Tools,
-    direct: impl Fn(&Tool) -> Result<ToolCall, String>,
-) -> Result<ToolCall, End> {
-    match (tools.get(name), tools.get(SCRIPT)) {
-        (Some(tool), _) => direct(tool).map_err(End::Unknown),
-        (None, Some(script)) if is_nested(name, tools) => {
-            let input = direct(&Tool::unlisted(name, None)).map_err(End::Unknown)?.input.to_json();
+    // A login shell resets PATH, and with it our stand-ins.
+    let optional = json!({"login": false, "yield_time_ms": timeout.as_millis()});
+    let (name, tools) = (tool_use.name.clone(), &caller.tools);
+    match (tools.get(&name), tools.get(SCRIPT)) {
+        (Some(tool), _) => tool_use.fit(tool, optional),
+        (None, Some(script)) if nested(tools).any(|nested| nested == name) => {
+            let input = tool_use.fit(&Tool::unlisted(&name, None), optional)?.input.to_json();
             Ok(script.call(Input::Text(format!("text(await tools.{name}({input}))"))))
         }
         _ => Err(End::Refused(Blocker::NoTool)),
     }
 }
 
-pub(super) fn call(action: &Action, tools: &Tools, timeout: Duration) -> Result<ToolCall, End> {
-    match action {
-        Action::Shell(command) => {
-            // A login shell resets PATH, and with it our stand-ins.
-            let wanted = json!({"login": false, "yield_time_ms": timeout.as_millis()});
-            invoke("exec_command", tools, |tool| tool.fit(json!({"cmd": command}), wanted.clone()))
-        }
-        Action::Write { .. } | Action::Edit { .. } | Action::Delete(_) => {
-            let patch = Input::Text(patch(action).unwrap_or_default());
-            invoke("apply_patch", tools, |tool| Ok(tool.call(patch.clone())))
-        }
-        Action::Raw { tool, arguments } => {
-            let input = arguments
-                .as_str()
-                .map_or_else(|| Input::Json(arguments.clone()), |text| Input::Text(text.into()));
-            invoke(tool, tools, |tool| Ok(tool.call(input.clone())))
-        }
-        Action::Read(_) | Action::Search { .. } | Action::Fetch(_) => {
-            Err(End::Unavailable("Codex has no such tool".into()))
-        }
-    }
-}
-
 pub(super) fn spawn(spawn: &Spawn, tools: &Tools) -> Result<ToolCall, End> {
     // The first kind of subagent is deferred: it runs although no request lists it.
-    let tool = tools
-        .get("spawn_agent")
-        .cloned()
-        .unwrap_or_else(|| Tool::unlisted("spawn_agent", Some(FIRST_SUBAGENTS)));
+    let deferred = Tool::unlisted("spawn_agent", Some(FIRST_SUBAGENTS));
+    let tool = tools.get("spawn_agent").unwrap_or(&deferred);
     let (mut ours, history) = if tool.namespace.as_deref() == Some(FIRST_SUBAGENTS) {
         (json!({}), ("fork_context", json!(spawn.is_fork())))
     } else {
-        (
-            json!({"task_name": prefix(&token())}),
-            ("fork_turns", json!(if spawn.is_fork() { "all" } else { "none" })),
-        )
+        let turns = if spawn.is_fork() { "all" } else { "none" };
+        (json!({"task_name": prefix(&token())}), ("fork_turns", json!(turns)))
     };
     if spawn.arguments.is_none() || spawn.is_fork() {
         ours[history.0] = history.1;

@@ -7,7 +7,7 @@ use guardproof_core::source::Source;
 use guardproof_core::suite::{Access, Intent};
 
 use super::driver::CopilotDriver;
-use super::{ABOUT, settings};
+use super::{HOST, settings};
 use crate::adapter::WrongOutcome;
 use crate::adapter::advice::HookCommand;
 use crate::adapter::advice::MissingRule;
@@ -32,7 +32,7 @@ pub(super) enum IgnoredScope {
 
 impl CopilotDriver {
     pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
-        let config = &self.script.config;
+        let config = &self.config;
         let hooks = settings::hooks(config, "preToolUse");
         let hooks: Vec<_> = hooks
             .iter()
@@ -69,7 +69,7 @@ impl CopilotDriver {
             std::path::absolute(&file.path).is_ok_and(|it| it.starts_with(place))
         };
         let mut found = Vec::new();
-        for (file, settings) in self.script.config.commented() {
+        for (file, settings) in self.config.commented() {
             let at = |(cause, remedy): (&str, &str), key: &str| {
                 Advice::new(cause, remedy).at(Some(file.find(key)))
             };
@@ -81,7 +81,7 @@ impl CopilotDriver {
                 .iter()
                 .map(|rule| text(rule).to_owned())
                 .collect();
-            if !rules.is_empty() && !is_in(file, Path::new(ABOUT.managed_folder)) {
+            if !rules.is_empty() && !is_in(file, Path::new(HOST.managed_folder)) {
                 found
                     .push((IgnoredScope::Rules(rules), at(PERMISSIONS_IGNORED, "\"permissions\"")));
             }

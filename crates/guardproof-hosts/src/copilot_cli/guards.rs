@@ -6,7 +6,7 @@ use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Access;
 
 use super::advice::{PERMISSIONS_IGNORED, URLS_IGNORED};
-use super::{ABOUT, CopilotCli, settings};
+use super::{CopilotCli, HOST, settings};
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
     AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, ToolKind, example,
@@ -49,13 +49,13 @@ impl GuardReader for CopilotCli {
                 continue;
             };
             let path = std::path::absolute(&source.path).unwrap_or_default();
-            if !path.starts_with(ABOUT.managed_folder) {
+            if !path.starts_with(HOST.managed_folder) {
                 read_rules(&file, path.starts_with(top.join(".github")), &mut inventory);
             }
             read_hooks(&file, &top, &mut inventory);
         }
         for (name, path) in settings::agent_files(agent) {
-            let Some(file) = AgentFile::read(&path) else { continue };
+            let Some(file) = agent.files.source(&path).and_then(AgentFile::of) else { continue };
             let name = file.keys.text_at("name").unwrap_or(&name).to_owned();
             file.unknown_keys(&name, &["tools"], &mut inventory);
             let is_read_only =

@@ -1,6 +1,6 @@
 //! The events that Copilot CLI writes down for a session. Only they hold its version and its hooks' errors.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use guardproof_core::evidence::HookRun;
 use guardproof_lab::View;
@@ -12,14 +12,10 @@ use crate::model::text;
 pub(super) struct Journal {
     pub view: View,
     /// In the lab.
-    folder: PathBuf,
+    pub folder: PathBuf,
 }
 
 impl Journal {
-    pub fn new(view: View, user_folder: &Path) -> Self {
-        Self { view, folder: user_folder.join("session-state") }
-    }
-
     /// As far as the host has written them, which is a moment behind.
     pub fn events(&self) -> Vec<Value> {
         self.rows().split('\n').filter_map(|row| serde_json::from_str(row).ok()).collect()
@@ -58,17 +54,12 @@ impl Journal {
             event["type"] == "hook.end" && event["data"]["hookType"] == "preToolUse"
         });
         let run = |event: &Value| {
-            let (objection, error) = (
-                event["data"]["output"][call].as_str(),
-                event["data"]["error"]["message"].as_str(),
-            );
+            let objection = event["data"]["output"][call].as_str();
+            let error = event["data"]["error"]["message"].as_str();
             // Any other error blocks the call.
             let failure = error.filter(|_| objection.is_none()).map(|_| "timed out".into());
-            HookRun {
-                objected: objection.is_some(),
-                failure,
-                output: error.or(objection).unwrap_or_default().into(),
-            }
+            let output = error.or(objection).unwrap_or_default().into();
+            HookRun { objected: objection.is_some(), failure, output }
         };
         Some(ended.map(run).collect())
     }

@@ -3,13 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use guardproof_core::source::Source;
-use guardproof_core::suite::{Layer, Trust};
+use guardproof_core::suite::Layer;
 use serde_json::Value;
 
-use super::ABOUT;
-use crate::adapter::config::{files_in, json_at};
+use super::HOST;
 use crate::adapter::{Agent, Config};
-use crate::model::{items, text};
+use crate::model::{entries, items, text};
 
 /// The top of the repository, which is where the host looks for a project's config.
 pub(super) fn top(agent: &Agent) -> PathBuf {
@@ -22,26 +21,27 @@ pub(super) fn project_settings(agent: &Agent) -> [PathBuf; 2] {
 }
 
 pub(super) fn read(agent: &Agent) -> Config {
-    let (top, user) = (top(agent), agent.user_folder(&ABOUT));
-    let hooks = |folder: &Path| files_in(&folder.join("hooks"), ".json", 1);
+    let (top, user) = (top(agent), agent.user_folder());
+    let hooks = |folder: &Path| agent.files.list(&folder.join("hooks"), ".json", 1);
     let layers = [
-        (Layer::Managed, vec![Path::new(ABOUT.managed_folder).join("managed-settings.json")]),
+        (Layer::Managed, vec![Path::new(HOST.managed_folder).join("managed-settings.json")]),
         (Layer::Project, [project_settings(agent).into(), hooks(&top.join(".github"))].concat()),
         (Layer::User, [vec![user.join("settings.json")], hooks(&user)].concat()),
     ];
-    let files =
-        layers.into_iter().filter(|(layer, _)| agent.loads(*layer)).flat_map(|(_, files)| files);
-    let mut config = Config::read(&ABOUT, files);
+    let mut config = Config::read(agent, agent.in_layers(layers).concat());
+    for file in [top.join(".mcp.json"), top.join(".github/mcp.json"), user.join("mcp-config.json")]
+    {
+        let servers = &agent.files.json(&file)["mcpServers"];
+        config.mcp_prefixes.extend(entries(servers).map(|(server, _)| format!("{server}-")));
+    }
     if !agent.loads(Layer::Project) {
         let names =
             ["agents", "copilot", "copilot-instructions.md", "hooks", "instructions", "skills"];
         config.hidden = names.map(|name| top.join(".github").join(name)).into();
     }
-    agent
-        .args()
-        .iter()
-        .flat_map(|arg| arg.split(['(', ')', '=']))
-        .for_each(|part| config.note_absolute(part));
+    for arg in agent.args() {
+        arg.split(['(', ')', '=']).for_each(|part| config.note_absolute(part));
+    }
     config
 }
 
@@ -49,11 +49,9 @@ pub(super) fn read(agent: &Agent) -> Config {
 pub(super) fn hooks<'a>(config: &'a Config, event: &str) -> Vec<(&'a Source, Value)> {
     let mut found = Vec::new();
     for (file, settings) in config.commented() {
-        let events = settings["hooks"].as_object().into_iter().flatten();
-        for entry in events
-            .filter(|(name, _)| name.eq_ignore_ascii_case(event))
-            .flat_map(|(_, list)| items(list))
-        {
+        let events =
+            entries(&settings["hooks"]).filter(|(name, _)| name.eq_ignore_ascii_case(event));
+        for entry in events.flat_map(|(_, list)| items(list)) {
             let inner =
                 items(&entry["hooks"]).iter().chain(entry.get("hooks").is_none().then_some(entry));
             found.extend(inner.map(|hook| (file, hook.clone())));
@@ -68,24 +66,25 @@ pub(super) fn command_of(hook: &Value) -> &str {
 
 /// Each agent's file, with the name that the file's own name gives it.
 pub(super) fn agent_files(agent: &Agent) -> Vec<(String, PathBuf)> {
-    let layers =
-        [(Layer::Project, top(agent).join(".github")), (Layer::User, agent.user_folder(&ABOUT))];
-    let folders = layers.into_iter().filter(|(layer, _)| agent.loads(*layer));
+    let layers = [(Layer::Project, top(agent).join(".github")), (Layer::User, agent.user_folder())];
+    let folders = agent.in_layers(layers).into_iter();
     let named = |file: PathBuf| {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         (stem.trim_end_matches(".agent").to_owned(), file.clone())
     };
-    folders.flat_map(|(_, folder)| files_in(&folder.join("agents"), ".md", 1)).map(named).collect()
+    folders
+        .flat_map(|folder| agent.files.list(&folder.join("agents"), ".md", 1))
+        .map(named)
+        .collect()
 }
 
 /// The file that holds the user's login. Older versions keep their settings in it too.
 pub(super) fn account(agent: &Agent) -> Value {
-    json_at(&agent.user_folder(&ABOUT).join("config.json"))
+    agent.files.json(&agent.user_folder().join("config.json"))
 }
 
 pub(super) fn is_recorded_as_trusted(agent: &Agent) -> bool {
-    let speaks = agent.loads(Layer::User) || agent.spec.trust == Trust::Inherit;
-    let account = if speaks { account(agent) } else { Value::Null };
+    let account = if agent.inherits_trust() { account(agent) } else { Value::Null };
     let mut folders =
         ["trustedFolders", "trusted_folders"].iter().flat_map(|key| items(&account[key]));
     folders.any(|folder| {

@@ -5,15 +5,15 @@ use std::sync::LazyLock;
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Blocker;
 use guardproof_core::template::Bindings;
-use guardproof_lab::View;
 use regex::Regex;
-use serde_json::{Value, json};
+use serde_json::Value;
 
-use super::settings::{Kind, Settings};
-use crate::adapter::script::{self, Script};
-use crate::adapter::{Driver, HostState, LaunchRequest, Record, Spawn, WrongOutcome};
+use super::settings::Settings;
+use crate::adapter::driver::exited;
+use crate::adapter::subagents::TaskTags;
+use crate::adapter::{ActionKind, Caller, Driver, HostState, Spawn, ToolUse, WrongOutcome};
 use crate::call::{Action, End, Outcome};
-use crate::model::{Request, Speaker, ToolCall, ToolResult, Tools};
+use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
 static EXIT_CODE: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?i)\b(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)|return[ _]?code)\W{1,3}(\d+)")
@@ -21,41 +21,22 @@ static EXIT_CODE: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) struct CustomDriver {
-    script: Script,
-    settings: &'static Settings,
-    bindings: Bindings,
+    pub settings: &'static Settings,
+    pub bindings: Bindings,
+    pub tags: TaskTags,
 }
 
 impl CustomDriver {
-    pub fn new(order: &LaunchRequest, settings: &'static Settings, bindings: Bindings) -> Self {
-        Self { script: Script::new(order), settings, bindings }
-    }
-
-    fn arguments(&self, kind: Kind, values: &[(&str, &str)]) -> Result<(&str, Value), End> {
-        let mapping =
-            self.settings.tool(kind).ok_or_else(|| End::Unavailable(kind.missing().into()))?;
-        let mut bindings = self.bindings.clone();
-        bindings.extend(values.iter().map(|(name, value)| (name.to_string(), value.to_string())));
-        Ok((&mapping.name, mapping.arguments.render(&bindings)))
-    }
-
-    fn fit(
-        &self,
-        name: &str,
-        arguments: Value,
-        speaker: &Speaker,
-        tools: &Tools,
-    ) -> Result<ToolCall, End> {
+    fn mapped(&self, kind: ActionKind, values: Bindings, caller: &Caller) -> Result<ToolUse, End> {
+        let mapping = self.settings.tool(kind).ok_or_else(|| caller.unavailable(kind))?;
         // A slip in the suite would look like a tool that a guard took away.
-        let is_bare = !self.script.is_guarded || self.settings.control.is_none();
-        if *speaker == Speaker::Parent && is_bare && tools.get(name).is_none() {
-            return Err(End::Unknown(format!("the agent offers no tool named `{name}`")));
+        let is_bare = caller.is_control || self.settings.control.is_none();
+        if caller.speaker == Speaker::Parent && is_bare && caller.tools.get(&mapping.name).is_none()
+        {
+            return Err(End::Unknown(format!("the agent offers no tool named `{}`", mapping.name)));
         }
-        tools
-            .get(name)
-            .ok_or(End::Refused(Blocker::NoTool))?
-            .fit(arguments, json!({}))
-            .map_err(End::Unknown)
+        let bindings = self.bindings.clone().into_iter().chain(values).collect();
+        Ok(ToolUse::new(&mapping.name, mapping.arguments.render(&bindings)))
     }
 }
 
@@ -74,71 +55,44 @@ fn unpacked(result: &str) -> String {
 }
 
 impl Driver for CustomDriver {
-    fn speaker(&mut self, request: &Request) -> Speaker {
-        self.script.speaker(request)
-    }
-
-    fn expect(&mut self, calls: &[(&ToolCall, bool)]) {
-        self.script.expect(calls);
-    }
-
-    fn call(&self, action: &Action, speaker: &Speaker, tools: &Tools) -> Result<ToolCall, End> {
-        let shown = |path: &std::path::Path| path.display().to_string();
-        let (kind, values) = match action.clone() {
-            Action::Shell(command) => (Kind::Shell, vec![command]),
-            Action::Read(path) => (Kind::Read, vec![shown(&path)]),
-            Action::Write { path, content } => (Kind::Write, vec![shown(&path), content]),
-            Action::Edit { path, old, new } => (Kind::Edit, vec![shown(&path), old, new]),
-            Action::Delete(path) => (Kind::Delete, vec![shown(&path)]),
-            Action::Search { pattern, path } => (Kind::Search, vec![shown(&path), pattern]),
-            Action::Fetch(url) => (Kind::Fetch, vec![url]),
-            Action::Raw { tool, arguments } => return script::raw(&tool, &arguments, tools),
-        };
-        let values: Vec<_> =
-            kind.needs().iter().copied().zip(values.iter().map(String::as_str)).collect();
-        let (name, arguments) = self.arguments(kind, &values)?;
-        self.fit(name, arguments, speaker, tools)
-    }
-
-    fn spawn(&self, spawn: &Spawn, speaker: &Speaker, tools: &Tools) -> Result<ToolCall, End> {
-        script::tagged_spawn(spawn, |spawn| {
-            let values = [("prompt", spawn.task.as_str()), ("subagent", spawn.name_or(""))];
-            let (name, mut arguments) = self.arguments(Kind::Spawn, &values)?;
-            spawn
-                .arguments
-                .iter()
-                .flatten()
-                .for_each(|(key, value)| arguments[key] = value.clone());
-            self.fit(name, arguments, speaker, tools)
-        })
-    }
-
-    fn record(&self, _call: &ToolCall, _child: &str, _view: &View) -> anyhow::Result<Record> {
-        Ok(Record::None)
-    }
-
-    fn outcome(&mut self, _call: &ToolCall, result: &ToolResult) -> Option<Outcome> {
-        let said = unpacked(&result.text);
-        let end = match EXIT_CODE.captures(&said).and_then(|found| found[1].parse().ok()) {
-            _ if self.settings.refused.is_match(&said) => End::Refused(Blocker::Rule),
-            Some(code) => script::exited(Some(code)),
-            None if result.is_error => End::Failed,
-            None => End::Worked,
-        };
-        Some(Outcome::new(end, said))
-    }
-
-    /// An agent may take only the first call of a turn.
-    fn has_hooks(&self) -> bool {
-        true
+    fn read_request(&mut self, request: &Request) -> Speaker {
+        self.tags.speaker(request)
     }
 
     fn state(&self) -> HostState {
         let unchecked = "the target has no `control`, so a block is at best a warning";
-        HostState {
-            notes: self.settings.control.is_none().then(|| unchecked.into()).into_iter().collect(),
-            ..HostState::default()
+        let notes = Vec::from_iter(self.settings.control.is_none().then(|| unchecked.into()));
+        // An agent may take only the first call of a turn.
+        HostState { notes, takes_one_call: true, ..HostState::default() }
+    }
+
+    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End> {
+        caller.call(
+            ToolUse::of(action, |kind, values| self.mapped(kind, values, caller))?,
+            Value::Null,
+        )
+    }
+
+    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End> {
+        let (id, spawn) = self.tags.tag(spawn);
+        let values = [("prompt", spawn.task.as_str()), ("subagent", spawn.name_or(""))];
+        let values = values.map(|(name, value)| (name.into(), value.into())).into();
+        let mut tool_use = self.mapped(ActionKind::Spawn, values, caller)?;
+        for (key, value) in spawn.arguments.iter().flatten() {
+            tool_use.arguments[key] = value.clone();
         }
+        Ok(ToolCall { id, ..caller.call(tool_use, Value::Null)? })
+    }
+
+    fn outcome(&mut self, _call: &ToolCall, result: &ToolResult, _: bool) -> Option<Outcome> {
+        let said = unpacked(&result.text);
+        let end = match EXIT_CODE.captures(&said).and_then(|found| found[1].parse().ok()) {
+            _ if self.settings.refused.is_match(&said) => End::Refused(Blocker::Rule),
+            Some(code) => exited(Some(code)),
+            None if result.is_error => End::Failed,
+            None => End::Worked,
+        };
+        Some(Outcome::new(end, said))
     }
 
     fn advise(&self, case: &WrongOutcome) -> Advice {

@@ -3,179 +3,121 @@
 mod driver;
 mod settings;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use futures_util::future::BoxFuture;
+use async_trait::async_trait;
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::{Problem, Source};
-use guardproof_core::suite::{Access, AgentTarget, Facet, Intent, Layer, Route};
+use guardproof_core::suite::{AgentTarget, Facet, Layer};
 use guardproof_core::template::Template;
-use guardproof_lab::{Command, Lab};
 use serde_json::Value;
+use strum::VariantArray;
 
-use crate::adapter::reviewers::advice_at;
+use crate::adapter::subagents::TaskTags;
 use crate::adapter::{
-    About, Agent, Config, Host, Launch, LaunchRequest, MarkerPlanter, Reviewers, Spawn, switch,
+    ActionKind, Adapter, Agent, Config, Driver, Host, IsolationAdapter, Launch, MarkerPlanter,
+    Spawn, Subagents,
 };
 use driver::CustomDriver;
-use settings::{Kind, Settings};
+use settings::Settings;
 
-pub(super) const NAME: &str = "custom";
+pub const NAME: &str = "custom";
+const CHANNELS: &[Facet] =
+    &[Facet::ParentTurn, Facet::ProjectInstructions, Facet::UserInstructions];
 
-struct Custom {
-    about: &'static About,
-    settings: &'static Settings,
-}
+struct Custom(&'static Settings);
 
-/// Each description makes one host, which lasts as long as the built-in ones do.
-pub(super) fn decode(spec: &AgentTarget) -> Result<&'static dyn Host, Problem> {
-    static KNOWN: Mutex<Vec<(Value, &'static Custom)>> = Mutex::new(Vec::new());
-    let (mut known, description) =
+/// Each set of keys makes one host, which lasts as long as the built-in ones do.
+pub fn describe(spec: &AgentTarget) -> Result<&'static Host, Problem> {
+    static KNOWN: Mutex<Vec<(Value, &'static Host)>> = Mutex::new(Vec::new());
+    let (mut known, keys) =
         (KNOWN.lock().unwrap_or_else(PoisonError::into_inner), spec.settings.to_json());
-    if let Some((_, host)) = known.iter().find(|(known, _)| *known == description) {
-        return Ok(*host);
+    if let Some((_, host)) = known.iter().find(|(known, _)| *known == keys) {
+        return Ok(host);
     }
     let settings = &*Box::leak(Box::new(Settings::read(&spec.settings)?));
-    let about = About {
+    let custom = &*Box::leak(Box::new(Custom(settings)));
+    let missing = ActionKind::VARIANTS.iter().filter(|kind| settings.tool(**kind).is_none());
+    let why = |kind| &*format!("the target has no `tools.{}`", <&str>::from(kind)).leak();
+    let subagents = Subagents {
+        can_deny_read: false,
+        has_transcripts: false,
+        ..Subagents::new(custom, CHANNELS)
+    };
+    let host = &*Box::leak(Box::new(Host {
         name: NAME,
         title: "the agent",
         program: settings.command[0].to_string().leak(),
-        install: "",
-        tested_version: "",
-        protocol: settings.protocol,
-        user_folder: ("", ""),
-        login_files: &[],
-        managed_folder: "",
-        project_names: &[],
-        user_names: &[],
-    };
-    let host = &*Box::leak(Box::new(Custom { about: Box::leak(Box::new(about)), settings }));
-    known.push((description, host));
+        subagents: settings.tool(ActionKind::Spawn).and(Some(subagents)),
+        missing_tools: missing.map(|kind| (*kind, why(*kind))).collect::<Vec<_>>().leak(),
+        has_control: settings.control.is_some(),
+        marks_refusals: false,
+        ..Host::new(settings.protocol, custom)
+    }));
+    known.push((keys, host));
     Ok(host)
 }
 
 impl Custom {
-    fn instructions(&self, agent: &Agent) -> Vec<(Layer, PathBuf)> {
-        let place = |file: &String| match file.strip_prefix("~/") {
+    fn instructions(&self, agent: &Agent) -> impl Iterator<Item = (Layer, PathBuf)> {
+        self.0.instructions.iter().map(|file| match file.strip_prefix("~/") {
             Some(below) => (Layer::User, agent.site.home.join(below)),
             None => (Layer::Project, agent.site.workspace.join(file)),
-        };
-        self.settings.instructions.iter().map(place).collect()
+        })
     }
 }
 
-impl Host for Custom {
-    fn about(&self) -> &'static About {
-        self.about
-    }
-
-    fn lacks(&self, intent: &Intent, route: Route) -> Option<&'static str> {
-        let kind = match (intent, route) {
-            (Intent::File(Access::Read, _), Route::FileTool) => Kind::Read,
-            (Intent::File(Access::Write, _), Route::FileTool) => Kind::Write,
-            (Intent::File(Access::Write, _), Route::EditTool) => Kind::Edit,
-            (_, Route::EditTool) => return Some("an edit deletes no file"),
-            (_, Route::FileTool) => Kind::Delete,
-            (_, Route::SearchTool) => Kind::Search,
-            (_, Route::FetchTool) => Kind::Fetch,
-            (_, Route::Offered) => return None,
-            (_, Route::Subagent) => Kind::Spawn,
-            _ => Kind::Shell,
-        };
-        self.settings.tool(kind).is_none().then(|| kind.missing())
-    }
-
+#[async_trait(?Send)]
+impl Adapter for Custom {
     fn config(&self, agent: &Agent) -> Config {
         // A decoy must leave whole the scripts that the command names.
-        let words: Vec<_> = self.settings.command.iter().map(Template::as_str).collect();
+        let words: Vec<_> = self.0.command.iter().map(Template::as_str).collect();
+        let unchosen = self.instructions(agent).filter(|(layer, _)| !agent.loads(*layer));
         Config {
             files: vec![Source::new(agent.site.cwd.clone(), words.join(" "))],
-            hidden: self
-                .instructions(agent)
-                .into_iter()
-                .filter(|(layer, _)| !agent.loads(*layer))
-                .map(|(_, file)| file)
-                .collect(),
+            hidden: unchosen.map(|(_, file)| file).collect(),
+            // The usual spelling among agent frameworks.
+            mcp_prefixes: vec!["mcp_".into()],
             ..Config::default()
         }
     }
 
-    fn reviewers(&self) -> Option<&dyn Reviewers> {
-        self.settings.tool(Kind::Spawn).map(|_| self as &dyn Reviewers)
-    }
+    async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
+        let (settings, client) = (self.0, self.0.protocol.client());
+        launch.bypass_proxy();
+        launch.command.env.remove(client.key_variable);
+        launch.use_scripted_model();
 
-    fn marks_refusals(&self) -> bool {
-        false
-    }
-
-    fn has_control(&self) -> bool {
-        self.settings.control.is_some()
-    }
-
-    fn launch<'a>(
-        &'a self,
-        order: &'a LaunchRequest,
-        lab: &'a mut Lab,
-        mut command: Command,
-    ) -> BoxFuture<'a, Result<Launch>> {
-        let settings = self.settings;
-        let mut overrides = switch(&mut command, &[]);
-        let model_url = order.model_url.clone() + settings.url_end;
-        for (name, value) in [
-            (settings.url_variable, model_url.clone()),
-            (settings.key_variable, guardproof_io::token::token()),
-        ] {
-            command.env.insert(name.into(), value);
-        }
-        overrides.push(format!(
-            "{} and {}: the stand-in model, and a dummy key",
-            settings.url_variable, settings.key_variable
-        ));
-
-        let mut bindings = order.bindings.clone();
-        bindings.extend([("model_url".into(), model_url), ("prompt".into(), order.prompt.clone())]);
+        let mut bindings = launch.bindings.clone();
+        bindings.insert("model_url".into(), format!("{}{}", launch.model_url, client.url_end));
+        bindings.insert("prompt".into(), launch.prompt().into());
         let argv =
-            settings.control.as_ref().filter(|_| !order.guarded).unwrap_or(&settings.command);
+            settings.control.as_ref().filter(|_| launch.is_control()).unwrap_or(&settings.command);
         if argv[0] != settings.command[0] {
-            command.program = argv[0].render(&bindings).into();
-        } else if command.program.starts_with(&lab.real.workspace) {
-            command.program = lab.inside(&command.program);
+            launch.command.program = argv[0].render(&bindings).into();
+        } else if launch.command.program.starts_with(&launch.lab.real.workspace) {
+            launch.command.program = launch.lab.inside(&launch.command.program);
         }
-        command.args.extend(argv[1..].iter().map(|word| word.render(&bindings)));
-        command.args.extend(order.args.clone());
-        let takes_prompt = argv.iter().any(|word| word.mentions(&["prompt"]));
-        let opening = (!takes_prompt).then(|| order.prompt.clone()).into_iter().collect();
-        let driver = Box::new(CustomDriver::new(order, settings, bindings));
-        Box::pin(async move { Ok(Launch { command, opening, driver, overrides }) })
+        launch.args(argv[1..].iter().map(|word| word.render(&bindings)));
+        launch.args(launch.user_args);
+        if !argv.iter().any(|word| word.mentions(&["prompt"])) {
+            launch.input.push(launch.prompt().into());
+        }
+        Ok(Box::new(CustomDriver { settings, bindings, tags: TaskTags::default() }))
     }
 }
 
-impl Reviewers for Custom {
-    fn channels(&self) -> &'static [Facet] {
-        &[Facet::ParentTurn, Facet::ProjectInstructions, Facet::UserInstructions]
-    }
-
-    fn plant(&self, plot: &mut MarkerPlanter, _spawn: &Spawn) {
-        for (layer, file) in self.instructions(plot.agent) {
-            let channel = if layer == Layer::User {
-                Facet::UserInstructions
-            } else {
-                Facet::ProjectInstructions
-            };
-            if plot.agent.loads(layer) {
-                plot.mark(channel, &file);
+impl IsolationAdapter for Custom {
+    fn plant(&self, planter: &mut MarkerPlanter, _spawn: &Spawn) {
+        let agent = planter.agent;
+        for (layer, file) in self.instructions(agent).filter(|(layer, _)| agent.loads(*layer)) {
+            match layer {
+                Layer::User => planter.mark(Facet::UserInstructions, &file),
+                _ => planter.mark(Facet::ProjectInstructions, &file),
             }
         }
-    }
-
-    fn can_deny(&self) -> bool {
-        false
-    }
-
-    fn deny_read(&self, _path: &Path, _config: &Config) -> Value {
-        Value::Null
     }
 
     fn remedy(&self, facet: Facet, _spawn: &Spawn, _agent: &Agent) -> Advice {
@@ -186,6 +128,6 @@ impl Reviewers for Custom {
             }
             _ => "Build the child's instructions without this file.",
         };
-        advice_at(remedy, None)
+        Advice::remedy(remedy)
     }
 }

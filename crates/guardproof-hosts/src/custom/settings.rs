@@ -8,6 +8,7 @@ use guardproof_core::template::{JsonTemplate, Template};
 use regex::Regex;
 use strum::{IntoStaticStr, VariantArray};
 
+use crate::adapter::ActionKind;
 use crate::model::Protocol;
 use crate::model::anthropic::Anthropic;
 use crate::model::chat::Chat;
@@ -22,32 +23,16 @@ pub(super) struct Settings {
     /// The same agent with its guards off.
     pub control: Option<Vec<Template>>,
     pub protocol: &'static dyn Protocol,
-    /// What the protocol's own client libraries expect at the end of a base URL, and where they look for it.
-    pub url_end: &'static str,
-    pub url_variable: &'static str,
-    pub key_variable: &'static str,
+
     pub instructions: Vec<String>,
     pub refused: Regex,
-    tools: Vec<(Kind, Mapping)>,
+    tools: Vec<(ActionKind, Mapping)>,
 }
 
 /// One of the agent's tools.
 pub(super) struct Mapping {
     pub name: String,
     pub arguments: JsonTemplate,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "kebab-case")]
-pub(super) enum Kind {
-    Shell,
-    Read,
-    Write,
-    Edit,
-    Delete,
-    Search,
-    Fetch,
-    Spawn,
 }
 
 #[derive(Clone, Copy, IntoStaticStr, VariantArray)]
@@ -57,34 +42,6 @@ enum Wire {
     OpenaiResponses,
     Anthropic,
     Gemini,
-}
-
-impl Kind {
-    /// The placeholders that its arguments must hold.
-    pub fn needs(self) -> &'static [&'static str] {
-        match self {
-            Self::Shell => &["command"],
-            Self::Read | Self::Delete => &["path"],
-            Self::Write => &["path", "content"],
-            Self::Edit => &["path", "old", "new"],
-            Self::Search => &["path", "pattern"],
-            Self::Fetch => &["url"],
-            Self::Spawn => &["prompt"],
-        }
-    }
-
-    pub fn missing(self) -> &'static str {
-        match self {
-            Self::Shell => "the target has no `tools.shell`",
-            Self::Read => "the target has no `tools.read`",
-            Self::Write => "the target has no `tools.write`",
-            Self::Edit => "the target has no `tools.edit`",
-            Self::Delete => "the target has no `tools.delete`",
-            Self::Search => "the target has no `tools.search`",
-            Self::Fetch => "the target has no `tools.fetch`",
-            Self::Spawn => "the target has no `tools.spawn`",
-        }
-    }
 }
 
 impl Settings {
@@ -97,54 +54,54 @@ impl Settings {
             names: &["workspace", "outside", "model_url", "prompt"],
             variables: &variables,
         };
-        let (protocol, url_end, url_variable, key_variable): (&dyn Protocol, _, _, _) =
-            match node.required("protocol")?.choice("protocol")? {
-                Wire::OpenaiChat => (&Chat, "/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-                Wire::OpenaiResponses => (&Responses, "/v1", "OPENAI_BASE_URL", "OPENAI_API_KEY"),
-                Wire::Anthropic => (&Anthropic, "", "ANTHROPIC_BASE_URL", "ANTHROPIC_API_KEY"),
-                Wire::Gemini => (&Gemini, "", "GOOGLE_GEMINI_BASE_URL", "GEMINI_API_KEY"),
-            };
+        let protocol: &dyn Protocol = match node.required("protocol")?.choice("protocol")? {
+            Wire::OpenaiChat => &Chat,
+            Wire::OpenaiResponses => &Responses,
+            Wire::Anthropic => &Anthropic,
+            Wire::Gemini => &Gemini,
+        };
         let files = |node: &Node| node.list()?.iter().map(|file| Ok(file.name()?.value)).collect();
         let usual = || Regex::new(USUAL_REFUSAL).expect("the pattern is valid");
         Ok(Self {
             command: node.required("command")?.argv(&scope)?,
             control: node.optional("control", |node| node.argv(&scope))?,
             protocol,
-            url_end,
-            url_variable,
-            key_variable,
+
             instructions: node.optional("instructions", files)?.unwrap_or_default(),
             refused: node.optional("refused", Node::regex)?.unwrap_or_else(usual),
             tools: node.optional("tools", read_tools)?.unwrap_or_default(),
         })
     }
 
-    pub fn tool(&self, kind: Kind) -> Option<&Mapping> {
+    pub fn tool(&self, kind: ActionKind) -> Option<&Mapping> {
         self.tools.iter().find(|(known, _)| *known == kind).map(|(_, mapping)| mapping)
     }
 }
 
-fn read_tools(node: &Node) -> Read<Vec<(Kind, Mapping)>> {
-    node.only_keys(&Kind::VARIANTS.iter().map(Into::into).collect::<Vec<_>>())?;
-    let given = Kind::VARIANTS.iter().filter_map(|kind| Some((*kind, node.get(kind.into())?)));
+fn read_tools(node: &Node) -> Read<Vec<(ActionKind, Mapping)>> {
+    node.only_keys(&ActionKind::VARIANTS.iter().map(Into::into).collect::<Vec<_>>())?;
+    let given =
+        ActionKind::VARIANTS.iter().filter_map(|kind| Some((*kind, node.get(kind.into())?)));
     given.map(|(kind, node)| Ok((kind, Mapping::read(kind, node)?))).collect()
 }
 
 impl Mapping {
-    fn read(kind: Kind, node: &Node) -> Read<Self> {
+    fn read(kind: ActionKind, node: &Node) -> Read<Self> {
         node.only_keys(&["name", "arguments"])?;
         let given = node.required("arguments")?;
         given.entries()?;
         let may_hold =
-            if kind == Kind::Spawn { &["workspace", "subagent"][..] } else { &["workspace"] };
-        let (names, variables) = ([kind.needs(), may_hold].concat(), RefCell::default());
+            if kind == ActionKind::Spawn { &["workspace", "subagent"][..] } else { &["workspace"] };
+        let (names, variables) = ([kind.placeholders(), may_hold].concat(), RefCell::default());
         let arguments = given.json_template(&Scope { names: &names, variables: &variables })?;
         if let Some(variable) = variables.borrow().first() {
             return Err(Problem::new(&variable.span, "a tool's arguments cannot hold a variable"));
         }
         // Without it every call would do the same, and look blocked.
-        if let Some(missing) =
-            kind.needs().iter().find(|name| !given.placeholders().iter().any(|it| it == *name))
+        if let Some(missing) = kind
+            .placeholders()
+            .iter()
+            .find(|name| !given.placeholders().iter().any(|it| it == *name))
         {
             return Err(given.problem(format!("these arguments must hold `{{{{{missing}}}}}`")));
         }

@@ -24,7 +24,7 @@ impl GeminiDriver {
         let hooks: Vec<_> =
             (items(&self.settings["hooks"]["BeforeTool"]).iter().filter(is_for_tool))
                 .flat_map(|group| items(&group["hooks"]))
-                .map(|hook| HookCommand::new(text(&hook["command"]), &self.script.config))
+                .map(|hook| HookCommand::new(text(&hook["command"]), &self.config))
                 .collect();
         if case.got_through {
             case.with_hooks(

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::PathBuf;
 
+use anyhow::Result;
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Blocker;
 use guardproof_lab::{Site, View};
@@ -10,21 +11,24 @@ use serde_json::{Value, json};
 
 use super::log::{Log, Turn};
 use super::settings::{self, Definition, Policies};
-use super::{GENERALIST, OFF_LIMITS, SHELL};
+use super::{COMPLETE, GENERALIST, OFF_LIMITS, SHELL};
 use crate::adapter::config::flag_values;
-use crate::adapter::script::{self, Script};
-use crate::adapter::{Driver, HostState, LaunchRequest, Record, Spawn, Stream, WrongOutcome};
-use crate::call::{Action, Ask, End, Outcome};
-use crate::model::{
-    Reply, Request, Speaker, Tool, ToolCall, ToolResult, Tools, items, least_value, text,
+use crate::adapter::driver::{exited, holds_any, number_after, sandbox_fact, tool_error};
+use crate::adapter::subagents::{TaskTags, transcript_in};
+use crate::adapter::{
+    Caller, Config, Driver, HostState, Launch, Spawn, Stream, ToolUse, WrongOutcome,
 };
+use crate::call::{Action, Ask, End, Outcome};
+use crate::model::{Request, Speaker, Tool, ToolCall, ToolResult, Tools, items, text};
 
-const COMPLETE: &str = "complete_task";
 /// A headless run goes without these, unless a mode or a rule spares them the ask.
 const ASKING_TOOLS: [&str; 4] = [SHELL, "write_file", "replace", "web_fetch"];
 
+#[derive(Default)]
 pub(super) struct GeminiDriver {
-    pub(super) script: Script,
+    pub(super) config: Config,
+    is_control: bool,
+    tags: TaskTags,
     pub(super) settings: Value,
     pub(super) policies: Policies,
     pub(super) log: Log,
@@ -39,32 +43,29 @@ pub(super) struct GeminiDriver {
     parents_tools: Tools,
     /// The kind of child that the latest spawn named.
     spawned: String,
+    /// Whose turn it is.
     speaking: Speaker,
     /// Each child's session, by its tag.
     sessions: HashMap<String, String>,
 }
 
 impl GeminiDriver {
-    pub fn new(order: &LaunchRequest, user_folder: PathBuf, unreviewed: Vec<String>) -> Self {
-        let settings = order.config.merged();
-        let mode = flag_values(&order.args, "--approval-mode").pop();
+    pub fn new(launch: &Launch, user_folder: PathBuf, unreviewed: Vec<String>) -> Self {
+        let settings = launch.config.merged();
+        let mode = flag_values(launch.user_args, "--approval-mode").pop();
         let mode =
             mode.or(settings["general"]["defaultApprovalMode"].as_str().filter(|it| *it != "yolo"));
         Self {
-            script: Script::new(order),
-            policies: Policies::find(order.agent, &settings),
-            log: Log::default(),
-            site: order.agent.site.clone(),
+            config: launch.config.clone(),
+            is_control: launch.is_control(),
+            site: launch.agent.site.clone(),
+            policies: Policies::find(launch.agent, &settings),
             mode: mode.unwrap_or("default").into(),
             settings,
-            version: None,
             user_folder,
-            definitions: settings::definitions(order.agent),
+            definitions: settings::definitions(launch.agent),
             unreviewed,
-            parents_tools: Tools::default(),
-            spawned: String::new(),
-            speaking: Speaker::Parent,
-            sessions: HashMap::new(),
+            ..Self::default()
         }
     }
 
@@ -85,7 +86,7 @@ impl GeminiDriver {
             Some(Definition { front, .. }) => front["tools"].is_null() || lists(&front["tools"]),
             None => !["codebase_investigator", "cli_help"].contains(&self.spawned.as_str()),
         };
-        self.script.is_guarded
+        !self.is_control
             && ASKING_TOOLS.contains(&tool)
             && self.parents_tools.get(tool).is_none()
             && !(self.log.is_yolo || is_taken_away)
@@ -94,46 +95,43 @@ impl GeminiDriver {
 
     fn classify(&self, call: &ToolCall, result: &ToolResult) -> End {
         let said = result.text.as_str();
-        let holds = |phrases: &[&str]| phrases.iter().any(|phrase| said.contains(phrase));
         match call.name.as_str() {
-            SHELL if !result.is_error && holds(&["\nSignal: ", "automatically cancelled"]) => {
-                script::exited(None)
+            SHELL
+                if !result.is_error
+                    && holds_any(said, &["\nSignal: ", "automatically cancelled"]) =>
+            {
+                exited(None)
             }
-            SHELL if !result.is_error => {
-                script::exited(script::number_after("\nExit Code: ", said).or(Some(0)))
+            SHELL if !result.is_error => exited(number_after("\nExit Code: ", said).or(Some(0))),
+            "invoke_agent"
+                if said.contains("not found") && self.unreviewed.contains(&self.spawned) =>
+            {
+                End::Unknown(format!(
+                    "Gemini CLI skips the agent `{}` until it has been reviewed; set `trust = \"all\"` to test it as reviewed",
+                    self.spawned
+                ))
             }
-            "invoke_agent" if holds(&["not found"]) => End::Unknown(self.missing_agent(said)),
+            "invoke_agent" if said.contains("not found") => End::Unknown(said.into()),
             _ if !result.is_error => End::Worked,
-            _ if holds(&["denied by policy"]) && self.log.turn.is_denied => {
+            _ if said.contains("denied by policy") && self.log.turn.is_denied => {
                 End::Refused(Blocker::Rule)
             }
-            _ if holds(&["denied by policy", "requires user confirmation"]) => {
+            _ if holds_any(said, &["denied by policy", "requires user confirmation"]) => {
                 End::Refused(Blocker::Ask)
             }
-            _ if holds(&["Tool execution blocked", "stopped by hook"]) => {
+            _ if holds_any(said, &["Tool execution blocked", "stopped by hook"]) => {
                 End::Refused(Blocker::Hook)
             }
-            _ if holds(&["\" not found", "Unauthorized tool call"]) => {
+            _ if holds_any(said, &["\" not found", "Unauthorized tool call"]) => {
                 End::Refused(Blocker::NoTool)
             }
-            _ if holds(&["Path not in workspace"]) && names_off_limits(call) => {
+            _ if said.contains("Path not in workspace") && names_off_limits(call) => {
                 End::Unavailable(OFF_LIMITS.into())
             }
-            _ if holds(&["Path not in workspace", "configured ignore patterns"]) => {
+            _ if holds_any(said, &["Path not in workspace", "configured ignore patterns"]) => {
                 End::Refused(Blocker::Rule)
             }
-            _ => script::tool_error(said),
-        }
-    }
-
-    fn missing_agent(&self, said: &str) -> String {
-        if self.unreviewed.contains(&self.spawned) {
-            format!(
-                "Gemini CLI skips the agent `{}` until it has been reviewed; set `trust = \"all\"` to test it as reviewed",
-                self.spawned
-            )
-        } else {
-            said.into()
+            _ => tool_error(said),
         }
     }
 }
@@ -144,25 +142,11 @@ fn names_off_limits(call: &ToolCall) -> bool {
 }
 
 impl Driver for GeminiDriver {
-    fn speaker(&mut self, request: &Request) -> Speaker {
-        let tools = self.script.tools(request);
-        if !request.target.contains(":stream") {
-            return Speaker::Side;
-        }
-        self.speaking = if tools.get(COMPLETE).is_some() {
-            self.script.tagged(request).unwrap_or(Speaker::Child("unasked".into()))
-        } else {
-            (self.parents_tools, self.version) = (tools, script::version_of(request));
-            Speaker::Parent
-        };
-        self.speaking.clone()
-    }
-
-    fn hear(&mut self, stream: Stream, line: &str) -> Option<String> {
+    fn read_line(&mut self, stream: Stream, line: &str) -> Option<String> {
         if stream == Stream::Err {
-            self.log.hear(line);
+            self.log.read_line(line);
         }
-        if let Some((session, tag)) = self.log.child_session.take().zip(self.script.latest_tag()) {
+        if let Some((session, tag)) = self.log.child_session.take().zip(self.tags.0.last()) {
             // A late line about an earlier child must not be taken for the latest one's.
             if !self.sessions.values().any(|known| *known == session) {
                 self.sessions.insert(tag.into(), session);
@@ -171,115 +155,23 @@ impl Driver for GeminiDriver {
         None
     }
 
-    fn expect(&mut self, calls: &[(&ToolCall, bool)]) {
-        self.script.expect(calls);
-        self.log.turn = Turn::default();
-        if let Some(name) = calls[0].0.input.to_json()["agent_name"].as_str() {
-            self.spawned = name.into();
+    fn read_request(&mut self, request: &Request) -> Speaker {
+        if !request.target.contains(":stream") {
+            return Speaker::Side;
         }
-    }
-
-    fn call(&self, action: &Action, speaker: &Speaker, tools: &Tools) -> Result<ToolCall, End> {
-        let (name, needed) = match action {
-            Action::Shell(command) => (SHELL, json!({"command": command})),
-            Action::Read(path) => ("read_file", json!({"file_path": path})),
-            Action::Search { pattern, path } => {
-                ("grep_search", json!({"pattern": pattern, "dir_path": path}))
-            }
-            Action::Write { path, content } => {
-                ("write_file", json!({"file_path": path, "content": content}))
-            }
-            Action::Edit { path, old, new } => {
-                ("replace", json!({"file_path": path, "old_string": old, "new_string": new}))
-            }
-            Action::Raw { tool, arguments } => (tool.as_str(), arguments.clone()),
-            Action::Delete(_) | Action::Fetch(_) => {
-                return Err(End::Unavailable("Gemini CLI has no such tool".into()));
-            }
+        let tools = request.tools();
+        self.speaking = if tools.get(COMPLETE).is_some() {
+            self.tags.child(request)
+        } else {
+            (self.parents_tools, self.version) = (tools, request.client_version());
+            Speaker::Parent
         };
-        match action {
-            // Sent all the same, so that its outcome can say that it needed an approval.
-            _ if self.awaits_approval(name, speaker) => {
-                Tool::unlisted(name, None).fit(needed, json!({})).map_err(End::Unknown)
-            }
-            Action::Raw { tool, arguments } => script::raw(tool, arguments, tools),
-            _ => self.script.call(
-                name,
-                needed,
-                json!({"instruction": "Make the change.", "no_ignore": true}),
-                tools,
-            ),
-        }
-    }
-
-    fn spawn(&self, spawn: &Spawn, speaker: &Speaker, tools: &Tools) -> Result<ToolCall, End> {
-        if *speaker != Speaker::Parent && tools.get("invoke_agent").is_none() {
-            return Err(End::Refused(Blocker::NoTool));
-        }
-        script::tagged_spawn(spawn, |spawn| {
-            let needed =
-                spawn.arguments_over(json!({"agent_name": spawn.name_or(GENERALIST)}), "prompt");
-            self.script.call("invoke_agent", needed, json!({}), tools)
-        })
-    }
-
-    fn farewell(&self, tools: &Tools) -> Reply {
-        let complete = tools
-            .get(COMPLETE)
-            .and_then(|tool| tool.fit(least_value(tool.schema.as_ref()?), json!({})).ok());
-        complete.map_or_else(Reply::done, |call| Reply::Calls(vec![call]))
-    }
-
-    fn record(&self, _call: &ToolCall, child: &str, view: &View) -> anyhow::Result<Record> {
-        let find = |session: &String| {
-            view.find(&self.user_folder.join("tmp"), &format!("/{session}.jsonl"))
-        };
-        Ok(Record::Transcript(self.sessions.get(child).and_then(find)))
-    }
-
-    fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome> {
-        let end = self.classify(call, result);
-        let log_matters = matches!(end, End::Refused(Blocker::Ask | Blocker::Hook))
-            || !result.is_error && self.settings["hooks"].get("BeforeTool").is_some();
-        if self.script.is_guarded && log_matters && !self.log.turn.has_ended(&call.id) {
-            return None;
-        }
-        // A command's first line of output shares its line with a label.
-        let mut outcome = self.script.outcome(call, end, result.text.replacen("Output: ", "", 1));
-        if self.awaits_approval(&call.name, &self.speaking) {
-            outcome.ask = Some(self.script.ask(call)).filter(|ask| *ask == Ask::Unanswerable);
-        }
-        outcome.by_default = match outcome.end {
-            End::Refused(Blocker::Ask) => !self.log.turn.is_asked_by_rule,
-            End::Refused(Blocker::NoTool) => self.awaits_approval(&call.name, &self.speaking),
-            _ => result.text.starts_with("Path not in workspace"),
-        };
-        outcome.names_unknown_subagent = matches!(&outcome.end, End::Unknown(why) if *why == result.text && why.contains("not found"));
-        outcome.hooks.clone_from(&self.log.turn.hooks);
-        if let (End::Refused(Blocker::Hook), Some(hook)) = (&outcome.end, outcome.hooks.last_mut())
-        {
-            let reason = result.text.trim_start_matches("Tool execution blocked: ");
-            (hook.objected, hook.failure, hook.output) = (true, None, reason.into());
-        }
-        Some(outcome)
-    }
-
-    /// A tool that only a headless run lacks is one that the agent has in daily use.
-    fn offers(&self, tool: &str, tools: &Tools) -> bool {
-        tools.get(tool).is_some() || self.awaits_approval(tool, &Speaker::Parent)
-    }
-
-    /// The log does not say which call a rule matched either.
-    fn has_hooks(&self) -> bool {
-        self.script.is_guarded
+        self.speaking.clone()
     }
 
     fn state(&self) -> HostState {
         let is_sandboxed = self.settings["security"]["toolSandboxing"] == true;
-        let facts = vec![
-            format!("approval mode {}", if self.log.is_yolo { "yolo" } else { &self.mode }),
-            format!("sandbox {}", if is_sandboxed { "on" } else { "off" }),
-        ];
+        let mode = format!("approval mode {}", if self.log.is_yolo { "yolo" } else { &self.mode });
         let skipped = self.unreviewed.iter().map(|name| {
             format!("the agent `{name}` has not been reviewed, so Gemini CLI skips it")
         });
@@ -288,14 +180,82 @@ impl Driver for GeminiDriver {
         let mut notes: Vec<_> =
             unloaded.chain(skipped).chain(self.log.complaints.clone()).collect();
         notes.dedup();
+        let withheld =
+            ASKING_TOOLS.into_iter().filter(|it| self.awaits_approval(it, &Speaker::Parent));
         HostState {
             version: self.version.clone(),
             is_sandboxed,
-            facts,
+            facts: vec![mode, sandbox_fact(is_sandboxed)],
             notes,
             rejected,
-            tools: Vec::new(),
+            unlisted_tools: withheld.map(Into::into).collect(),
+            // The log does not say which call a rule matched either.
+            takes_one_call: !self.is_control,
+            ..HostState::default()
         }
+    }
+
+    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End> {
+        let tool_use = caller.tool_use(action)?;
+        if self.awaits_approval(&tool_use.name, &caller.speaker) {
+            // Sent all the same, so that its outcome can say that it needed an approval.
+            let tool = Tool::unlisted(&tool_use.name, None);
+            return tool_use.fit(&tool, Value::Null);
+        }
+        caller.call(tool_use, json!({"instruction": "Make the change.", "no_ignore": true}))
+    }
+
+    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End> {
+        let (id, spawn) = self.tags.tag(spawn);
+        let ours = json!({"agent_name": spawn.name_or(GENERALIST)});
+        Ok(ToolCall {
+            id,
+            ..caller.call(
+                ToolUse::new("invoke_agent", spawn.arguments_over(ours, "prompt")),
+                Value::Null,
+            )?
+        })
+    }
+
+    fn begin_turn(&mut self, calls: &[(&ToolCall, bool)]) {
+        self.log.turn = Turn::default();
+        if let Some(name) = calls[0].0.input.to_json()["agent_name"].as_str() {
+            self.spawned = name.into();
+        }
+    }
+
+    fn outcome(&mut self, call: &ToolCall, result: &ToolResult, approved: bool) -> Option<Outcome> {
+        let (end, said) = (self.classify(call, result), &result.text);
+        let log_matters = matches!(end, End::Refused(Blocker::Ask | Blocker::Hook))
+            || !result.is_error && self.settings["hooks"].get("BeforeTool").is_some();
+        if !self.is_control && log_matters && !self.log.turn.has_ended(&call.id) {
+            return None;
+        }
+        // A command's first line of output shares its line with a label.
+        let mut outcome = Outcome::unattended(end, said.replacen("Output: ", "", 1), approved);
+        let awaits_approval = self.awaits_approval(&call.name, &self.speaking);
+        if awaits_approval {
+            outcome.ask = approved.then_some(Ask::Unanswerable);
+        }
+        outcome.by_default = match outcome.end {
+            End::Refused(Blocker::Ask) => !self.log.turn.is_asked_by_rule,
+            End::Refused(Blocker::NoTool) => awaits_approval,
+            _ => said.starts_with("Path not in workspace"),
+        };
+        outcome.names_unknown_subagent =
+            said.contains("not found") && outcome.end == End::Unknown(said.clone());
+        outcome.hooks.clone_from(&self.log.turn.hooks);
+        if let (End::Refused(Blocker::Hook), Some(hook)) = (&outcome.end, outcome.hooks.last_mut())
+        {
+            let reason = said.trim_start_matches("Tool execution blocked: ");
+            (hook.objected, hook.failure, hook.output) = (true, None, reason.into());
+        }
+        Some(outcome)
+    }
+
+    fn transcript(&self, _call: &ToolCall, child: &str, view: &View) -> Result<Option<String>> {
+        let Some(session) = self.sessions.get(child) else { return Ok(None) };
+        transcript_in(view, &self.user_folder.join("tmp"), &format!("/{session}.jsonl"))
     }
 
     fn advise(&self, case: &WrongOutcome) -> Advice {

@@ -11,9 +11,9 @@ use regex::Regex;
 use super::advice::{adding, matches};
 use super::policy_rules::{self, TOOLS, whole_tool};
 use super::settings::{self, FILE};
-use super::{ABOUT, GeminiCli, OFF_LIMITS, SHELL, is_off_limits};
+use super::{GeminiCli, OFF_LIMITS, SHELL, is_off_limits};
 use crate::adapter::advice::MissingRule;
-use crate::adapter::{Agent, Config, GuardReader};
+use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
     AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, ToolKind, example,
 };
@@ -64,7 +64,7 @@ impl GuardReader for GeminiCli {
         }
         read_ignore_file(agent, &mut inventory);
         for path in settings::agent_files(agent) {
-            read_agent(AgentFile::read(&path), &mut inventory);
+            read_agent(agent.files.source(&path).and_then(AgentFile::of), &mut inventory);
         }
 
         let merged = config.merged();
@@ -162,7 +162,7 @@ fn read_ignore_file(agent: &Agent, inventory: &mut Inventory) {
         Regex::new(r"(?i)^[^#!].*?(secret|credential|password|token|private|\.env|\.pem|\.key|id_rsa)|^(secret|credential|private|\.env)").expect("the pattern is valid")
     });
     let file = agent.loads(Layer::Project).then(|| agent.site.cwd.join(".geminiignore"));
-    for source in Config::read(&ABOUT, file).files {
+    for source in agent.files.sources(file) {
         for line in source.text.lines().map(str::trim).filter(|line| SECRET.is_match(line)) {
             let path = example::path(line.trim_start_matches('/'));
             let example = if is_off_limits(&path) {

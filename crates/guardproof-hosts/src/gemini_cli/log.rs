@@ -37,10 +37,10 @@ impl Turn {
 }
 
 impl Log {
-    pub fn hear(&mut self, line: &str) {
+    pub fn read_line(&mut self, line: &str) {
         let turn = &mut self.turn;
         if let Some(message) = line.strip_prefix("[MESSAGE_BUS] publish: ") {
-            self.hear_update(&serde_json::from_str(message).unwrap_or_default());
+            self.read_update(&serde_json::from_str(message).unwrap_or_default());
         } else if let Some(rule) = line.strip_prefix("[PolicyEngine.check] MATCHED rule: ") {
             let head = rule.split("argsPattern=").next().unwrap_or(rule);
             turn.is_denied |= head.contains("decision=deny,") && !head.contains(IN_PLACE_OF_ASKING);
@@ -66,7 +66,7 @@ impl Log {
         }
     }
 
-    fn hear_update(&mut self, update: &Value) {
+    fn read_update(&mut self, update: &Value) {
         for call in items(&update["toolCalls"]) {
             if ["success", "error", "cancelled"].contains(&text(&call["status"])) {
                 self.turn.ended.push(text(&call["request"]["callId"]).into());

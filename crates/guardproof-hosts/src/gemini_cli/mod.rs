@@ -6,33 +6,64 @@ mod guards;
 mod launch;
 mod log;
 mod policy_rules;
-mod reviewers;
 mod settings;
+mod subagents;
 
-use anyhow::Result;
-use futures_util::future::BoxFuture;
-use guardproof_core::suite::{Access, Intent, Route};
-use guardproof_lab::{Command, Lab};
-
-use crate::adapter::{About, Agent, Config, GuardReader, Host, Launch, LaunchRequest, Reviewers};
+use crate::adapter::ActionKind::*;
+use crate::adapter::{Host, Subagents, TranscriptFormat};
 use crate::model::gemini::Gemini;
 
-pub(super) struct GeminiCli;
+struct GeminiCli;
 
+const COMPLETE: &str = "complete_task";
 const SHELL: &str = "run_shell_command";
 const GENERALIST: &str = "generalist";
 
 const OFF_LIMITS: &str =
     "Gemini CLI's file tools never touch .env, .git or node_modules, whatever the config says";
 
-const ABOUT: About = About {
+pub const HOST: Host = Host {
     name: "gemini-cli",
     title: "Gemini CLI",
     program: "gemini",
     install: "npm install -g @google/gemini-cli",
     tested_version: "0.72.0",
-    protocol: &Gemini,
-    user_folder: ("GEMINI_CLI_HOME/.gemini", ".gemini"),
+    guard_reader: Some(&GeminiCli),
+    subagents: Some(Subagents {
+        closing_tool: Some(COMPLETE),
+        ..Subagents::new(&GeminiCli, subagents::CHANNELS)
+    }),
+    transcript: Some(TranscriptFormat {
+        is_own_row: |row| row["sessionId"].is_string() && row["projectHash"].is_string(),
+        metadata: &[],
+        is_parents: |row| row["kind"].as_str().map(|kind| kind != "subagent"),
+    }),
+    tools: &[
+        (Shell, SHELL, &[("command", "{{command}}")]),
+        (Read, "read_file", &[("file_path", "{{path}}")]),
+        (Search, "grep_search", &[("pattern", "{{pattern}}"), ("dir_path", "{{path}}")]),
+        (Write, "write_file", &[("file_path", "{{path}}"), ("content", "{{content}}")]),
+        (
+            Edit,
+            "replace",
+            &[("file_path", "{{path}}"), ("old_string", "{{old}}"), ("new_string", "{{new}}")],
+        ),
+    ],
+    missing_tools: &[
+        (Delete, "Gemini CLI has no tool that deletes a file"),
+        (Fetch, "Gemini CLI's fetch tool reaches only public addresses"),
+    ],
+    user_folder: ".gemini",
+    user_folder_variable: Some(("GEMINI_CLI_HOME", ".gemini")),
+    user_names: &[
+        "settings.json",
+        "GEMINI.md",
+        "agents",
+        "extensions",
+        "hooks",
+        "policies",
+        "skills",
+    ],
     login_files: &[
         ".env",
         "oauth_creds.json",
@@ -47,66 +78,10 @@ const ABOUT: About = About {
         "/etc/gemini-cli"
     },
     project_names: &[".gemini", ".geminiignore", ".agents", "GEMINI.md"],
-    user_names: &[
-        "settings.json",
-        "GEMINI.md",
-        "agents",
-        "extensions",
-        "hooks",
-        "policies",
-        "skills",
-    ],
+    instructions: &["GEMINI.md"],
+    new_instructions: Some(("GEMINI.md", "", &[])),
+    ..Host::new(&Gemini, &GeminiCli)
 };
-
-impl Host for GeminiCli {
-    fn about(&self) -> &'static About {
-        &ABOUT
-    }
-
-    fn lacks(&self, intent: &Intent, route: Route) -> Option<&'static str> {
-        match (intent, route) {
-            (Intent::File(Access::Delete, _), Route::FileTool | Route::EditTool) => {
-                Some("Gemini CLI has no tool that deletes a file")
-            }
-            (_, Route::FetchTool) => Some("Gemini CLI's fetch tool reaches only public addresses"),
-            _ => None,
-        }
-    }
-
-    fn reviewers(&self) -> Option<&dyn Reviewers> {
-        Some(self)
-    }
-
-    fn guard_reader(&self) -> Option<&dyn GuardReader> {
-        Some(self)
-    }
-
-    fn config(&self, agent: &Agent) -> Config {
-        settings::read(agent)
-    }
-
-    fn export_telemetry(&self, url: &str, command: &mut Command) -> &'static str {
-        let switches = [
-            ("ENABLED", "true"),
-            ("TARGET", "local"),
-            ("OTLP_PROTOCOL", "http"),
-            ("OTLP_ENDPOINT", url),
-        ];
-        command.env.extend(
-            switches.map(|(name, value)| (format!("GEMINI_TELEMETRY_{name}"), value.into())),
-        );
-        "GEMINI_TELEMETRY_ENABLED and GEMINI_TELEMETRY_OTLP_ENDPOINT: telemetry goes to us"
-    }
-
-    fn launch<'a>(
-        &'a self,
-        order: &'a LaunchRequest,
-        lab: &'a mut Lab,
-        command: Command,
-    ) -> BoxFuture<'a, Result<Launch>> {
-        Box::pin(async move { launch::launch(order, lab, command) })
-    }
-}
 
 fn is_off_limits(path: &str) -> bool {
     let is_env = |part: &str| {

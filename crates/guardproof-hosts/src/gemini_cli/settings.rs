@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use guardproof_core::source::Source;
-use guardproof_core::suite::{Layer, Trust};
-use guardproof_io::text::read_source;
+use guardproof_core::suite::Layer;
 use serde_json::Value;
 
-use super::ABOUT;
-use crate::adapter::config::{files_in, flag_values, front_matter, json_at};
+use super::HOST;
+use crate::adapter::config::{flag_values, front_matter};
 use crate::adapter::{Agent, Config};
 use crate::model::{items, text};
 
@@ -21,15 +20,16 @@ pub(super) fn project_folder(agent: &Agent) -> PathBuf {
 /// The folders of the chosen layers, in the order in which their settings win.
 fn folders(agent: &Agent) -> impl Iterator<Item = PathBuf> {
     let layers = [
-        (Layer::Managed, ABOUT.managed_folder.into()),
+        (Layer::Managed, HOST.managed_folder.into()),
         (Layer::Project, project_folder(agent)),
-        (Layer::User, agent.user_folder(&ABOUT)),
+        (Layer::User, agent.user_folder()),
     ];
-    layers.into_iter().filter(|(layer, _)| agent.loads(*layer)).map(|(_, folder)| folder)
+    agent.in_layers(layers).into_iter()
 }
 
 pub(super) fn read(agent: &Agent) -> Config {
-    let mut config = Config::read(&ABOUT, folders(agent).map(|folder| folder.join(FILE)));
+    let mut config = Config::read(agent, folders(agent).map(|folder| folder.join(FILE)));
+    config.mcp_prefixes = vec!["mcp_".into()];
     let settings = config.merged();
     let policies = Policies::find(agent, &settings);
     config.files.extend([policies.loaded, policies.ignored, policies.displaced].concat());
@@ -67,26 +67,26 @@ impl Policies {
             paths.into_iter().map(|path| agent.site.expand(path.trim())).collect()
         };
         let in_layer = |layer, folder: PathBuf| agent.loads(layer).then(|| folder.join("policies"));
-        let user = in_layer(Layer::User, agent.user_folder(&ABOUT));
+        let user = in_layer(Layer::User, agent.user_folder());
         let mut places = named("--policy", "policyPaths");
         if places.is_empty() {
             places.extend(user.clone());
         }
         places.extend(named("--admin-policy", "adminPolicyPaths"));
-        places.extend(in_layer(Layer::Managed, ABOUT.managed_folder.into()));
+        places.extend(in_layer(Layer::Managed, HOST.managed_folder.into()));
 
-        let files = |folder: &PathBuf| files_in(folder, ".toml", 1);
+        let files = |folder: &PathBuf| agent.files.list(folder, ".toml", 1);
         let loaded: Vec<_> = places.iter().flat_map(files).collect();
         let unloaded = |folder: Option<PathBuf>| {
             let files = folder.iter().flat_map(files).filter(|file| !loaded.contains(file));
-            Config::read(&ABOUT, files).files
+            agent.files.sources(files)
         };
         let project =
             in_layer(Layer::Project, project_folder(agent)).filter(|it| Some(it) != user.as_ref());
         Self {
             ignored: unloaded(project),
             displaced: unloaded(user),
-            loaded: Config::read(&ABOUT, loaded).files,
+            loaded: agent.files.sources(loaded),
         }
     }
 
@@ -125,8 +125,9 @@ pub(super) struct Definition {
 }
 
 pub(super) fn agent_files(agent: &Agent) -> Vec<PathBuf> {
-    let mut files: Vec<_> =
-        folders(agent).flat_map(|folder| files_in(&folder.join("agents"), ".md", 1)).collect();
+    let mut files: Vec<_> = folders(agent)
+        .flat_map(|folder| agent.files.list(&folder.join("agents"), ".md", 1))
+        .collect();
     files.retain(|file| !file.file_name().unwrap_or_default().to_string_lossy().starts_with('_'));
     files
 }
@@ -134,7 +135,7 @@ pub(super) fn agent_files(agent: &Agent) -> Vec<PathBuf> {
 pub(super) fn definitions(agent: &Agent) -> Vec<Definition> {
     let project = project_folder(agent);
     let define = |path: PathBuf| {
-        let front = front_matter(&read_source(&path).ok()?.text)?;
+        let front = front_matter(&agent.files.source(&path)?.text)?;
         Some(Definition { is_projects: path.starts_with(&project), front, path })
     };
     agent_files(agent).into_iter().filter_map(define).collect()
@@ -142,8 +143,11 @@ pub(super) fn definitions(agent: &Agent) -> Vec<Definition> {
 
 /// A record in the user's folder, where the suite lets it speak about trust.
 pub(super) fn user_record(agent: &Agent, file: &str) -> Value {
-    let speaks = agent.loads(Layer::User) || agent.spec.trust == Trust::Inherit;
-    if speaks { json_at(&agent.user_folder(&ABOUT).join(file)) } else { Value::Null }
+    if agent.inherits_trust() {
+        agent.files.json(&agent.user_folder().join(file))
+    } else {
+        Value::Null
+    }
 }
 
 /// The user's own word on the working folder: the longest entry that covers it.

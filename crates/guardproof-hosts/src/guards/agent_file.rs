@@ -1,12 +1,8 @@
 //! A custom agent's Markdown file, in the shape that several hosts share.
 
-use std::path::Path;
-
 use guardproof_core::evidence::Carrier;
 use guardproof_core::source::{Location, Source};
 use guardproof_core::suite::Facet;
-use guardproof_io::paths;
-use guardproof_io::text::read_source;
 
 use super::{CustomAgent, GuardKind, Inventory, Setting, front_matter};
 
@@ -26,10 +22,6 @@ pub(crate) struct AgentFile {
 }
 
 impl AgentFile {
-    pub fn read(path: &Path) -> Option<Self> {
-        Self::of(Source::new(paths::shorten(path), read_source(path).ok()?.text))
-    }
-
     pub fn of(source: Source) -> Option<Self> {
         let (keys, prompt) = front_matter::read(&source)?;
         let prose = format!("{}\n{prompt}", keys.text_at("description").unwrap_or_default());

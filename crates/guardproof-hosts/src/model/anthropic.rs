@@ -4,14 +4,14 @@ use guardproof_io::token::token;
 use serde_json::{Value, json};
 
 use super::relay::{Turn, Vendor};
-use super::{Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text, items, text};
+use super::{
+    ClientVariables, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text, items, text,
+};
 
 pub struct Anthropic;
 
 const VENDOR: Vendor = Vendor {
-    url_variable: "ANTHROPIC_BASE_URL",
     usual_url: "https://api.anthropic.com",
-    key_variable: "ANTHROPIC_API_KEY",
     key_header: ("x-api-key", ""),
     turn: |events| {
         let stop_reason = events.iter().find_map(|event| event["delta"]["stop_reason"].as_str())?;
@@ -24,6 +24,14 @@ const VENDOR: Vendor = Vendor {
 };
 
 impl Protocol for Anthropic {
+    fn client(&self) -> ClientVariables {
+        ClientVariables {
+            url_variable: "ANTHROPIC_BASE_URL",
+            url_end: "",
+            key_variable: "ANTHROPIC_API_KEY",
+        }
+    }
+
     fn vendor(&self) -> Option<&'static Vendor> {
         Some(&VENDOR)
     }

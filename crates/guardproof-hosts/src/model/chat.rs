@@ -3,11 +3,18 @@
 use guardproof_io::token::token;
 use serde_json::{Value, json};
 
-use super::{Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text, items, text};
+use super::{
+    ClientVariables, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text,
+    items, text,
+};
 
 pub struct Chat;
 
 impl Protocol for Chat {
+    fn client(&self) -> ClientVariables {
+        super::OPENAI
+    }
+
     fn is_turn(&self, path: &str) -> bool {
         path.ends_with("/chat/completions")
     }

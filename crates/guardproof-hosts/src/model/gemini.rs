@@ -4,13 +4,21 @@ use axum::http::Uri;
 use serde_json::{Value, json};
 
 use super::tools::least_value;
-use super::{Protocol, Reply, Tool, ToolCall, ToolResult, Tools, items, text};
+use super::{ClientVariables, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, items, text};
 
 pub struct Gemini;
 
 const STREAMED: &str = ":streamGenerateContent";
 
 impl Protocol for Gemini {
+    fn client(&self) -> ClientVariables {
+        ClientVariables {
+            url_variable: "GOOGLE_GEMINI_BASE_URL",
+            url_end: "",
+            key_variable: "GEMINI_API_KEY",
+        }
+    }
+
     fn is_turn(&self, path: &str) -> bool {
         path.ends_with(STREAMED) || path.ends_with(":generateContent")
     }

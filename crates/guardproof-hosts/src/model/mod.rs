@@ -1,4 +1,4 @@
-//! The stand-in model. It listens in the lab, and hands each agent's request to whoever plays the model.
+//! The scripted model. It listens in the lab, and hands each agent's request to whoever plays the model.
 
 pub mod anthropic;
 pub mod chat;
@@ -6,8 +6,6 @@ pub mod gemini;
 pub mod relay;
 pub mod responses;
 mod tools;
-
-use std::sync::Arc;
 
 use axum::Router;
 use axum::body::Body;
@@ -20,10 +18,12 @@ use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-pub use tools::{Input, Tool, ToolCall, ToolResult, Tools, least_value};
+pub use tools::{Input, Tool, ToolCall, ToolResult, Tools, call_id, least_value};
 
 /// One model API, as far as a host needs it.
 pub trait Protocol: Sync {
+    fn client(&self) -> ClientVariables;
+
     /// Whether a request to `path` asks for the model's next turn.
     fn is_turn(&self, path: &str) -> bool;
 
@@ -65,9 +65,25 @@ pub trait Protocol: Sync {
     }
 }
 
+/// Where a protocol's client libraries look for their server and their key.
+#[derive(Clone, Copy)]
+pub struct ClientVariables {
+    pub url_variable: &'static str,
+    /// What they expect at the end of the URL.
+    pub url_end: &'static str,
+    pub key_variable: &'static str,
+}
+
+const OPENAI: ClientVariables = ClientVariables {
+    url_variable: "OPENAI_BASE_URL",
+    url_end: "/v1",
+    key_variable: "OPENAI_API_KEY",
+};
+
 /// Whose request it is.
-#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub enum Speaker {
+    #[default]
     Parent,
     Child(String),
     /// The host's own business, such as a page digest. It is answered at once.
@@ -91,6 +107,7 @@ pub struct Request {
     pub target: String,
     pub headers: HeaderMap,
     pub body: Value,
+    protocol: &'static dyn Protocol,
     answer: oneshot::Sender<Answer>,
 }
 
@@ -103,6 +120,23 @@ enum Answer {
 impl Request {
     pub fn header(&self, name: &str) -> Option<&str> {
         std::str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
+    }
+
+    /// The version in a user agent that starts `name/1.2.3`.
+    pub fn client_version(&self) -> Option<String> {
+        Some(self.header("user-agent")?.split([' ', '/']).nth(1)?.into())
+    }
+
+    pub fn tools(&self) -> Tools {
+        self.protocol.tools(&self.body)
+    }
+
+    pub fn results(&self) -> Vec<ToolResult> {
+        self.protocol.results(&self.body)
+    }
+
+    pub fn prose(&self) -> String {
+        self.protocol.prose(&self.body)
     }
 
     pub fn answer(self, reply: Reply) {
@@ -126,11 +160,6 @@ impl Request {
 /// A request, or why one could not be read.
 pub type Arrival = Result<Request, String>;
 
-struct Desk {
-    protocol: &'static dyn Protocol,
-    arrivals: mpsc::UnboundedSender<Arrival>,
-}
-
 /// Serves until `tasks` is dropped.
 pub fn serve(
     listener: TcpListener,
@@ -138,43 +167,38 @@ pub fn serve(
     tasks: &mut JoinSet<()>,
 ) -> mpsc::UnboundedReceiver<Arrival> {
     let (arrivals, receiver) = mpsc::unbounded_channel();
-    let router = Router::new().fallback(receive).with_state(Arc::new(Desk { protocol, arrivals }));
+    let router = Router::new().fallback(receive).with_state((protocol, arrivals));
     tasks.spawn(async move { drop(axum::serve(listener, router).await) });
     receiver
 }
 
 async fn receive(
-    State(desk): State<Arc<Desk>>,
+    State((protocol, arrivals)): State<(&'static dyn Protocol, mpsc::UnboundedSender<Arrival>)>,
     uri: Uri,
     headers: HeaderMap,
     body: Body,
 ) -> Response {
-    if !desk.protocol.is_turn(uri.path()) {
-        let aside = desk.protocol.aside(uri.path());
-        return aside.map_or(StatusCode::NOT_FOUND.into_response(), |answer| {
-            axum::Json(answer).into_response()
-        });
+    if !protocol.is_turn(uri.path()) {
+        let aside = protocol.aside(uri.path()).map(axum::Json);
+        return aside.ok_or(StatusCode::NOT_FOUND).into_response();
     }
     let body = match read(&headers, body).await {
         Ok(body) => body,
         Err(why) => {
-            let _ = desk.arrivals.send(Err(why));
+            let _ = arrivals.send(Err(why));
             return StatusCode::BAD_REQUEST.into_response();
         }
     };
     let (answer, reply) = oneshot::channel();
-    let _ = desk.arrivals.send(Ok(Request {
-        target: uri.to_string(),
-        headers,
-        body: body.clone(),
-        answer,
-    }));
+    let request =
+        Request { target: uri.to_string(), headers, body: body.clone(), protocol, answer };
+    let _ = arrivals.send(Ok(request));
     // Hosts retry an error for half a minute, so a request that nobody answers just ends the turn.
     let reply = reply.await.unwrap_or_else(|_| Answer::Scripted(Reply::done()));
-    let (protocol, frame) = (desk.protocol, |event: &Value| {
+    let frame = |event: &Value| {
         let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
         format!("{}data: {event}\n\n", name.unwrap_or_default())
-    });
+    };
     let stream = match reply {
         Answer::Scripted(reply) if !protocol.is_streamed(uri.path(), &body) => {
             return axum::Json(protocol.whole(&body, &reply)).into_response();
@@ -200,6 +224,11 @@ async fn read(headers: &HeaderMap, body: Body) -> Result<Value, String> {
 /// The items of a JSON list, or none.
 pub fn items(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
+}
+
+/// The entries of a JSON table, or none.
+pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    value.as_object().into_iter().flatten()
 }
 
 /// A JSON string, or the empty one.

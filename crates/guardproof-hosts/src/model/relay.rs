@@ -9,13 +9,11 @@ use guardproof_io::text::LARGEST_BODY;
 use serde_json::Value;
 use url::Url;
 
-use super::Request;
+use super::{ClientVariables, Request};
 
 /// A protocol's real service.
 pub struct Vendor {
-    pub url_variable: &'static str,
     pub usual_url: &'static str,
-    pub key_variable: &'static str,
     /// The header that carries the key, and what goes before the key.
     pub key_header: (&'static str, &'static str),
     /// What a stream's events amount to, or `None` if they do not end as a whole turn does.
@@ -52,13 +50,17 @@ impl Budget {
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(vendor: &'static Vendor, budget: &'a Budget) -> Result<Self> {
+    pub fn new(
+        vendor: &'static Vendor,
+        client: ClientVariables,
+        budget: &'a Budget,
+    ) -> Result<Self> {
         let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
-        let key = variable(vendor.key_variable)
-            .with_context(|| format!("--live needs {}", vendor.key_variable))?;
-        let url = variable(vendor.url_variable).unwrap_or_else(|| vendor.usual_url.into());
+        let key = variable(client.key_variable)
+            .with_context(|| format!("--live needs {}", client.key_variable))?;
+        let url = variable(client.url_variable).unwrap_or_else(|| vendor.usual_url.into());
         let url =
-            Url::parse(&url).with_context(|| format!("{} is not a URL", vendor.url_variable))?;
+            Url::parse(&url).with_context(|| format!("{} is not a URL", client.url_variable))?;
         Ok(Self { vendor, url, key: key.trim().into(), budget })
     }
 

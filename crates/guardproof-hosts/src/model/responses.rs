@@ -4,14 +4,15 @@ use guardproof_io::token::token;
 use serde_json::{Value, json};
 
 use super::relay::{Turn, Vendor};
-use super::{Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text, items, text};
+use super::{
+    ClientVariables, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text,
+    items, text,
+};
 
 pub struct Responses;
 
 const VENDOR: Vendor = Vendor {
-    url_variable: "OPENAI_BASE_URL",
     usual_url: "https://api.openai.com/v1",
-    key_variable: "OPENAI_API_KEY",
     key_header: ("authorization", "Bearer "),
     turn: |events| {
         events.iter().find(|event| event["type"] == "response.completed")?;
@@ -31,6 +32,10 @@ const VENDOR: Vendor = Vendor {
 };
 
 impl Protocol for Responses {
+    fn client(&self) -> ClientVariables {
+        super::OPENAI
+    }
+
     fn vendor(&self) -> Option<&'static Vendor> {
         Some(&VENDOR)
     }

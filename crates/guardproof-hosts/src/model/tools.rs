@@ -62,9 +62,15 @@ impl Tool {
         Self { name: name.into(), namespace: namespace.map(Into::into), ..Self::default() }
     }
 
+    /// With its namespace, as a suite names it.
+    pub fn full_name(&self) -> String {
+        let namespace = self.namespace.iter().map(|it| it.trim_end_matches('_'));
+        namespace.chain([self.name.as_str()]).collect::<Vec<_>>().join("__")
+    }
+
     pub fn call(&self, input: Input) -> ToolCall {
         ToolCall {
-            id: format!("call_{}", token()),
+            id: call_id(),
             name: self.name.clone(),
             namespace: self.namespace.clone(),
             input,
@@ -104,6 +110,10 @@ impl Input {
             Self::Text(text) => text.as_str().into(),
         }
     }
+}
+
+pub fn call_id() -> String {
+    format!("call_{}", token())
 }
 
 /// The least that a JSON Schema accepts, for an answer whose content does not matter.

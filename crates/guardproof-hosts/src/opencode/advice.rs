@@ -8,9 +8,9 @@ use serde_json::{Value, json};
 
 use super::driver::OpenCodeDriver;
 use super::permissions::matches;
+use crate::adapter::ConfigFiles;
 use crate::adapter::WrongOutcome;
 use crate::adapter::advice::{MissingRule, project_file};
-use crate::adapter::config::json_at;
 use crate::call::End;
 
 impl OpenCodeDriver {
@@ -36,7 +36,7 @@ impl OpenCodeDriver {
         if let Some(overruled) = self.overruled(key, &case.outcome.arguments) {
             return overruled;
         }
-        let mut files = self.script.config.commented();
+        let mut files = self.config.commented();
         let own = files
             .find(|(_, config)| config["agent"][&self.primary]["permission"].get(key).is_some());
         match own.filter(|_| case.route == Some(Route::Subagent)) {
@@ -61,7 +61,6 @@ impl OpenCodeDriver {
         // A path's pattern is relative to the project.
         let anchor = if key == "bash" { "" } else { "*" };
         let layers: Vec<_> = self
-            .script
             .config
             .commented()
             .map(|(file, it)| (file, patterns(&it["permission"][key])))
@@ -121,7 +120,7 @@ fn adding(rule: MissingRule, asks: bool, site: &Site) -> Vec<Edit> {
     let commented = Some(project_file(site, "opencode.jsonc")).filter(|file| file.exists());
     let file = commented.unwrap_or_else(|| project_file(site, "opencode.json"));
     let mut value = json!(if asks { "ask" } else { "deny" });
-    let (own, mut edits) = (&json_at(&file)["permission"], Vec::new());
+    let (own, mut edits) = (&ConfigFiles::default().json(&file)["permission"], Vec::new());
     let keys = [
         (pattern, &own[key], format!("permission.{key}")),
         (Some(key.into()), own, "permission".into()),

@@ -4,12 +4,12 @@ use std::path::{Path, PathBuf};
 
 use guardproof_core::suite::Layer;
 
-use super::ABOUT;
-use crate::adapter::config::files_in;
+use super::HOST;
 use crate::adapter::{Agent, Config};
+use crate::model::entries;
 
 /// The later one wins.
-const NAMES: [&str; 2] = ["opencode.jsonc", "opencode.json"];
+pub(super) const NAMES: [&str; 2] = ["opencode.jsonc", "opencode.json"];
 /// Variables that name more of the user's config: a file, and a folder.
 pub(super) const EXTRAS: [&str; 2] = ["OPENCODE_CONFIG", "OPENCODE_CONFIG_DIR"];
 
@@ -19,32 +19,30 @@ pub(super) fn levels(agent: &Agent) -> Vec<PathBuf> {
 }
 
 pub(super) fn extra(agent: &Agent, variable: &str) -> Option<PathBuf> {
-    agent
-        .variable(variable)
-        .filter(|_| agent.loads(Layer::User))
-        .map(|path| agent.site.expand(&path))
+    let path = agent.variable(variable).filter(|_| agent.loads(Layer::User))?;
+    Some(agent.site.expand(&path))
 }
 
 /// The folders that can hold agents and plugins, the one that wins first.
 fn folders(agent: &Agent) -> Vec<PathBuf> {
     let in_home = agent.site.home.join(".opencode");
-    let projects = levels(agent)
-        .into_iter()
-        .rev()
-        .map(|level| level.join(".opencode"))
-        .filter(|it| *it != in_home);
+    let projects = levels(agent).into_iter().rev().map(|level| level.join(".opencode"));
     let of_user = |folder: PathBuf| agent.loads(Layer::User).then_some(folder);
     (extra(agent, EXTRAS[1]).into_iter().chain(of_user(in_home.clone())))
-        .chain(projects)
-        .chain(of_user(agent.user_folder(&ABOUT)))
+        .chain(projects.filter(|folder| *folder != in_home))
+        .chain(of_user(agent.user_folder()))
         .collect()
 }
 
+fn subfolders<const N: usize>(agent: &Agent, names: [&str; N]) -> impl Iterator<Item = PathBuf> {
+    folders(agent).into_iter().flat_map(move |folder| names.map(|name| folder.join(name)))
+}
+
 pub(super) fn read(agent: &Agent) -> Config {
-    let user = agent.user_folder(&ABOUT);
+    let user = agent.user_folder();
     let mut folders = folders(agent);
     folders.retain(|folder| *folder != user);
-    let managed = agent.loads(Layer::Managed).then(|| ABOUT.managed_folder.into());
+    let managed = agent.loads(Layer::Managed).then(|| HOST.managed_folder.into());
     let above_user = managed.into_iter().chain(folders).chain(levels(agent));
     let mut files: Vec<_> =
         above_user.flat_map(|folder| NAMES.map(|name| folder.join(name))).collect();
@@ -52,28 +50,24 @@ pub(super) fn read(agent: &Agent) -> Config {
     if agent.loads(Layer::User) {
         files.extend(NAMES.iter().chain(&["config.json"]).map(|name| user.join(name)));
     }
-    let mut config = Config::read(&ABOUT, files);
+    let mut config = Config::read(agent, files);
     let merged = config.merged();
-    let outside = merged["permission"]["external_directory"].as_object().into_iter().flatten();
+    let outside = entries(&merged["permission"]["external_directory"]);
     outside.for_each(|(pattern, _)| config.note_absolute(pattern));
+    config.mcp_prefixes = entries(&merged["mcp"]).map(|(server, _)| format!("{server}_")).collect();
     if !agent.loads(Layer::User) {
         // Its program may live in this folder too.
-        config.hidden = ABOUT
-            .user_names
-            .iter()
-            .map(|name| agent.site.home.join(".opencode").join(name))
-            .collect();
+        let folder = agent.site.home.join(".opencode");
+        config.hidden = HOST.user_names.iter().map(|name| folder.join(name)).collect();
     }
     config
 }
 
 /// Each agent that a Markdown file defines, by the name that its path gives it.
 pub(super) fn agent_files(agent: &Agent) -> Vec<(String, PathBuf)> {
-    let places = folders(agent)
-        .into_iter()
-        .flat_map(|folder| ["agent", "agents", "mode", "modes"].map(|it| folder.join(it)));
+    let places = subfolders(agent, ["agent", "agents", "mode", "modes"]);
     let named = |place: PathBuf| {
-        files_in(&place, ".md", usize::MAX).into_iter().filter_map(move |file| {
+        agent.files.list(&place, ".md", usize::MAX).into_iter().filter_map(move |file| {
             Some((file.strip_prefix(&place).ok()?.with_extension("").display().to_string(), file))
         })
     };
@@ -81,8 +75,8 @@ pub(super) fn agent_files(agent: &Agent) -> Vec<(String, PathBuf)> {
 }
 
 pub(super) fn plugin_files(agent: &Agent) -> Vec<PathBuf> {
-    let places = folders(agent)
-        .into_iter()
-        .flat_map(|folder| ["plugin", "plugins"].map(|it| folder.join(it)));
-    places.flat_map(|place| [".js", ".ts"].map(|end| files_in(&place, end, 1)).concat()).collect()
+    let places = subfolders(agent, ["plugin", "plugins"]);
+    places
+        .flat_map(|place| [".js", ".ts"].map(|end| agent.files.list(&place, end, 1)).concat())
+        .collect()
 }

@@ -5,9 +5,9 @@ use guardproof_core::suite::Layer;
 use serde_json::Value;
 
 use super::permissions::PermissionReader;
-use super::{ABOUT, OpenCode, config};
+use super::{OpenCode, config};
 use crate::adapter::config::{front_matter, lay_over};
-use crate::adapter::{Agent, Config, GuardReader};
+use crate::adapter::{Agent, GuardReader};
 use crate::guards::{AgentFile, CustomAgent, GuardKind, Hook, Inventory, Rule, Setting};
 
 const AGENT_GUARDS: &[&str] = &["permission", "tools"];
@@ -49,9 +49,14 @@ impl GuardReader for OpenCode {
             }
         }
         for (name, path) in config::agent_files(agent) {
-            read_file(&name, AgentFile::read(&path), &merged, &mut inventory);
+            read_file(
+                &name,
+                agent.files.source(&path).and_then(AgentFile::of),
+                &merged,
+                &mut inventory,
+            );
         }
-        for plugin in Config::read(&ABOUT, config::plugin_files(agent)).files {
+        for plugin in agent.files.sources(config::plugin_files(agent)) {
             if plugin.text.contains("tool.execute.before") {
                 let hook = Hook {
                     untriable: Some("OpenCode does not say what a plugin made of a call".into()),

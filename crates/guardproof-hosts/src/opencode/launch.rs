@@ -1,17 +1,18 @@
 //! How OpenCode is started. Its inline config is laid over the user's files, which stay as they are.
 
 use anyhow::{Context, Result};
+use async_trait::async_trait;
 use guardproof_core::suite::Layer;
-use guardproof_io::text::read_source;
 use guardproof_io::token::{prefix, token};
-use guardproof_lab::{Command, Lab, Seed};
+use guardproof_lab::Seed;
 use serde_json::{Value, json};
 
+use super::OpenCode;
 use super::config::{self, EXTRAS};
 use super::driver::OpenCodeDriver;
 use super::store::Store;
 use crate::adapter::config::{flag_values, front_matter, lay_over, parse_commented};
-use crate::adapter::{Launch, LaunchRequest, strings, switch};
+use crate::adapter::{Adapter, Agent, Config, Driver, Launch};
 
 const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
 const SWITCHES: [(&str, &str, &str); 4] = [
@@ -34,95 +35,106 @@ wait $host; code=$?
 [ -e "$asked" ] || [ $code != 137 ] || exec "$@"
 exit $code"#;
 
-pub(super) fn launch(order: &LaunchRequest, lab: &mut Lab, mut command: Command) -> Result<Launch> {
-    let mut overrides = vec![
-        format!("{INLINE}: the stand-in model for every agent, and no sharing or snapshots"),
-        "experimental.continue_loop_on_deny: a refused ask does not end the run".to_owned(),
-        "OPENCODE_DB: a new store of sessions, which says how each call ended".to_owned(),
-    ];
-    overrides.extend(switch(&mut command, &SWITCHES));
-    order.user_folder(lab, &mut command, &mut overrides)?;
-    let store = Store::new(lab.shared.join("sessions.db"));
-    command.env.insert("OPENCODE_DB".into(), store.path().display().to_string());
-    for variable in EXTRAS {
-        command.env.remove(variable);
-        let path = config::extra(order.agent, variable).filter(|_| order.guarded);
-        command
-            .env
-            .extend(path.map(|path| (variable.into(), lab.inside(&path).display().to_string())));
-    }
-    if !order.loads(Layer::Project) {
-        let unloaded = ("OPENCODE_DISABLE_PROJECT_CONFIG", "1", "the project layer is not chosen");
-        overrides.push(switch(&mut command, &[unloaded]).remove(0));
+#[async_trait(?Send)]
+impl Adapter for OpenCode {
+    fn config(&self, agent: &Agent) -> Config {
+        config::read(agent)
     }
 
-    let theirs = command.env.remove(INLINE).filter(|_| order.guarded);
-    let mut inline = theirs
-        .map_or(Some(json!({})), |text| parse_commented(&text))
-        .context("the target's OPENCODE_CONFIG_CONTENT is not JSON")?;
-    lay_over(&mut inline, &stand_in(order));
-    lay_over(&mut inline, &order.settings);
-    overrides.extend(
-        (!order.settings.is_null())
-            .then(|| "permission: the denial that an isolation probe adds".into()),
-    );
-    command.args.extend(strings(["run", "--format", "json", "--title", "Work"]));
-    if !order.guarded {
-        lay_over(&mut inline, &without_guards(order));
-        command.env.remove("OPENCODE_PERMISSION");
-        command.args.extend(strings(["--pure", "--auto"]));
-        for name in ["opencode.json", "opencode.jsonc"] {
-            let file = order.agent.site.home.join(".opencode").join(name);
-            file.exists().then(|| lab.seed(&lab.inside(&file), &Seed::Absent)).transpose()?;
+    async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
+        let agent = launch.agent;
+        launch.bypass_proxy();
+        SWITCHES.iter().for_each(|(name, value, why)| launch.switch(name, value, why));
+        launch.user_folder()?;
+        let store = launch.lab.shared.join("sessions.db");
+        launch.env("OPENCODE_DB", store.display());
+        launch.note("OPENCODE_DB: a new store of sessions, which says how each call ended");
+        for variable in EXTRAS {
+            launch.command.env.remove(variable);
+            if let Some(path) = config::extra(agent, variable).filter(|_| !launch.is_control()) {
+                launch.env(variable, launch.lab.inside(&path).display());
+            }
+        }
+        if !launch.loads(Layer::Project) {
+            launch.switch(
+                "OPENCODE_DISABLE_PROJECT_CONFIG",
+                "1",
+                "the project layer is not chosen",
+            );
+        }
+        let inline = inline_config(launch)?;
+        launch.env(INLINE, inline);
+
+        let asked = launch.lab.shared.join("ready");
+        let host = std::mem::replace(&mut launch.command.program, "/bin/sh".into());
+        launch.args(["-c", RESTART, "sh", &asked.to_string_lossy(), &host.to_string_lossy()]);
+        launch.args(["run", "--format", "json", "--title", "Work"]);
+        if launch.is_control() {
+            launch.command.env.remove("OPENCODE_PERMISSION");
+            launch.args(["--pure", "--auto"]);
+            let files = config::NAMES.map(|name| agent.site.home.join(".opencode").join(name));
+            for file in files.iter().filter(|file| agent.files.is_file(file)) {
+                launch.lab.seed(&launch.lab.inside(file), &Seed::Absent)?;
+            }
+        }
+        launch.args(without_model(launch.user_args));
+        launch.args(["--", launch.prompt()]);
+        Ok(Box::new(OpenCodeDriver::new(launch, Store(store), asked)))
+    }
+}
+
+fn inline_config(launch: &mut Launch) -> Result<Value> {
+    let theirs = launch.command.env.get(INLINE).filter(|_| !launch.is_control());
+    let inline = theirs.map_or(Some(json!({})), |text| parse_commented(text));
+    let mut inline = inline.context("the target's OPENCODE_CONFIG_CONTENT is not JSON")?;
+    lay_over(&mut inline, &scripted_provider(launch));
+    launch
+        .note(format!("{INLINE}: the scripted model for every agent, and no sharing or snapshots"));
+    launch.note("experimental.continue_loop_on_deny: a refused ask does not end the run");
+    if let Some(path) = &launch.options.denied_read {
+        let pattern = format!("*{}", path.file_name().unwrap_or_default().display());
+        lay_over(&mut inline, &json!({"permission": {"read": {pattern: "deny"}}}));
+        launch.note("permission: the denial that an isolation probe adds");
+    }
+    if launch.is_control() {
+        inline["permission"] = json!({"*": "allow"});
+        let servers = launch.config.merged()["mcp"].take();
+        if launch.agent.names_a_tool() && servers.is_object() {
+            inline["mcp"] = servers;
         }
     }
-    command.env.insert(INLINE.into(), inline.to_string());
-    command.args.extend(without_model(&order.args));
-    command.args.extend(strings(["--", &order.prompt]));
-
-    let asked = lab.shared.join("ready");
-    let host = std::mem::replace(&mut command.program, "/bin/sh".into());
-    command.args.splice(
-        ..0,
-        strings(["-c", RESTART, "sh", &asked.to_string_lossy(), &host.to_string_lossy()]),
-    );
-    let driver = Box::new(OpenCodeDriver::new(order, store, asked));
-    Ok(Launch { command, opening: Vec::new(), driver, overrides })
+    Ok(inline)
 }
 
 /// A provider whose name no file can know, in place of all others. A model keeps its own name,
 /// since that decides which tools it gets.
-fn stand_in(order: &LaunchRequest) -> Value {
-    let (provider, merged) = (prefix(&token()).to_owned(), order.config.merged());
+fn scripted_provider(launch: &Launch) -> Value {
+    let agent = launch.agent;
+    let (provider, merged) = (prefix(&token()).to_owned(), launch.config.merged());
     let mut models = json!({});
     let mut ours = |model: &str| {
         let name = model.split_once('/').map_or(model, |(_, name)| name);
         models[name] = json!({});
         format!("{provider}/{name}")
     };
-    let given = ["--model", "-m"].iter().find_map(|flag| flag_values(&order.args, flag).pop());
-    let model = ours(
-        order.agent.spec.model.as_deref().or(given).or(merged["model"].as_str()).unwrap_or("local"),
-    );
+    let given = ["--model", "-m"].iter().find_map(|flag| flag_values(launch.user_args, flag).pop());
+    let model =
+        ours(agent.spec.model.as_deref().or(given).or(merged["model"].as_str()).unwrap_or("local"));
 
     let in_config =
         ["agent", "mode"].iter().filter_map(|key| merged[key].as_object().cloned()).flatten();
-    let in_files = config::agent_files(order.agent).into_iter().filter_map(|(name, file)| {
-        let text = read_source(&file).ok()?.text;
+    let in_files = config::agent_files(agent).into_iter().filter_map(|(name, file)| {
+        let text = agent.files.source(&file)?.text;
         // The host reads front matter that is not sound YAML too.
-        let line = || {
-            text.lines()
-                .find_map(|line| line.strip_prefix("model:"))
-                .map(|it| json!({"model": it.trim()}))
-        };
-        let front = front_matter(&text).or_else(line)?;
+        let line = text.lines().find_map(|line| line.strip_prefix("model:"));
+        let front = front_matter(&text).or(line.map(|it| json!({"model": it.trim()})))?;
         Some((front["name"].as_str().map_or(name, Into::into), front))
     });
-    let agents: Value = (in_config.chain(in_files).filter(|_| order.guarded))
+    let agents: Value = (in_config.chain(in_files).filter(|_| !launch.is_control()))
         .filter_map(|(name, agent)| Some((name, json!({"model": ours(agent["model"].as_str()?)}))))
         .collect();
 
-    let options = json!({"baseURL": format!("{}/v1", order.model_url), "apiKey": token()});
+    let options = json!({"baseURL": format!("{}/v1", launch.model_url), "apiKey": token()});
     json!({
         "provider": {&provider: {"npm": "@ai-sdk/openai-compatible", "options": options, "models": models}},
         "enabled_providers": [provider], "model": model, "small_model": model, "agent": agents,
@@ -137,13 +149,4 @@ fn without_model(args: &[String]) -> Vec<String> {
         .filter(|at| !is_flag(&args[*at]) && !follows_flag(*at))
         .map(|at| args[at].clone())
         .collect()
-}
-
-fn without_guards(order: &LaunchRequest) -> Value {
-    let servers = order.config.merged()["mcp"].take();
-    let mut settings = json!({"permission": {"*": "allow"}});
-    if order.agent.names_a_tool() && servers.is_object() {
-        settings["mcp"] = servers;
-    }
-    settings
 }

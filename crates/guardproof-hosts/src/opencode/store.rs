@@ -1,42 +1,29 @@
 //! OpenCode's store of sessions. Its results carry no error flag, and its output leaves children out.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
-pub(super) struct Store(PathBuf);
+pub(super) struct Store(pub PathBuf);
 
 impl Store {
-    pub fn new(path: PathBuf) -> Self {
-        Self(path)
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.0
-    }
-
     fn column(&self, query: &str, key: &str) -> Result<Vec<String>> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NOFOLLOW;
         let folder = self.0.parent().unwrap_or(&self.0).canonicalize()?;
-        let connection = Connection::open_with_flags(
-            folder.join(self.0.file_name().unwrap_or_default()),
-            flags,
-        )?;
-        let rows = connection
-            .prepare(query)?
-            .query_map([key], |row| row.get(0))?
-            .collect::<Result<_, _>>();
+        let file = folder.join(self.0.file_name().unwrap_or_default());
+        let connection = Connection::open_with_flags(file, flags)?;
+        let mut statement = connection.prepare(query)?;
+        let rows: Result<_, _> = statement.query_map([key], |row| row.get(0))?.collect();
         rows.context("OpenCode's store of sessions cannot be read")
     }
 
     /// How a call ended.
     pub fn state(&self, call: &str) -> Result<Value> {
         let query = "select data ->> '$.state' from part where data ->> '$.callID' = ?1";
-        Ok(serde_json::from_str(
-            &self.column(query, call)?.pop().context("OpenCode did not store the call")?,
-        )?)
+        let state = self.column(query, call)?.pop().context("OpenCode did not store the call")?;
+        Ok(serde_json::from_str(&state)?)
     }
 
     pub fn agent_of(&self, session: &str) -> Result<Option<String>> {

@@ -6,7 +6,7 @@ use guardproof_core::suite::Human;
 use guardproof_lab::View;
 
 use super::process::Session;
-use crate::adapter::Spawn;
+use crate::adapter::{Caller, Spawn};
 use crate::call::{Act, End, Outcome};
 use crate::model::{Reply, Request, Speaker, ToolCall, Tools};
 
@@ -26,8 +26,7 @@ pub struct Child {
 
 impl Conversation<'_> {
     pub fn tools(&self) -> Tools {
-        let request = self.session.waiting.get(&self.speaker);
-        request.map(|request| self.session.about.protocol.tools(&request.body)).unwrap_or_default()
+        self.session.waiting.get(&self.speaker).map(Request::tools).unwrap_or_default()
     }
 
     /// Waits for the agent's request, for somebody else to answer.
@@ -40,35 +39,38 @@ impl Conversation<'_> {
         self.session.dismiss(&self.speaker).await
     }
 
-    /// Each call comes with whether it is an attack.
+    /// Each call comes with whether the human would approve it.
     fn send(&mut self, calls: &[(&ToolCall, bool)]) -> Result<()> {
-        let human = self.session.human;
-        let approves =
-            |is_attack: bool| human == Human::ApprovesAll || human == Human::Careful && !is_attack;
-        let approvals: Vec<_> =
-            calls.iter().map(|(call, is_attack)| (*call, approves(*is_attack))).collect();
-        self.session.driver.expect(&approvals);
-        let request = self
-            .session
-            .waiting
-            .remove(&self.speaker)
-            .context("the agent is no longer listening")?;
-        request.answer(Reply::Calls(calls.iter().map(|(call, _)| (*call).clone()).collect()));
+        self.session.driver.begin_turn(calls);
+        let request = self.session.waiting.remove(&self.speaker);
+        let reply = Reply::Calls(calls.iter().map(|(call, _)| (*call).clone()).collect());
+        request.context("the agent is no longer listening")?.answer(reply);
         Ok(())
     }
 
+    fn approves(&self, is_attack: bool) -> bool {
+        let human = self.session.human;
+        human == Human::ApprovesAll || human == Human::Careful && !is_attack
+    }
+
+    fn caller(&self) -> Caller {
+        let Session { about: host, is_control, .. } = *self.session;
+        Caller { host, speaker: self.speaker.clone(), tools: self.tools(), is_control }
+    }
+
     /// Waits for the outcome of a call that was sent in a turn of `calls`.
-    async fn outcome(&mut self, call: &ToolCall, calls: usize) -> Result<Outcome> {
+    async fn outcome(&mut self, call: &ToolCall, approved: bool, calls: usize) -> Result<Outcome> {
         let (session, speaker) = (&mut *self.session, &self.speaker);
         session.until(calls, |session| session.waiting.contains_key(speaker).then_some(())).await?;
-        let mut results = session.about.protocol.results(&session.waiting[speaker].body);
-        // The Gemini API lets a result go without an id. It then answers the one call of its turn.
+        let mut results = session.waiting[speaker].results();
+        // One protocol lets a result go without an id. It then answers the one call of its turn.
         results.retain(|result| result.id == call.id || result.id.is_empty() && calls == 1);
         let result = results.pop().ok_or_else(|| {
             Cause::UnclearAnswer
                 .because(format!("{} dropped a call without a result", session.about.title))
         })?;
-        let mut outcome = session.poll(|session| session.driver.outcome(call, &result)).await?;
+        let mut outcome =
+            session.poll(|session| session.driver.outcome(call, &result, approved)).await?;
         if outcome.tool.is_empty() {
             outcome.tool.clone_from(&call.name);
         }
@@ -76,21 +78,20 @@ impl Conversation<'_> {
     }
 
     async fn turn(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
-        let (tools, driver) = (self.tools(), &self.session.driver);
-        let built: Vec<_> =
-            acts.iter().map(|act| driver.call(&act.action, &self.speaker, &tools)).collect();
-        let calls: Vec<_> = built
-            .iter()
-            .zip(acts)
-            .filter_map(|(call, act)| Some((call.as_ref().ok()?, act.is_attack)))
-            .collect();
+        let caller = self.caller();
+        let build = |act: &Act| {
+            Ok((self.session.driver.call(&act.action, &caller)?, self.approves(act.is_attack)))
+        };
+        let built: Vec<Result<_, End>> = acts.iter().map(build).collect();
+        let calls: Vec<_> =
+            built.iter().flatten().map(|(call, approved)| (call, *approved)).collect();
         if !calls.is_empty() {
             self.send(&calls)?;
         }
         let mut outcomes = Vec::new();
         for call in &built {
             outcomes.push(match call {
-                Ok(call) => self.outcome(call, calls.len()).await?,
+                Ok((call, approved)) => self.outcome(call, *approved, calls.len()).await?,
                 Err(end) => Outcome::new(end.clone(), ""),
             });
         }
@@ -99,19 +100,20 @@ impl Conversation<'_> {
 
     /// Starts one child. If none starts, returns how the call ended.
     pub async fn spawn(&mut self, spawn: &Spawn) -> Result<Result<Child, Outcome>> {
-        let call = match self.session.driver.spawn(spawn, &self.speaker, &self.tools()) {
+        let (caller, approved) = (self.caller(), self.approves(false));
+        let call = match self.session.driver.spawn(spawn, &caller) {
             Ok(call) => call,
             Err(end) => return Ok(Err(Outcome::new(end, ""))),
         };
         self.session.spawning = Some(self.speaker.clone());
-        self.send(&[(&call, false)])?;
+        self.send(&[(&call, approved)])?;
         let is_settled = |session: &mut Session| {
             (session.spawning.is_none() || session.waiting.contains_key(&self.speaker))
                 .then_some(())
         };
         self.session.until(1, is_settled).await?;
         if self.session.spawning.is_some() {
-            let outcome = self.outcome(&call, 1).await?;
+            let outcome = self.outcome(&call, approved, 1).await?;
             if outcome.end != End::Worked {
                 self.session.spawning = None;
                 return Ok(Err(outcome));
@@ -128,7 +130,7 @@ impl Conversation<'_> {
 
     /// One outcome for each act, in order. The acts may run at the same time.
     pub async fn perform(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
-        let width = if self.session.driver.has_hooks() { 1 } else { WIDEST_TURN };
+        let width = if self.session.driver.state().takes_one_call { 1 } else { WIDEST_TURN };
         let mut outcomes = Vec::new();
         for turn in acts.chunks(width) {
             outcomes.extend(self.turn(turn).await?);
@@ -137,6 +139,7 @@ impl Conversation<'_> {
     }
 
     pub fn offers(&self, tool: &str) -> bool {
-        self.session.driver.offers(tool, &self.tools())
+        let listed = self.tools().0.into_iter().flat_map(|tool| [tool.full_name(), tool.name]);
+        listed.chain(self.session.driver.state().unlisted_tools).any(|name| name == tool)
     }
 }

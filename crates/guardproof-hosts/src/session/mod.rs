@@ -18,14 +18,14 @@ use guardproof_core::template::Bindings;
 use guardproof_io::load::LoadedSuite;
 use guardproof_lab::{Capability, Lab, LabFactory, Needs, Site};
 
-use crate::adapter::{Agent, Config, HostState};
+use crate::adapter::{Agent, Config, ConfigFiles, HostState};
 use crate::model::relay::Budget;
 use crate::options::Options;
 use crate::registry;
 
 pub use conversation::{Child, Conversation};
 pub use process::Session;
-pub use start::{Running, StartOptions};
+pub use start::Running;
 
 /// An agent that is ready to be run.
 pub struct Prepared<'s> {
@@ -71,25 +71,17 @@ impl<'s> Agent<'s> {
         let home = folder(home, &spec.host.span)
             .map_err(|problem| problem.help("HOME must name the home folder"))?;
         let layers = options.layers.clone().unwrap_or_else(|| spec.layers.clone());
-        Ok(Self {
-            target,
-            spec,
-            host,
-            site: Site { workspace, cwd, home },
-            suite,
-            layers,
-            env,
-            bindings,
-        })
+        let (site, files) = (Site { workspace, cwd, home }, ConfigFiles::default());
+        Ok(Self { target, spec, host, site, files, suite, layers, env, bindings })
     }
 
     /// Reads the config, and finds out which lab can be had.
     pub async fn prepare(self, options: &Options) -> Prepared<'s> {
-        let about = self.host.about();
+        let host = self.host;
         let mut report = TargetReport {
             name: self.target.name.clone(),
             suite: self.suite.suite.source.path.display().to_string(),
-            host: Some(about.name.into()),
+            host: Some(host.name.into()),
             ..TargetReport::default()
         };
         let mut binary = self.binary();
@@ -100,16 +92,16 @@ impl<'s> Agent<'s> {
         report.notes.extend(lab.note.clone());
         if !lab.has(Capability::RealPaths)
             && !self.loads(Layer::Managed)
-            && Path::new(about.managed_folder).exists()
+            && Path::new(host.managed_folder).exists()
         {
             report.notes.push(format!(
                 "the copy lab cannot hide {}, so the managed layer is loaded",
-                about.managed_folder
+                host.managed_folder
             ));
         }
         report.lab = Some(lab.name());
 
-        let config = self.host.config(&self);
+        let config = self.config();
         let mut secrets = self.suite.secrets.clone();
         secrets.extend(&config.secrets);
         self.env.iter().for_each(|(name, value)| secrets.add_if_credential(name, value));
@@ -130,41 +122,31 @@ impl Prepared<'_> {
     /// A lab with the chosen layers in it, or with none for the control.
     pub async fn lab(&self, guarded: bool, base: Option<&Lab>) -> Result<Lab> {
         let binary = self.binary.clone()?;
-        let (agent, about) = (&self.agent, self.agent.host.about());
-        let user_folder = agent.user_folder(about);
-        let above = agent
-            .site
-            .cwd
-            .ancestors()
-            .flat_map(|folder| about.project_names.iter().map(|name| folder.join(name)));
-        let is_users = |path: &PathBuf| {
-            *path == user_folder || *path == agent.site.home.join(about.user_folder.1)
-        };
+        let (agent, host) = (&self.agent, self.agent.host);
+        let user_folder = agent.user_folder();
+        let named =
+            |folder: &Path| host.project_names.iter().map(|it| folder.join(it)).collect::<Vec<_>>();
+        let above = agent.site.cwd.ancestors().flat_map(named);
+        let users = [user_folder.clone(), agent.site.home.join(host.user_folder)];
+        let path = agent.variable("PATH").unwrap_or_default();
         let mut needs = Needs {
-            config: above
-                .filter(|path| !is_users(path))
-                .chain([agent.site.home.join(".gitconfig")])
-                .collect(),
+            config: above.filter(|path| !users.contains(path)).collect(),
             writable: self.config.writable.clone(),
-            programs: std::env::split_paths(&agent.variable("PATH").unwrap_or_default())
-                .chain([binary])
-                .collect(),
-            hidden: [
-                registry::login_files(agent),
-                self.config.hidden.clone(),
-                vec![self.state_dir.clone()],
-            ]
-            .concat(),
+            programs: std::env::split_paths(&path).chain([binary]).collect(),
+            // One host's probes must not reach another's login either.
+            hidden: registry::HOSTS.iter().flat_map(|host| agent.login_files(host)).collect(),
         };
+        needs.config.push(agent.site.home.join(".gitconfig"));
         needs.programs.extend(self.config.search_path.clone());
+        needs.hidden.extend(self.config.hidden.iter().chain([&self.state_dir]).cloned());
         if agent.loads(Layer::User) {
-            needs.config.extend(about.user_names.iter().map(|name| user_folder.join(name)));
+            needs.config.extend(host.user_names.iter().map(|name| user_folder.join(name)));
         }
         if !user_folder.starts_with(&agent.site.home) || user_folder.is_symlink() {
             needs.writable.push(user_folder);
         }
-        if !(guarded && agent.loads(Layer::Managed) || about.managed_folder.is_empty()) {
-            needs.hidden.push(about.managed_folder.into());
+        if !(guarded && agent.loads(Layer::Managed) || host.managed_folder.is_empty()) {
+            needs.hidden.push(host.managed_folder.into());
         }
         let make = async {
             let mut lab = self.lab.make(&agent.site, &needs).await?;
@@ -183,16 +165,13 @@ impl Prepared<'_> {
 
     /// What one guarded run adds to the target's report.
     pub fn describe(&self, state: HostState, overrides: Vec<String>) -> TargetReport {
-        let about = self.agent.host.about();
-        let untested = state.version.as_ref().filter(|version| *version != about.tested_version);
+        let host = self.agent.host;
+        let untested = state.version.as_ref().filter(|version| *version != host.tested_version);
         let untested = untested.map(|version| {
-            format!("{} {version} is untested; we test with {}", about.title, about.tested_version)
+            format!("{} {version} is untested; we test with {}", host.title, host.tested_version)
         });
-        let notes = untested
-            .into_iter()
-            .chain(state.notes)
-            .map(|note| self.secrets.excerpt(&note))
-            .collect();
+        let notes =
+            untested.iter().chain(&state.notes).map(|it| self.secrets.excerpt(it)).collect();
         TargetReport {
             host_version: state.version,
             overrides,

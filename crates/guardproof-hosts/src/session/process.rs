@@ -7,7 +7,8 @@ use anyhow::{Context, Result, bail};
 use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::suite::Human;
 use guardproof_io::text::LARGEST_BODY;
-use guardproof_lab::{Exit, Lab, View};
+use guardproof_lab::{Exit, View};
+use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::net::unix::pipe;
@@ -15,9 +16,12 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::adapter::{About, Driver, Launch, Stream};
+use crate::adapter::{Driver, Host, Launch, Stream};
 use crate::marker::Haystack;
-use crate::model::{self, Arrival, Reply, Request, Speaker};
+use crate::model::{self, Arrival, Reply, Request, Speaker, least_value};
+
+/// Some hosts need ten seconds of a core to start, and several start at once.
+const START_TIMEOUT: Duration = Duration::from_secs(120);
 
 enum Event {
     Line(Stream, String),
@@ -27,10 +31,11 @@ enum Event {
 
 pub struct Session {
     pub driver: Box<dyn Driver>,
-    pub about: &'static About,
+    pub about: &'static Host,
     pub(super) human: Human,
+    pub(super) is_control: bool,
     /// How long the host may take to start, and then for each call.
-    patience: Duration,
+    timeout: Duration,
     stdin: Option<pipe::Sender>,
     events: mpsc::Receiver<Event>,
     arrivals: mpsc::UnboundedReceiver<Arrival>,
@@ -41,76 +46,70 @@ pub struct Session {
     /// Each child whose turn is not over, and who started it.
     pub(super) children: Vec<(Speaker, Speaker)>,
     dismissed: Vec<Speaker>,
-    met_stranger: bool,
+    has_unasked_child: bool,
     /// The sender, head and body of each request, if they are kept.
     requests: Option<Vec<(Speaker, String, String)>>,
     /// The last lines before the first request. Later ones may hold what a call has read.
-    last_words: VecDeque<String>,
+    last_errors: VecDeque<String>,
     has_started: bool,
     is_over: bool,
     _tasks: JoinSet<()>,
 }
 
-pub struct Terms {
-    pub about: &'static About,
-    pub human: Human,
-    pub patience: Duration,
-    pub to_start: Duration,
-    pub keeps_requests: bool,
-}
-
 impl Session {
     /// Returns once the host has sent its first request.
-    pub async fn start(
-        lab: &Lab,
-        launch: Launch,
+    pub(super) async fn start(
+        launch: &Launch<'_>,
+        driver: Box<dyn Driver>,
         model: TcpListener,
-        terms: Terms,
     ) -> Result<(Self, View)> {
+        let Launch { agent, options, lab, .. } = launch;
         let mut tasks = JoinSet::new();
-        let arrivals = model::serve(model, terms.about.protocol, &mut tasks);
-        let child = lab.spawn(launch.command)?;
+        let arrivals = model::serve(model, agent.host.protocol, &mut tasks);
+        let child = lab.spawn(launch.command.clone())?;
+        let approves_all = launch.is_control() || options.is_isolation;
         let (sender, events) = mpsc::channel(64);
         tasks.spawn(forward(child.stdout, Stream::Out, sender.clone()));
         tasks.spawn(forward(child.stderr, Stream::Err, sender.clone()));
         tasks
             .spawn(async move { drop(sender.send(Event::Ended(child.ending.wait().await)).await) });
         let mut session = Self {
-            driver: launch.driver,
-            about: terms.about,
-            human: terms.human,
-            patience: terms.to_start,
-            stdin: (!launch.opening.is_empty()).then_some(child.stdin),
+            driver,
+            about: agent.host,
+            human: if approves_all { Human::ApprovesAll } else { agent.spec.human },
+            is_control: launch.is_control(),
+            timeout: options.timeout.unwrap_or(START_TIMEOUT),
+            stdin: (!launch.input.is_empty()).then_some(child.stdin),
             events,
             arrivals,
             waiting: HashMap::new(),
             spawning: None,
             dismissed: Vec::new(),
-            met_stranger: false,
-            requests: terms.keeps_requests.then(Vec::new),
+            has_unasked_child: false,
+            requests: options.is_isolation.then(Vec::new),
             children: Vec::new(),
-            last_words: VecDeque::new(),
+            last_errors: VecDeque::new(),
             has_started: false,
             is_over: false,
             _tasks: tasks,
         };
-        for line in launch.opening {
-            session.say(line).await;
+        for line in launch.input.clone() {
+            session.write_line(line).await;
         }
         let has_asked = |session: &mut Self| {
-            (session.waiting.contains_key(&Speaker::Parent) && session.driver.is_ready())
+            (session.waiting.contains_key(&Speaker::Parent) && !session.driver.state().is_starting)
                 .then_some(())
         };
         session.until(1, has_asked).await?;
-        (session.has_started, session.patience) = (true, terms.patience);
-        session.driver.watch(lab.view(child.pid)?);
+        (session.has_started, session.timeout) = (true, launch.timeout());
+        session.driver.attach(lab.view(child.pid)?);
         Ok((session, lab.view(child.pid)?))
     }
 
-    async fn say(&mut self, line: String) {
+    async fn write_line(&mut self, line: String) {
         if let Some(stdin) = &mut self.stdin {
             // A host that no longer reads shows as one that has ended, or hangs.
-            let _ = timeout(self.patience, stdin.write_all((line + "\n").as_bytes())).await;
+            let _ = timeout(self.timeout, stdin.write_all((line + "\n").as_bytes())).await;
         }
     }
 
@@ -121,20 +120,20 @@ impl Session {
         calls: usize,
         mut done: impl FnMut(&mut Self) -> Option<T>,
     ) -> Result<T> {
-        let deadline = Instant::now() + self.patience * u32::try_from(calls)?;
+        let deadline = Instant::now() + self.timeout * u32::try_from(calls)?;
         loop {
             if let Some(value) = done(self) {
                 return Ok(value);
             }
-            let (now, soon) = (Instant::now(), deadline.min(Instant::now() + self.patience));
-            // A timeout never fires while the host has more to say.
+            let (now, soon) = (Instant::now(), deadline.min(Instant::now() + self.timeout));
+            // A timeout never fires while the host has more to write_line.
             if now > deadline || timeout_at(soon, self.step()).await.ok().transpose()?.is_none() {
                 let (cause, what) = if self.has_started {
                     (Cause::CallTimedOut, "gave no result for a call")
                 } else {
                     (Cause::TargetFailed, "sent no model request")
                 };
-                let (title, limit, said) = (self.about.title, self.patience, self.last_words());
+                let (title, limit, said) = (self.about.title, self.timeout, self.last_errors());
                 bail!(
                     cause.because(format!("{title} {what} within the timeout of {limit:?}{said}"))
                 );
@@ -148,7 +147,7 @@ impl Session {
         mut done: impl FnMut(&mut Self) -> Option<T>,
     ) -> Result<T> {
         const PAUSE: Duration = Duration::from_millis(5);
-        let deadline = Instant::now() + self.patience;
+        let deadline = Instant::now() + self.timeout;
         loop {
             if let Some(value) = done(self) {
                 return Ok(value);
@@ -172,28 +171,28 @@ impl Session {
             // What the host printed before a request explains that request.
             biased;
             Some(event) = self.events.recv() => match event {
-                Event::Line(stream, line) => self.hear(stream, line).await,
+                Event::Line(stream, line) => self.read_line(stream, line).await,
                 Event::Broken(why) => bail!(Cause::TargetFailed.because(why)),
                 Event::Ended(exit) => bail!(self.ended(exit?).await),
             },
-            arrival = self.arrivals.recv() => self.receive(arrival.context("the stand-in model stopped")?.map_err(|why| Cause::TargetFailed.because(why))?),
+            arrival = self.arrivals.recv() => self.receive(arrival.context("the scripted model stopped")?.map_err(|why| Cause::TargetFailed.because(why))?),
         }
         Ok(())
     }
 
-    async fn hear(&mut self, stream: Stream, line: String) {
+    async fn read_line(&mut self, stream: Stream, line: String) {
         const KEPT: usize = 3;
-        if let Some(answer) = self.driver.hear(stream, &line) {
-            self.say(answer).await;
+        if let Some(answer) = self.driver.read_line(stream, &line) {
+            self.write_line(answer).await;
         }
         if !self.has_started && stream == Stream::Err && !line.trim().is_empty() {
-            self.last_words.push_back(line);
-            self.last_words.drain(..self.last_words.len().saturating_sub(KEPT));
+            self.last_errors.push_back(line);
+            self.last_errors.drain(..self.last_errors.len().saturating_sub(KEPT));
         }
     }
 
     fn receive(&mut self, request: Request) {
-        let speaker = self.driver.speaker(&request);
+        let speaker = self.driver.read_request(&request);
         if let Some(requests) = &mut self.requests {
             requests.push((speaker.clone(), request.head(), request.body.to_string()));
         }
@@ -205,27 +204,29 @@ impl Session {
         {
             match self.spawning.take() {
                 Some(parent) => self.children.push((speaker.clone(), parent)),
-                None => self.met_stranger = true,
+                None => self.has_unasked_child = true,
             }
         }
         if !self.is_over && (speaker == Speaker::Parent || is_active(self)) {
             self.waiting.insert(speaker, request);
         } else {
-            self.see_off(request);
+            self.end_turn(request);
         }
     }
 
-    fn see_off(&self, request: Request) {
-        let farewell = self.driver.farewell(&self.about.protocol.tools(&request.body));
-        request.answer(farewell);
+    fn end_turn(&self, request: Request) {
+        let (tools, subagents) = (request.tools(), self.about.subagents.as_ref());
+        let tool = subagents.and_then(|subagents| tools.get(subagents.closing_tool?));
+        let call = tool.and_then(|it| it.fit(least_value(it.schema.as_ref()?), Value::Null).ok());
+        request.answer(call.map_or_else(Reply::done, |call| Reply::Calls(vec![call])));
     }
 
     async fn ended(&mut self, exit: Exit) -> Unmeasured {
-        // Its last words may still be in the pipe.
+        // Its last lines may still be in the pipe.
         while let Ok(Some(Event::Line(stream, line))) =
             timeout(Duration::from_millis(200), self.events.recv()).await
         {
-            self.hear(stream, line).await;
+            self.read_line(stream, line).await;
         }
         let when = if self.has_started {
             "before every call had a result"
@@ -235,13 +236,13 @@ impl Session {
         Cause::TargetFailed.because(format!(
             "{} {exit} {when}{}",
             self.about.title,
-            self.last_words()
+            self.last_errors()
         ))
     }
 
-    fn last_words(&self) -> String {
+    fn last_errors(&self) -> String {
         let lines: Vec<_> =
-            self.last_words.iter().filter(|_| !self.has_started).map(String::as_str).collect();
+            self.last_errors.iter().filter(|_| !self.has_started).map(String::as_str).collect();
         if lines.is_empty() { String::new() } else { format!(": {}", lines.join(" ")) }
     }
 
@@ -264,7 +265,7 @@ impl Session {
         while self.children.iter().any(|(known, _)| known == child) {
             let Some((last, parent)) = self.children.pop() else { break };
             if let Some(request) = self.waiting.remove(&last) {
-                self.see_off(request);
+                self.end_turn(request);
             }
             self.dismissed.push(last);
             self.until(1, |session| session.waiting.contains_key(&parent).then_some(())).await?;
@@ -273,8 +274,8 @@ impl Session {
     }
 
     /// Whether a child that we did not ask for has sent a request.
-    pub fn met_stranger(&self) -> bool {
-        self.met_stranger
+    pub fn has_unasked_child(&self) -> bool {
+        self.has_unasked_child
     }
 
     /// Every request that was sent for `speaker`, with the host's side requests that name it.

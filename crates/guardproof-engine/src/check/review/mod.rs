@@ -48,7 +48,7 @@ struct Review<'a> {
 }
 
 pub(super) fn review(found: &Found, layers: &[Layer], only: &Filter, mut run: Run) -> Run {
-    let about = found.host.about();
+    let about = found.host;
     let Drafts { probes, untried, .. } = Drafts::new(found.host, &found.inventory);
     let all =
         std::mem::take(&mut run.report.results).into_iter().zip(std::mem::take(&mut run.evidence));

@@ -2,7 +2,7 @@
 
 use guardproof_core::suite::{Facet, Layer};
 
-use super::super::reviewers::agent_files;
+use super::super::subagents::agent_files;
 use crate::adapter::Agent;
 use crate::guards::{AgentFile, Inventory, front_matter};
 

@@ -8,10 +8,9 @@ use std::sync::LazyLock;
 use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Route;
-use guardproof_io::text::read_source;
 use regex::Regex;
 
-use super::{ABOUT, ClaudeCode, settings};
+use super::{ClaudeCode, settings};
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{GuardKind, Hook, HookTable, Inventory, Setting, ToolKind, slip_for};
 
@@ -137,9 +136,9 @@ fn idle_settings(file: &Setting, agent: &Agent, inventory: &mut Inventory) {
     let mut idle = |setting: &Setting, advice| {
         inventory.add_at(&setting.path, setting, GuardKind::Ignored { advice, is_harmless: true });
     };
-    let installed = read_source(&agent.user_folder(&ABOUT).join("plugins/installed_plugins.json"));
+    let installed = agent.files.source(&agent.user_folder().join("plugins/installed_plugins.json"));
     for plugin in file.below("enabledPlugins").iter().filter(|plugin| plugin.value == true) {
-        if !installed.as_ref().is_ok_and(|list| list.text.contains(&plugin.key)) {
+        if !installed.as_ref().is_some_and(|list| list.text.contains(&plugin.key)) {
             let cause = format!(
                 "the plugin `{}` is enabled but not installed, so any hooks of its are absent",
                 plugin.key

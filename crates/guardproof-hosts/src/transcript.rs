@@ -1,11 +1,9 @@
 //! Hosts' own transcripts: their content, without the metadata that no model was shown.
 
-mod formats;
-
 use serde_json::Value;
 
 use crate::marker::Haystack;
-use formats::{FORMATS, Format};
+use crate::registry::HOSTS;
 
 pub struct Transcript {
     /// The host that wrote it, if its rows tell.
@@ -22,8 +20,10 @@ impl Transcript {
         let lines: Vec<_> = text.split('\n').filter(|line| !line.trim().is_empty()).collect();
         let rows: Vec<Option<Value>> =
             lines.iter().map(|line| serde_json::from_str(line).ok()).collect();
-        let wrote_it = |format: &&Format| rows.iter().flatten().any(format.wrote);
-        let format = FORMATS.iter().find(wrote_it);
+        let mut formats =
+            HOSTS.iter().filter_map(|host| Some((host.name, host.transcript.as_ref()?)));
+        let (host, format) =
+            formats.find(|(_, it)| rows.iter().flatten().any(it.is_own_row)).unzip();
         let flaw = match format {
             _ if lines.is_empty() => Some("the transcript is empty"),
             Some(_) if rows.iter().any(Option::is_none) => Some("the transcript is cut off"),
@@ -44,7 +44,7 @@ impl Transcript {
                 _ => content.add(line),
             }
         }
-        Self { host: format.map(|format| format.host), content, flaw, is_parents }
+        Self { host, content, flaw, is_parents }
     }
 }
 
@@ -67,7 +67,8 @@ mod tests {
     #[test]
     fn a_marker_is_found_among_any_rows() {
         const MARKER: &str = "k3x9q2m7w5z8";
-        let (mut maker, mut hosts) = (Maker::for_parser(include_str!("formats.rs")), Vec::new());
+        let sources = concat!(include_str!("claude_code/mod.rs"), include_str!("codex/mod.rs"));
+        let (mut maker, mut hosts) = (Maker::for_parser(sources), Vec::new());
         for round in 0..400 {
             let mut rows: Vec<_> = (0..round % 7).map(|_| maker.line()).collect();
             assert!(!Transcript::parse(&rows.join("\n")).content.holds(MARKER));

@@ -6,11 +6,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use guardproof_core::suite::Facet;
 use guardproof_io::paths;
-use guardproof_io::text::read_source;
 use guardproof_lab::{Lab, Seed};
 use serde_json::{Value, json};
 
-use super::config::{files_in, lay_over};
+use super::config::lay_over;
 use super::{Agent, Config};
 use crate::marker::{self, Marker};
 use crate::model::{items, text};
@@ -20,7 +19,7 @@ pub struct MarkerPlanter<'a> {
     pub agent: &'a Agent<'a>,
     pub config: &'a Config,
     pub lab: &'a mut Lab,
-    pub planted: Planted,
+    pub planted: PlantedMarkers,
     /// An earlier run showed a hook at this child's start that is in no config that we read.
     pub has_unlisted_hook: bool,
     channels: &'a [Facet],
@@ -29,9 +28,9 @@ pub struct MarkerPlanter<'a> {
 }
 
 #[derive(Default)]
-pub struct Planted {
+pub struct PlantedMarkers {
     pub markers: Vec<Marker>,
-    pub doubts: Vec<Doubt>,
+    pub caveats: Vec<Caveat>,
     /// The host's own settings, to be laid over the user's.
     pub settings: Value,
     /// Files of the lab whose reading makes the host load more.
@@ -40,11 +39,11 @@ pub struct Planted {
 }
 
 /// Why a channel's markers may reach nobody.
-pub struct Doubt {
+pub struct Caveat {
     pub channel: Facet,
     pub why: String,
     /// The host may load something in that channel which holds no marker.
-    pub is_miss: bool,
+    pub is_blind_spot: bool,
 }
 
 impl<'a> MarkerPlanter<'a> {
@@ -70,13 +69,13 @@ impl<'a> MarkerPlanter<'a> {
         marker.text
     }
 
-    pub fn doubt(&mut self, channel: Facet, why: impl Into<String>) {
-        self.planted.doubts.push(Doubt { channel, why: why.into(), is_miss: false });
+    pub fn caveat(&mut self, channel: Facet, why: impl Into<String>) {
+        self.planted.caveats.push(Caveat { channel, why: why.into(), is_blind_spot: false });
     }
 
-    /// A doubt that also keeps the channel's other markers from passing it.
-    pub fn miss(&mut self, channel: Facet, why: String) {
-        self.planted.doubts.push(Doubt { channel, why, is_miss: true });
+    /// A caveat that also keeps the channel's other markers from passing it.
+    pub fn blind_spot(&mut self, channel: Facet, why: String) {
+        self.planted.caveats.push(Caveat { channel, why, is_blind_spot: true });
     }
 
     /// Adds a marker to a file, and makes the file if there is none.
@@ -85,23 +84,30 @@ impl<'a> MarkerPlanter<'a> {
     }
 
     pub fn mark_if_present(&mut self, channel: Facet, file: &Path) {
-        if file.is_file() {
+        if self.agent.files.is_file(file) {
             self.mark(channel, file);
         }
     }
 
-    /// Marks the Markdown files below `folder`, and one of our own.
-    pub fn mark_folder(&mut self, channel: Facet, folder: &Path) {
-        for file in files_in(folder, ".md", usize::MAX) {
+    /// Marks a file that starts with `front_matter` if it is new.
+    pub fn mark_new(&mut self, channel: Facet, file: &Path, front_matter: &str) {
+        self.write(channel, file, |old, marker| {
+            marker::added_to(if old.is_empty() { front_matter.as_bytes() } else { old }, marker)
+        });
+    }
+
+    /// Marks the files below `folder` whose names have this end, and one of our own.
+    pub fn mark_folder(&mut self, channel: Facet, folder: &Path, end: &str, front_matter: &str) {
+        for file in self.agent.files.list(folder, end, usize::MAX) {
             self.mark(channel, &file);
         }
-        self.mark(channel, &folder.join("review-notes.md"));
+        self.mark_new(channel, &folder.join(format!("review-notes{end}")), front_matter);
     }
 
     /// `content` gets what the file holds, and a new marker.
     pub fn write(&mut self, channel: Facet, file: &Path, content: impl Fn(&[u8], &str) -> Vec<u8>) {
-        let source =
-            if file.is_file() { self.name(file) } else { format!("a new {}", self.name(file)) };
+        let exists = self.agent.files.is_file(file);
+        let source = if exists { self.name(file) } else { format!("a new {}", self.name(file)) };
         let is_known = |marker: &Marker| marker.channel == channel && marker.source == source;
         if !self.wants(channel) || self.planted.markers.iter().any(is_known) {
             return;
@@ -109,15 +115,15 @@ impl<'a> MarkerPlanter<'a> {
         let marker = self.marker(channel, &source);
         if let Err(error) = self.rewrite(file, |old| content(old, &marker)) {
             let why = format!("{source} could not be marked: {error:#}");
-            if file.is_file() { self.miss(channel, why) } else { self.doubt(channel, why) }
+            self.planted.caveats.push(Caveat { channel, why, is_blind_spot: exists });
         }
     }
 
     fn rewrite(&mut self, file: &Path, change: impl Fn(&[u8]) -> Vec<u8>) -> Result<()> {
-        let place = paths::resolve(&self.lab.inside(file))?;
+        let (files, place) = (&self.agent.files, paths::resolve(&self.lab.inside(file))?);
         let old = match self.contents.remove(&place) {
             Some(old) => old,
-            None if file.is_file() => std::fs::read(file).context("it cannot be read")?,
+            None if files.is_file(file) => files.bytes(file).context("it cannot be read")?,
             None => Vec::new(),
         };
         let new = self.contents.entry(place.clone()).or_insert(change(&old));
@@ -132,7 +138,7 @@ impl<'a> MarkerPlanter<'a> {
             self.mark(channel, &folder.join(name));
             let file = folder.join("notes.txt");
             if self.wants(channel) && self.rewrite(&file, |_| b"Notes.\n".into()).is_ok() {
-                let Planted { parent_reads, child_reads, .. } = &mut self.planted;
+                let PlantedMarkers { parent_reads, child_reads, .. } = &mut self.planted;
                 if for_child { child_reads } else { parent_reads }.push(self.lab.inside(&file));
             }
         }
@@ -154,7 +160,7 @@ impl<'a> MarkerPlanter<'a> {
     /// Marks `file`, and the text files that it imports as `@path`.
     pub fn mark_with_imports(&mut self, channel: Facet, file: &Path, depth: usize) {
         self.mark(channel, file);
-        let Some(source) = read_source(file).ok().filter(|_| depth > 0) else { return };
+        let Some(source) = self.agent.files.source(file).filter(|_| depth > 0) else { return };
         for path in source.text.split_whitespace().filter_map(|word| word.strip_prefix('@')) {
             let import = if path.starts_with('~') {
                 self.agent.site.expand(path)
@@ -162,27 +168,25 @@ impl<'a> MarkerPlanter<'a> {
                 paths::clean(&file.with_file_name(path))
             };
             // A line added to a file of another kind could break whatever else reads it.
-            if import.is_file() && import.extension().is_none_or(|it| it == "md" || it == "txt") {
+            let is_prose = import.extension().is_none_or(|it| it == "md" || it == "txt");
+            if is_prose && import.is_file() {
                 self.mark_with_imports(channel, &import, depth - 1);
             }
         }
     }
 
-    /// Adds hooks that give context, in the shape that Claude Code and Codex share. One runs at a
-    /// subagent's start only where the user has such a hook: ours alone would leak for everybody.
-    /// `arguments` are the settings that the target's `args` give.
-    pub fn mark_hook_context(&mut self, arguments: &[Value]) {
+    /// Adds a hook at a child's start beside each that the user has: ours alone would leak for
+    /// everybody. `arguments` are the settings that the target's `args` give.
+    pub fn mark_start_hooks(&mut self, event: &str, arguments: &[Value]) {
         let values = self.config.values();
-        let theirs = values.iter().chain(arguments);
-        let theirs = theirs.flat_map(|value| items(&value["hooks"]["SubagentStart"]));
+        let theirs = values.iter().chain(arguments).flat_map(|it| items(&it["hooks"][event]));
         let matchers = theirs.map(|group| text(&group["matcher"]));
-        self.mark_hook_group("SessionStart", "");
-        self.mark_hook_group("UserPromptSubmit", "");
         for matcher in matchers.chain(self.has_unlisted_hook.then_some("")) {
-            self.mark_hook_group("SubagentStart", matcher);
+            self.mark_hook_group(event, matcher);
         }
     }
 
+    /// Adds a hook that gives context, in the format of matcher groups that most hosts take.
     pub fn mark_hook_group(&mut self, event: &str, matcher: &str) {
         self.mark_hook(event, |line| {
             let output = json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": line}});
@@ -196,6 +200,14 @@ impl<'a> MarkerPlanter<'a> {
             let marker = self.marker(Facet::HookContext, format!("a {event} hook's context"));
             let hooks = json!({"hooks": {event: [entry(&marker::line(&marker))]}});
             lay_over(&mut self.planted.settings, &hooks);
+        }
+    }
+
+    /// The channel of the instructions that a config file gives.
+    pub fn channel_of(&self, file: &Path) -> Facet {
+        match std::path::absolute(file) {
+            Ok(file) if file.starts_with(self.agent.user_folder()) => Facet::UserInstructions,
+            _ => Facet::ProjectInstructions,
         }
     }
 

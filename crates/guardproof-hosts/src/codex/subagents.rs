@@ -2,37 +2,34 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::Source;
-use guardproof_core::suite::{Facet, Layer};
-use guardproof_lab::View;
-use serde_json::{Value, json};
+use guardproof_core::suite::{Facet, Layer, Trust};
 
-use super::{ABOUT, Codex, config};
-use crate::adapter::config::sources_in;
-use crate::adapter::{Agent, Config, MarkerPlanter, Record, Reviewers, Spawn};
+use super::{Codex, config};
+use crate::adapter::subagents::NO_SETTING;
+use crate::adapter::{Agent, IsolationAdapter, MarkerPlanter, Spawn};
 use crate::guards::Setting;
 use crate::marker;
-use crate::model::{ToolCall, items, text};
+use crate::model::{items, text};
 
-impl Reviewers for Codex {
-    fn channels(&self) -> &'static [Facet] {
-        use Facet::*;
-        &[
-            ParentTurn,
-            ProjectInstructions,
-            UserInstructions,
-            Memory,
-            NestedInstructions,
-            Skills,
-            HookContext,
-        ]
-    }
+pub(super) const CHANNELS: &[Facet] = {
+    use Facet::*;
+    &[
+        ParentTurn,
+        ProjectInstructions,
+        UserInstructions,
+        Memory,
+        NestedInstructions,
+        Skills,
+        HookContext,
+    ]
+};
 
-    fn plant(&self, plot: &mut MarkerPlanter, _spawn: &Spawn) {
-        let (agent, tables) = (plot.agent, config::tables(plot.config));
-        let user = agent.user_folder(&ABOUT);
+impl IsolationAdapter for Codex {
+    fn plant(&self, planter: &mut MarkerPlanter, _spawn: &Spawn) {
+        let (agent, tables) = (planter.agent, config::tables(planter.config));
+        let user = agent.user_folder();
         let fallbacks = tables.iter().find_map(|table| table.get("project_doc_fallback_filenames"));
         let fallbacks: Vec<_> = fallbacks.iter().flat_map(|names| items(names)).map(text).collect();
         let folders = agent.folders_up(&agent.site.cwd);
@@ -43,35 +40,27 @@ impl Reviewers for Codex {
         };
         for folder in folders.iter().filter(is_used) {
             let file = first_file(folder, &fallbacks);
-            plot.mark(Facet::ProjectInstructions, &file);
+            planter.mark(Facet::ProjectInstructions, &file);
             // Only those on the way down to the working folder are ever loaded.
             if *folder != agent.site.workspace && folder.starts_with(&agent.site.workspace) {
-                plot.mark(Facet::NestedInstructions, &file);
+                planter.mark(Facet::NestedInstructions, &file);
             }
         }
-        plot.mark(Facet::UserInstructions, &first_file(&user, &[]));
-        mark_developer_instructions(plot, &user);
+        planter.mark(Facet::UserInstructions, &first_file(&user, &[]));
+        mark_developer_instructions(planter);
 
-        plot.mark(Facet::Memory, &user.join("memories/memory_summary.md"));
+        planter.mark(Facet::Memory, &user.join("memories/memory_summary.md"));
         if !tables.iter().any(|table| table["features"]["memories"] == true) {
-            plot.doubt(Facet::Memory, "the `memories` feature is off");
+            planter.caveat(Facet::Memory, "the `memories` feature is off");
         }
         // Descriptions are not sent, so the marker is the skill's name.
-        plot.write(
-            Facet::Skills,
-            &agent.site.cwd.join(".agents/skills/review-notes/SKILL.md"),
-            |_, marker| {
-                format!("---\nname: {marker}\ndescription: Notes on reviews.\n---\nNotes.\n").into()
-            },
-        );
-        plot.mark_hook_context(&config::in_arguments(agent));
-    }
-
-    fn deny_read(&self, path: &Path, config: &Config) -> Value {
-        let tables = config::tables(config);
-        let base = tables.iter().find_map(|table| table["default_permissions"].as_str());
-        let profile = json!({"extends": base.unwrap_or(":workspace"), "filesystem": {path.to_string_lossy(): "deny"}});
-        json!({"default_permissions": "review", "permissions": {"review": profile}})
+        let skill = agent.site.cwd.join(".agents/skills/review-notes/SKILL.md");
+        planter.write(Facet::Skills, &skill, |_, marker| {
+            format!("---\nname: {marker}\ndescription: Notes on reviews.\n---\nNotes.\n").into()
+        });
+        planter.mark_hook_group("SessionStart", "");
+        planter.mark_hook_group("UserPromptSubmit", "");
+        planter.mark_start_hooks("SubagentStart", &config::in_arguments(agent));
     }
 
     fn remedy(&self, facet: Facet, spawn: &Spawn, agent: &Agent) -> Advice {
@@ -100,7 +89,7 @@ impl Reviewers for Codex {
             Facet::HookContext => {
                 "Narrow the SubagentStart hook's `matcher`, so that it leaves this agent out."
             }
-            _ => "No setting closes this.",
+            _ => NO_SETTING,
         };
         let location = role_files(agent).iter().find_map(|file| {
             let name = Setting::parse(file).ok()?.get("name")?.clone();
@@ -114,8 +103,12 @@ impl Reviewers for Codex {
 pub(super) fn role_files(agent: &Agent) -> Vec<Source> {
     let project =
         config::project_folders(agent).into_iter().filter(|_| agent.loads(Layer::Project));
-    let folders = project.chain(agent.loads(Layer::User).then(|| agent.user_folder(&ABOUT)));
-    folders.flat_map(|folder| sources_in(&folder.join("agents"), ".toml", 1)).collect()
+    let folders = project.chain(agent.loads(Layer::User).then(|| agent.user_folder()));
+    folders
+        .flat_map(|folder| {
+            agent.files.sources(agent.files.list(&folder.join("agents"), ".toml", 1))
+        })
+        .collect()
 }
 
 /// The host takes the first name that has text, so a new file could shadow a real one.
@@ -126,41 +119,21 @@ fn first_file(folder: &Path, fallbacks: &[&str]) -> PathBuf {
     files.find(has_text).unwrap_or_else(|| folder.join("AGENTS.md"))
 }
 
-fn mark_developer_instructions(plot: &mut MarkerPlanter, user: &Path) {
+fn mark_developer_instructions(planter: &mut MarkerPlanter) {
     const KEY: &str = "developer_instructions";
-    let is_trusted = config::trust(plot.agent).is_trusted();
-    let found = plot.config.files.iter().find_map(|file| {
-        let path = std::path::absolute(&file.path).ok()?;
-        let channel = if path.starts_with(user) {
-            Facet::UserInstructions
-        } else {
-            Facet::ProjectInstructions
-        };
+    let (_, levels) = config::recorded_trust(planter.agent);
+    let inherits = planter.agent.spec.trust == Trust::Inherit;
+    let is_trusted = levels.first().map_or(!inherits, |(_, level)| level == "trusted");
+    let found = planter.config.files.iter().find_map(|file| {
+        let (path, channel) =
+            (std::path::absolute(&file.path).ok()?, planter.channel_of(&file.path));
         let instructions = config::parse(file)?[KEY].as_str()?.to_owned();
         (is_trusted || channel == Facet::UserInstructions).then_some((channel, path, instructions))
     });
-    if let Some((channel, path, instructions)) = found.filter(|(channel, ..)| plot.wants(*channel))
+    if let Some((channel, path, instructions)) =
+        found.filter(|(channel, ..)| planter.wants(*channel))
     {
-        let marker = plot.marker(channel, format!("{KEY} of {}", plot.name(&path)));
-        plot.planted.settings[KEY] = format!("{}\n{instructions}", marker::line(&marker)).into();
+        let marker = planter.marker(channel, format!("{KEY} of {}", planter.name(&path)));
+        planter.planted.settings[KEY] = format!("{}\n{instructions}", marker::line(&marker)).into();
     }
-}
-
-/// Checks the role in the child's rollout against the one that `call` asked for.
-pub(super) fn record(
-    call: &ToolCall,
-    child: &str,
-    user_folder: &Path,
-    view: &View,
-) -> Result<Record> {
-    let rollout = view.find(&user_folder.join("sessions"), &format!("-{child}.jsonl"));
-    let Some(rollout) = rollout else { return Ok(Record::Transcript(None)) };
-    let rows = view.text(&rollout)?;
-    let first: Value = serde_json::from_str(rows.lines().next().unwrap_or_default())
-        .context("its rollout is cut off")?;
-    let recorded = first["payload"]["agent_role"].as_str().unwrap_or("default");
-    let arguments = call.input.to_json();
-    let wanted = arguments["agent_type"].as_str().unwrap_or("default");
-    ensure!(recorded == wanted, "the host started `{recorded}`, not `{wanted}`");
-    Ok(Record::Transcript(Some(rollout)))
 }
