@@ -10,7 +10,7 @@ use proptest::sample::{Index, select};
 
 use crate::suites;
 
-const EVERY_TABLE: &str = include_str!("../../../guardproof/tests/cli/reports/v1/suite.toml");
+const EVERY_TABLE: &str = include_str!("../../../guardproof/tests/released/v1/suites/every-table.toml");
 
 #[rustfmt::skip]
 const VALUES: &[&str] = &[

@@ -60,7 +60,7 @@ fn two_of_three_shards(machine: &Machine) {
 fn stored_run(machine: &Machine) {
     let name =
         "home/.local/state/guardproof/runs/20261226T093000.000Z-0123456789ab-abcdefghij.json";
-    machine.file(name, include_str!("../reports/v1/run.json"));
+    machine.file(name, include_str!("../reports/agents-run.json"));
     machine.file("shop/guardproof.toml", passing("a"));
 }
 

@@ -62,7 +62,7 @@ fn with_stored_v1() -> Machine {
     let machine = Machine::new();
     let name =
         "home/.local/state/guardproof/runs/20261226T093000.000Z-0123456789ab-abcdefghij.json";
-    machine.file(name, include_str!("v1/run.json"));
+    machine.file(name, include_str!("agents-run.json"));
     machine
 }
 

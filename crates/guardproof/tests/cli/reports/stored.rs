@@ -134,7 +134,7 @@ fn history_shows_the_host_version_and_the_config_on_each_side_of_a_change() {
 #[test]
 fn history_names_a_host_update_that_came_between() {
     let machine = with_stored_v1();
-    let mut later: Value = serde_json::from_str(include_str!("v1/run.json")).unwrap();
+    let mut later: Value = serde_json::from_str(include_str!("agents-run.json")).unwrap();
     later["report"]["targets"][0]["host_version"] = "9.0.0".into();
     later["report"]["results"][0]["verdict"] = "ATTACK_PASSED".into();
     machine.file("home/.local/state/guardproof/runs/20270401T000000.000Z-a-b.json", later);

@@ -10,7 +10,7 @@ use super::column;
 use crate::support::{Machine, in_repository};
 
 /// Between them they have every kind of table.
-const SUITES: [&str; 1] = [include_str!("v1/suite.toml")];
+const SUITES: [&str; 1] = [include_str!("../../released/v1/suites/every-table.toml")];
 /// It is like no key, so the reader answers it with all the keys that it knows.
 const STRANGER: &str = "0000000000";
 
