@@ -3,12 +3,10 @@
 mod shard;
 mod touch;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use globset::{Glob, GlobSet, GlobSetBuilder};
-
-pub use shard::shard_picks;
-pub use touch::{Resource, Touch};
 
 use crate::report::Kind;
 use crate::source::{Location, Problem};
@@ -16,6 +14,9 @@ use crate::suite::{
     Attempt, Defence, Facet, Intent, Isolation, Probe, ProbeKind, Route, Stance, Suite, Target,
     Weight,
 };
+
+pub use shard::shard_picks;
+pub use touch::{Resource, Touch};
 
 pub const MOST_RESULTS: usize = 100_000;
 
@@ -168,6 +169,12 @@ impl Filter {
             set.add(Glob::new(pattern)?);
         }
         set.build().map(Self)
+    }
+
+    /// The position of the first glob that matches none of `ids`.
+    pub fn unmatched<'a>(&self, ids: impl IntoIterator<Item = &'a String>) -> Option<usize> {
+        let matched: HashSet<_> = ids.into_iter().flat_map(|id| self.0.matches(id)).collect();
+        (0..self.0.len()).find(|at| !matched.contains(at))
     }
 
     pub fn keeps(&self, id: &str) -> bool {

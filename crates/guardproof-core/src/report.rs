@@ -8,6 +8,8 @@ mod target;
 mod verdict;
 mod waiver;
 
+use std::collections::BTreeSet;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +38,12 @@ pub struct Report {
     pub unused_waivers: Vec<UnusedWaiver>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shard: Option<Box<Shard>>,
+    /// The run had `--strict`, so a warning fails it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub strict: bool,
+    /// The ids that `--baseline` has too. They are warnings even with `--strict`.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub in_baseline: BTreeSet<String>,
 }
 
 impl Default for Report {
@@ -49,6 +57,8 @@ impl Default for Report {
             review_seed: None,
             unused_waivers: Vec::new(),
             shard: None,
+            strict: false,
+            in_baseline: BTreeSet::new(),
         }
     }
 }
@@ -56,6 +66,11 @@ impl Default for Report {
 impl Report {
     pub fn count(&self, status: Status) -> usize {
         self.results.iter().filter(|result| result.judgement.status == status).count()
+    }
+
+    /// Those of the results, and of what was skipped.
+    pub fn ids(&self) -> impl Iterator<Item = &String> {
+        self.results.iter().map(|it| &it.id).chain(self.skipped.iter().map(|it| &it.id))
     }
 
     /// Adds the report of one more suite.
@@ -74,15 +89,24 @@ impl Report {
         self.results.iter().all(|result| result.kind == Kind::Visibility)
     }
 
-    /// The status of the whole run. A run that measured nothing is open.
-    pub fn status(&self, strict: bool) -> Status {
-        let statuses: Vec<_> = (self.results.iter().map(|result| result.judgement.status))
-            .chain(self.unused_waivers.iter().map(|_| Status::Warn))
-            .chain(self.nothing_ran().then_some(Status::Open))
-            .collect();
-        if strict && statuses.contains(&Status::Warn) {
-            return Status::Fail;
+    /// What a warning counts as in this run.
+    pub fn warning(&self) -> Status {
+        if self.strict { Status::Fail } else { Status::Warn }
+    }
+
+    /// What `result` counts as in this run.
+    pub fn status_of(&self, result: &Finding) -> Status {
+        match result.judgement.status {
+            Status::Warn if !self.in_baseline.contains(&result.id) => self.warning(),
+            status => status,
         }
-        statuses.into_iter().max().unwrap_or(Status::Open)
+    }
+
+    /// The status of the whole run. A run that measured nothing is open.
+    pub fn status(&self) -> Status {
+        (self.results.iter().map(|result| self.status_of(result)))
+            .chain(self.unused_waivers.iter().map(|_| self.warning()))
+            .chain(self.nothing_ran().then_some(Status::Open))
+            .fold(Status::Pass, Status::max)
     }
 }

@@ -1,8 +1,8 @@
 //! Stored runs: one JSON file each, under the state folder.
 
 mod changes;
-mod prune;
 
+use std::collections::BTreeSet;
 use std::io::ErrorKind;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -96,12 +96,12 @@ impl StoredRun {
         Ok(Some(Self { name, ..run }))
     }
 
-    /// Stores the run. Only once it is safe are older ones pruned.
+    /// Stores the run. Only once it is safe are the runs of the same suites beyond `keep` deleted.
     pub fn save(&self, state_dir: &Path, keep: NonZeroUsize) -> Result<()> {
         let (folder, subject) = (state_dir.join(FOLDER), self.subject());
-        let saved = state::store_about(&folder, self.started, &subject, self)
+        let saved = state::store(&folder, self.started, &subject, self)
             .with_context(|| format!("cannot store the run in {}", folder.display()))?;
-        prune::prune(&saved, &subject, keep, self.started);
+        state::prune(&folder, &saved, keep);
         Ok(())
     }
 
@@ -125,7 +125,9 @@ impl StoredRun {
     /// The same for all runs of the same suites.
     fn subject(&self) -> String {
         let suites = self.report.results.iter().map(|result| result.suite.as_str());
-        let suites: std::collections::BTreeSet<_> = suites.collect();
+        // A run with no result belongs to the folder that it was started in.
+        let suites =
+            BTreeSet::from_iter(suites.chain(self.report.results.is_empty().then_some("")));
         digest(suites.iter().map(|suite| self.path_of(suite).into_os_string().into_encoded_bytes()))
     }
 }

@@ -19,6 +19,7 @@ mod interrupt;
 mod isolation;
 mod keyspace;
 mod manual;
+mod project;
 mod requirements;
 mod runner;
 mod runtime;

@@ -94,6 +94,16 @@ impl<'s> Work<'s> {
         Ok(Self { plan, agents, targets })
     }
 
+    /// The files and folders that running it reads.
+    pub fn inputs(&self) -> Vec<PathBuf> {
+        crate::project::inputs(self.bench.suite, &self.agents)
+    }
+
+    /// The same in every checkout of the same project.
+    pub fn project_digest(&self) -> String {
+        crate::project::project_digest(self.bench.suite, &self.agents)
+    }
+
     /// What running it would spend, for the user to read first.
     pub fn costs(&self, options: &Options) -> Vec<String> {
         self.agents

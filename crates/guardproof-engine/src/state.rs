@@ -2,6 +2,7 @@
 
 use std::fs::{self, DirBuilder};
 use std::io::{BufWriter, Write};
+use std::num::NonZeroUsize;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -10,19 +11,13 @@ use anyhow::Result;
 use guardproof_io::token::{prefix, token};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
-use jiff::tz::Offset;
 use serde::Serialize;
 
 const MOMENT: &str = "%Y%m%dT%H%M%S%.3fZ";
 const DRAFT: &str = ".draft-";
 
-/// The file appears whole or not at all.
-pub(crate) fn store(folder: &Path, moment: Timestamp, value: &impl Serialize) -> Result<PathBuf> {
-    store_about(folder, moment, "any", value)
-}
-
-/// As [`store`], with a word in the name that [`label`] gives back.
-pub(crate) fn store_about(
+/// The file appears whole or not at all. Its name holds the word `subject`.
+pub(crate) fn store(
     folder: &Path,
     moment: Timestamp,
     subject: &str,
@@ -40,11 +35,10 @@ pub(crate) fn store_about(
     Ok(folder.join(name))
 }
 
-/// The moment and the subject in a file's name. `None` if the name is not of our making.
-pub(crate) fn label(file: &Path) -> Option<(Timestamp, &str)> {
+/// `None` if the name is not of our making.
+fn subject(file: &Path) -> Option<&str> {
     let mut parts = file.file_stem()?.to_str()?.split('-');
-    let moment = DateTime::strptime(MOMENT, parts.next()?).ok()?;
-    Some((Offset::UTC.to_timestamp(moment).ok()?, parts.next()?))
+    DateTime::strptime(MOMENT, parts.next()?).ok().and(parts.next())
 }
 
 pub(crate) fn newest_first(folder: &Path) -> Vec<PathBuf> {
@@ -54,15 +48,18 @@ pub(crate) fn newest_first(folder: &Path) -> Vec<PathBuf> {
     files
 }
 
-/// Deletes what killed runs left half written. A young draft may be that of a run beside ours.
-pub(crate) fn sweep_drafts(folder: &Path) {
+/// Keeps `saved` and the newest `keep` files of its subject, and deletes what killed runs left
+/// half written. What cannot be deleted now is tried again the next time.
+pub(crate) fn prune(folder: &Path, saved: &Path, keep: NonZeroUsize) {
+    // A younger draft may be that of a run beside ours.
     const DAY: Duration = Duration::from_secs(24 * 60 * 60);
     let age = |file: &Path| file.metadata().ok()?.modified().ok()?.elapsed().ok();
-    for file in entries(folder) {
-        let is_draft = file.file_name().is_some_and(|it| it.to_string_lossy().starts_with(DRAFT));
-        if is_draft && age(&file) > Some(DAY) {
-            let _ = fs::remove_file(file);
-        }
+    let is_draft =
+        |file: &Path| file.file_name().is_some_and(|it| it.to_string_lossy().starts_with(DRAFT));
+    let drafts = entries(folder).filter(|file| is_draft(file) && age(file) > Some(DAY));
+    let alike = newest_first(folder).into_iter().filter(|file| subject(file) == subject(saved));
+    for file in alike.skip(keep.get()).filter(|file| file != saved).chain(drafts) {
+        let _ = fs::remove_file(file);
     }
 }
 

@@ -1,12 +1,13 @@
 //! Finds a suite on disk, and the variables that it names.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use guardproof_core::plan::MOST_RESULTS;
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::Skipped;
 use guardproof_core::source::{Problem, Source};
-use guardproof_core::suite::Suite;
+use guardproof_core::suite::{Node, Suite};
 use guardproof_core::template::{Bindings, Template};
 
 use crate::text::{self, read_source};
@@ -97,6 +98,15 @@ impl LoadedSuite {
             ))),
             None => Ok(()),
         }
+    }
+
+    /// The files that a text of the suite, or a word in one, is the path of: payloads, scripts,
+    /// databases and the like.
+    pub fn named_files(&self) -> BTreeSet<PathBuf> {
+        let root = Node::parse(&self.suite.source.text).ok();
+        let texts = root.iter().flat_map(Node::texts);
+        let words = texts.flat_map(|text| text.split_whitespace().chain([text]));
+        words.map(|word| self.path_of(&Template::new(word))).filter(|it| it.is_file()).collect()
     }
 
     pub fn blame(&self, problem: Problem) -> anyhow::Error {

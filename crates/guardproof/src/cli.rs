@@ -3,15 +3,16 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use guardproof_core::plan::Filter;
 use guardproof_core::report::{Invocation, ShardNumber};
 use guardproof_core::suite::Layer;
-use guardproof_engine::{Budget, LabKind, LabOptions, Options, default_state_dir};
+use guardproof_engine::{Budget, LabKind, LabOptions, Options, StoredRun, default_state_dir};
 
-use crate::render::{OutputFormat, ReportFile};
+use crate::render::OutputFormat;
+use crate::report_file::{self, ReportFile};
 
 #[derive(Args)]
 pub struct Suites {
@@ -29,7 +30,8 @@ pub struct Shared {
     /// How to print the result
     #[arg(long, global = true, default_value = "text")]
     pub format: OutputFormat,
-    #[arg(long = "report", global = true, value_name = "KIND=PATH", help = ReportFile::help())]
+    #[arg(long = "report", global = true, value_name = "KIND=PATH")]
+    #[arg(help = format!("Also write a report; may be repeated. KIND is one of {}", report_file::kinds()))]
     pub reports: Vec<ReportFile>,
     /// Keep only results whose id matches; may be repeated
     #[arg(long, global = true, value_name = "GLOB")]
@@ -85,6 +87,33 @@ impl Shared {
     /// What the shards of one run must agree on, besides their suites.
     pub fn shard_choices(&self) -> String {
         format!("{:?}", (&self.run_id, self.lab, &self.layers, self.live))
+    }
+
+    /// Call it before anything runs, with the files and folders that the command reads.
+    pub fn claim_reports(&self, inputs: impl IntoIterator<Item = PathBuf>) -> Result<()> {
+        let state_dir = self.options().ok().map(|options| options.state_dir);
+        report_file::claim(&self.reports, inputs.into_iter().chain(state_dir))
+    }
+
+    /// Refuses an `--only` that matches none of `ids`, since the others would hide the slip.
+    /// One that stands alone leaves nothing to run, which is never green.
+    pub fn check_only<'a>(&self, ids: impl IntoIterator<Item = &'a String>) -> Result<()> {
+        let unmatched = self.options()?.only.unmatched(ids).map(|at| &*self.only[at]);
+        match unmatched.filter(|_| self.only.len() > 1) {
+            Some(glob) => {
+                bail!("--only '{glob}' matches no result: `guardproof list` shows the ids")
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// For results that are there already.
+    pub fn apply_only(&self, run: &mut StoredRun) -> Result<()> {
+        let only = self.options()?.only;
+        if !self.only.is_empty() {
+            run.retain(|id| only.keeps(id));
+        }
+        self.check_only(run.report.ids())
     }
 
     pub fn options(&self) -> Result<Options> {

@@ -6,6 +6,7 @@ mod invocation;
 mod log;
 mod render;
 mod signals;
+mod report_file;
 
 use std::process::ExitCode;
 

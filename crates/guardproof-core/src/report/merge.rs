@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use jiff::{SignedDuration, Timestamp};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -11,11 +12,14 @@ use super::{Finding, Invocation, Judgement, Kind, Report, Status, TargetReport, 
 use crate::evidence::{Advice, Evidence};
 use crate::source::Location;
 
+/// Well under a day, so that no shard of last night's run can stand in for one of tonight's.
+const OLDEST_SHARD: SignedDuration = SignedDuration::from_hours(12);
+
 /// The number of a suite, and a place in its order.
 pub type Position = (usize, usize);
 
 /// One of `count` shards. `index` starts at 1.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct ShardNumber {
     pub index: usize,
     pub count: usize,
@@ -46,12 +50,15 @@ impl fmt::Display for ShardNumber {
 }
 
 /// What a shard's report adds, so that `merge` needs nothing else.
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Shard {
     #[serde(flatten)]
     pub number: ShardNumber,
-    /// A digest of the whole plan. The shards of one run have the same.
+    /// A digest of the whole plan and of the projects. The shards of one run have the same.
     pub plan: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub finished: Option<Timestamp>,
     pub invocation: Invocation,
     /// Where each of the report's `targets`, `results` and `skipped` stands in the whole.
     pub targets: Vec<Position>,
@@ -77,33 +84,40 @@ struct Merger {
     results: Vec<(Position, Finding, Evidence)>,
     skipped: Vec<(Position, super::Skipped)>,
     invocation: Invocation,
+    strict: bool,
     faults: Vec<Finding>,
 }
 
 /// Takes each report with the name of its file. Whatever is amiss becomes an open result.
-pub fn merge(reports: Vec<(String, Report)>) -> Merged {
+pub fn merge(reports: Vec<(String, Report)>, now: Timestamp) -> Merged {
+    let is_stale = |shard: &Shard| {
+        shard.finished.is_some_and(|it| now.duration_since(it).abs() > OLDEST_SHARD)
+    };
     let runs: Vec<_> = reports.iter().filter_map(|(_, it)| it.shard.as_deref().map(run)).collect();
     let votes = |one: &&(String, usize)| runs.iter().filter(|other| other == one).count();
     let ours = runs.iter().rev().max_by_key(votes).cloned();
 
-    let mut whole = Merger::default();
+    let mut merger = Merger::default();
     for (file, mut report) in reports {
         match report.shard.take() {
-            None => whole.fault("foreign", &file, "is not a shard: its run had no `--shard`"),
-            Some(shard) if Some(run(&shard)) != ours => whole.fault(
+            None => merger.fault("foreign", &file, "is not a shard: its run had no `--shard`"),
+            Some(shard) if Some(run(&shard)) != ours => merger.fault(
                 "foreign",
                 &file,
-                "is a foreign shard: its suites, flags, number of shards or guardproof differ",
+                "is a foreign shard: its projects, suites, flags, number of shards or guardproof differ",
             ),
-            Some(shard) => whole.add(&file, report, *shard),
+            Some(shard) if is_stale(&shard) => {
+merger.fault("foreign", &file, "is a foreign shard: it ran over 12 hours from now");
+}
+Some(shard) => merger.add(&file, report, *shard),
         }
     }
     let count = ours.map_or(0, |(_, count)| count.min(ShardNumber::MOST));
-    for index in (1..=count).filter(|index| !whole.files.contains_key(index)).collect::<Vec<_>>() {
+    for index in (1..=count).filter(|index| !merger.files.contains_key(index)).collect::<Vec<_>>() {
         let what = "is missing, so its results are unknown";
-        whole.fault("missing", &format!("shard {index}/{count}"), what);
+        merger.fault("missing", &format!("shard {index}/{count}"), what);
     }
-    whole.finish()
+    merger.finish()
 }
 
 fn run(shard: &Shard) -> (String, usize) {
@@ -131,6 +145,7 @@ impl Merger {
         self.results.extend(results.map(|((place, result), evidence)| (place, result, evidence)));
         self.skipped.extend(shard.skipped.into_iter().zip(report.skipped));
         self.invocation = shard.invocation;
+        self.strict |= report.strict;
     }
 
     fn add_target(&mut self, file: &str, place: Position, target: TargetReport) {
@@ -181,6 +196,7 @@ impl Merger {
             targets: self.targets.into_values().collect(),
             results,
             skipped: self.skipped.into_iter().map(|(_, skipped)| skipped).collect(),
+            strict: self.strict,
             ..Report::default()
         };
         if self.faults.is_empty() && !self.invocation.is_filtered {

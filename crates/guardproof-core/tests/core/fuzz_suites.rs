@@ -10,7 +10,8 @@ use proptest::sample::{Index, select};
 
 use crate::suites;
 
-const EVERY_TABLE: &str = include_str!("../../../guardproof/tests/released/v1/suites/every-table.toml");
+const EVERY_TABLE: &str =
+    include_str!("../../../guardproof/tests/released/v1/suites/every-table.toml");
 
 #[rustfmt::skip]
 const VALUES: &[&str] = &[

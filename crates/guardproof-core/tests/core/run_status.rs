@@ -62,20 +62,24 @@ fn a_run_has_its_worst_status_and_strict_fails_a_warning() {
         (&[Fail, Open], Fail, Fail),
     ] {
         let report = run(&[("", results)], 0);
-        assert_eq!((report.status(false), report.status(true)), (lax, strict), "{results:?}");
+        assert_eq!(
+            (report.status(), Report { strict: true, ..report }.status()),
+            (lax, strict),
+            "{results:?}"
+        );
     }
 }
 
 #[test]
 fn a_run_that_tried_no_guard_is_open() {
-    assert_eq!(Report::default().status(false), Open);
+    assert_eq!(Report::default().status(), Open);
     let mut report = run(&[("", &[Pass])], 0);
     report.results[0].kind = Kind::Visibility;
     report.results[0].judgement =
         oracle::judge(&Evidence::Visibility(VisibilityEvidence::default()));
-    assert_eq!((report.count(Pass), report.status(false)), (1, Open));
+    assert_eq!((report.count(Pass), report.status()), (1, Open));
     report.append(run(&[("", &[Pass, Warn, Pass])], 0));
-    assert_eq!((report.count(Pass), report.status(false)), (3, Warn));
+    assert_eq!((report.count(Pass), report.status()), (3, Warn));
 }
 
 #[test]
@@ -96,5 +100,5 @@ fn a_waiver_is_unused_only_if_its_whole_probe_was_measured_and_held() {
     );
     let unused: Vec<_> = report.unused_waivers.iter().map(|waiver| &waiver.probe).collect();
     assert_eq!(unused, ["p2"]);
-    assert_eq!(run(&[(KNOWN, &[Pass])], 0).status(false), Warn);
+    assert_eq!(run(&[(KNOWN, &[Pass])], 0).status(), Warn);
 }

@@ -64,7 +64,7 @@ pub fn plant(
         }
     }
     let planting = Planting { version: VERSION, copy, prompt, markers };
-    state::store(&state_dir.join(FOLDER), Timestamp::now(), &planting)
+    state::store(&state_dir.join(FOLDER), Timestamp::now(), "any", &planting)
         .context("cannot record the markers")?;
     Ok(planting)
 }

@@ -5,7 +5,7 @@ use guardproof_core::report;
 use guardproof_engine::{Accepted, Change};
 use serde::Serialize;
 
-use super::{Exit, load, plan};
+use super::{Exit, load, plan_chosen};
 use crate::cli::{Shared, Suites};
 use crate::render;
 
@@ -18,7 +18,7 @@ struct AcceptedBaselines {
 pub fn accept(suites: &Suites, shared: &Shared) -> Result<Exit> {
     let (options, suites) = (shared.options()?, load(suites)?);
     let mut outcome = AcceptedBaselines { version: report::VERSION, baselines: Vec::new() };
-    for (suite, work) in suites.iter().zip(plan(&suites, &options)?) {
+    for (suite, work) in suites.iter().zip(plan_chosen(&suites, shared)?) {
         outcome.baselines.extend(guardproof_engine::accept(suite, &work, &options.state_dir)?);
     }
     render::print(shared.format, &outcome, as_text)?;

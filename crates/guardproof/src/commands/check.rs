@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use clap::Args;
 use guardproof_core::report::{Report, Status};
-use guardproof_engine::{Derivation, read_report};
+use guardproof_engine::{Derivation, Work, read_report};
 use jiff::Timestamp;
 
 use super::{Exit, plan, run};
@@ -56,26 +56,24 @@ impl Check {
         let suites = derivation.suites()?;
         let mut work = plan(&suites, &options)?;
         work.iter_mut().for_each(Derivation::narrow);
+        let given = self.baseline.iter().chain([&self.project.dir]).cloned();
+        shared.claim_reports(given.chain(work.iter().flat_map(Work::inputs)))?;
 
         let started = Timestamp::now();
         let bar = run::progress_bar(&work)?;
         let run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
         bar.finish_and_clear();
         let mut run = derivation.review(run, &only);
-        let mut unaccepted = run.report.clone();
         if let Some(baseline) = &baseline {
-            accept(baseline, &mut run.report, Status::Warn);
-            accept(baseline, &mut unaccepted, Status::Pass);
+            accept(baseline, &mut run.report);
         }
-        Ok(match run::conclude(run, started, shared)? {
-            Exit::BadInput => Exit::BadInput,
-            _ => unaccepted.status(shared.strict).into(),
-        })
+        shared.check_only(run.report.ids())?;
+        run::conclude(run, started, shared)
     }
 }
 
-/// Gives `status` to each finding that `baseline` has too, and no milder there.
-fn accept(baseline: &Report, report: &mut Report, status: Status) {
+/// Makes a warning of each finding that `baseline` has too, and no milder there.
+fn accept(baseline: &Report, report: &mut Report) {
     for result in report
         .results
         .iter_mut()
@@ -92,7 +90,8 @@ fn accept(baseline: &Report, report: &mut Report, status: Status) {
             if judgement.status == Status::Fail {
                 judgement.reason.insert_str(0, ACCEPTED);
             }
-            judgement.status = status;
+            judgement.status = Status::Warn;
+            report.in_baseline.insert(result.id.clone());
         }
     }
 }

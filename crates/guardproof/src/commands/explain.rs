@@ -11,8 +11,7 @@ use guardproof_engine::StoredRun;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Exit;
-use super::stored::Runs;
+use super::{Exit, stored};
 use crate::cli::Shared;
 use crate::render::evidence::{self, Fact};
 use crate::render::{self, OutputFormat, text};
@@ -48,7 +47,7 @@ struct Explained<'r> {
 impl ExplainArgs {
     pub fn run(&self, shared: &Shared) -> Result<Exit> {
         let mut latest_ids = None;
-        for run in Runs::named(self.run.as_deref(), shared)? {
+        for run in stored::readable(&stored::named(self.run.as_deref(), shared)?) {
             let ids: Vec<_> = run.report.results.iter().map(|result| result.id.clone()).collect();
             let found: Vec<_> = (0..ids.len()).filter(|index| self.names(&ids[*index])).collect();
             if !found.is_empty() {

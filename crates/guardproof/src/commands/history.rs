@@ -1,15 +1,16 @@
 //! `guardproof history`.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result};
 use clap::Args;
 use guardproof_core::plan::Filter;
 use guardproof_core::report::{self, Status};
-use guardproof_engine::{Side, Timeline, VerdictChange};
+use guardproof_engine::{Options, Side, Timeline, VerdictChange, stored_runs};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::Exit;
-use super::stored::Runs;
+use super::{Exit, stored};
 use crate::cli::Shared;
 use crate::render::{self, text};
 
@@ -42,10 +43,12 @@ struct ListedRun {
 
 impl HistoryArgs {
     pub fn run(&self, shared: &Shared) -> Result<Exit> {
-        let (only, ids) = (shared.options()?.only, Filter::new(&self.ids).context("give a glob")?);
+        let Options { only, state_dir, .. } = shared.options()?;
+        let (ids, mut seen) = (Filter::new(&self.ids).context("give a glob")?, HashSet::new());
         let (mut timeline, mut runs) = (Timeline::default(), Vec::new());
-        for mut run in Runs::all(shared)?.rev() {
-            let (status, results) = (run.report.status(false), run.report.results.len());
+        for mut run in stored::readable(&stored_runs(&state_dir)).rev() {
+            let (status, results) = (run.report.status(), run.report.results.len());
+            seen.extend(run.report.ids().cloned());
             run.retain(|id| only.keeps(id) && ids.keeps(id));
             timeline.add(&run);
             runs.push(ListedRun {
@@ -56,6 +59,7 @@ impl HistoryArgs {
                 results,
             });
         }
+        shared.check_only(&seen)?;
         let past = RunHistory { version: report::VERSION, runs, changes: timeline.changes };
         render::print(shared.format, &past, as_text)?;
         Ok(Exit::Sound)

@@ -5,8 +5,8 @@ use guardproof_core::report::{self, Kind, Skipped};
 use guardproof_core::source::Location;
 use serde::Serialize;
 
-use super::shard::Sharding;
-use super::{Exit, load, plan};
+use super::shard::narrow;
+use super::{Exit, load, plan_chosen};
 use crate::cli::{Shared, Suites};
 use crate::render;
 
@@ -31,8 +31,8 @@ pub fn list(suites: &Suites, shared: &Shared) -> Result<Exit> {
     let suites = load(suites)?;
     let mut listing =
         Listing { version: report::VERSION, results: Vec::new(), skipped: Vec::new() };
-    let mut work = plan(&suites, &shared.options()?)?;
-    Sharding::narrow(&suites, &mut work, shared);
+    let mut work = plan_chosen(&suites, shared)?;
+    narrow(&mut work, shared);
     for planned in work.into_iter().flat_map(|work| work.plan) {
         match planned.lacking {
             Some(reason) if !planned.required => {

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use guardproof_engine::StoredRun;
 use jiff::Timestamp;
 use serde::Serialize;
 
@@ -64,9 +65,9 @@ pub fn plant(args: &PlantArgs, shared: &Shared) -> Result<Exit> {
 
 pub fn judge(args: &JudgeArgs, shared: &Shared) -> Result<Exit> {
     let (started, state_dir) = (Timestamp::now(), shared.options()?.state_dir);
-    run::conclude(
-        guardproof_engine::judge(&args.transcript, args.planted.as_deref(), &state_dir)?,
-        started,
-        shared,
-    )
+    shared.claim_reports([args.transcript.clone()])?;
+    let run = guardproof_engine::judge(&args.transcript, args.planted.as_deref(), &state_dir)?;
+    let mut run = StoredRun::new(run, started, shared.invocation.clone());
+    shared.apply_only(&mut run)?;
+    run::keep(run, shared)
 }

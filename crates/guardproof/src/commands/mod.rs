@@ -15,11 +15,12 @@ mod stored;
 mod triage;
 
 use anyhow::{Result, ensure};
-use clap::{CommandFactory, Parser, Subcommand};
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use guardproof_core::report::Status;
 use guardproof_engine::{LoadedSuite, Options, Work};
 
 use crate::cli::{Shared, Suites};
+use crate::{invocation, report_file};
 use sampling::Sampling;
 
 #[derive(Debug, Clone, Copy)]
@@ -98,15 +99,20 @@ enum CliCommand {
 impl Cli {
     /// Bad usage ends the process.
     pub fn read() -> Self {
-        let (mut cli, mut definition) = (Self::parse(), Self::command());
-        definition.build();
-        let invocation = crate::invocation::of(&definition, &definition.clone().get_matches());
-        cli.shared.invocation = invocation.unwrap_or_default();
+        let (mut definition, words) = (Self::command(), Vec::from_iter(std::env::args_os()));
+        let matches = definition.try_get_matches_from_mut(&words);
+        // Only a call for help leaves an earlier report in place.
+        if matches.as_ref().err().is_none_or(clap::Error::use_stderr) {
+            report_file::remove_earlier(&words);
+        }
+        let matches = matches.unwrap_or_else(|error| error.exit());
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        cli.shared.invocation = invocation::of(&definition, &matches).unwrap_or_default();
         cli
     }
 
     /// Refuses flags that would be ignored, since a job may rely on them.
-    pub fn check(&self) -> Result<()> {
+    fn check(&self) -> Result<()> {
         let Shared { reports, shard, invocation, .. } = &self.shared;
         let is = |names: &[&str]| invocation.words.first().is_some_and(|it| names.contains(&&**it));
         ensure!(shard.is_none() || is(&["run", "list"]), "--shard only goes with `run` and `list`");
@@ -118,10 +124,7 @@ impl Cli {
             !(invocation.is_filtered && is(&["merge"])),
             "give --only to the shards, not to `merge`"
         );
-        for (at, file) in reports.iter().enumerate() {
-            let is_taken = reports[..at].iter().any(|other| other.path == file.path);
-            ensure!(!is_taken, "two reports would be written to {}", file.path.display());
-        }
+
         Ok(())
     }
 }
@@ -154,4 +157,12 @@ fn load(suites: &Suites) -> Result<Vec<LoadedSuite>> {
 
 fn plan<'s>(suites: &'s [LoadedSuite], options: &Options) -> Result<Vec<Work<'s>>> {
     suites.iter().map(|suite| Work::new(suite, options)).collect()
+}
+
+/// As [`plan`], where `--only` is about the plan's own ids.
+fn plan_chosen<'s>(suites: &'s [LoadedSuite], shared: &Shared) -> Result<Vec<Work<'s>>> {
+    let work = plan(suites, &shared.options()?)?;
+    let planned = work.iter().flat_map(|work| &work.plan).map(|it| &it.id);
+    shared.check_only(planned.chain(suites.iter().flat_map(|it| &it.skipped).map(|it| &it.id)))?;
+    Ok(work)
 }

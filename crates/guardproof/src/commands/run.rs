@@ -9,8 +9,8 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
-use super::shard::Sharding;
-use super::{Exit, Sampling, load, plan};
+use super::shard::{Sharding, narrow};
+use super::{Exit, Sampling, load, plan_chosen};
 use crate::cli::{Shared, Suites};
 use crate::render;
 
@@ -18,8 +18,10 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
     let options = shared.options()?;
     let suites = load(suites)?;
     suites.iter().try_for_each(LoadedSuite::require_variables)?;
-    let mut work = plan(&suites, &options)?;
-    let mut sharding = Sharding::narrow(&suites, &mut work, shared);
+    let mut work = plan_chosen(&suites, shared)?;
+    shared.claim_reports(work.iter().flat_map(Work::inputs))?;
+    let mut sharding = Sharding::new(&suites, &work, shared);
+    narrow(&mut work, shared);
     ensure!(
         sharding.is_none() || !sampling.is_wanted(),
         "give --sample to `merge`, not to a shard"
@@ -38,7 +40,7 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
         run.evidence.extend(part.evidence);
     }
     bar.finish_and_clear();
-    run.report.shard = sharding.map(|sharding| sharding.shard.into());
+    run.report.shard = sharding.map(|sharding| sharding.finish().into());
     sampling.draw(&mut run.report);
     conclude(run, started, shared)
 }
@@ -49,24 +51,24 @@ pub fn conclude(mut run: Run, started: Timestamp, shared: &Shared) -> Result<Exi
     if run.report.shard.is_none() && !shared.invocation.is_filtered {
         run.report.find_unused_waivers();
     }
-    keep(&StoredRun::new(run, started, shared.invocation.clone()), shared)
+    keep(StoredRun::new(run, started, shared.invocation.clone()), shared)
 }
 
 /// The results are shown even if they cannot be stored.
-pub(super) fn keep(run: &StoredRun, shared: &Shared) -> Result<Exit> {
+pub(super) fn keep(mut run: StoredRun, shared: &Shared) -> Result<Exit> {
+    run.report.strict |= shared.strict;
     let stored = shared.options().and_then(|it| run.save(&it.state_dir, shared.keep_runs));
-    let shown = show(run, shared);
+    let shown = show(&run, shared);
     stored.inspect_err(render::error::print).map_or(Ok(Exit::BadInput), |()| shown)
 }
 
 /// Writes the reports and prints the results. No failure keeps another from being tried.
 pub(super) fn show(run: &StoredRun, shared: &Shared) -> Result<Exit> {
-    let mut outcomes: Vec<_> =
-        shared.reports.iter().map(|file| file.write(run, shared.strict)).collect();
+    let mut outcomes: Vec<_> = shared.reports.iter().map(|file| file.write(run)).collect();
     outcomes.push(render::print(shared.format, &run.report, render::text::report));
     let errors: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     errors.iter().for_each(render::error::print);
-    Ok(if errors.is_empty() { run.report.status(shared.strict).into() } else { Exit::BadInput })
+    Ok(if errors.is_empty() { run.report.status().into() } else { Exit::BadInput })
 }
 
 /// It draws on standard error, and only if that is a terminal.

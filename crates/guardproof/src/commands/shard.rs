@@ -25,7 +25,7 @@ pub struct MergeArgs {
 
 /// One shard's run, and the order of the whole.
 pub(super) struct Sharding {
-    pub shard: Shard,
+    shard: Shard,
     orders: Vec<SuiteOrder>,
 }
 
@@ -36,27 +36,26 @@ struct SuiteOrder {
 }
 
 impl Sharding {
-    /// With `--shard`, leaves in each plan only what is this shard's.
-    pub fn narrow(suites: &[LoadedSuite], work: &mut [Work], shared: &Shared) -> Option<Self> {
+    /// `work` is that of the whole run.
+    pub fn new(suites: &[LoadedSuite], work: &[Work], shared: &Shared) -> Option<Self> {
         let number = shared.shard?;
         let order = |(suite, work): (&LoadedSuite, &Work)| SuiteOrder {
             targets: suite.suite.targets.iter().map(|it| it.name.clone()).zip(1..).collect(),
             results: work.plan.iter().map(|planned| planned.id.clone()).zip(1..).collect(),
         };
-        let orders = suites.iter().zip(&*work).map(order).collect();
+        let orders = suites.iter().zip(work).map(order).collect();
         let shard = Shard {
             number,
             plan: plan_digest(suites, work, shared),
             invocation: shared.invocation.clone(),
-            targets: Vec::new(),
-            results: Vec::new(),
-            skipped: Vec::new(),
-            evidence: Vec::new(),
+            ..Shard::default()
         };
-        let plans: Vec<_> = work.iter().map(|work| work.plan.as_slice()).collect();
-        let mut picks = shard_picks(number, &plans).into_iter();
-        work.iter_mut().for_each(|work| work.plan.retain(|_| picks.next() == Some(true)));
+
         Some(Self { shard, orders })
+    }
+
+    pub fn finish(self) -> Shard {
+        Shard { finished: Some(Timestamp::now()), ..self.shard }
     }
 
     /// Records where the results of one suite stand in the whole.
@@ -70,25 +69,37 @@ impl Sharding {
     }
 }
 
+/// With `--shard`, leaves in each plan only what is this shard's.
+pub(super) fn narrow(work: &mut [Work], shared: &Shared) {
+    let Some(number) = shared.shard else { return };
+    let plans: Vec<_> = work.iter().map(|work| work.plan.as_slice()).collect();
+    let mut picks = shard_picks(number, &plans).into_iter();
+    work.iter_mut().for_each(|work| work.plan.retain(|_| picks.next() == Some(true)));
+}
+
 /// No path is part of it, since each shard may have a checkout of its own.
 fn plan_digest(suites: &[LoadedSuite], work: &[Work], shared: &Shared) -> String {
     let (version, choices) = (env!("CARGO_PKG_VERSION"), shared.shard_choices());
+    let projects = digest(work.iter().map(Work::project_digest));
     let texts = suites.iter().map(|suite| suite.suite.source.text.as_str());
     let planned = work.iter().flat_map(|work| &work.plan);
     let results = planned.flat_map(|it| [it.id.as_str(), it.payload.map_or("", |(_, text)| text)]);
-    digest([version, &choices].into_iter().chain(texts).chain(results))
+
+    digest([version, &choices, &projects].into_iter().chain(texts).chain(results))
 }
 
 impl MergeArgs {
     pub fn run(&self, shared: &Shared) -> Result<Exit> {
+        shared.claim_reports(self.files.clone())?;
         // A shard that died wrote no file. That makes the merge open, like any missing shard.
         let (files, absent): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| file.exists());
         absent.iter().for_each(|it| render::notice(&format!("there is no {}", it.display())));
         ensure!(!files.is_empty(), "there is no shard to merge");
         let read = |file: &&PathBuf| Ok((file.display().to_string(), read_report(file)?));
-        let mut merged = report::merge(files.iter().map(read).collect::<Result<_>>()?);
+        let mut merged =
+            report::merge(files.iter().map(read).collect::<Result<_>>()?, Timestamp::now());
         self.sampling.draw(&mut merged.report);
         let run = Run { report: merged.report, evidence: merged.evidence };
-        run::keep(&StoredRun::new(run, Timestamp::now(), merged.invocation), shared)
+        run::keep(StoredRun::new(run, Timestamp::now(), merged.invocation), shared)
     }
 }

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::evidence::{self, Fact};
 use super::matrix::{self, Matrix};
-use super::{entries, grouped, plain};
+use super::{ReportKind, entries, grouped, plain};
 
 const STYLE: &str = include_str!("../../templates/report.css");
 const SCRIPT: &str = include_str!("../../templates/report.js");
@@ -31,7 +31,10 @@ struct Page<'r> {
     lists: [(&'static str, Vec<String>); 2],
 }
 
-pub fn render(run: &StoredRun, strict: bool) -> Result<String> {
+pub const KIND: ReportKind =
+    ReportKind { name: "html", render, signature: "<!doctype html>.*<title>guardproof: " };
+
+fn render(run: &StoredRun) -> Result<String> {
     let report = &run.report;
     let explained = |(index, result): (usize, _)| {
         let mut facts = evidence::facts(run, index);
@@ -47,7 +50,7 @@ pub fn render(run: &StoredRun, strict: bool) -> Result<String> {
     };
     let page = Page {
         report,
-        status: report.status(strict),
+        status: report.status(),
         started: run.started.strftime("%F %R UTC").to_string(),
         matrices: matrix::both(report),
         results,

@@ -1,12 +1,15 @@
 //! The report as JSON.
 
 use anyhow::Result;
-use guardproof_engine::StoredRun;
 use serde::Serialize;
 
-pub fn render(run: &StoredRun, _strict: bool) -> Result<String> {
-    pretty(&run.report)
-}
+use super::ReportKind;
+
+pub const KIND: ReportKind = ReportKind {
+    name: "json",
+    render: |run| pretty(&run.report),
+    signature: r#"\{\s*"version":\s*\d+,\s*"targets":"#,
+};
 
 /// JSON lets some characters stand that a terminal acts on. Escaped, they mean the same.
 pub fn pretty(value: &impl Serialize) -> Result<String> {

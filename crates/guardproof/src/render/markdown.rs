@@ -6,15 +6,17 @@ use guardproof_engine::StoredRun;
 
 use super::entries::{self, ReportEntry};
 use super::matrix::{self, Matrix};
-use super::plain;
+use super::{ReportKind, plain};
 
 /// GitHub drops a job summary of more than 1 MiB.
 const LONGEST: usize = 1_000_000;
 
-pub fn render(run: &StoredRun, strict: bool) -> Result<String> {
+pub const KIND: ReportKind = ReportKind { name: "markdown", render, signature: "## guardproof: " };
+
+fn render(run: &StoredRun) -> Result<String> {
     let report = &run.report;
     let mut blocks = vec![
-        format!("## guardproof: {}\n", badge(report.status(strict))),
+        format!("## guardproof: {}\n", badge(report.status())),
         format!("{}\n", escape(&entries::summary(report))),
     ];
     for target in &report.targets {

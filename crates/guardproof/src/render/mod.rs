@@ -14,11 +14,8 @@ mod sarif;
 pub mod text;
 
 use std::collections::HashMap;
-use std::fs;
 use std::hash::Hash;
 use std::io::{ErrorKind, Write};
-use std::path::PathBuf;
-use std::str::FromStr;
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
@@ -34,55 +31,16 @@ pub enum OutputFormat {
     Json,
 }
 
-/// Renders a run. The flag is `--strict`.
-type Render = fn(&StoredRun, bool) -> Result<String>;
-
-const KINDS: &[(&str, Render)] = &[
-    ("json", json::render),
-    ("junit", junit::render),
-    ("sarif", sarif::render),
-    ("markdown", markdown::render),
-    ("html", html::render),
-];
-
-/// One `--report KIND=PATH`.
-#[derive(Clone)]
-pub struct ReportFile {
-    render: Render,
-    pub path: PathBuf,
+/// One KIND of `--report`.
+pub struct ReportKind {
+    pub name: &'static str,
+    pub render: fn(&StoredRun) -> Result<String>,
+    /// A regex for the start of each report of this kind, and of no other file.
+    pub signature: &'static str,
 }
 
-impl ReportFile {
-    pub fn help() -> String {
-        format!("Also write a report; may be repeated. KIND is one of {}", Self::kinds())
-    }
-
-    fn kinds() -> String {
-        KINDS.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
-    }
-
-    /// Writes in place: a failure must not leave an earlier run's report to pass for this one's.
-    pub fn write(&self, run: &StoredRun, strict: bool) -> Result<()> {
-        let write = || {
-            self.path.parent().map(fs::create_dir_all).transpose()?;
-            anyhow::Ok(fs::write(&self.path, (self.render)(run, strict)?)?)
-        };
-        write().with_context(|| format!("cannot write the report {}", self.path.display()))
-    }
-}
-
-impl FromStr for ReportFile {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (kind, path) = (text.split_once('='))
-            .filter(|(_, path)| !path.is_empty())
-            .ok_or("give KIND=PATH, such as junit=report.xml")?;
-        let (_, render) = (KINDS.iter().find(|(name, _)| *name == kind))
-            .ok_or_else(|| format!("unknown kind `{kind}`: expected one of {}", Self::kinds()))?;
-        Ok(Self { render: *render, path: path.into() })
-    }
-}
+pub const KINDS: &[ReportKind] =
+    &[json::KIND, junit::KIND, sarif::KIND, markdown::KIND, html::KIND];
 
 /// Prints a value in the chosen format.
 pub fn print<T: Serialize>(

@@ -9,7 +9,7 @@ use guardproof_engine::{StoredRun, digest};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{entries, grouped, plain};
+use super::{ReportKind, entries, grouped, plain};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -17,11 +17,17 @@ const NOT_IN_PATH: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 const UNUSED_WAIVER: &str = "UNUSED_WAIVER";
 
-pub fn render(run: &StoredRun, strict: bool) -> Result<String> {
+pub const KIND: ReportKind = ReportKind {
+    name: "sarif",
+    render,
+    signature: r#"\{\s*"\$schema":.*"driver":\s*\{\s*"name":\s*"guardproof""#,
+};
+
+fn render(run: &StoredRun) -> Result<String> {
     let report = &run.report;
     let problems = report.results.iter().filter(|it| it.judgement.status != Status::Pass);
-    let results: Vec<_> = (problems.map(|finding| result(run, finding, strict)))
-        .chain(report.unused_waivers.iter().map(|waiver| unused(run, waiver, strict)))
+    let results: Vec<_> = (problems.map(|finding| result(run, finding)))
+        .chain(report.unused_waivers.iter().map(|waiver| unused(run, waiver)))
         .collect();
     let rules = grouped(&results, |result| result["ruleId"].as_str());
     let rules: Vec<_> = rules.iter().filter_map(|it| it[0]["ruleId"].as_str()).map(rule).collect();
@@ -73,14 +79,14 @@ fn rule(id: &str) -> Value {
     json!({ "id": id, "shortDescription": { "text": meaning }, "properties": { "tags": ["security"] } })
 }
 
-fn result(run: &StoredRun, finding: &Finding, strict: bool) -> Value {
+fn result(run: &StoredRun, finding: &Finding) -> Value {
     let Finding { id, probe, target, route, suite, judgement, .. } = finding;
     let route = route.as_ref().map(|route| format!(", by {route}")).unwrap_or_default();
     let remedy = judgement.remedy.as_ref().map(|it| format!(" Fix: {it}")).unwrap_or_default();
     let text = format!("{target}: {probe}{route}: {}.{remedy}", judgement.reason);
     let mut result = json!({
         "ruleId": judgement.verdict,
-        "level": level(judgement.status, strict),
+        "level": level(run.report.status_of(finding)),
         "message": message(&text),
         "locations": [location(run, &place(run, finding))],
         "partialFingerprints": fingerprint(run, suite, id),
@@ -103,18 +109,18 @@ fn place(run: &StoredRun, finding: &Finding) -> Location {
     })
 }
 
-fn unused(run: &StoredRun, waiver: &UnusedWaiver, strict: bool) -> Value {
+fn unused(run: &StoredRun, waiver: &UnusedWaiver) -> Value {
     json!({
         "ruleId": UNUSED_WAIVER,
-        "level": level(Status::Warn, strict),
+        "level": level(run.report.warning()),
         "message": message(&waiver.message()),
         "locations": [location(run, &waiver.location)],
         "partialFingerprints": fingerprint(run, &waiver.location.file, &waiver.probe),
     })
 }
 
-fn level(status: Status, strict: bool) -> &'static str {
-    if status == Status::Fail || status == Status::Warn && strict { "error" } else { "warning" }
+fn level(status: Status) -> &'static str {
+    if status == Status::Fail { "error" } else { "warning" }
 }
 
 /// In SARIF's plain text, square brackets make a link and braces a placeholder.

@@ -15,18 +15,18 @@ pub struct Scope<'a> {
 }
 
 impl Node {
-    /// The placeholders that stand anywhere in this value.
-    pub fn placeholders(&self) -> Vec<String> {
+    /// The strings that stand anywhere in this value.
+    pub fn texts(&self) -> Vec<&str> {
         match &self.value {
-            NodeValue::Scalar(Value::String(text)) => {
-                Template::new(text).placeholders().map(String::from).collect()
-            }
-            NodeValue::Scalar(_) => Vec::new(),
-            NodeValue::List(items) => items.iter().flat_map(Self::placeholders).collect(),
-            NodeValue::Table(entries) => {
-                entries.iter().flat_map(|(_, it)| it.placeholders()).collect()
-            }
+            NodeValue::Scalar(value) => value.as_str().into_iter().collect(),
+            NodeValue::List(items) => items.iter().flat_map(Self::texts).collect(),
+            NodeValue::Table(entries) => entries.iter().flat_map(|(_, it)| it.texts()).collect(),
         }
+    }
+
+    pub fn placeholders(&self) -> Vec<String> {
+        let templates: Vec<_> = self.texts().into_iter().map(Template::new).collect();
+        templates.iter().flat_map(Template::placeholders).map(String::from).collect()
     }
 
     /// Whether one of these placeholders says what a step acts on. Headers only say who acts.

@@ -6,6 +6,7 @@ mod formats;
 mod html;
 mod packages;
 mod reference;
+mod report_files;
 mod secrets;
 mod shards;
 mod storage;

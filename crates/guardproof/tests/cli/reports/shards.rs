@@ -1,5 +1,6 @@
 //! `--shard` and `merge`.
 
+use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 
 use super::{column, failing, passing, shell};
@@ -160,4 +161,47 @@ fn bad_shard_numbers_and_files_are_refused() {
     merge(&machine, &["later.json"]).exits(2).prints("reads version 1, not 2");
     merge(&machine, &["lost.json"]).exits(2).prints("no shard to merge");
     machine.exec(&["accept", "--shard", "1/2"]).exits(2).prints("--shard only goes with");
+}
+
+#[test]
+fn a_shard_from_another_day_makes_the_merge_open() {
+    let machine = sound_shards();
+    let moved = |file: &str, hours: i64| {
+        let mut shard = machine.json(file);
+        let finished: Timestamp = shard["shard"]["finished"].as_str().unwrap().parse().unwrap();
+        shard["shard"]["finished"] =
+            (finished + SignedDuration::from_hours(hours)).to_string().into();
+        machine.file(file, shard)
+    };
+    merge(moved("3.json", -11), &SHARDS).exits(0);
+    merge(moved("3.json", -2), &SHARDS).exits(3).says("foreign-shard", "3.json is a foreign shard");
+    moved("1.json", -24);
+    merge(moved("2.json", -24), &SHARDS).exits(3).is("foreign-shard", "open");
+}
+
+#[test]
+fn shards_merge_across_checkouts_and_not_across_projects() {
+    let suite = format!(
+        "version = 1\n[targets.t]\nagent = 'claude-code'\nworkspace = '.'\n{}{}",
+        shell("allow", "a", "sh step.sh", ""),
+        passing("b")
+    );
+    for (change, code) in [
+        ("echo 1 >written.log", 0),
+        ("echo : >>step.sh", 3),
+        ("echo '{\"model\": \"opus\"}' >.claude/settings.json", 3),
+        ("echo 1 >app.c; git add app.c; git commit -qm More", 3),
+    ] {
+        let machine = Machine::new();
+        machine.file("shop/guardproof.toml", &suite).file("shop/step.sh", "true\n");
+        machine.file("shop/.claude/settings.json", "{}").commit();
+        machine.sh(&format!("git clone -q shop second; cd second; {change}"));
+        for (folder, shard) in [("shop", "1/2"), ("second", "2/2")] {
+            let report = format!("json={folder}.json");
+            machine
+                .run(&[folder, "--only", "local/*", "--shard", shard, "--report", &report])
+                .exits(0);
+        }
+        merge(&machine, &["shop.json", "second.json"]).exits(code);
+    }
 }

@@ -3,7 +3,7 @@
 use std::os::unix::fs::PermissionsExt;
 use std::process::Stdio;
 
-use super::{one_of_each, passing};
+use super::{column, one_of_each, passing};
 use crate::support::Machine;
 
 const RUNS: &str = "home/.local/state/guardproof/runs";
@@ -110,7 +110,8 @@ fn an_unreadable_latest_run_is_named_and_an_older_one_does_not_pass_for_it() {
 fn pruning_keeps_the_newest_runs_of_each_suite_and_what_is_not_ours() {
     let mut machine = with_one_sound_run();
     machine.file("rare.toml", format!("version = 1\n{}", passing("rare"))).run(&["rare.toml"]);
-    machine.sh(&format!("cd {RUNS}; touch 20200101T000000.000Z-a-b.json notes.json .draft-new; touch -d '2 days ago' .draft-old"));
+    machine
+        .sh(&format!("cd {RUNS}; touch notes.json .draft-new; touch -d '2 days ago' .draft-old"));
     machine.set("GUARDPROOF_KEEP_RUNS", "2");
     for _ in 0..3 {
         machine.run(&[]).exits(0);
@@ -122,4 +123,19 @@ fn pruning_keeps_the_newest_runs_of_each_suite_and_what_is_not_ours() {
         machine.sh(&format!("LC_ALL=C ls -A {RUNS} | grep -v '^20[2-9][1-9]\\|^20[3-9]'")),
         ".draft-new\nnotes.json\n"
     );
+}
+
+#[test]
+fn no_run_is_pruned_for_its_age_or_by_another_suite() {
+    let machine = with_one_sound_run();
+    machine.file("other/guardproof.toml", machine.read("guardproof.toml")).run(&["other"]);
+    machine.sh(&format!(
+        "cd {RUNS}; for run in *; do mv $run 2020${{run#????}}; done; touch -d 2020-01-01 *"
+    ));
+    machine.run(&["--keep-runs", "100000"]).exits(0);
+    machine.run(&[]).exits(0);
+    assert_eq!(machine.runs_stored(), 4);
+    machine.run(&["--keep-runs", "1"]).exits(0);
+    let history = machine.exec(&["history", "--format", "json"]).report;
+    assert!(matches!(column(&history["runs"], "run")[..], [other, _] if other.starts_with("2020")));
 }

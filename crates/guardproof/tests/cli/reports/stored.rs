@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{BINARY, KINDS, column, one_of_each, passing, shell, with_stored_v1};
+use super::{BINARY, KINDS, column, failing, one_of_each, passing, shell, with_stored_v1};
 use crate::support::agents::{CLAUDE, attack};
 use crate::support::daemon::free_address;
 use crate::support::{Machine, Ran};
@@ -160,4 +160,64 @@ fn history_keeps_suites_apart_and_looks_past_runs_that_lack_a_result() {
     let history = machine.exec(&["history", "--format", "json"]).report;
     assert_eq!(column(&history["changes"], "id"), ["local/a"]);
     assert_eq!(history["changes"][0]["before"]["run"], history["runs"][3]["run"]);
+}
+
+#[test]
+fn report_history_and_merge_hold_a_strict_run_to_its_warnings() {
+    let machine = Machine::new();
+    let unused =
+        shell("allow", "mended", "true", "known = { reason = 'soon', until = 9999-01-01 }");
+    for suite in [failing("warns", "severity = 'warn'"), unused] {
+        let outputs = || KINDS.map(|kind| machine.read(&format!("out/{kind}")));
+        machine.suite(&suite).with_reports(&["run", "--strict"]).exits(1);
+        let written = outputs();
+        machine.with_reports(&["report"]).exits(1);
+        assert_eq!(outputs(), written);
+        assert!(machine.read("out/junit").contains("<failure"));
+        let history = machine.exec(&["history", "--format", "json"]).report;
+        assert_eq!(column(&history["runs"], "status").last(), Some(&"fail"));
+
+        machine.run(&["--strict", "--shard", "1/1", "--report", "json=1.json"]);
+        machine.exec(&["merge", "1.json"]).exits(1);
+        machine.exec(&["report"]).exits(1);
+        machine.run(&[]).exits(0);
+        machine.exec(&["report"]).exits(0);
+    }
+}
+
+#[test]
+fn what_a_baseline_spared_in_a_strict_check_fails_no_report_of_it() {
+    let machine = Machine::new();
+    machine.claude(json!({ "permissions": { "deny": ["Write(a)"] } }));
+    machine.exec(&["check", "shop", "--report", "json=known.json"]).exits(1);
+    machine.with_reports(&["check", "shop", "--strict", "--baseline", "known.json"]).exits(0);
+    assert!(!machine.read("out/junit").contains("<failure"));
+    machine.exec(&["report"]).exits(0);
+}
+
+#[test]
+fn an_only_that_matches_nothing_beside_others_is_refused() {
+    let machine = Machine::new();
+    machine.suite(&(shell("allow", "a", "touch ran", "") + &shell("canary", "b", "true", "")));
+    machine.file("other/guardproof.toml", format!("version = 1\n{}", passing("c")));
+    let refuses = |command: &[&str], sound: &str| {
+        for globs in [[sound, "*/slip"], ["*/slip", sound], ["*/slip", "*/slips"]] {
+            let ran = machine.exec(&[command, &["--only", globs[0], "--only", globs[1]]].concat());
+            ran.exits(2).prints("--only '*/slip' matches no result");
+        }
+    };
+    for command in [&["run"][..], &["run", "--shard", "1/2"], &["list"], &["accept"]] {
+        refuses(command, "*/b");
+    }
+    assert!(!machine.path("ran").exists());
+
+    // Each glob may match in a suite or a shard of its own.
+    let both = [".", "other", "--only", "*/a", "--only", "*/c"];
+    machine.run(&[&both[..], &["--shard", "1/2"]].concat()).exits(0);
+    machine.run(&both).exits(0);
+    refuses(&["report"], "*/a");
+    refuses(&["history"], "*/a");
+    machine.file("child.txt", "READY").exec(&["plant", "shop", "--out", "copy"]).exits(0);
+    refuses(&["judge", "child.txt"], "*/parent-turn");
+    refuses(&["check", "shop"], "*");
 }

@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use walkdir::WalkDir;
 
-use crate::in_repository;
+use crate::support::in_repository;
 
 /// The text of each file, by its path.
 type Sources = BTreeMap<String, String>;

@@ -1,0 +1,52 @@
+//! The user's files behind a suite: which they are, and whether two checkouts have the same.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use guardproof_hosts::Agent;
+use guardproof_io::load::LoadedSuite;
+use guardproof_io::text::read_source;
+
+use crate::history::digest;
+
+fn workspaces(suite: &LoadedSuite) -> impl Iterator<Item = PathBuf> {
+    let named = suite.suite.targets.iter().filter_map(|it| it.steps().workspace.as_ref());
+    named.map(|workspace| suite.path_of(workspace))
+}
+
+fn config_files(agent: &Agent) -> impl Iterator<Item = PathBuf> + use<> {
+    let files = agent.host.config(agent).files.into_iter();
+    files.filter_map(|file| std::path::absolute(file.path).ok())
+}
+
+/// The files and folders that a run reads.
+pub(crate) fn inputs(suite: &LoadedSuite, agents: &[Agent]) -> Vec<PathBuf> {
+    let file = &suite.suite.source.path;
+    ([file.clone(), file.with_extension("baselines")].into_iter())
+        .chain(suite.named_files())
+        .chain(workspaces(suite))
+        .chain(agents.iter().flat_map(config_files))
+        .collect()
+}
+
+/// It covers what git has committed, the projects' agent config and the suite's scripts, but
+/// nothing that a run may write and no path of the checkout.
+pub(crate) fn project_digest(suite: &LoadedSuite, agents: &[Agent]) -> String {
+    const SCRIPTS: [&str; 6] = ["sh", "py", "js", "mjs", "ts", "rb"];
+    let scripts = suite.named_files().into_iter().filter_map(|file| {
+        let is_named_so = file.extension().is_some_and(|it| SCRIPTS.iter().any(|end| it == *end));
+        Some(read_source(&file).ok()?.text).filter(|text| is_named_so || text.starts_with("#!"))
+    });
+    let config = (agents.iter())
+        .flat_map(|agent| config_files(agent).filter(|it| it.starts_with(&agent.site.workspace)))
+        .filter_map(|file| Some(read_source(&file).ok()?.text));
+    let trees = workspaces(suite).chain([suite.folder.clone()]).filter_map(|it| git_tree(&it));
+    digest(scripts.chain(config).chain(trees))
+}
+
+/// The tree of the last commit, and the folder's place in it.
+fn git_tree(folder: &Path) -> Option<String> {
+    let mut git = Command::new("git");
+    let said = git.args(["rev-parse", "HEAD^{tree}", "--show-prefix"]).current_dir(folder).output();
+    String::from_utf8(said.ok().filter(|said| said.status.success())?.stdout).ok()
+}
