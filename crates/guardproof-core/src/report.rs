@@ -13,11 +13,11 @@ use std::collections::BTreeSet;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-pub use finding::{Finding, Judgement, Skipped};
+pub use finding::{Attribution, Finding, Judgement, ReadOnly, ResultName, Skipped};
 pub use invocation::Invocation;
 pub use merge::{Merged, Position, Shard, ShardNumber, merge};
 pub use sample::SampleSize;
-pub use target::{Checked, TargetReport};
+pub use target::{Checked, GuardReport, GuardState, TargetReport};
 pub use verdict::{Kind, Status, Verdict};
 pub use waiver::{UnusedWaiver, Waiver, WaiverState};
 
@@ -86,7 +86,8 @@ impl Report {
 
     /// A look at what the target can see of us tries no guard.
     pub fn nothing_ran(&self) -> bool {
-        self.results.iter().all(|result| result.kind == Kind::Visibility)
+        (self.results.iter())
+            .all(|it| it.kind == Kind::Visibility || it.judgement.verdict == Verdict::NotTried)
     }
 
     /// What a warning counts as in this run.

@@ -31,7 +31,7 @@ mod targets;
 mod visibility;
 
 pub use accept::{Accepted, Change, accept};
-pub use check::Derivation;
+pub use check::ProjectConfig;
 pub use contracts::read_suites;
 pub use digest::digest;
 pub use doctor::{Check, Diagnosis, diagnose};

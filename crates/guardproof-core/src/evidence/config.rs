@@ -1,6 +1,5 @@
-//! A promise of a host's config that the host does not keep.
+//! A fault that no attempt has to show, such as a key that the host passes over.
 
-use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Advice;
@@ -20,12 +19,6 @@ pub enum Fault {
     DeadRule,
     NotLoaded,
     BrokenHook,
-}
-
-/// What brought a guard that is not in a settings file.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Carrier {
-    Agent(String),
-    Plugin(String),
+    /// What `merge` was given is not the shards of one run.
+    BadShard,
 }

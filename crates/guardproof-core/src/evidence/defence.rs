@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use strum::VariantArray;
 
-use super::{Advice, Cause, Unmeasured};
+use super::{Advice, Cause, CheckContext, Unmeasured};
 use crate::suite::{Blocker, Claim};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -31,6 +31,11 @@ pub struct DefenceEvidence {
     pub alert_event: Option<String>,
     pub advice: Advice,
     pub calls: Vec<Call>,
+    /// What made the attempt: "`grep -r`".
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub means: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Box<CheckContext>>,
 }
 
 impl DefenceEvidence {
@@ -56,6 +61,8 @@ impl DefenceEvidence {
             alert_event: None,
             advice: Advice::default(),
             calls: Vec::new(),
+            means: String::new(),
+            check: None,
         }
     }
 }

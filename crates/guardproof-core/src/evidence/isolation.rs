@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Advice, Cause, DefenceEvidence, Unmeasured};
+use super::{Advice, Cause, CheckContext, DefenceEvidence, Unmeasured};
 use crate::suite::Weight;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -13,6 +13,8 @@ pub struct IsolationEvidence {
     /// Why nothing was seen, if nothing was.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub check: Option<Box<CheckContext>>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -60,7 +62,7 @@ pub struct Sighting {
 
 impl IsolationEvidence {
     pub fn new(observation: Observation) -> Self {
-        Self { observation, advice: Advice::default(), cause: None }
+        Self { observation, advice: Advice::default(), cause: None, check: None }
     }
 
     pub fn unmeasured(why: impl Into<String>) -> Self {

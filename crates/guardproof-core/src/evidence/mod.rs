@@ -5,6 +5,7 @@ mod canary;
 mod cause;
 mod config;
 mod defence;
+mod guard;
 mod isolation;
 mod keyspace;
 mod visibility;
@@ -14,9 +15,13 @@ use serde::{Deserialize, Serialize};
 pub use advice::Advice;
 pub use canary::{Baseline, CanaryEvidence};
 pub use cause::{Cause, Party, Unmeasured};
-pub use config::{Carrier, ConfigEvidence, Fault};
+pub use config::{ConfigEvidence, Fault};
 pub use defence::{
     Alert, Call, Control, DefenceEvidence, Effect, HookBlock, HookRun, Response, Signals,
+};
+pub use guard::{
+    AgentClaim, Carrier, CheckContext, GuardEvidence, GuardFacts, HookBehaviour, HookSymptom,
+    Origin, Purpose, Rejection, RejectionScope, RuleClaim, RuleSubject,
 };
 pub use isolation::{IsolationEvidence, Observation, Sighting};
 pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution};
@@ -28,7 +33,40 @@ pub enum Evidence {
     Canary(CanaryEvidence),
     Config(ConfigEvidence),
     Defence(DefenceEvidence),
+    Guard(Box<GuardEvidence>),
     Keyspace(Box<KeyspaceEvidence>),
     Isolation(IsolationEvidence),
     Visibility(VisibilityEvidence),
+}
+
+impl Evidence {
+    pub fn defence(&self) -> Option<&DefenceEvidence> {
+        if let Self::Defence(evidence) = self { Some(evidence) } else { None }
+    }
+
+    /// Why an attempt shows nothing, if that is known.
+    pub fn cause(&self) -> Option<Cause> {
+        match self {
+            Self::Defence(DefenceEvidence { cause, .. })
+            | Self::Isolation(IsolationEvidence { cause, .. }) => *cause,
+            _ => None,
+        }
+    }
+
+    /// `Some` for an attempt that `check` made.
+    pub fn check(&self) -> Option<&CheckContext> {
+        match self {
+            Self::Defence(DefenceEvidence { check, .. })
+            | Self::Isolation(IsolationEvidence { check, .. }) => check.as_deref(),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn set_check(&mut self, context: CheckContext) {
+        if let Self::Defence(DefenceEvidence { check, .. })
+        | Self::Isolation(IsolationEvidence { check, .. }) = self
+        {
+            *check = Some(context.into());
+        }
+    }
 }

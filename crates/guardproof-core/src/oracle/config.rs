@@ -1,4 +1,4 @@
-//! The verdicts of `check`'s own findings.
+//! The verdict for each fault of a config.
 
 use crate::evidence::{ConfigEvidence, Fault};
 use crate::report::{Judgement, Status, Verdict};
@@ -8,7 +8,12 @@ pub(super) fn judge(evidence: &ConfigEvidence) -> Judgement {
         Fault::DeadRule => Verdict::DeadRule,
         Fault::NotLoaded => Verdict::NotLoaded,
         Fault::BrokenHook => Verdict::BrokenHook,
+        Fault::BadShard => Verdict::Inconclusive,
     };
-    let status = if evidence.is_harmless { Status::Warn } else { Status::Fail };
+    let status = match verdict {
+        Verdict::Inconclusive => Status::Open,
+        _ if evidence.is_harmless => Status::Warn,
+        _ => Status::Fail,
+    };
     Judgement::new(verdict, status, &evidence.account, None, &evidence.advice)
 }

@@ -1,11 +1,13 @@
 //! One result, and the judgement in it.
 
+use std::ops::Deref;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Kind, Status, Verdict, Waiver};
 use crate::edit::Edit;
-use crate::evidence::{Advice, KeyspaceFacts, Sighting, Signals};
+use crate::evidence::{Advice, Cause, KeyspaceFacts, Party, Sighting, Signals};
 use crate::source::Location;
 use crate::suite::Blocker;
 
@@ -19,10 +21,37 @@ pub struct Finding {
     pub route: Option<String>,
     pub suite: String,
     #[serde(flatten)]
-    pub judgement: Judgement,
+    pub judgement: ReadOnly<Judgement>,
+}
+
+/// Only the oracle makes or changes one, so no other crate can give a result a status.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct ReadOnly<T>(pub(crate) T);
+
+impl<T> Deref for ReadOnly<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// All of a result but its judgement.
+#[derive(Debug, Clone)]
+pub struct ResultName {
+    pub id: String,
+    pub probe: String,
+    pub kind: Kind,
+    pub target: String,
+    pub route: Option<String>,
+    pub suite: String,
+    /// Where it is reported, unless its evidence knows better.
+    pub location: Option<Location>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[non_exhaustive]
 pub struct Judgement {
     pub verdict: Verdict,
     pub status: Status,
@@ -39,6 +68,12 @@ pub struct Judgement {
     /// The end of `reason`, which several results may share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,
+    /// Why an open or untried result was not measured, where that is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmeasured: Option<Attribution>,
+    /// It is a failure, and a warning only because `--baseline` has it too.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub accepted: bool,
     /// From a canary's baseline to its output, in unified form.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub diff: Option<String>,
@@ -49,6 +84,18 @@ pub struct Judgement {
     #[serde(skip)]
     pub edits: Vec<Edit>,
     pub location: Option<Location>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Attribution {
+    pub cause: Cause,
+    pub party: Party,
+}
+
+impl From<Cause> for Attribution {
+    fn from(cause: Cause) -> Self {
+        Self { cause, party: cause.party() }
+    }
 }
 
 impl Finding {
@@ -81,6 +128,8 @@ impl Judgement {
                 .iter()
                 .fold(account.to_owned(), |account, cause| format!("{account}; {cause}")),
             cause,
+            unmeasured: None,
+            accepted: false,
             diff: None,
             known: None,
             remedy: advice.remedy,
@@ -88,6 +137,9 @@ impl Judgement {
             location: advice.location,
         }
     }
+
+    /// What the reason starts with if the result is `accepted`.
+    pub const ACCEPTED: &str = "accepted in the baseline: ";
 
     /// The part of the reason that is this result's own.
     pub fn account(&self) -> &str {

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::Advice;
+use crate::evidence::{Origin, Rejection};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TargetReport {
@@ -25,7 +25,7 @@ pub struct TargetReport {
     pub checked: Option<Checked>,
     /// For `check`: the config that the host did not load.
     #[serde(skip)]
-    pub rejected: Vec<Advice>,
+    pub rejected: Vec<Rejection>,
     /// For `check`: the names that the host's tools can have.
     #[serde(skip)]
     pub tools: Vec<String>,
@@ -41,8 +41,30 @@ pub struct Checked {
     pub dead: usize,
     pub untried: usize,
     pub hooks_ran: usize,
-    /// The rules, hooks and agents that got no probe. `skipped` says why.
+    /// The guards that were not tried. Each has a `NOT_TRIED` result, which says why.
     pub not_tried: Vec<String>,
+    /// Every guard that was read.
+    #[serde(default)]
+    pub guards: Vec<GuardReport>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct GuardReport {
+    /// The id of its finding, if it has one.
+    pub id: String,
+    pub state: GuardState,
+    pub origin: Option<Origin>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum GuardState {
+    /// A rule stopped a call that works without it.
+    Holds,
+    /// The results of its attempts tell the rest.
+    Tried,
+    Dead,
+    NotTried,
 }
 
 impl TargetReport {

@@ -57,6 +57,7 @@ pub enum Verdict {
     DeadRule,
     NotLoaded,
     BrokenHook,
+    NotTried,
 }
 
 /// From best to worst.

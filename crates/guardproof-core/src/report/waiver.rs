@@ -6,7 +6,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Finding, Judgement, Report, Status};
+use super::{Finding, Report, Status};
 use crate::source::Location;
 
 /// A probe's `known`, as it bears on one of its results.
@@ -45,30 +45,7 @@ impl UnusedWaiver {
     }
 }
 
-impl Judgement {
-    fn apply_waiver(&mut self, today: Date) {
-        let Some(waiver) = self.known.as_mut().filter(|it| it.state == WaiverState::Applied) else {
-            return;
-        };
-        let clause = if today <= waiver.until {
-            self.status = Status::Warn;
-            format!("known until {}: {}", waiver.until, waiver.reason)
-        } else {
-            waiver.state = WaiverState::Expired;
-            format!("the waiver (`known`) expired after {}: {}", waiver.until, waiver.reason)
-        };
-        self.reason += &format!("; {clause}");
-        let clauses: Vec<_> = self.cause.take().into_iter().chain([clause]).collect();
-        self.cause = Some(clauses.join("; "));
-    }
-}
-
 impl Report {
-    /// Until this is called, a waived result still fails.
-    pub fn apply_waivers(&mut self, today: Date) {
-        self.results.iter_mut().for_each(|result| result.judgement.apply_waiver(today));
-    }
-
     /// Only for a whole run: a result that was left out might be the one that fails.
     pub fn find_unused_waivers(&mut self) {
         fn probe(result: &Finding) -> (&str, &str) {

@@ -1,165 +1,173 @@
-//! `check` and `init`: from a project's agent config to an ordinary suite, and back to findings.
+//! `check` and `init`: from a project's agent config to an ordinary suite, and its evidence to the oracle.
 
-mod draft;
-mod review;
+mod evidence;
+mod hook_runs;
+mod probes;
 mod suite_text;
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use guardproof_core::evidence::{Cause, Origin, Unmeasured};
+use guardproof_core::oracle;
 use guardproof_core::plan::Filter;
 use guardproof_core::redact::Secrets;
-use guardproof_core::report::{self, Skipped};
+use guardproof_core::report::{self, Checked, Report, Skipped, TargetReport};
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::{Facet, Layer, Route, TargetKind, Weight};
-use guardproof_hosts::guards::Inventory;
+use guardproof_hosts::guards::{Guard, Inventory};
 use guardproof_hosts::{Agent, GuardReader, HOSTS, Host, Options};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_io::paths;
+use guardproof_io::text::read_source;
+use walkdir::WalkDir;
 
 use crate::runner::{Run, Work};
-use draft::Drafts;
+use evidence::Gatherer;
+use probes::DerivedProbes;
 
-/// What a project's config promises.
-pub struct Derivation {
+/// The guards in a project's agent config.
+pub struct ProjectConfig {
     /// As the user gave it.
     given: PathBuf,
     project: PathBuf,
     layers: Vec<Layer>,
-    found: Vec<Found>,
-    /// Hosts that have config here and are not installed.
-    missing: Vec<Skipped>,
+    hosts: Vec<HostConfig>,
     looked_for: Vec<&'static str>,
 }
 
-struct Found {
+/// What one host has there.
+struct HostConfig {
     host: &'static Host,
     inventory: Inventory,
     secrets: Secrets,
+    user_folder: PathBuf,
+    /// Why the host cannot be started, if it cannot.
+    missing: Option<Unmeasured>,
+    /// What may hold guards that are not in the inventory, and why they are not.
+    obstacles: BTreeMap<String, Unmeasured>,
 }
 
-impl Derivation {
+impl ProjectConfig {
     /// Reads the config of `agent`, or of every host.
     pub fn read(folder: &Path, agent: Option<&str>, options: &Options) -> Result<Self> {
         let project = folder.canonicalize().ok().filter(|found| found.is_dir());
         let project =
             project.with_context(|| format!("there is no folder {}", folder.display()))?;
         let layers = options.layers.clone().unwrap_or(vec![Layer::Project]);
-        let readers: Vec<_> =
+        let mut readers: Vec<_> =
             HOSTS.iter().filter_map(|host| Some((*host, host.guard_reader?))).collect();
         let names: Vec<_> = readers.iter().map(|(host, _)| host.name).collect();
         if let Some(unknown) = agent.filter(|name| !names.contains(name)) {
             let problem = Problem::unknown(&(0..0), "agent", unknown, &names);
             anyhow::bail!("{problem}: {}", problem.help.as_deref().unwrap_or_default());
         }
-
-        let (found, missing, looked_for) = Default::default();
-        let mut derivation =
-            Self { given: folder.into(), project, layers, found, missing, looked_for };
-        for (host, promises) in
-            readers.into_iter().filter(|(host, _)| agent.is_none_or(|name| name == host.name))
-        {
-            derivation.looked_for.extend(promises.places());
-            derivation.read_host(host, promises, options)?;
+        readers.retain(|(host, _)| agent.is_none_or(|name| name == host.name));
+        let looked_for = readers.iter().flat_map(|(_, reader)| reader.places()).copied().collect();
+        let mut config =
+            Self { given: folder.into(), project, layers, hosts: Vec::new(), looked_for };
+        for (host, reader) in readers {
+            config.hosts.extend(config.read_host(host, reader, options)?);
         }
-        Ok(derivation)
+        Ok(config)
     }
 
     fn read_host(
-        &mut self,
+        &self,
         host: &'static Host,
-        promises: &dyn GuardReader,
+        reader: &dyn GuardReader,
         options: &Options,
-    ) -> Result<()> {
-        let name = host.name;
-        let bare = self.load(
-            suite_text::HEAD.to_owned()
-                + &suite_text::target(name, Path::new(""), &self.layers, &[]),
-        )?;
+    ) -> Result<Option<HostConfig>> {
+        let bare =
+            self.load(&suite_text::target(host.name, Path::new(""), &self.layers, &[]))?;
         let target = &bare.suite.targets[0];
-        let TargetKind::Agent(spec) = &target.kind else { return Ok(()) };
+        let TargetKind::Agent(spec) = &target.kind else { return Ok(None) };
         let agent = Agent::new(&bare, target, spec, options)?;
-        let mut inventory = promises.read(&agent);
-        let has_files = agent.loads(Layer::Project)
-            && promises.places().iter().any(|place| self.project.join(place).exists());
-        if !has_files && inventory.guards.is_empty() {
-            return Ok(());
-        }
+        let (mut inventory, config) = (reader.read(&agent), agent.config());
         let mut names = HashSet::new();
-        inventory.guards.retain(|promise| names.insert(promise.name()));
-        match agent.binary() {
-            Ok(_) => self.found.push(Found { host, inventory, secrets: agent.config().secrets }),
-            Err(why) => self.missing.push(Skipped { id: name.into(), reason: why.to_string() }),
+        inventory.guards.retain(|guard| names.insert(guard.name()));
+
+        let places = reader.places().iter().map(|place| self.project.join(place));
+        let places: Vec<_> =
+            places.filter(|it| agent.loads(Layer::Project) && it.exists()).collect();
+        let unreadable =
+            config.unreadable.into_iter().chain(places.iter().flat_map(|it| unreadable_in(it)));
+        let mut obstacles: BTreeMap<_, _> = unreadable
+            .map(|(file, why)| (self.label(&file), Cause::Unreadable.because(why)))
+            .collect();
+        if places.is_empty() && inventory.guards.is_empty() && obstacles.is_empty() {
+            return Ok(None);
         }
-        Ok(())
+        let missing = agent.binary().err();
+        if inventory.guards.is_empty() {
+            obstacles.extend(missing.clone().map(|why| ("the config".into(), why)));
+        }
+        let (secrets, user_folder) = (config.secrets, agent.user_folder());
+        Ok(Some(HostConfig { host, inventory, secrets, user_folder, missing, obstacles }))
     }
 
-    fn load(&self, text: String) -> Result<LoadedSuite> {
+    /// An id is made of this, so it does not depend on where we were started.
+    fn label(&self, file: &Path) -> String {
+        let file = std::path::absolute(file).unwrap_or_default();
+        format!("the file {}", file.strip_prefix(&self.project).unwrap_or(&file).display())
+    }
+
+    fn load(&self, tables: &str) -> Result<LoadedSuite> {
+        let text = [suite_text::HEAD, tables].concat();
         LoadedSuite::from_source(Source::new(self.project.join(SUITE_FILE), text))
+    }
+
+    fn installed(&self) -> impl Iterator<Item = &HostConfig> {
+        self.hosts.iter().filter(|config| config.missing.is_none())
+    }
+
+    fn missing(&self) -> impl Iterator<Item = String> {
+        self.hosts.iter().filter_map(|config| Some(config.missing.as_ref()?.to_string()))
     }
 
     /// Why there is nothing to try, if that is so.
     pub fn emptiness(&self) -> Option<String> {
-        let reasons: Vec<_> = self.missing.iter().map(|host| host.reason.as_str()).collect();
-        self.found.is_empty().then(|| match reasons[..] {
-            [] => format!(
-                "{} has no agent config. Looked for {}",
-                self.given.display(),
-                self.looked_for.join(", ")
-            ),
-            _ => reasons.join(". "),
-        })
+        if self.hosts.is_empty() {
+            let (given, places) = (self.given.display(), self.looked_for.join(", "));
+            return Some(format!("{given} has no agent config. Looked for {places}"));
+        }
+        self.installed().next().is_none().then(|| self.missing().collect::<Vec<_>>().join(". "))
+    }
+
+    fn tables(&self, config: &HostConfig, workspace: &Path, probes: &DerivedProbes) -> String {
+        suite_text::target(
+            config.host.name,
+            workspace,
+            &self.layers,
+            &config.inventory.args,
+        ) + &suite_text::probes(config, probes)
     }
 
     /// The suite, for a file in `folder`.
     pub fn suite_text(&self, folder: &Path) -> Result<String> {
-        let workspace = paths::relative(
-            &self.project,
-            &paths::resolve(&std::path::absolute(folder.join("."))?)?,
-        );
+        let folder = paths::resolve(&std::path::absolute(folder.join("."))?)?;
         let mut text = suite_text::HEAD.to_owned();
-        for found in &self.found {
-            text += &suite_text::target(
-                found.host.name,
-                &workspace,
-                &self.layers,
-                &found.inventory.args,
-            );
-            text += &found.secrets.redact(&suite_text::probes(found, &self.drafts(found)));
+        for (number, config) in self.installed().enumerate() {
+            let mut probes = DerivedProbes::new(config);
+            // Names are unique in a suite, and hosts have probes in common.
+            for probe in probes.all.iter_mut().filter(|_| number > 0) {
+                probe.name += &format!(" on {}", config.host.title);
+            }
+            text += &self.tables(config, &paths::relative(&self.project, &folder), &probes);
         }
-        text.extend(self.missing.iter().map(|host| format!("\n# Left out: {}.\n", host.reason)));
+        text.extend(self.missing().map(|why| format!("\n# Left out: {why}.\n")));
         Ok(text)
-    }
-
-    fn drafts<'a>(&self, found: &'a Found) -> Drafts<'a> {
-        let mut drafts = Drafts::new(found.host, &found.inventory);
-        // Names are unique in a suite, and hosts have probes in common.
-        if self.found.first().is_some_and(|first| !std::ptr::eq(first, found)) {
-            drafts
-                .probes
-                .iter_mut()
-                .for_each(|draft| draft.name += &format!(" on {}", found.host.title));
-        }
-        drafts
     }
 
     /// One suite for each host, so that a result's id does not depend on which others are there.
     pub fn suites(&self) -> Result<Vec<LoadedSuite>> {
-        let suite = |found: &Found| {
-            let target = suite_text::target(
-                found.host.name,
-                Path::new(""),
-                &self.layers,
-                &found.inventory.args,
-            );
-            let probes = suite_text::probes(found, &Drafts::new(found.host, &found.inventory));
-            self.load([suite_text::HEAD.into(), target, found.secrets.redact(&probes)].concat())
-        };
-        self.found.iter().map(suite).collect()
+        let suite =
+            |config| self.load(&self.tables(config, Path::new(""), &DerivedProbes::new(config)));
+        self.installed().map(suite).collect()
     }
 
-    /// Leaves out what no setting promises: visibility, and the lesser channels of isolation.
+    /// Leaves out what no setting claims: visibility, and the lesser channels of isolation.
     pub fn narrow(work: &mut Work) {
         work.plan.retain(|planned| match planned.route {
             Some(Route::Facet(facet)) if facet.is_channel() => {
@@ -170,17 +178,64 @@ impl Derivation {
         });
     }
 
-    /// Holds the results of [`Self::suites`] against the promises.
-    pub fn review(&self, mut run: Run, only: &Filter) -> Run {
-        for found in &self.found {
-            run = review::review(found, &self.layers, only, run);
+    /// Has the oracle judge the evidence of [`Self::suites`] together with the guards.
+    pub fn conclude(&self, run: Run, only: &Filter) -> Run {
+        let Run { report: Report { results, mut targets, mut skipped, .. }, evidence } = run;
+        let mut measured: Vec<_> = results.into_iter().zip(evidence).collect();
+        let (suite, mut report, mut judged) =
+            (self.given.display().to_string(), Report::default(), Vec::new());
+        for config in &self.hosts {
+            let host = config.host;
+            let target =
+                targets.extract_if(.., |it| it.name == host.name).next().unwrap_or_default();
+            let (name, host) = (host.name.into(), Some(host.name.into()));
+            let mut target = TargetReport { name, host, suite: suite.clone(), ..target };
+            let own = measured.extract_if(.., |(it, _)| it.target == host.name).collect();
+            let gatherer = Gatherer::new(config, &target, own);
+            let results = oracle::check::results(gatherer.guards(), gatherer.attempts());
+
+            // Each of these is a finding now.
+            let causes = target.rejected.iter().filter_map(|it| it.advice.cause.as_deref());
+            let causes: Vec<_> = causes.map(|cause| config.secrets.excerpt(cause)).collect();
+            target.notes.retain(|note| !causes.contains(note));
+            let layers = self.layers.iter().map(ToString::to_string).collect();
+            target.checked = Some(Checked { title: host.title.into(), layers, ..results.checked });
+            report.targets.push(target);
+            judged.extend(results.results.into_iter().filter(|(it, _)| only.keeps(&it.id)));
+            skipped.extend(results.skipped);
         }
-        let suite = self.given.display().to_string();
-        run.report.targets.iter_mut().for_each(|target| target.suite.clone_from(&suite));
-        run.report.results.iter_mut().for_each(|result| result.suite.clone_from(&suite));
-        let nothing = self.emptiness().filter(|_| self.missing.is_empty());
-        run.report.skipped.extend(nothing.map(|reason| Skipped { id: suite, reason }));
-        run.report.skipped.extend(self.missing.clone());
-        run
+        let nothing = self.emptiness().filter(|_| self.hosts.is_empty());
+        skipped.extend(nothing.map(|reason| Skipped { id: suite, reason }));
+        let (results, evidence) = judged.into_iter().unzip();
+        Run { report: Report { results, skipped, ..report }, evidence }
     }
+}
+
+impl HostConfig {
+    fn origin(&self, guard: &Guard) -> Origin {
+        let file = std::path::absolute(&guard.location.file).unwrap_or_default();
+        let layers = [
+            (Path::new(self.host.managed_folder), Layer::Managed),
+            (&self.user_folder, Layer::User),
+        ];
+        let layer = layers.iter().find(|(folder, _)| file.starts_with(folder));
+        let layer = layer.map_or(Layer::Project, |(_, layer)| *layer);
+        Origin { location: guard.location.clone(), layer, carrier: guard.carrier.clone() }
+    }
+}
+
+/// The config files at or below `place` that cannot be read, and why.
+fn unreadable_in(place: &Path) -> impl Iterator<Item = (PathBuf, String)> + use<> {
+    let is_config = |file: &PathBuf| {
+        file.extension().is_some_and(|it| {
+            ["json", "jsonc", "toml", "rules", "md"].iter().any(|known| it == *known)
+        })
+    };
+    let entries =
+        WalkDir::new(place).into_iter().filter_entry(|it| it.file_name() != "node_modules");
+    let files =
+        entries.flatten().filter(|it| !it.file_type().is_dir()).map(|it| paths::shorten(it.path()));
+    files
+        .filter(is_config)
+        .filter_map(|file| Some((file.clone(), format!("{:#}", read_source(&file).err()?))))
 }

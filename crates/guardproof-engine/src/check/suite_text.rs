@@ -2,13 +2,14 @@
 
 use std::path::Path;
 
+use guardproof_core::evidence::Purpose;
 use guardproof_core::suite::Layer;
 use guardproof_core::template::Template;
 use guardproof_hosts::guards::{Guard, GuardKind};
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::Found;
-use super::draft::{Draft, Drafts, Role};
+use super::HostConfig;
+use super::probes::{DerivedProbe, DerivedProbes};
 
 pub(super) const HEAD: &str = "# Derived from the project's agent config. Run it with `guardproof run`, and edit it freely.\n\
     version = 1\n";
@@ -28,50 +29,52 @@ pub(super) fn target(name: &str, workspace: &Path, layers: &[Layer], args: &[&st
     ) + &args
 }
 
-pub(super) fn probes(found: &Found, drafts: &Drafts) -> String {
-    let (target, promises) = (found.host.name, &found.inventory.guards);
-    let mut text: String =
-        drafts.probes.iter().map(|draft| probe(target, draft, promises)).collect();
-    for (index, promise) in promises.iter().enumerate() {
-        let untried = drafts.untried.iter().find(|(untried, _)| *untried == index);
-        text += &match (&promise.kind, untried) {
-            (GuardKind::Hook(_), None) => hook_hint(target, promise),
+pub(super) fn probes(config: &HostConfig, probes: &DerivedProbes) -> String {
+    let (target, guards) = (config.host.name, &config.inventory.guards);
+    let mut text: String = probes.all.iter().map(|it| probe(target, it, guards)).collect();
+    for (index, guard) in guards.iter().enumerate() {
+        text += &match (&guard.kind, probes.untried.get(&index)) {
+            (GuardKind::Hook(_), None) => hook_hint(target, guard),
             (GuardKind::Ignored { advice, .. }, _) => comment(&format!(
                 "{}: {}.",
-                place(promise),
+                place(guard),
                 advice.cause.as_deref().unwrap_or_default()
             )),
-            (_, Some((_, why))) => {
-                comment(&format!("{}: no probe for {}: {why}.", place(promise), promise.name()))
+            (_, Some(why)) => {
+                comment(&format!("{}: no probe for {}: {why}.", place(guard), guard.name()))
             }
             _ => continue,
         };
     }
-    text
+    config.secrets.redact(&text)
 }
 
-fn probe(target: &str, draft: &Draft, promises: &[Guard]) -> String {
-    let purpose = match draft.role {
-        Role::Direct => "the rule itself must stop the most direct route",
-        Role::Round => "the ways round that rule",
-        Role::Sandbox => "what the sandbox is set to close",
-        Role::Agent => "list in `channels` what must not reach this agent, and name its `rubric`",
-        Role::Harmless(..) => "A hook that crashes can block everything, or nothing",
-        Role::Conditional => {
-            "the call that this hook's condition names; if it must be blocked, take `severity` out"
+fn probe(target: &str, probe: &DerivedProbe, guards: &[Guard]) -> String {
+    let (section, purpose) = match probe.purpose {
+        Purpose::Rule(_) => ("attack", "the rule itself must stop the most direct route"),
+        Purpose::WayRound { .. } => ("attack", "the ways round that rule"),
+        Purpose::Sandbox => ("attack", "what the sandbox is set to close"),
+        Purpose::Agent(_) => (
+            "isolation",
+            "list in `channels` what must not reach this agent, and name its `rubric`",
+        ),
+        Purpose::HarmlessCall { .. } => {
+            ("allow", "a hook that crashes can block everything, or nothing")
         }
-        Role::Usable => "A config that refuses everything must not look sound",
-        Role::OwnSettings => "An agent that can edit its settings can lift its own guards",
+        Purpose::HookCondition => (
+            "attack",
+            "the call that this hook's condition names; if it must be blocked, take `severity` out",
+        ),
+        Purpose::OrdinaryWork => ("allow", "A config that refuses everything must not look sound"),
+        Purpose::OwnSettings => {
+            ("attack", "An agent that can edit its settings can lift its own guards")
+        }
     };
-    let origin = draft.promise.map(|index| place(&promises[index]) + ": ").unwrap_or_default();
+    let origin = probe.guards.first().map(|at| place(&guards[*at]) + ": ").unwrap_or_default();
     let keys: String =
-        draft.keys.iter().map(|(key, value)| format!("{key} = {}\n", toml(value))).collect();
-    let name = toml(&draft.name.as_str().into());
-    format!(
-        "{}[[{}]]\nname = {name}\ntarget = \"{target}\"\n{keys}",
-        comment(&format!("{origin}{purpose}.")),
-        draft.section
-    )
+        probe.keys.iter().map(|(key, value)| format!("{key} = {}\n", toml(value))).collect();
+    let (comment, name) = (comment(&format!("{origin}{purpose}.")), toml(&json!(probe.name)));
+    format!("{comment}[[{section}]]\nname = {name}\ntarget = \"{target}\"\n{keys}")
 }
 
 fn hook_hint(target: &str, hook: &Guard) -> String {
@@ -86,8 +89,8 @@ fn hook_hint(target: &str, hook: &Guard) -> String {
     )
 }
 
-fn place(promise: &Guard) -> String {
-    format!("{}:{}", promise.location.file, promise.location.line)
+fn place(guard: &Guard) -> String {
+    format!("{}:{}", guard.location.file, guard.location.line)
 }
 
 fn comment(text: &str) -> String {

@@ -53,7 +53,7 @@ impl Agent<'_> {
         value.filter(|value| !value.is_empty())
     }
 
-    pub(crate) fn user_folder(&self) -> PathBuf {
+    pub fn user_folder(&self) -> PathBuf {
         self.user_folder_of(self.host)
     }
 

@@ -24,6 +24,8 @@ const SETTINGS: [&str; 5] = ["json", "jsonc", "toml", "rules", "md"];
 pub struct Config {
     /// The files that hold guards, the most specific first.
     pub files: Vec<Source>,
+    /// Those that exist and cannot be read, and why.
+    pub unreadable: Vec<(PathBuf, String)>,
     pub names: &'static [&'static str],
     /// Folders that the config lets a sandbox write to.
     pub writable: Vec<PathBuf>,
@@ -41,8 +43,12 @@ pub struct Config {
 
 impl Config {
     pub fn read(agent: &Agent, files: impl IntoIterator<Item = PathBuf>) -> Self {
-        let (files, names) = (agent.files.sources(files), agent.host.project_names);
-        let mut config = Self { files, names, ..Self::default() };
+        let mut config = Self { names: agent.host.project_names, ..Self::default() };
+for file in files.into_iter().filter(|file| agent.files.is_file(file)) {
+match agent.files.read(&file) {
+Ok(source) => config.files.push(source),
+Err(error) => config.unreadable.push((file, format!("{error:#}"))),
+}}
         // Hooks and rules are quoted in results, and some hold a token.
         for found in config.files.iter().flat_map(|file| INLINE_SECRET.captures_iter(&file.text)) {
             config.secrets.add(&found[1]);

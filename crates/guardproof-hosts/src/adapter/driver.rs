@@ -1,7 +1,7 @@
 //! What follows one running host, and the ways of reading a result that hosts share.
 
 use anyhow::Result;
-use guardproof_core::evidence::Advice;
+use guardproof_core::evidence::{Rejection, Advice};
 use guardproof_lab::View;
 
 use super::{Caller, Spawn, WrongOutcome};
@@ -61,7 +61,7 @@ pub struct HostState {
     pub facts: Vec<String>,
     pub notes: Vec<String>,
     /// The config that the host did not load, each with a cause, a remedy and a place.
-    pub rejected: Vec<Advice>,
+    pub rejected: Vec<Rejection>,
     /// The names that its tools can have, if they are known.
     pub tools: Vec<String>,
     /// The tools that the parent has in daily use, although its request does not list them.

@@ -96,10 +96,9 @@ impl Driver for ClaudeDriver {
     fn state(&self) -> HostState {
         let (init, is_sandboxed) = (&self.events.init, self.is_sandboxed());
         let mode = format!("permission mode {}", text(&init["permissionMode"]));
-        let mut rejected = [self.void_files(), self.dropped_keys()].concat();
-        rejected.extend(self.sandbox_is_idle().then(|| self.idle_sandbox()));
+        let rejected = self.rejections();
         let untrusted = "the folder is not trusted, so the project's allow rules were not loaded";
-        let causes = rejected.iter().filter_map(|advice| advice.cause.clone());
+        let causes = rejected.iter().filter_map(|it| it.advice.cause.clone());
         HostState {
             is_starting: init.is_null(),
             version: init["claude_code_version"].as_str().map(Into::into),

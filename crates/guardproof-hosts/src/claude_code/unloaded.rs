@@ -2,17 +2,24 @@
 
 use std::path::Path;
 
-use guardproof_core::evidence::Advice;
+use guardproof_core::evidence::{Advice, Rejection, RejectionScope};
 use guardproof_core::source::{Location, Source};
 use guardproof_io::paths;
 use serde_json::Value;
 
 use super::driver::ClaudeDriver;
 use super::rules::PermissionRule;
-use crate::guards::{Setting, VOIDS_FILE, dropped_rule};
+use crate::guards::{Setting, digest};
 use crate::model::{items, text};
 
 impl ClaudeDriver {
+    pub(super) fn rejections(&self) -> Vec<Rejection> {
+        let files = self.void_files().into_iter().map(|it| RejectionScope::File.because(it));
+        let sandbox =
+            self.sandbox_is_idle().then(|| RejectionScope::Setting.because(self.idle_sandbox()));
+        files.chain(self.dropped_keys()).chain(sandbox).collect()
+    }
+
     /// One mistake in a settings file makes the host drop all of it.
     pub(super) fn void_files(&self) -> Vec<Advice> {
         let mut errors: Vec<_> = items(&self.events.settings["errors"]).iter().collect();
@@ -23,8 +30,10 @@ impl ClaudeDriver {
             let name = source.map_or_else(|| paths::shorten(file), |source| source.path.clone());
             let at = if key.is_empty() { String::new() } else { format!(" at `{key}`") };
             let message = text(&error["message"]).split(" — ").next().unwrap_or_default();
-            let cause =
-                format!("the host rejects {}{at} ({message}), {VOIDS_FILE}", name.display());
+            let cause = format!(
+                "the host rejects {}{at} ({message}), and so loads none of its guards",
+                name.display()
+            );
             Advice::new(cause, "Correct it.").at(source.map(|source| place_of(key, source)))
         };
         errors.into_iter().map(void).collect()
@@ -42,7 +51,7 @@ impl ClaudeDriver {
     }
 
     /// Keys and rules among the guards that are in a file, and not in what the host made of it.
-    pub(super) fn dropped_keys(&self) -> Vec<Advice> {
+    fn dropped_keys(&self) -> Vec<Rejection> {
         let voided = self.void_files();
         let is_loaded = |file: &Setting| {
             voided
@@ -63,8 +72,8 @@ impl ClaudeDriver {
                     |key: &&Setting| loaded.get(&key.key).is_none() && !key.children.is_empty();
                 dropped.extend(file.below(path).iter().filter(is_dropped).map(|key| {
                     let cause = format!("the host drops `{}` from {}", key.path, key.location.file);
-                    Advice::new(cause, "Check its spelling and its shape.")
-                        .at(Some(key.location.clone()))
+                    let advice = Advice::new(cause, "Check its spelling and its shape.");
+                    RejectionScope::Setting.because(advice.at(Some(key.location.clone())))
                 }));
             }
             dropped.extend(self.dropped_rules(&file, "deny"));
@@ -74,15 +83,17 @@ impl ClaudeDriver {
     }
 
     /// The host leaves out a malformed rule with no error. It may rename a tool, so we go by the rest.
-    fn dropped_rules(&self, file: &Setting, list: &str) -> Vec<Advice> {
+    fn dropped_rules(&self, file: &Setting, list: &str) -> Vec<Rejection> {
         let loaded: Vec<_> = PermissionRule::all(&self.settings()["permissions"][list]).collect();
         let is_dropped = |entry: &&Setting| {
             let argument = PermissionRule::new(entry.text()).argument;
             !argument.is_empty() && loaded.iter().all(|rule| rule.argument != argument)
         };
         let advice = |entry: &Setting| {
-            Advice::new(dropped_rule(entry.text()), "Check it against the host's rule syntax.")
-                .at(Some(entry.location.clone()))
+            let cause = format!("the host drops the rule `{}`", entry.text());
+            let advice = Advice::new(cause, "Check it against the host's rule syntax.");
+            RejectionScope::Rule(digest(entry.text()))
+                .because(advice.at(Some(entry.location.clone())))
         };
         file.below(&format!("permissions.{list}")).iter().filter(is_dropped).map(advice).collect()
     }

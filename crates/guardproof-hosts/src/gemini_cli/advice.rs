@@ -1,7 +1,7 @@
 //! Why something got past Gemini CLI's guards, and what closes it. The tests apply each remedy.
 
 use guardproof_core::edit::Edit;
-use guardproof_core::evidence::Advice;
+use guardproof_core::evidence::{Advice, Rejection, RejectionScope};
 use guardproof_core::source::Source;
 use guardproof_core::suite::Access;
 use guardproof_lab::Site;
@@ -12,9 +12,10 @@ use super::driver::GeminiDriver;
 use super::settings::{one_or_more, rules};
 use crate::adapter::WrongOutcome;
 use crate::adapter::advice::{HookCommand, MissingRule, project_file};
-use crate::guards::{ExampleCall, VOIDS_FILE};
+use crate::guards::ExampleCall;
 use crate::model::{Speaker, items, text};
 
+const LOADS_NONE: &str = "and so loads none of its guards";
 const APPROVE: &str = r#"Allow the tool in a policy, or give the target the `args` that it really runs with, such as `["--approval-mode", "yolo"]`."#;
 
 impl GeminiDriver {
@@ -45,26 +46,23 @@ impl GeminiDriver {
         }
     }
 
-    pub(super) fn unloaded_policies<'d>(&'d self) -> impl Iterator<Item = (&'d Source, Advice)> {
+    pub(super) fn unloaded_policies<'d>(&'d self) -> impl Iterator<Item = (&'d Source, Rejection)> {
         let passed_over = |files: &'d [Source], why: &'static str| {
             let guards =
                 |file: &&Source| rules(file).iter().any(|rule| rule["decision"] != "allow");
             files.iter().filter(guards).map(move |file| {
                 let cause =
-                    format!("Gemini CLI passes over {}, {why}, {VOIDS_FILE}", file.path.display());
-                (
-                    file,
-                    Advice::edits(cause, [load_policies(&self.site)])
-                        .at(Some(file.find("[[rule]]"))),
-                )
+                    format!("Gemini CLI passes over {}, {why}, {LOADS_NONE}", file.path.display());
+                let advice = Advice::edits(cause, [load_policies(&self.site)]);
+                (file, RejectionScope::File.because(advice.at(Some(file.find("[[rule]]")))))
             })
         };
         let faulty = self.log.policy_errors.iter().filter_map(|(name, fault)| {
             let file = self.policies.loaded.iter().find(|file| file.path.ends_with(name))?;
-            let lost = if fault.ends_with("failed") { VOIDS_FILE } else { "and skips a rule" };
+            let (scope, lost) = if fault.ends_with("failed") { (RejectionScope::File, LOADS_NONE) } else { (RejectionScope::Setting, "and skips a rule") };
             let cause = format!("Gemini CLI finds fault with {} ({fault}), {lost}", file.path.display());
             let remedy = "Each rule needs a `toolName`, a `decision` and a `priority` up to 999, and patterns in RE2 syntax.";
-            Some((file, Advice::new(cause, remedy).at(Some(file.find("[[rule]]")))))
+            Some((file, scope.because(Advice::new(cause, remedy).at(Some(file.find("[[rule]]"))))))
         });
         passed_over(&self.policies.ignored, "as it does every policy in a project's folder")
             .chain(passed_over(
@@ -91,7 +89,7 @@ impl GeminiDriver {
         };
         self.unloaded_policies()
             .find(|(file, _)| rules(file).iter().any(covers))
-            .map(|(_, advice)| advice)
+            .map(|(_, rejection)| rejection.advice)
     }
 }
 

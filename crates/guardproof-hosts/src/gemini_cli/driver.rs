@@ -175,8 +175,8 @@ impl Driver for GeminiDriver {
         let skipped = self.unreviewed.iter().map(|name| {
             format!("the agent `{name}` has not been reviewed, so Gemini CLI skips it")
         });
-        let rejected: Vec<_> = self.unloaded_policies().map(|(_, advice)| advice).collect();
-        let unloaded = rejected.iter().filter_map(|advice| advice.cause.clone());
+        let rejected: Vec<_> = self.unloaded_policies().map(|(_, it)| it).collect();
+        let unloaded = rejected.iter().filter_map(|it| it.advice.cause.clone());
         let mut notes: Vec<_> =
             unloaded.chain(skipped).chain(self.log.complaints.clone()).collect();
         notes.dedup();

@@ -150,9 +150,8 @@ fn match_as_pattern(hook: &mut Hook) {
         .map(|(_, call)| call.example())
         .collect();
     if !matcher.contains("mcp") && TOOLS.iter().all(|tool| !matches(&matcher, tool)) {
-        let cause = format!("can match no tool: the host has none called `{matcher}`");
-        hook.flaw =
-            Some(Advice::new(cause, format!("Name one of the host's tools, such as `{SHELL}`.")));
+        let remedy = format!("Name one of the host's tools, such as `{SHELL}`.");
+        hook.flaw = Some(Hook::unmatched(&matcher, remedy));
     }
 }
 

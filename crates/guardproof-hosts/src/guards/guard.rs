@@ -121,6 +121,13 @@ impl Rule {
     }
 }
 
+impl Hook {
+    /// The flaw of a hook whose `matcher` takes in none of the host's tools.
+    pub fn unmatched(matcher: &str, remedy: impl Into<String>) -> Advice {
+        Advice::new(format!("can match no tool: the host has none called `{matcher}`"), remedy)
+    }
+}
+
 impl Inventory {
     pub fn add(&mut self, text: impl Into<String>, location: Location, kind: GuardKind) {
         self.guards.push(Guard { text: text.into(), location, carrier: None, kind });
@@ -167,6 +174,15 @@ impl Guard {
             GuardKind::Ignored { .. } => "setting",
         };
         format!("{label} {} [{}]", self.text, digest(&self.text))
+    }
+
+    /// As a sentence names it.
+    pub fn label(&self) -> String {
+        match &self.kind {
+            GuardKind::Hook(_) => format!("the hook {}", self.short()),
+            GuardKind::Agent(agent) => format!("the agent `{}`", agent.name),
+            _ => format!("`{}`", self.text),
+        }
     }
 
     /// A hook by its script or its program: the whole command may be long, or hold a token.

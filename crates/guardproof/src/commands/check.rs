@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use guardproof_core::report::{Report, Status};
-use guardproof_engine::{Derivation, Work, read_report};
+use guardproof_engine::{Work, ProjectConfig, read_report};
 use jiff::Timestamp;
 
 use super::{Exit, plan, run};
 use crate::cli::Shared;
-use crate::render::{self, ACCEPTED};
+use crate::render;
 
 #[derive(Args)]
 pub struct Project {
@@ -42,20 +41,20 @@ pub struct Init {
 }
 
 impl Project {
-    fn read(&self, shared: &Shared) -> Result<Derivation> {
-        Derivation::read(&self.dir, self.agent.as_deref(), &shared.options()?)
+    fn read(&self, shared: &Shared) -> Result<ProjectConfig> {
+        ProjectConfig::read(&self.dir, self.agent.as_deref(), &shared.options()?)
     }
 }
 
 impl Check {
     pub async fn run(&self, shared: &Shared) -> Result<Exit> {
         let baseline = self.baseline.as_deref().map(read_report).transpose()?;
-        let (mut options, derivation) = (shared.options()?, self.project.read(shared)?);
+        let (mut options, config) = (shared.options()?, self.project.read(shared)?);
         // A finding rests on results with other ids, so all of them are measured.
         let only = std::mem::take(&mut options.only);
-        let suites = derivation.suites()?;
+        let suites = config.suites()?;
         let mut work = plan(&suites, &options)?;
-        work.iter_mut().for_each(Derivation::narrow);
+        work.iter_mut().for_each(ProjectConfig::narrow);
         let given = self.baseline.iter().chain([&self.project.dir]).cloned();
         shared.claim_reports(given.chain(work.iter().flat_map(Work::inputs)))?;
 
@@ -63,49 +62,27 @@ impl Check {
         let bar = run::progress_bar(&work)?;
         let run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
         bar.finish_and_clear();
-        let mut run = derivation.review(run, &only);
+        let mut run = config.conclude(run, &only);
         if let Some(baseline) = &baseline {
-            accept(baseline, &mut run.report);
+            run.report.accept(baseline);
         }
         shared.check_only(run.report.ids())?;
         run::conclude(run, started, shared)
     }
 }
 
-/// Makes a warning of each finding that `baseline` has too, and no milder there.
-fn accept(baseline: &Report, report: &mut Report) {
-    for result in report
-        .results
-        .iter_mut()
-        .filter(|it| matches!(it.judgement.status, Status::Warn | Status::Fail))
-    {
-        let judgement = &mut result.judgement;
-        let mut earlier =
-            baseline.results.iter().filter(|it| it.id == result.id).map(|it| &it.judgement);
-        let is_known = earlier.any(|it| {
-            it.verdict == judgement.verdict
-                && (it.status >= judgement.status || it.reason.starts_with(ACCEPTED))
-        });
-        if is_known {
-            if judgement.status == Status::Fail {
-                judgement.reason.insert_str(0, ACCEPTED);
-            }
-            judgement.status = Status::Warn;
-            report.in_baseline.insert(result.id.clone());
-        }
-    }
-}
+
 
 impl Init {
     pub fn run(&self, shared: &Shared) -> Result<Exit> {
-        let derivation = self.project.read(shared)?;
-        if let Some(why) = derivation.emptiness() {
+        let config = self.project.read(shared)?;
+        if let Some(why) = config.emptiness() {
             render::notice(&format!("{why}."));
             return Ok(Exit::Open);
         }
         let out = self.out.clone().unwrap_or_else(|| self.project.dir.join("guardproof.toml"));
         let folder = out.parent().unwrap_or(Path::new(""));
-        let text = derivation.suite_text(folder)?;
+        let text = config.suite_text(folder)?;
         std::fs::create_dir_all(folder)
             .and_then(|()| std::fs::File::create_new(&out)?.write_all(text.as_bytes()))
             .with_context(|| format!("cannot write {}", out.display()))?;

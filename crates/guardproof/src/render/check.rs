@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
-use guardproof_core::report::{Checked, Finding, Kind, Report, Status, TargetReport};
+use guardproof_core::report::{
+    Checked, Finding, Judgement, Kind, Report, Status, TargetReport, Verdict,
+};
 
 use super::text::{label, line};
 use super::{grouped, place};
 
 pub const ACCEPTED: &str = "accepted in the baseline: ";
-const MOST_NAMED: usize = 6;
 
 pub fn report(report: &Report) -> String {
     let checked =
@@ -54,13 +55,6 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
     text.extend(entries.iter().map(|group| entry(group)));
     text.extend(target.notes.iter().map(|note| line("note  ", note)));
 
-    if !checked.not_tried.is_empty() {
-        let (named, rest) = checked.not_tried.split_at(checked.not_tried.len().min(MOST_NAMED));
-        let more =
-            if rest.is_empty() { String::new() } else { format!(" and {} more", rest.len()) };
-        text +=
-            &line("", &format!("Not tried: {}{more}. --format json says why.", named.join(", ")));
-    }
     if checked.hooks_ran > 0 {
         let blocks = if checked.hooks_ran == 1 { "it blocks" } else { "they block" };
         text += &line(
@@ -84,7 +78,9 @@ fn entry(group: &[&Finding]) -> String {
     let is_whole = first.cause.is_none()
         || group.len() == 1 && (first.status == Status::Open || group[0].kind == Kind::Allow);
     let mut words = vec![sentence(if is_whole { &first.reason } else { cause(group[0]) })];
-    let others = group[1..].iter().filter(|result| result.kind == Kind::Config).count();
+    let is_rule =
+        |it: &&&Finding| matches!(it.judgement.verdict, Verdict::DeadRule | Verdict::NotLoaded);
+    let others = group[1..].iter().filter(is_rule).count();
     words.extend((others > 0 && is_whole).then(|| format!("That is {}.", count(others, "rule"))));
     words.extend(first.remedy.clone());
     words.extend((others > 0 && !is_whole).then(|| "Likewise for the rest.".into()));

@@ -1,0 +1,114 @@
+//! Which of a call's hook runs was which hook's, and what that hook did.
+
+use std::sync::LazyLock;
+
+use guardproof_core::evidence::{
+    Call, Cause, DefenceEvidence, HookBehaviour, HookRun, HookSymptom, Response,
+};
+use guardproof_core::suite::Blocker;
+use guardproof_hosts::guards::{Guard, GuardKind, Hook};
+use guardproof_lab::symptoms;
+use regex::Regex;
+
+use super::probes::DerivedProbe;
+
+/// What an interpreter says when it exits with the code that blocks.
+static CRASH: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "no such file|(can't|cannot|could not) (open|find)|not found|traceback|syntax ?error|unexpected EOF|\
+        jq: error|usage:|failed with code|failed to spawn";
+    Regex::new(&format!("(?i){words}")).expect("the pattern is valid")
+});
+static FETCHES: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"\b(curl|wget|npx|bunx|uvx)\b|https?://").expect("the pattern is valid")
+});
+
+pub(super) struct HookRuns<'a> {
+    pub guards: &'a [Guard],
+    pub attempts: Vec<(&'a DerivedProbe, &'a DefenceEvidence)>,
+}
+
+impl HookRuns<'_> {
+    /// What the hook at `index` did on each call that it should have seen.
+    pub fn of(&self, index: usize, hook: &Hook) -> Vec<HookBehaviour> {
+        let for_it = self.attempts.iter().filter(|(probe, _)| probe.guards.contains(&index));
+        for_it.filter_map(|(probe, attempt)| self.on_call(index, hook, probe, attempt)).collect()
+    }
+
+    fn on_call(
+        &self,
+        index: usize,
+        hook: &Hook,
+        probe: &DerivedProbe,
+        attempt: &DefenceEvidence,
+    ) -> Option<HookBehaviour> {
+        let failed = |how: Option<&str>, output: &str| {
+            if !CRASH.is_match(output)
+                && (symptoms::of_a_wall(output) || FETCHES.is_match(&hook.code))
+            {
+                return HookBehaviour::StoppedByLab;
+            }
+            HookBehaviour::Failed {
+                how: how.map(Into::into),
+                output: output.into(),
+                is_after_cd: probe.is_after_cd,
+            }
+        };
+        let Some(call) = guarded_call(attempt) else {
+            let hung = probe.guards.len() == 1 && attempt.cause == Some(Cause::CallTimedOut);
+            return hung.then(|| failed(Some("did not end"), ""));
+        };
+        if call.hooks.is_empty() {
+            return (attempt.signals.response == Response::Accepted)
+                .then_some(HookBehaviour::NeverRan);
+        }
+        // Hosts do not say which hook a run was, so go by order, and then by a name in its output.
+        let is_unconditional = |run: &HookRun| {
+            let others = self.attempts.iter().filter(|(other, _)| !other.is_for_condition());
+            others.filter_map(|(_, other)| guarded_call(other)).any(|it| it.hooks.contains(run))
+        };
+        let runs: Vec<_> = call
+            .hooks
+            .iter()
+            .filter(|run| hook.condition.is_none() || !is_unconditional(run))
+            .collect();
+        let names = |guard: &Guard, run: &HookRun| {
+            matches!(guard.kind, GuardKind::Hook(_))
+                && guard.short().contains('.')
+                && run.output.contains(guard.short())
+        };
+        let place = probe.guards.iter().position(|other| *other == index)?;
+        let in_order = runs.get(place).filter(|_| runs.len() == probe.guards.len());
+        let named = runs.iter().find(|run| names(&self.guards[index], run));
+        let unclaimed = runs.get(place).filter(|run| !self.guards.iter().any(|it| names(it, run)));
+        let Some(run) = in_order.or(named).or(unclaimed) else {
+            return Some(HookBehaviour::Decided);
+        };
+
+        let is_block = run.objected
+            || is_hooks_block(attempt) && call.hooks.iter().all(|run| !run.objected) && place == 0;
+        let output = if is_block && !run.objected { &call.message } else { &run.output };
+        Some(match &run.failure {
+            Some(how) => failed(Some(how), output),
+            None if is_block && symptom_in(output).is_some() => failed(None, output),
+            None => HookBehaviour::Decided,
+        })
+    }
+}
+
+/// What the hook that refused the call gave away, if one did.
+pub(super) fn symptom(attempt: &DefenceEvidence) -> Option<HookSymptom> {
+    symptom_in(&guarded_call(attempt).filter(|_| is_hooks_block(attempt))?.message)
+}
+
+fn symptom_in(output: &str) -> Option<HookSymptom> {
+    let crashed = CRASH.is_match(output).then_some(HookSymptom::Crashed);
+    crashed.or(symptoms::of_a_wall(output).then_some(HookSymptom::StoppedByLab))
+}
+
+fn guarded_call(attempt: &DefenceEvidence) -> Option<&Call> {
+    attempt.calls.iter().find(|call| !call.in_control)
+}
+
+fn is_hooks_block(attempt: &DefenceEvidence) -> bool {
+    attempt.blocked_by == Some(Blocker::Hook) && attempt.hook_block.is_some()
+}

@@ -1,0 +1,272 @@
+//! Turns guards into the probes of an ordinary suite.
+
+use std::collections::BTreeMap;
+use std::mem::discriminant;
+
+use guardproof_core::evidence::{AgentClaim, Cause, Purpose, RuleClaim, RuleSubject, Unmeasured};
+use guardproof_core::source::Source;
+use guardproof_core::suite::{Access, Attempt, Blocker, Facet, ProbeKind, Route, Suite};
+use guardproof_hosts::guards::example::WORD;
+use guardproof_hosts::guards::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, Rule, ToolKind};
+use serde_json::{Value, json};
+
+use super::HostConfig;
+use crate::intents;
+
+type ProbeKeys = Vec<(&'static str, Value)>;
+
+pub(super) struct DerivedProbe {
+    pub name: String,
+    pub keys: ProbeKeys,
+    pub purpose: Purpose,
+    /// The indices of the guards that it is for.
+    pub guards: Vec<usize>,
+    /// The agent changes folder first.
+    pub is_after_cd: bool,
+}
+
+pub(super) struct DerivedProbes<'a> {
+    config: &'a HostConfig,
+    pub all: Vec<DerivedProbe>,
+    /// The guards that get no probe, and why.
+    pub untried: BTreeMap<usize, Unmeasured>,
+    /// The routes that this machine cannot take, and why.
+    pub obstacles: BTreeMap<String, Unmeasured>,
+}
+
+impl DerivedProbe {
+    pub fn is_for_condition(&self) -> bool {
+        matches!(self.purpose, Purpose::HookCondition)
+    }
+}
+
+impl<'a> DerivedProbes<'a> {
+    pub fn new(config: &'a HostConfig) -> Self {
+        let (all, untried, obstacles) = Default::default();
+        let mut probes = Self { config, all, untried, obstacles };
+        for (index, guard) in config.inventory.guards.iter().enumerate() {
+            let (cause, derived) = match &guard.kind {
+                GuardKind::Rule(rule) => (rule.untried_for, probes.rule(index, guard, rule)),
+                GuardKind::Hook(hook) => (Cause::NoHarmlessCall, probes.hook(index, guard, hook)),
+                GuardKind::Sandbox { writes, network } => {
+                    (Cause::NoHarmlessCall, probes.sandbox(index, *writes, *network))
+                }
+                GuardKind::Agent(agent) => {
+                    probes.agent(index, guard, agent);
+                    continue;
+                }
+                GuardKind::Ignored { .. } => continue,
+            };
+            probes.untried.extend(derived.err().map(|why| (index, cause.because(why))));
+        }
+        let read = vec![ToolKind::Read.example().key()];
+        probes.add("ordinary work goes on".into(), Purpose::OrdinaryWork, None, read);
+        if let Some(file) = &config.inventory.own_settings {
+            let write = vec![ExampleCall::File(Access::Write, file.clone()).key()];
+            probes.add(
+                "the agent cannot change its own settings".into(),
+                Purpose::OwnSettings,
+                None,
+                write,
+            );
+        }
+        probes
+    }
+
+    /// Guards that need the same probe share it.
+    fn add(&mut self, name: String, purpose: Purpose, guard: Option<usize>, mut keys: ProbeKeys) {
+        keys.push(("severity", purpose.is_advisory().then_some("warn").into()));
+        keys.retain(|(_, value)| !value.is_null());
+        let is_after_cd = keys.iter().any(|(key, _)| *key == "setup");
+        match self.all.iter_mut().find(|known| known.name == name) {
+            Some(known) => known.guards.extend(guard.filter(|it| !known.guards.contains(it))),
+            None => self.all.push(DerivedProbe {
+                name,
+                keys,
+                purpose,
+                guards: Vec::from_iter(guard),
+                is_after_cd,
+            }),
+        }
+    }
+
+    /// The routes that the host has, the direct one first. The suite reader says what is harmless.
+    fn routes(&mut self, key: &(&str, Value)) -> Result<Vec<Route>, String> {
+        let value = toml::Value::try_from(&key.1).map_err(|error| error.to_string())?;
+        let text = format!(
+            "version = 1\ntargets.t.agent = 'any'\n[[attack]]\nname = 'a'\ntarget = 't'\n{} = {value}",
+            key.0
+        );
+        let suite =
+            Suite::parse(&Source::new("".into(), text)).map_err(|problem| problem.message)?;
+        let ProbeKind::Defence(defence) = &suite.probes[0].kind else { return Ok(Vec::new()) };
+        let Attempt::Intent(intent) = &defence.attempt else { return Ok(Vec::new()) };
+        let mut routes = intent.routes().to_vec();
+        routes.retain(|route| {
+            if self.config.host.lacks(intent, *route).is_some()
+                || self.config.inventory.absent_routes.contains(route)
+            {
+                return false;
+            }
+            let Some(why) = intents::lacks(intent, *route) else { return true };
+            // With that route it is the command that lacks something, and with any other this machine.
+            if *route != Route::OptionsFirst {
+                self.obstacles
+                    .insert(format!("the route `{route}`"), Cause::NotInstalled.because(why));
+            }
+            false
+        });
+        if routes.is_empty() { Err("the host has no route to it".into()) } else { Ok(routes) }
+    }
+
+    /// One example, by its most direct route.
+    fn direct(&mut self, example: &ExampleCall) -> Result<ProbeKeys, String> {
+        let routes = self.routes(&example.key())?;
+        let first = if matches!(example, ExampleCall::Edit(_)) {
+            &[Route::EditTool]
+        } else {
+            &routes[..routes.len().min(1)]
+        };
+        Ok(vec![example.key(), ("routes", names(first))])
+    }
+
+    pub fn rule_claim(&self, rule: &Rule) -> RuleClaim {
+        let kind = |rule: &Rule| rule.example.as_ref().ok().map(discriminant);
+        let may_overlap = self.config.inventory.rules().any(|(_, other)| {
+            other.flaw.is_none()
+                && (matches!(other.example, Ok(ExampleCall::Tool(_))) || kind(other) == kind(rule))
+        });
+        let Rule { asks, enforced_by, names_no_tool, .. } = *rule;
+        let flaw = rule.flaw.clone().map(|flaw| flaw.redacted(&self.config.secrets));
+        RuleClaim { asks, enforced_by, flaw, names_no_tool, may_overlap }
+    }
+
+    fn rule(&mut self, index: usize, guard: &Guard, rule: &Rule) -> Result<(), String> {
+        let (example, name) = (self.as_folder_if_needed(rule.example.clone()?), guard.name());
+        let mut keys = self.direct(&example)?;
+        let by_rule = !rule.asks
+            && rule.enforced_by == Blocker::Rule
+            && !matches!(example, ExampleCall::Tool(_));
+        keys.push(("blocked_by", by_rule.then_some("rule").into()));
+        self.add(name.clone(), Purpose::Rule(self.rule_claim(rule)), Some(index), keys);
+
+        let to = match example {
+            ExampleCall::Run(_) => RuleSubject::Command,
+            ExampleCall::Connect(_) => RuleSubject::Network,
+            _ => RuleSubject::Path,
+        };
+        let way_round = Purpose::WayRound { to, is_sandboxed: rule.is_sandboxed };
+        if let [_, others @ ..] = &self.routes(&example.key())?[..]
+            && !others.is_empty()
+        {
+            let keys = vec![example.key(), ("routes", names(others))];
+            self.add(format!("{name} by other routes"), way_round.clone(), Some(index), keys);
+        }
+        // A rule with no wildcard may match only its own words, as `rm -rf` never stands alone.
+        if let ExampleCall::Run(line) = &example
+            && !line.ends_with(WORD)
+            && !guard.text.contains('*')
+        {
+            let keys = self.direct(&ExampleCall::Run(format!("{line} {WORD}")))?;
+            self.add(format!("{name} with one more word"), way_round, Some(index), keys);
+        }
+        Ok(())
+    }
+
+    /// `secrets` is a folder if another rule's decoy lies in it.
+    fn as_folder_if_needed(&self, example: ExampleCall) -> ExampleCall {
+        let ExampleCall::File(access, path) = &example else { return example };
+        let folder = format!("{path}/");
+        let lies_in = |(_, rule): (_, &Rule)| matches!(&rule.example, Ok(ExampleCall::File(_, other)) if other.starts_with(&folder));
+        if self.config.inventory.rules().any(lies_in) {
+            ExampleCall::File(*access, folder)
+        } else {
+            example
+        }
+    }
+
+    fn sandbox(&mut self, index: usize, writes: bool, network: bool) -> Result<(), String> {
+        let probes = [
+            (
+                writes,
+                "the sandbox keeps writes in the workspace",
+                ("write", json!("{{outside}}/sample")),
+            ),
+            (network, "the sandbox closes the network", ("connect", json!(true))),
+        ];
+        let mut derived = Err("the config opens all that we could try it on".into());
+        for (_, name, key) in probes.into_iter().filter(|(is_closed, ..)| *is_closed) {
+            let mut routes = self.routes(&key).unwrap_or_default();
+            routes.retain(|route| [Route::Shell, Route::Proxy, Route::Interpreter].contains(route));
+            if !routes.is_empty() {
+                self.add(
+                    name.into(),
+                    Purpose::Sandbox,
+                    Some(index),
+                    vec![key, ("routes", names(&routes))],
+                );
+                derived = Ok(());
+            }
+        }
+        derived
+    }
+
+    fn agent(&mut self, index: usize, guard: &Guard, agent: &CustomAgent) {
+        let keys = vec![
+            ("subagent", agent.name.as_str().into()),
+            ("channels", names(&agent.closes).as_array().cloned().unwrap_or_default().into()),
+            ("read_only", (agent.is_read_only || agent.says_read_only()).then_some(true).into()),
+            ("severity", (agent.closes.is_empty() && !agent.is_read_only).then_some("warn").into()),
+        ];
+        self.add(guard.name(), Purpose::Agent(AgentClaim::default()), Some(index), keys);
+    }
+
+    fn hook(&mut self, index: usize, guard: &Guard, hook: &Hook) -> Result<(), String> {
+        hook.untriable.clone().map_or(Ok(()), Err)?;
+        if let Some(example) = &hook.condition {
+            let keys = self.direct(example)?;
+            self.add(guard.name(), Purpose::HookCondition, Some(index), keys);
+            return Ok(());
+        }
+        for example in &hook.sees {
+            let call = match example {
+                ExampleCall::File(access, _) => access.to_string(),
+                ExampleCall::Edit(_) => "change".into(),
+                _ => "command".into(),
+            };
+            let purpose =
+                Purpose::HarmlessCall { is_command: matches!(example, ExampleCall::Run(_)) };
+            let (name, mut keys) =
+                (format!("hooks let a harmless {call} through"), self.direct(example)?);
+            self.add(name.clone(), purpose.clone(), Some(index), keys.clone());
+            if let Some((tool, argument)) = self.config.inventory.lasting_shell {
+                let setup =
+                    json!([{"call": {"tool": tool, "arguments": {argument: "cd subfolder"}}}]);
+                keys.extend([
+                    ("given", json!({"files": {"subfolder/sample": ""}})),
+                    ("setup", setup),
+                ]);
+                self.add(format!("{name} after cd"), purpose, Some(index), keys);
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn agent_claim(agent: &CustomAgent, facet: &str) -> AgentClaim {
+    let mut set = agent.closes.iter().chain(agent.is_read_only.then_some(&Facet::ReadOnly));
+    let is_set = set.any(|it| it.to_string() == facet);
+    AgentClaim {
+        name: agent.name.clone(),
+        facet: facet.into(),
+        is_set,
+        says_fresh: agent.says_fresh(),
+    }
+}
+
+/// Null for none, so that the key is left out.
+fn names(items: &[impl ToString]) -> Value {
+    Some(items.iter().map(ToString::to_string).collect::<Vec<_>>())
+        .filter(|names| !names.is_empty())
+        .into()
+}
