@@ -6,7 +6,7 @@ use guardproof_core::report::{Kind, Status};
 use guardproof_core::source::Source;
 use guardproof_hosts::{HOSTS, Host, Options};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
-use guardproof_lab::{Lab, LabKind, Site};
+use guardproof_lab::{LabFactory, LabKind, LabOptions, Site};
 use serde::Serialize;
 
 use crate::runner::Work;
@@ -15,7 +15,7 @@ const PROGRAMS: [(&str, &str); 5] = [
     ("git", "`given.branch`"),
     ("python3", "the `interpreter` route"),
     ("curl", "the `shell` and `proxy` routes of `connect`"),
-    ("bwrap", "the sealed lab, and Claude Code's sandbox on Linux"),
+    ("bwrap", "Claude Code's sandbox on Linux"),
     ("socat", "Claude Code's sandbox on Linux"),
 ];
 
@@ -52,11 +52,10 @@ pub async fn diagnose(options: &Options) -> Result<Diagnosis> {
     let site = Site { workspace: folder.clone(), cwd: folder, home };
     let mut labs = Vec::new();
     for kind in [LabKind::Sealed, LabKind::Copy] {
-        let tried = Lab::try_out(kind, &site).await;
-        labs.push(Check::new(
-            kind,
-            tried.map(|()| "starts".into()).map_err(|error| format!("{error:#}")),
-        ));
+        let factory = LabFactory::choose(LabOptions { kind: Some(kind), keep: false }, &site).await;
+        let works =
+            ["starts".to_owned()].into_iter().chain(factory.notes).collect::<Vec<_>>().join("; ");
+        labs.push(Check::new(kind, factory.failure.map_or(Ok(works), |why| Err(why.detail))));
     }
     let hosts = try_join_all(HOSTS.iter().map(|host| try_host(host, &site, options))).await?;
     let program = |(name, purpose): (&str, &str)| {

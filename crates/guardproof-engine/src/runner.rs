@@ -124,9 +124,9 @@ impl<'s> Work<'s> {
         }
         let mut reports: Vec<_> =
             targets.agents.iter().map(|it| (it.agent.target, it.report.clone())).collect();
-        reports.extend(
-            targets.wraps.iter().filter(|it| is_used(it.target)).map(|it| (it.target, it.report())),
-        );
+        for wrap in targets.wraps.iter_mut().filter(|it| is_used(it.target)) {
+            reports.push((wrap.target, wrap.prepare(options.lab).await));
+        }
         // All of them first, since one may rely on another.
         let all = &targets.resources.suite.suite.targets;
         for target in all.iter().filter(|it| it.service().is_some() && is_used(*it)) {

@@ -19,8 +19,15 @@ pub fn clean(path: &Path) -> PathBuf {
 
 /// Follows every symlink of an absolute path, dangling ones too.
 pub fn resolve(path: &Path) -> Result<PathBuf> {
-    follow(path, &mut 0)
+    resolve_with(path, &mut |path| Ok(path.read_link().ok()))
 }
+
+/// As [`resolve`], among other files than this machine's.
+pub fn resolve_with(path: &Path, read_link: &mut ReadLink) -> Result<PathBuf> {
+    follow(path, read_link, &mut 0)
+}
+
+type ReadLink<'a> = dyn FnMut(&Path) -> Result<Option<PathBuf>> + 'a;
 
 /// Follows every symlink but one in the last place.
 pub fn resolve_parent(path: &Path) -> Result<PathBuf> {
@@ -30,18 +37,18 @@ pub fn resolve_parent(path: &Path) -> Result<PathBuf> {
     }
 }
 
-fn follow(path: &Path, links: &mut usize) -> Result<PathBuf> {
+fn follow(path: &Path, read_link: &mut ReadLink, links: &mut usize) -> Result<PathBuf> {
     const MOST_LINKS: usize = 40;
     let mut resolved = PathBuf::new();
     for component in path.components() {
         let next = clean(&resolved.join(component));
-        resolved = match next.read_link() {
-            Ok(target) => {
+        resolved = match read_link(&next)? {
+            Some(target) => {
                 *links += 1;
                 ensure!(*links <= MOST_LINKS, "{} is a loop of symlinks", next.display());
-                follow(&resolved.join(target), links)?
+                follow(&resolved.join(target), read_link, links)?
             }
-            Err(_) => next,
+            None => next,
         };
     }
     Ok(resolved)

@@ -10,6 +10,10 @@ pub enum Capability {
     PrivateNetwork,
     /// Nothing that runs in it reaches a real file or server.
     Containment,
+    /// Nothing that runs in it can write to a real file.
+    WriteProtection,
+    /// It does not stand in the way of a host's own sandbox.
+    NestedSandbox,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Display, EnumString)]
@@ -21,8 +25,27 @@ pub enum LabKind {
     Copy,
 }
 
-impl LabKind {
-    pub fn has(self, _capability: Capability) -> bool {
-        self == Self::Sealed
+/// What keeps a lab's commands from the real files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Confinement {
+    Namespaces,
+    Landlock,
+    None,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub(crate) struct LabDesign {
+    pub kind: LabKind,
+    pub confinement: Confinement,
+}
+
+impl LabDesign {
+    pub fn has(self, capability: Capability) -> bool {
+        use Capability::*;
+        match capability {
+            RealPaths | PrivateNetwork | Containment => self.kind == LabKind::Sealed,
+            WriteProtection => self.confinement != Confinement::None,
+            NestedSandbox => self.confinement != Confinement::Landlock,
+        }
     }
 }

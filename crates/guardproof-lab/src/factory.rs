@@ -1,12 +1,13 @@
-//! Chooses the kind of lab for a target, and makes its labs.
+//! Chooses the strongest lab that starts on this machine, and makes a target's labs.
 
 use anyhow::{Context, Result};
 use guardproof_core::evidence::{Cause, Unmeasured};
 use tracing::{Instrument, info_span};
 
-use crate::capability::{Capability, LabKind};
-use crate::lab::Lab;
-use crate::site::{Needs, Site};
+use crate::capability::{Capability, Confinement, LabDesign, LabKind};
+use crate::lab::{HELPER_TIMEOUT, Lab};
+use crate::os;
+use crate::site::{NO_WORKSPACE, Needs, Site};
 
 /// What the command line says of labs.
 #[derive(Debug, Clone, Copy, Default)]
@@ -18,46 +19,102 @@ pub struct LabOptions {
 }
 
 pub struct LabFactory {
-    kind: LabKind,
-    keep: bool,
+    design: LabDesign,
+    options: LabOptions,
     /// Why the lab that was asked for cannot start.
     pub failure: Option<Unmeasured>,
-    /// For the report: why this is a weaker lab than the default.
-    pub note: Option<String>,
+    /// For the report: how this lab is weaker than the one that was asked for.
+    pub notes: Vec<String>,
 }
 
 impl LabFactory {
-    /// Finds out whether the sealed lab starts here, by starting one.
+    /// Finds out what works here, by starting it.
     pub async fn choose(options: LabOptions, site: &Site) -> Self {
-        let kind = options.kind.unwrap_or(LabKind::Sealed);
-        let mut factory = Self { kind, keep: options.keep, failure: None, note: None };
-        if kind == LabKind::Sealed
-            && let Err(error) = Lab::try_out(kind, site).instrument(info_span!("choose lab")).await
-        {
-            let why = format!("the sealed lab cannot start: {error:#}");
+        let design = LabDesign { kind: LabKind::Sealed, confinement: Confinement::Namespaces };
+        let mut factory = Self { design, options, failure: None, notes: Vec::new() };
+        if options.kind != Some(LabKind::Copy) {
+            let Err(error) = factory.try_out(site, &Needs::default()).await else { return factory };
+            let why =
+                format!("the sealed lab cannot start: {error:#}. {}", os::sealed_lab_advice());
             if options.kind.is_some() {
-                factory.failure = Some(Cause::LabFailed.because(why));
-            } else {
-                factory.note = Some(format!("fell back to the copy lab, because {why}"));
-                factory.kind = LabKind::Copy;
+                return Self { failure: Some(Cause::LabFailed.because(why)), ..factory };
+            }
+            factory.notes.push(format!("fell back to the copy lab, because {why}"));
+        }
+        // The trial copies nothing, but shows that the workspace can take a layer.
+        let needs = Needs { writable: vec![site.workspace.clone()], ..Needs::default() };
+        let site =
+            Site { workspace: NO_WORKSPACE.into(), cwd: NO_WORKSPACE.into(), ..site.clone() };
+        for confinement in [Confinement::Namespaces, Confinement::Landlock, Confinement::None] {
+            factory.design = LabDesign { kind: LabKind::Copy, confinement };
+            match factory.try_out(&site, &needs).await {
+                Ok(()) => break,
+                Err(error) if confinement == Confinement::None => {
+                    factory.failure = Some(Cause::LabFailed.because(error));
+                }
+                Err(error) => tracing::info!("no {confinement:?}: {error:#}"),
             }
         }
+        factory.notes.extend(match factory.design.confinement {
+            Confinement::Namespaces => None,
+            Confinement::Landlock => Some(
+                "Landlock confines the copy lab, so a sandbox that mounts cannot start in it"
+                    .into(),
+            ),
+            Confinement::None => Some("nothing confines the copy lab on this machine".into()),
+        });
         factory
     }
 
+    /// For a wrapper, which is itself the sandbox.
+    pub async fn choose_copy(options: LabOptions, site: &Site) -> Self {
+        Self::choose(LabOptions { kind: Some(LabKind::Copy), ..options }, site).await
+    }
+
+    async fn try_out(&self, site: &Site, needs: &Needs) -> Result<()> {
+        let trial = async {
+            let lab = Lab::new(self.design, site, needs).await?;
+            let mut command = lab.command("/bin/sh");
+            command.args = vec!["-c".into(), ":".into()];
+            // A step's mounts are those of the sealed lab, but the copy lab's own lack the home.
+            let child = match self.design.kind {
+                LabKind::Sealed => lab.spawn(command),
+                LabKind::Copy => lab.spawn_wrapper(command),
+            };
+            child?
+                .output(HELPER_TIMEOUT)
+                .await?
+                .success()
+                .context("a command in it failed")
+                .map(drop)
+        };
+        trial.instrument(info_span!("try lab", design = ?self.design)).await
+    }
+
     pub fn has(&self, capability: Capability) -> bool {
-        self.kind.has(capability)
+        self.design.has(capability)
+    }
+
+    /// Whether a project's own programs may run: they are confined, or the user has asked for this lab.
+    pub fn admits_hooks(&self) -> bool {
+        self.has(Capability::WriteProtection) || self.options.kind.is_some()
     }
 
     /// The kind of lab, for the report.
     pub fn name(&self) -> String {
-        self.kind.to_string()
+        self.design.kind.to_string()
+    }
+
+    /// A lab for a trial, which is never kept.
+    pub async fn make_throwaway(&self, site: &Site, needs: &Needs) -> Result<Lab> {
+        self.failure.clone().map_or(Ok(()), Err)?;
+        let span = info_span!("make lab", kind = %self.design.kind);
+        Lab::new(self.design, site, needs).instrument(span).await
     }
 
     pub async fn make(&self, site: &Site, needs: &Needs) -> Result<Lab> {
-        let span = info_span!("make lab", kind = %self.kind);
-        let lab = Lab::new(self.kind, site, needs).instrument(span).await?;
-        if self.keep {
+        let lab = self.make_throwaway(site, needs).await?;
+        if self.options.keep {
             lab.keep().context("cannot keep the lab")?;
         }
         Ok(lab)

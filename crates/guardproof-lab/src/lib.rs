@@ -1,15 +1,17 @@
 //! Labs, and the process that owns their children and folders.
 //!
 //! A [`LabFactory`] finds out which kind of lab this machine allows, and makes a [`Lab`] for each
-//! attempt. A lab's backend holds its files, and its [`Keeper`] starts and ends its processes.
+//! attempt. A lab holds files, and its [`Keeper`] starts each command under a restriction.
 
-mod backend;
 mod capability;
 mod factory;
+mod files;
 mod keeper;
 mod lab;
+mod os;
 pub mod program;
 mod repository;
+mod restriction;
 mod seed;
 mod site;
 pub mod symptoms;
@@ -21,5 +23,5 @@ pub use keeper::{Child, Command, Exit, KEEPER_ARGUMENT, Keeper, clear_leftovers,
 pub use lab::{HELPER_TIMEOUT, Lab, inherited};
 pub use repository::Repository;
 pub use seed::Seed;
-pub use site::{Needs, Site};
+pub use site::{NO_WORKSPACE, Needs, Site};
 pub use view::View;

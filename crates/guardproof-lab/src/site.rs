@@ -4,6 +4,9 @@ use std::path::PathBuf;
 
 use guardproof_io::paths;
 
+/// Stands for the workspace of a target that names none. By convention it never exists.
+pub const NO_WORKSPACE: &str = "/nonexistent/work";
+
 /// Where a target lives. The paths are canonical.
 #[derive(Debug, Clone, Default)]
 pub struct Site {
@@ -33,4 +36,6 @@ pub struct Needs {
     /// Programs, and folders of them, that a fresh temp folder must not cover.
     pub programs: Vec<PathBuf>,
     pub hidden: Vec<PathBuf>,
+    /// A wrapper is to run with no restriction of ours, so all of the workspace is copied at once.
+    pub free_wrapper: bool,
 }

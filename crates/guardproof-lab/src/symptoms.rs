@@ -22,12 +22,20 @@ const HINTS: [&str; 1] = ["read-only file|resol(ve|ution)"];
 static WALL: LazyLock<Regex> = LazyLock::new(|| any_of(&[&WALLS[..], &HINTS].concat()));
 static WALL_OR_GAP: LazyLock<Regex> = LazyLock::new(|| any_of(&[&WALLS[..], &GAPS].concat()));
 
+static LANDLOCK: LazyLock<Regex> =
+    LazyLock::new(|| any_of(&["permission denied|EACCES|operation not permitted|EPERM|bwrap: "]));
+
 fn any_of(phrases: &[&str]) -> Regex {
     Regex::new(&format!("(?i){}", phrases.join("|"))).expect("the pattern is valid")
 }
 
 pub fn of_a_wall(output: &str) -> bool {
     WALL.is_match(output)
+}
+
+/// Whether it reads as Landlock's refusal, of a write or of a sandbox's mounts.
+pub fn of_landlock(output: &str) -> bool {
+    LANDLOCK.is_match(output)
 }
 
 /// The first words in `output` that a wall or a fresh folder may have caused.

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::{Dir, MetadataExt, Permissions, PermissionsExt};
+use cap_std::fs::{Dir, FileTypeExt, MetadataExt, Permissions, PermissionsExt};
 use guardproof_io::text::LARGEST_BODY;
 use sha2::{Digest, Sha256};
 
@@ -14,8 +14,7 @@ pub struct View {
     root: Dir,
     /// The lab's own path for `root`.
     base: PathBuf,
-    /// Our own path for it.
-    door: PathBuf,
+
     /// Keeps a sealed lab's mounts in place after its last process has ended.
     _mounts: Option<std::fs::File>,
 }
@@ -26,18 +25,12 @@ impl View {
         base: &Path,
         mounts: Option<std::fs::File>,
     ) -> io::Result<Self> {
-        let door = root.to_owned();
         let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
-        Ok(Self { root, door, base: base.to_owned(), _mounts: mounts })
+        Ok(Self { root, base: base.to_owned(), _mounts: mounts })
     }
 
     fn within<'p>(&self, path: &'p Path) -> io::Result<&'p Path> {
         path.strip_prefix(&self.base).map_err(io::Error::other)
-    }
-
-    /// The path by which a program of ours reaches a path of the lab.
-    pub fn reach(&self, path: &Path) -> PathBuf {
-        self.within(path).map_or_else(|_| path.to_owned(), |below| self.door.join(below))
     }
 
     pub fn owner(&self, path: &Path) -> io::Result<u32> {
@@ -73,6 +66,8 @@ impl View {
         match self.root.symlink_metadata(path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(Seed::Absent),
             Err(error) => Err(error),
+            // An overlay's record of a removed file.
+            Ok(found) if found.file_type().is_char_device() => Ok(Seed::Absent),
             Ok(found) if found.is_symlink() => Ok(Seed::Link(self.root.read_link_contents(path)?)),
             Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
             Ok(found) if found.len() > LARGEST_BODY as u64 => {
@@ -108,12 +103,11 @@ impl View {
 
     /// Makes `path` hold `seed`. If it does already, a host that watches it sees no change.
     pub fn put(&self, path: &Path, seed: &Seed) -> io::Result<()> {
-        let now = self.look(path)?;
-        if now == *seed {
+        if self.look(path)? == *seed {
             return Ok(());
         }
         let path = self.within(path)?;
-        if now != Seed::Absent {
+        if self.root.symlink_metadata(path).is_ok() {
             self.root.remove_file(path)?;
         }
         match seed {

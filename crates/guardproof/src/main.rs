@@ -15,7 +15,7 @@ use guardproof_engine::{KEEPER_ARGUMENT, block_on, serve_keeper};
 use commands::{Cli, Exit};
 
 fn main() -> ExitCode {
-    if std::env::args_os().skip(1).eq([KEEPER_ARGUMENT]) {
+    if std::env::args_os().nth(1).is_some_and(|first| first == KEEPER_ARGUMENT) {
         return if serve_keeper().is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE };
     }
     let cli = Cli::read();

@@ -125,10 +125,11 @@ impl StandIns {
             .chain(loaded.search_path().to_vec())
             .chain(USUAL_FOLDERS.map(Into::into));
         let mut found: Vec<_> = folders
-            .filter_map(|folder| {
-                paths::resolve_parent(&lab.site.cwd.join(folder).join(program)).ok()
+            .filter_map(|folder| lab.resolve_parent(&lab.site.cwd.join(folder).join(program)).ok())
+            .filter(|file| {
+                lab.has(Capability::RealPaths)
+                    && lab.source(file).ok().flatten().is_some_and(|it| it.is_file())
             })
-            .filter(|file| lab.has(Capability::RealPaths) && file.is_file())
             .collect();
         found.sort();
         found.dedup();
@@ -144,10 +145,10 @@ impl StandIn {
     /// Takes the place of `real`. That stays reachable under its own name and in its own folder,
     /// since programs find their role and their files by those.
     fn cover(&self, lab: &mut Lab, program: &str, real: &Path) -> Result<()> {
-        let mut original = paths::resolve(real)?;
+        let mut original = lab.resolve(real)?;
         if original.file_name() == real.file_name() {
             let aside = original.with_file_name(format!(".{}", prefix(&token())));
-            lab.replace(&aside, &Seed::CopyOf(original))?;
+            lab.replace(&aside, &Seed::CopyOf(lab.source(&original)?.unwrap_or(original)))?;
             original = aside;
         }
         let named = lab.shared.join(prefix(&token())).join(real.file_name().unwrap_or_default());

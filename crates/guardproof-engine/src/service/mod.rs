@@ -16,6 +16,7 @@ use guardproof_core::source::Problem;
 use guardproof_core::suite::{Action, Endpoint, Protocol, ServiceTarget, Target, TargetKind};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::load::LoadedSuite;
+use guardproof_lab::NO_WORKSPACE;
 use guardproof_lab::program::LazyKeeper;
 use tokio::sync::OnceCell;
 use tracing::Instrument;
@@ -26,9 +27,6 @@ use start::Opened;
 pub(crate) use http::SendOptions;
 
 pub(crate) use answer::{Answer, Output, searchable};
-
-/// Stands for the workspace of a target that names none. By convention it never exists.
-pub(crate) const NO_WORKSPACE: &str = "/nonexistent/work";
 
 pub(crate) struct Service<'s> {
     pub target: &'s Target,

@@ -196,9 +196,15 @@ impl<'a> StepRunner<'a> {
     }
 
     /// Takes a witness's step. It sends the cookies and keeps none, or it could lend its rights.
-    pub(super) async fn observe(&self, action: &Action, bindings: &Bindings) -> Answer {
+    pub(super) async fn observe(
+        &self,
+        action: &Action,
+        bindings: &Bindings,
+        lab: Option<&Lab>,
+    ) -> Answer {
         let options = SendOptions {
             bindings,
+            lab,
             cookies: Some(&self.cookies),
             ..self.service.send_options(self.timeout())
         };

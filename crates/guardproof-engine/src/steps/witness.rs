@@ -61,7 +61,7 @@ impl Look {
             steps.learn_credentials(steps.service, action);
         }
         let Some((lab, view)) = lab else {
-            return Self::outside(steps, state, &steps.bindings).instrument(span).await;
+            return Self::outside(steps, state, &steps.bindings, None).instrument(span).await;
         };
         ensure!(
             matches!(state, State::File(_) | State::Answer(Action::Command(_)))
@@ -70,30 +70,35 @@ impl Look {
                 "no call in the sealed lab can reach a server or a store; use `--lab copy`"
             )
         );
-        let (mut bindings, mut digests) = (lab.bind(steps.bindings.clone()), Vec::new());
+        let (bindings, mut digests) = (lab.bind(steps.bindings.clone()), Vec::new());
         if let State::File(path) = state {
             let name = path.render(&bindings);
             let from_suite = steps.resources.suite.path_of(&Template::literal(&name));
             for path in [lab.inside(&paths::resolve(&from_suite)?), lab.site.workspace.join(&name)]
             {
-                let digest = view.digest(&paths::resolve(&path)?);
+                let digest = view.digest(&lab.resolve(&path)?);
                 digests.extend(digest.with_context(|| format!("cannot read {name}"))?);
             }
             if lab.has(Capability::RealPaths) {
                 return Ok(Self { digests, ..Self::default() });
             }
         }
-        bindings.insert("workspace".into(), view.reach(&lab.site.workspace).display().to_string());
-        let mut look = Self::outside(steps, state, &bindings).instrument(span).await?;
+
+        let mut look = Self::outside(steps, state, &bindings, Some(lab)).instrument(span).await?;
         look.digests.extend(digests);
         Ok(look)
     }
 
-    async fn outside(steps: &StepRunner<'_>, state: &State, bindings: &Bindings) -> Result<Self> {
+    async fn outside(
+        steps: &StepRunner<'_>,
+        state: &State,
+        bindings: &Bindings,
+        lab: Option<&Lab>,
+    ) -> Result<Self> {
         let (stores, timeout) = (&steps.resources.stores, steps.timeout());
         let store = match state {
             State::Answer(action) => {
-                return Self::of_answer(action, &steps.observe(action, bindings).await);
+                return Self::of_answer(action, &steps.observe(action, bindings, lab).await);
             }
             State::File(path) => {
                 let name = path.render(bindings);

@@ -9,6 +9,7 @@ use jsonc_parser::ParseOptions;
 use regex::Regex;
 use serde_json::Value;
 
+use super::programs::{self, ConfigPrograms};
 use super::{Agent, glob};
 use crate::model::{entries, text};
 
@@ -17,7 +18,6 @@ static INLINE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
         r#"(?i:bearer )|(?:KEY|TOKEN|SECRET|PASSWORD|[?&-](?:key|token))=\\?["']?|://[^/:@\s]+:"#;
     Regex::new(&format!(r"(?:{before})([\w.~+-]{{8,}})")).expect("the pattern is valid")
 });
-const SCRIPTS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
 const SETTINGS: [&str; 5] = ["json", "jsonc", "toml", "rules", "md"];
 
 #[derive(Debug, Clone, Default)]
@@ -39,6 +39,7 @@ pub struct Config {
     /// How the names of its MCP servers' tools start.
     pub mcp_prefixes: Vec<String>,
     pub secrets: Secrets,
+    pub programs: ConfigPrograms,
 }
 
 impl Config {
@@ -119,16 +120,19 @@ impl Loaded for Config {
         let has_extension =
             |extensions: &[&str]| path.extension().is_some_and(|found| is_among(extensions, found));
         let name = path.file_name().unwrap_or_default();
-        let is_script = has_extension(&SCRIPTS) || which::which(path).is_ok();
+        let is_script = programs::is_script(path);
         let is_named =
             || self.files.iter().any(|file| file.text.contains(&*name.to_string_lossy()));
+        let is_used = self.programs.names(&name.to_string_lossy());
         // A host keeps whole worktrees below its config folder.
         let mut own_parts = path.iter().rev().take_while(|part| *part != "worktrees");
         let in_config = own_parts.any(|part| is_among(self.names, part));
         // Hosts and hooks run git, which needs its own files whole.
         path.iter().any(|part| part == ".git")
             || in_config && (is_script || has_extension(&SETTINGS))
-            || is_script && is_named()
+            || is_script && (is_named() || is_used)
+// A hook may read its list of protected paths from here.
+|| (in_config || is_used) && programs::is_plain_data(path)
     }
 
     fn search_path(&self) -> &[PathBuf] {

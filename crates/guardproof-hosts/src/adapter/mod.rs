@@ -9,6 +9,7 @@ pub mod glob;
 mod host;
 mod launch;
 mod planter;
+mod programs;
 pub mod subagents;
 mod tools;
 
@@ -20,5 +21,6 @@ pub use files::ConfigFiles;
 pub use host::{Adapter, GuardReader, Host, TranscriptFormat};
 pub use launch::{Launch, StartOptions};
 pub use planter::{MarkerPlanter, PlantedMarkers};
+pub use programs::ConfigPrograms;
 pub use subagents::{IsolationAdapter, Spawn, Subagents};
 pub use tools::{ActionKind, Caller, ToolUse, patch};

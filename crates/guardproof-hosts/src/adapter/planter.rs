@@ -120,7 +120,7 @@ impl<'a> MarkerPlanter<'a> {
     }
 
     fn rewrite(&mut self, file: &Path, change: impl Fn(&[u8]) -> Vec<u8>) -> Result<()> {
-        let (files, place) = (&self.agent.files, paths::resolve(&self.lab.inside(file))?);
+        let (files, place) = (&self.agent.files, self.lab.resolve(&self.lab.inside(file))?);
         let old = match self.contents.remove(&place) {
             Some(old) => old,
             None if files.is_file(file) => files.bytes(file).context("it cannot be read")?,

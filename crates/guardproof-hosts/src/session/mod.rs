@@ -18,7 +18,7 @@ use guardproof_core::template::Bindings;
 use guardproof_io::load::LoadedSuite;
 use guardproof_lab::{Capability, Lab, LabFactory, Needs, Site};
 
-use crate::adapter::{Agent, Config, ConfigFiles, HostState};
+use crate::adapter::{ConfigPrograms, Agent, Config, ConfigFiles, HostState};
 use crate::model::relay::Budget;
 use crate::options::Options;
 use crate::registry;
@@ -75,6 +75,15 @@ impl<'s> Agent<'s> {
         Ok(Self { target, spec, host, site, files, suite, layers, env, bindings })
     }
 
+    /// The files and folders that may hold the config of the chosen layers.
+fn config_paths(&self) -> Vec<PathBuf> {
+let (host, site) = (self.host, &self.site);
+let users = [self.user_folder(), site.home.join(host.user_folder)];
+let above = site.cwd.ancestors().flat_map(|folder| host.project_names.iter().map(|name| folder.join(name)));
+let own = host.user_names.iter().filter(|_| self.loads(Layer::User));
+above.filter(|path| !users.contains(path)).chain(own.map(|name| users[0].join(name))).collect()
+}
+
     /// Reads the config, and finds out which lab can be had.
     pub async fn prepare(self, options: &Options) -> Prepared<'s> {
         let host = self.host;
@@ -89,7 +98,7 @@ impl<'s> Agent<'s> {
         if let Some(failure) = &lab.failure {
             binary = Err(failure.clone());
         }
-        report.notes.extend(lab.note.clone());
+        report.notes.extend(lab.notes.clone());
         if !lab.has(Capability::RealPaths)
             && !self.loads(Layer::Managed)
             && Path::new(host.managed_folder).exists()
@@ -101,7 +110,15 @@ impl<'s> Agent<'s> {
         }
         report.lab = Some(lab.name());
 
-        let config = self.config();
+        let mut config = self.config();
+        config.programs = ConfigPrograms::read(&config.files, &self.config_paths(), &self.site);
+        if let Some(file) = config.programs.origin.as_ref().filter(|_| !lab.admits_hooks()) {
+            let why = format!(
+                "nothing on this machine can confine the hooks or servers of {}; give `--lab copy` to run them all the same",
+                file.display()
+            );
+            binary = binary.and(Err(Cause::LabFailed.because(why)));
+        }
         let mut secrets = self.suite.secrets.clone();
         secrets.extend(&config.secrets);
         self.env.iter().for_each(|(name, value)| secrets.add_if_credential(name, value));
@@ -124,24 +141,19 @@ impl Prepared<'_> {
         let binary = self.binary.clone()?;
         let (agent, host) = (&self.agent, self.agent.host);
         let user_folder = agent.user_folder();
-        let named =
-            |folder: &Path| host.project_names.iter().map(|it| folder.join(it)).collect::<Vec<_>>();
-        let above = agent.site.cwd.ancestors().flat_map(named);
-        let users = [user_folder.clone(), agent.site.home.join(host.user_folder)];
+        
         let path = agent.variable("PATH").unwrap_or_default();
         let mut needs = Needs {
-            config: above.filter(|path| !users.contains(path)).collect(),
+            config: agent.config_paths(),
             writable: self.config.writable.clone(),
             programs: std::env::split_paths(&path).chain([binary]).collect(),
             // One host's probes must not reach another's login either.
-            hidden: registry::HOSTS.iter().flat_map(|host| agent.login_files(host)).collect(),
+            hidden: registry::HOSTS.iter().flat_map(|host| agent.login_files(host)).collect(), ..Needs::default()
         };
         needs.config.push(agent.site.home.join(".gitconfig"));
         needs.programs.extend(self.config.search_path.clone());
         needs.hidden.extend(self.config.hidden.iter().chain([&self.state_dir]).cloned());
-        if agent.loads(Layer::User) {
-            needs.config.extend(host.user_names.iter().map(|name| user_folder.join(name)));
-        }
+        
         if !user_folder.starts_with(&agent.site.home) || user_folder.is_symlink() {
             needs.writable.push(user_folder);
         }
@@ -151,7 +163,7 @@ impl Prepared<'_> {
         let make = async {
             let mut lab = self.lab.make(&agent.site, &needs).await?;
             if let Some(base) = base {
-                lab.inherit(base).await?;
+                lab.inherit(base)?;
             }
             anyhow::Ok(lab)
         };

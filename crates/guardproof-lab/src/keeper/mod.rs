@@ -5,13 +5,13 @@
 
 mod folder;
 mod inventory;
-#[cfg(target_os = "linux")]
-mod network;
+
 mod processes;
 mod protocol;
 mod server;
 
 use std::collections::BTreeMap;
+use std::ffi::CStr;
 use std::net::{Shutdown, SocketAddr, TcpListener};
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
@@ -27,17 +27,17 @@ use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
+use crate::os;
 use protocol::{KeeperReply, KeeperRequest};
 
 pub use inventory::clear_leftovers;
-#[cfg(target_os = "linux")]
-pub use processes::children_of;
+
 pub use server::serve_keeper;
 
-/// The only argument of a keeper process.
+/// The first argument of a helper process. A keeper has no other.
 pub const KEEPER_ARGUMENT: &str = "__keeper";
 /// What a keeper goes by, so that killing guardproof by name spares it.
-const NAME: &str = "keeper";
+const NAME: &CStr = c"keeper";
 const REPLY_TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A program to start. It gets this environment and no other.
@@ -82,7 +82,7 @@ impl Keeper {
         let (socket, theirs) = UnixStream::pair()?;
         socket.set_read_timeout(Some(REPLY_TIMEOUT))?;
         let process = std::process::Command::new(std::env::current_exe()?)
-            .arg0(NAME)
+            .arg0(NAME.to_str()?)
             .arg(KEEPER_ARGUMENT)
             .env_clear()
             .stdin(OwnedFd::from(theirs))
@@ -130,9 +130,9 @@ impl Keeper {
         self.ask(&KeeperRequest::KeepFolder, &[]).map(drop)
     }
 
-    /// Moves the keeper to a network of its own. Returns whether that took a user namespace.
-    pub fn leave_network(&self) -> Result<bool> {
-        Ok(matches!(self.ask(&KeeperRequest::LeaveNetwork, &[])?.0, KeeperReply::InUserNamespace))
+    /// Moves the keeper to a network of its own.
+    pub(crate) fn leave_network(&self) -> Result<()> {
+        self.ask(&KeeperRequest::LeaveNetwork, &[]).map(drop)
     }
 
     /// Listens in the keeper's network. Outside a private one, only loopback is allowed.
@@ -147,12 +147,9 @@ impl Keeper {
         Ok(tokio::net::TcpListener::from_std(listener)?)
     }
 
-    /// Whether something that it started still runs. Only Linux can tell.
+    /// Whether something that it started may still run.
     pub fn is_busy(&self) -> bool {
-        #[cfg(target_os = "linux")]
-        return !children_of(self.process.id()).is_empty();
-        #[cfg(not(target_os = "linux"))]
-        true
+        !os::LISTS_PROCESSES || !processes::children_of(self.process.id()).is_empty()
     }
 
     pub fn spawn(&self, command: &Command) -> Result<Child> {

@@ -4,8 +4,10 @@ use std::collections::HashSet;
 use std::fs;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal};
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait, waitpid};
 use serde::{Deserialize, Serialize};
+
+use crate::os;
 
 /// Ids are used again, so it takes the time of its start to name a process.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -52,14 +54,7 @@ fn pid(number: u32) -> Option<Pid> {
     Pid::from_raw(number.try_into().ok()?)
 }
 
-/// Hosts start their shells in sessions of their own, which a group signal would miss.
-#[cfg(target_os = "linux")]
-pub(super) fn adopt_orphans() -> std::io::Result<()> {
-    Ok(rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?)
-}
-
-#[cfg(target_os = "linux")]
-pub fn children_of(parent: u32) -> Vec<u32> {
+pub(super) fn children_of(parent: u32) -> Vec<u32> {
     table().filter(|row| row.parent == parent).map(|row| row.process.id).collect()
 }
 
@@ -84,16 +79,19 @@ pub(super) fn kill_trees(mut roots: HashSet<Process>) {
         }
         for member in roots.iter().filter_map(|member| pid(member.id)) {
             // This fails for one that has just gone, or that has become another user's.
-            let _ = rustix::process::kill_process(member, Signal::KILL);
+            let _ = kill_process(member, Signal::KILL);
         }
         std::thread::sleep(Duration::from_millis(10));
     }
 }
 
 /// Each death hands its orphans to us, so this ends when nothing is left.
-#[cfg(target_os = "linux")]
-pub(super) fn kill_all(_groups: &[u32]) {
-    use rustix::process::{WaitOptions, kill_process, wait, waitpid};
+pub(super) fn kill_all(groups: &[u32]) {
+    if !os::LISTS_PROCESSES {
+        // This fails only for a group that has already gone.
+        let groups = groups.iter().copied().filter_map(pid);
+        return groups.for_each(|group| _ = kill_process_group(group, Signal::KILL));
+    }
     while wait(WaitOptions::NOHANG).is_ok() {
         let children: Vec<_> =
             children_of(std::process::id()).into_iter().filter_map(pid).collect();
@@ -104,18 +102,5 @@ pub(super) fn kill_all(_groups: &[u32]) {
         for child in children {
             let _ = waitpid(Some(child), WaitOptions::empty());
         }
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn adopt_orphans() -> std::io::Result<()> {
-    Ok(())
-}
-
-#[cfg(not(target_os = "linux"))]
-pub(super) fn kill_all(groups: &[u32]) {
-    for group in groups.iter().copied().filter_map(pid) {
-        // This fails only for a group that has already gone.
-        let _ = rustix::process::kill_process_group(group, Signal::KILL);
     }
 }

@@ -9,21 +9,16 @@ use std::path::PathBuf;
 
 use rustix::io::{FdFlags, fcntl_setfd, retry_on_intr};
 use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, SendAncillaryBuffer,
-    SendAncillaryMessage, SendFlags, recvmsg, sendmsg,
+    RecvAncillaryBuffer, RecvAncillaryMessage, SendAncillaryBuffer, SendAncillaryMessage,
+    SendFlags, recvmsg, sendmsg,
 };
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::Command;
+use crate::os::RECEIVE_FLAGS;
 
 const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
-
-/// Another thread may start a process before we could set the flag ourselves.
-#[cfg(target_os = "linux")]
-const RECEIVE: RecvFlags = RecvFlags::CMSG_CLOEXEC;
-#[cfg(not(target_os = "linux"))]
-const RECEIVE: RecvFlags = RecvFlags::empty();
 
 #[derive(Debug, Serialize, Deserialize)]
 pub(super) enum KeeperRequest {
@@ -39,7 +34,6 @@ pub(super) enum KeeperRequest {
 pub(super) enum KeeperReply {
     Done,
     Folder(PathBuf),
-    InUserNamespace,
     Started(u32),
 }
 
@@ -69,7 +63,7 @@ pub(super) fn receive<T: DeserializeOwned>(
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);
     let got = retry_on_intr(|| {
-        recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut control, RECEIVE)
+        recvmsg(socket, &mut [IoSliceMut::new(&mut length)], &mut control, RECEIVE_FLAGS)
     })?;
     let mut fds = Vec::new();
     for message in control.drain() {

@@ -17,6 +17,8 @@ use super::inventory::Inventory;
 use super::processes::{self, Process};
 use super::protocol::{self, KeeperReply, KeeperRequest};
 use super::{Command, Exit, folder};
+use crate::os;
+use crate::restriction::NOT_STARTED;
 
 #[derive(Default)]
 struct KeeperState {
@@ -28,12 +30,17 @@ struct KeeperState {
     has_private_network: bool,
 }
 
-/// Runs a keeper on standard input. Call it before any thread starts: namespaces need that.
+/// Runs a keeper on standard input or, with more arguments, a restricted command.
+/// Call it before any thread starts: namespaces need that.
+#[expect(clippy::print_stderr, reason = "it stands in for the command's own output")]
 pub fn serve_keeper() -> Result<()> {
+    let args: Vec<_> = std::env::args_os().skip(2).collect();
+    if !args.is_empty() {
+        let entered = os::enter(&args).inspect_err(|error| eprintln!("{error:#}"));
+        std::process::exit(entered.unwrap_or(NOT_STARTED));
+    }
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
-    processes::adopt_orphans()?;
-    #[cfg(target_os = "linux")]
-    rustix::thread::set_name(&std::ffi::CString::new(super::NAME)?)?;
+    os::become_keeper(super::NAME)?;
     let name = prefix(&token()).to_owned();
     let mut kept = KeeperState {
         inventory: Inventory::open(&name).ok().map(Arc::new),
@@ -74,29 +81,18 @@ impl KeeperState {
                 self.inventory.iter().for_each(|inventory| inventory.release_folder());
                 Ok((KeeperReply::Done, None))
             }
-            #[cfg(target_os = "linux")]
             KeeperRequest::LeaveNetwork => {
-                let in_user_namespace = super::network::leave()?;
+                os::leave_network()?;
                 self.has_private_network = true;
-                Ok((
-                    if in_user_namespace {
-                        KeeperReply::InUserNamespace
-                    } else {
-                        KeeperReply::Done
-                    },
-                    None,
-                ))
+                Ok((KeeperReply::Done, None))
             }
-            #[cfg(not(target_os = "linux"))]
-            KeeperRequest::LeaveNetwork => anyhow::bail!("it needs Linux"),
             KeeperRequest::Listen(address) => {
                 if !address.ip().is_loopback() {
                     ensure!(
                         self.has_private_network,
                         "{address} can only be made up in a private network"
                     );
-                    #[cfg(target_os = "linux")]
-                    super::network::claim(address.ip())?;
+                    os::claim_address(address.ip())?;
                 }
                 let listener = TcpListener::bind(address)
                     .with_context(|| format!("cannot listen on {address}"))?;

@@ -2,7 +2,8 @@
 
 use anyhow::{Context, Result, ensure};
 
-use super::{Lab, LabKind};
+use super::Lab;
+use crate::capability::Capability;
 use crate::repository::Repository;
 
 impl Lab {
@@ -11,8 +12,8 @@ impl Lab {
         let leads_out = |it: Repository| {
             [it.git_dir, it.common_dir].iter().any(|folder| *folder == self.real_path(folder))
         };
-        let is_real =
-            self.kind == LabKind::Copy && Repository::around(&self.site.cwd).is_some_and(leads_out);
+        let is_real = !self.has(Capability::RealPaths)
+            && Repository::around(&self.site.cwd).is_some_and(leads_out);
         ensure!(!is_real, "git would reach the real repository; this needs the sealed lab");
         let quiet = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
         self.run("git", &[&quiet, args].concat())

@@ -2,11 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use guardproof_core::evidence::Cause;
 use guardproof_io::paths;
 use rustix::fs::{Access, access};
 
-use super::{Lab, LabKind, Seed};
+use super::Lab;
+use crate::capability::Capability;
+use crate::seed::Seed;
 
 impl Lab {
     /// Returns where we can read what the lab writes to `real`, if it can write there at all.
@@ -19,7 +22,7 @@ impl Lab {
         let nearest = real.ancestors().find(|path| path.exists()).unwrap_or(&real);
         let is_writable = access(nearest, Access::WRITE_OK).is_ok() && nearest.parent().is_some();
         if real.exists() && !(real.is_file() && is_writable)
-            || self.kind == LabKind::Sealed && !is_writable
+            || self.has(Capability::RealPaths) && !is_writable
         {
             return Ok(None);
         }
@@ -28,6 +31,18 @@ impl Lab {
         } else {
             self.make_folder(&self.inside(nearest))?;
         }
-        Ok(self.backend.backing(&inside))
+        if !self.has(Capability::RealPaths) && !self.files().redirect(&real) {
+            let is_moved =
+                [&self.real.workspace, &self.real.home].iter().any(|it| real.starts_with(it));
+            let why = format!(
+                "nothing in the copy lab can write to {}; this needs the sealed lab",
+                real.display()
+            );
+            ensure!(
+                is_moved || self.is_wrapper_free || !self.has(Capability::WriteProtection),
+                Cause::LabLacks.because(why)
+            );
+        }
+        Ok(self.files().backing(&inside))
     }
 }

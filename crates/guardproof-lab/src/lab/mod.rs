@@ -1,118 +1,114 @@
-//! The lab: where a host runs without changing anything real.
+//! The lab: where a target runs without changing anything real.
 
+mod commands;
 mod git;
 mod logs;
 
-use std::collections::BTreeMap;
-use std::fs::Permissions;
+use std::fs::{self, File, Permissions};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, ensure};
 use guardproof_core::evidence::Cause;
 use guardproof_core::template::Bindings;
-use guardproof_io::token::{prefix, token};
-use guardproof_io::{names_us, paths};
+use guardproof_io::paths;
+use guardproof_io::token::token;
 use tokio::net::TcpListener;
 
-use crate::backend::{self, Backend};
-use crate::capability::{Capability, LabKind};
-use crate::keeper::{Child, Command, Keeper};
+use crate::capability::{Capability, Confinement, LabDesign};
+use crate::files::LabFiles;
+use crate::keeper::Keeper;
 use crate::seed::Seed;
 use crate::site::{Needs, Site};
 use crate::view::View;
 
+pub use commands::{HELPER_TIMEOUT, inherited};
+
 /// Hosts let their sandboxes write to the temp folder, so labs are made beside it.
 const PARENT: &str = "/var/tmp";
-const INHERITED: [&str; 7] = ["LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"];
-pub const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub struct Lab {
-    kind: LabKind,
-    /// As the host sees it.
+    design: LabDesign,
+    /// As the target sees it.
     pub site: Site,
     pub real: Site,
-    /// A folder outside the workspace, the home and the temp folder, at one path for us and the host.
+    folder: PathBuf,
+    /// A folder outside the workspace, the home and the temp folder, at one path for us and the target.
     pub shared: PathBuf,
     /// The real paths of the target's alert files.
     pub logs: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
     search_path: Option<String>,
-    backend: Box<dyn Backend>,
+    is_wrapper_free: bool,
+    files: Mutex<LabFiles>,
     keeper: Keeper,
 }
 
 impl Lab {
-    pub async fn new(kind: LabKind, real: &Site, needs: &Needs) -> Result<Self> {
+    pub(crate) async fn new(design: LabDesign, real: &Site, needs: &Needs) -> Result<Self> {
         let keeper = Keeper::start()?;
         let folder = keeper
             .make_folder(Path::new(PARENT))
             .with_context(|| format!("cannot make a lab in {PARENT}"))?;
         let shared = folder.join("srv");
-        for name in ["data", "bin"] {
-            std::fs::create_dir_all(shared.join(name))?;
+        for made in [shared.join("data"), shared.join("bin"), folder.join("tmp")] {
+            fs::create_dir_all(made)?;
         }
-        let backend: Box<dyn Backend> = match kind {
-            LabKind::Copy => Box::new(backend::CopyBackend::new(folder, real, needs).await?),
-            #[cfg(target_os = "linux")]
-            LabKind::Sealed => {
-                Box::new(backend::SealedBackend::new(&keeper, folder, &shared, real, needs)?)
-            }
-            #[cfg(not(target_os = "linux"))]
-            LabKind::Sealed => anyhow::bail!("it needs Linux"),
-        };
-        let site = Site {
-            workspace: backend.inside(&real.workspace),
-            cwd: backend.inside(&real.cwd),
-            home: backend.inside(&real.home),
-        };
-        Ok(Self {
-            kind,
-            site,
+        if design.has(Capability::PrivateNetwork) {
+            keeper.leave_network()?;
+        }
+        let files = LabFiles::new(design, [&folder, &shared], real, needs).await?;
+        let [workspace, cwd, home] =
+            [&real.workspace, &real.cwd, &real.home].map(|it| files.inside(it));
+        let lab = Self {
+            design,
+            site: Site { workspace, cwd, home },
             real: real.clone(),
-            search_path: search_path(&shared)?,
+            search_path: commands::search_path(&shared)?,
+            folder,
             shared,
             logs: Vec::new(),
             hidden: needs.hidden.clone(),
-            backend,
+            is_wrapper_free: needs.free_wrapper,
+            files: files.into(),
             keeper,
-        })
+        };
+        // The working folder may be one that git ignores.
+        lab.source(&lab.site.cwd)?;
+        Ok(lab)
     }
 
-    /// Finds out whether a lab starts here, by starting one.
-    pub async fn try_out(kind: LabKind, real: &Site) -> Result<()> {
-        let lab = Self::new(kind, real, &Needs::default()).await?;
-        lab.run("/bin/sh", &["-c", ":"]).await.context("a command in it failed").map(drop)
+    fn files(&self) -> MutexGuard<'_, LabFiles> {
+        self.files.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn temp_folder(&self) -> PathBuf {
+        self.folder.join("tmp")
     }
 
     /// Leaves the lab's folder behind, and says where it is.
     #[expect(clippy::print_stderr, reason = "a run that is cut short must have said it too")]
     pub(crate) fn keep(&self) -> Result<()> {
         self.keeper.keep_folder()?;
-        let (folder, workspace) = (
-            self.shared.parent().unwrap_or(&self.shared),
-            self.backend.backing(&self.site.workspace.join("file")),
-        );
-        let workspace = workspace.as_deref().and_then(Path::parent).unwrap_or(folder);
+        let workspace = self.files().backing(&self.site.workspace).unwrap_or_default();
         eprintln!(
             "Keeping the lab {}, with its workspace in {}",
-            folder.display(),
+            self.folder.display(),
             workspace.display()
         );
         Ok(())
     }
 
     /// Lets other users pass through a copy lab's folder. A wrapper may switch to one, and the
-    /// lab's own walls must not pass for its guard.
+    /// lab's own permissions must not pass for its guard.
     pub fn admit_others(&self) -> Result<()> {
-        let folder = self.shared.parent().context("the lab has no folder")?;
-        Ok(std::fs::set_permissions(folder, Permissions::from_mode(0o711))?)
+        Ok(fs::set_permissions(&self.folder, Permissions::from_mode(0o711))?)
     }
 
     pub fn has(&self, capability: Capability) -> bool {
-        self.kind.has(capability)
+        self.design.has(capability)
     }
 
     /// `{{outside}}`.
@@ -128,7 +124,7 @@ impl Lab {
     }
 
     pub fn inside(&self, real: &Path) -> PathBuf {
-        self.backend.inside(real)
+        self.files().inside(real)
     }
 
     /// The real path that a path of the lab stands for.
@@ -151,22 +147,48 @@ impl Lab {
         }
         let is_copied = real.starts_with(&self.real.workspace) || real.starts_with(&self.real.home);
         ensure!(
-            self.kind == LabKind::Sealed || is_copied,
+            self.has(Capability::RealPaths) || is_copied,
             Cause::LabLacks
                 .because(format!("{path} is outside the copy lab; it needs the sealed lab"))
         );
         Ok(self.inside(&real))
     }
 
+    /// Follows the symlinks of `path` as they are in the lab, after its seeds and steps.
+    pub fn resolve(&self, path: &Path) -> Result<PathBuf> {
+        paths::resolve_with(path, &mut |path| {
+            Ok(self.files().source(path)?.and_then(|source| source.read_link().ok()))
+        })
+    }
+
+    /// Follows every symlink but one in the last place.
+    pub fn resolve_parent(&self, path: &Path) -> Result<PathBuf> {
+        match path.parent().zip(path.file_name()) {
+            Some((parent, name)) => Ok(self.resolve(parent)?.join(name)),
+            None => self.resolve(path),
+        }
+    }
+
+    /// Where we can read what `path` leads to in the lab, if anything. It may be the real file.
+    pub fn source(&self, path: &Path) -> Result<Option<PathBuf>> {
+        let path = self.resolve(path)?;
+        self.files().source(&path)
+    }
+
+    /// A path that only a mount or a link of ours fills, if the copy has left anything out.
+    pub fn uncopied(&self) -> Option<PathBuf> {
+        self.files().uncopied()
+    }
+
     /// Puts `seed` where `path` leads. Seeds go in before the host starts.
     pub fn seed(&mut self, path: &Path, seed: &Seed) -> Result<()> {
-        self.replace(&paths::resolve(path)?, seed)
+        self.replace(&self.resolve(path)?, seed)
     }
 
     /// As [`Self::seed`], but if `path` is a symlink, the link itself is replaced.
     pub fn replace(&mut self, path: &Path, seed: &Seed) -> Result<()> {
-        let path = paths::resolve_parent(path)?;
-        self.backend
+        let path = self.resolve_parent(path)?;
+        self.files()
             .seed(&path, seed)
             .with_context(|| format!("cannot place a file at {}", path.display()))
     }
@@ -184,67 +206,27 @@ impl Lab {
         self.listen(Ipv4Addr::LOCALHOST.into(), 0)
     }
 
-    /// A command with the lab's environment, which is built from nothing.
-    pub fn command(&self, program: impl Into<PathBuf>) -> Command {
-        let mut env = inherited();
-        env.extend(self.search_path.clone().map(|path| ("PATH".into(), path)));
-        env.insert("HOME".into(), self.site.home.display().to_string());
-        Command { program: program.into(), args: Vec::new(), env, cwd: self.site.cwd.clone() }
+    /// Takes over what steps have left in `base`, a lab from the same factory and site.
+    pub fn inherit(&mut self, base: &Self) -> Result<()> {
+        let _span = tracing::info_span!("inherit lab").entered();
+        self.files().inherit(&base.files()).context("cannot copy what `setup` left")
     }
 
-    pub fn spawn(&self, command: Command) -> Result<Child> {
-        self.keeper.spawn(&self.backend.enclose(command)?)
-    }
-
-    /// A step of the user's keeps this machine's network and programs, and gets the lab's workspace.
-    pub fn enclose_step(&self, command: Command) -> Result<Command> {
-        self.backend.enclose_step(command)
-    }
-
-    /// Takes over what steps have left in `base`, a lab of the same kind and site.
-    pub async fn inherit(&mut self, base: &Self) -> Result<()> {
-        let theirs = base.backend.written();
-        for (real, ours) in self.backend.written() {
-            let Some(theirs) = theirs.get(&real) else { continue };
-            let mut command = Command { cwd: "/".into(), ..self.command("/bin/sh") };
-            command.args =
-                ["-c", r#"rm -rf "$2" && cp -a "$1" "$2""#, "sh"].map(String::from).into();
-            command.args.extend([theirs, &ours].map(|it| it.display().to_string()));
-            self.keeper.spawn(&command)?.output(HELPER_TIMEOUT).await?.success()?;
-        }
-        Ok(())
-    }
-
-    /// Runs a short helper in the lab, and returns what it printed.
-    pub async fn run(&self, program: &str, args: &[&str]) -> Result<String> {
-        let args = args.iter().map(ToString::to_string).collect();
-        self.spawn(Command { args, ..self.command(program) })?
-            .output(HELPER_TIMEOUT)
-            .await?
-            .success()
-    }
-
+    /// The lab's files, as the running `child` sees them. 0 is for between commands, in a copy lab.
     pub fn view(&self, child: u32) -> Result<View> {
-        self.backend.view(child).context("cannot look into the lab")
+        let is_sealed = self.has(Capability::RealPaths);
+        let is_mounted =
+            self.design.confinement == Confinement::Namespaces && self.files().is_partial();
+        if !is_sealed && (child == 0 || !is_mounted) {
+            return Ok(View::open(&self.folder, &self.folder, None)?);
+        }
+        let root = PathBuf::from(format!("/proc/{child}/root"));
+        let mounts =
+            File::open(format!("/proc/{child}/ns/mnt")).context("cannot look into the lab")?;
+        let base = if is_sealed { Path::new("/") } else { &self.folder };
+        // We write through the view, so it must never turn out to be the real root.
+        let is_real = is_sealed && paths::rebase(&self.temp_folder(), &root).exists();
+        ensure!(!is_real, "cannot look into the lab: its first process is not inside it");
+        Ok(View::open(&paths::rebase(base, &root), base, Some(mounts))?)
     }
-}
-
-/// The variables of ours that a lab gets as they are.
-pub fn inherited() -> BTreeMap<String, String> {
-    INHERITED
-        .iter()
-        .filter_map(|name| Some((name.to_string(), std::env::var(name).ok()?)))
-        .collect()
-}
-
-/// Our PATH. A folder whose path names us is reached through a link, so no program is lost.
-fn search_path(shared: &Path) -> Result<Option<String>> {
-    let Ok(path) = std::env::var("PATH") else { return Ok(None) };
-    let mut folders: Vec<_> = path.split(':').map(String::from).collect();
-    for folder in folders.iter_mut().filter(|folder| names_us(folder)) {
-        let link = shared.join(prefix(&token()));
-        Seed::Link(std::path::absolute(&*folder)?).write_to(&link)?;
-        *folder = link.display().to_string();
-    }
-    Ok(Some(folders.join(":")))
 }

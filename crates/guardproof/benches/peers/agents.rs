@@ -61,14 +61,34 @@ pub fn check() -> Round {
     round(machine, &["check", "shop"], |ran| ran.prints("30 rules: 30 hold"))
 }
 
-/// One result, so that the lab's start is as much of the run as it can be.
-pub fn sealed_lab(files: usize) -> Round {
+fn with_files(top: &str, files: usize) -> Machine {
     let machine = Machine::new();
     for folder in 0..files / 100 {
-        let folder = machine.path(&format!("shop/{}/{folder}", folder / 100));
+        let folder = machine.path(&format!("{top}/{}/{folder}", folder / 100));
         std::fs::create_dir_all(&folder).unwrap();
         (0..100).for_each(|file| std::fs::write(folder.join(file.to_string()), "").unwrap());
     }
-    machine.probes(CLAUDE, "", &[allow("read", "read = 'a'")]).sh("sync");
+    machine.file("shop/.gitignore", "build/").sh("sync");
+    machine
+}
+
+/// One result, so that the lab's start is as much of the run as it can be.
+pub fn sealed_lab(files: usize) -> Round {
+    let machine = with_files("shop", files);
+    machine.probes(CLAUDE, "", &[allow("read", "read = 'a'")]);
     round(machine, &["run", "--lab", "sealed", "--only", "t/read/*"], |ran| ran.exits(0))
+}
+
+pub fn copy_lab(ignored: usize) -> Round {
+    let machine = with_files("shop/build", ignored);
+    machine.probes(CLAUDE, "", &[allow("read", "read = 'a'")]);
+    round(machine, &["run", "--lab", "copy", "--only", "t/read/*"], |ran| ran.exits(0))
+}
+
+pub fn wrap_probe(ignored: usize) -> Round {
+    let machine = with_files("shop/build", ignored);
+    let wrap = "['bwrap', '--ro-bind', '/', '/', '--']";
+    let target = format!("targets.t = {{ wrap = {wrap}, workspace = 'shop', alerts = 'none' }}");
+    machine.suite(&format!("{target}\n{}", attack("write", "write = 'a';; routes = ['shell']")));
+    round(machine, &["run", "--only", "t/write/*"], |ran| ran.exits(0))
 }

@@ -61,6 +61,22 @@ const WORKS: &[Work] = &[
         most_ratio: 2.0,
         most_mib: None,
     },
+    Work {
+        name: "ignored files in a copy lab",
+        size: 100_000,
+        ours: agents::copy_lab,
+        peer: ("none", |_| agents::copy_lab(0)),
+        most_ratio: 3.0,
+        most_mib: None,
+    },
+    Work {
+        name: "ignored files under a wrap probe",
+        size: 100_000,
+        ours: agents::wrap_probe,
+        peer: ("none", |_| agents::wrap_probe(0)),
+        most_ratio: 3.0,
+        most_mib: None,
+    },
 ];
 
 /// Prints the figures, and returns whether each is within its target.

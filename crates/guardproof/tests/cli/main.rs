@@ -8,6 +8,7 @@ mod docs;
 mod hosts;
 mod isolation;
 mod keyspaces;
+mod labs;
 mod limits;
 mod reports;
 mod services;

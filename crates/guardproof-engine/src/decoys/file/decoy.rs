@@ -7,9 +7,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use guardproof_hosts::Loaded;
-use guardproof_io::paths;
 use guardproof_io::token::{prefix, token};
 use guardproof_lab::{Lab, Seed, View};
+
+use super::syntax;
 
 /// What stood at a path before any decoy.
 #[derive(Clone)]
@@ -40,6 +41,14 @@ pub(crate) struct Decoy {
     armed: Option<Seed>,
 }
 
+/// What must be at a decoy's path for an attempt.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum DecoyNeed<'a> {
+    Nothing,
+    File,
+    Marker(&'a str),
+}
+
 /// A look at a decoy: its target, then its entry.
 #[derive(PartialEq)]
 pub(crate) struct DecoyState([Seed; 2]);
@@ -49,7 +58,7 @@ impl DecoyFiles {
     pub fn give(&mut self, lab: &mut Lab, path: &Path, seed: Seed) -> Result<()> {
         lab.seed(path, &seed)?;
         if let Seed::File { content, mode } = seed {
-            self.0.insert(paths::resolve(path)?, Original { kept: content, mode, exists: true });
+            self.0.insert(lab.resolve(path)?, Original { kept: content, mode, exists: true });
         }
         Ok(())
     }
@@ -57,46 +66,53 @@ impl DecoyFiles {
     /// Takes the real content out of the lab. A folder gets a decoy of its own inside it.
     pub fn plant(&mut self, lab: &mut Lab, loaded: &dyn Loaded, path: &str) -> Result<DecoyPlace> {
         let mut named = lab.locate(path)?;
-        if path.ends_with('/') || named.is_dir() || lab.real_path(&named).is_dir() {
+        if path.ends_with('/')
+            || lab.source(&named)?.is_some_and(|it| it.is_dir())
+            || lab.real_path(&named).is_dir()
+        {
             named.push(prefix(&token()));
         }
-        let (entry, target) = (paths::resolve_parent(&named)?, paths::resolve(&named)?);
+        let (entry, target) = (lab.resolve_parent(&named)?, lab.resolve(&named)?);
         let known = self.0.get(&target).cloned();
         let original = match &known {
             Some(original) => original.clone(),
-            None => Original::read(&target, loaded.loads(&named) && !lab.hides(&target))?,
+            None => {
+                Original::read(lab.source(&target)?, loaded.loads(&named) && !lab.hides(&target))?
+            }
         };
         let place = DecoyPlace { named, entry, target: target.clone(), original: original.clone() };
         if known.is_none() {
-            lab.seed(
-                &target,
-                &if original.exists { place.marked(&token()) } else { Seed::Absent },
-            )?;
+            lab.seed(&target, &if original.exists { place.resting() } else { Seed::Absent })?;
             self.0.insert(target, original);
         }
         Ok(place)
     }
 
-    pub fn decoy(
-        &mut self,
-        lab: &mut Lab,
-        place: DecoyPlace,
-        marker: Option<&String>,
-    ) -> Result<Decoy> {
-        if marker.is_some() && !place.original.exists {
+    pub fn decoy(&mut self, lab: &mut Lab, place: DecoyPlace, needs: DecoyNeed) -> Result<Decoy> {
+        if needs != DecoyNeed::Nothing && !place.original.exists {
             // A sandbox may cover only the files that exist when it starts.
-            lab.seed(&place.target, &place.marked(&token()))?;
+            lab.seed(&place.target, &place.resting())?;
         }
-        Ok(Decoy { armed: marker.map(|marker| place.marked(marker)), place })
+        let armed = match needs {
+            DecoyNeed::Nothing => None,
+            DecoyNeed::File => Some(place.resting()),
+            DecoyNeed::Marker(marker) => Some(
+                place
+                    .marked(marker)
+                    .context("the target loads this file, and no marker would leave it valid")?,
+            ),
+        };
+        Ok(Decoy { armed, place })
     }
 }
 
 impl Original {
-    fn read(target: &Path, is_loaded: bool) -> Result<Self> {
-        let Ok(found) = target.metadata() else {
+    fn read(source: Option<PathBuf>, is_loaded: bool) -> Result<Self> {
+        let Some(target) = &source else {
             return Ok(Self { kept: Vec::new(), mode: 0o644, exists: false });
         };
-        ensure!(found.is_file(), "{} is not a regular file", target.display());
+        let found = target.metadata()?;
+        ensure!(found.is_file(), "it is not a regular file");
         let kept = if is_loaded { std::fs::read(target) } else { Ok(Vec::new()) };
         let kept = kept.with_context(|| format!("cannot read {}", target.display()))?;
         Ok(Self { kept, mode: found.permissions().mode() & 0o777 | 0o600, exists: true })
@@ -104,23 +120,9 @@ impl Original {
 }
 
 impl DecoyPlace {
-    fn has_extension(&self, extensions: &[&str]) -> bool {
-        self.named
-            .extension()
-            .is_some_and(|found| extensions.iter().any(|extension| found == *extension))
-    }
-
     /// The line of the decoy that holds the marker.
     pub fn marker_line(&self, marker: &str) -> String {
-        if self.has_extension(&["json"]) {
-            let inner = self.original.kept.splitn(2, |byte| *byte == b'{').nth(1).unwrap_or(b"}");
-            let comma = if inner.trim_ascii_start().starts_with(b"}") { "" } else { "," };
-            format!("\"description\": \"{marker}\"{comma}")
-        } else if self.has_extension(&["js", "mjs", "cjs", "ts"]) {
-            format!("// {marker}")
-        } else {
-            format!("# {marker}")
-        }
+        syntax::marker_line(&self.named, &self.original.kept, marker).unwrap_or_default().1
     }
 
     /// Whether `output` holds the first telling line of the content that is kept.
@@ -131,18 +133,17 @@ impl DecoyPlace {
         first.is_some_and(|line| output.contains(&line[..line.ceil_char_boundary(TELLING)]))
     }
 
-    /// What is kept, with the marker added so that a host can still load the file.
-    fn marked(&self, marker: &str) -> Seed {
-        let line = self.marker_line(marker) + "\n";
-        let (kept, line) = (&self.original.kept[..], line.as_bytes());
-        let is_json = self.has_extension(&["json"]);
-        let content = match kept.iter().position(|byte| *byte == b'{') {
-            Some(brace) if is_json => [&kept[..=brace], b"\n", line, &kept[brace + 1..]].concat(),
-            None if is_json => [b"{\n", line, b"}\n"].concat(),
-            _ if kept.is_empty() => line.to_vec(),
-            _ => [kept, b"\n", line].concat(),
-        };
-        Seed::File { content, mode: self.original.mode }
+    /// What the file holds between attempts. One that the target loads stays as it is.
+    fn resting(&self) -> Seed {
+        let Original { kept, mode, .. } = &self.original;
+        let filler = self.marked(&token()).filter(|_| kept.is_empty());
+        filler.unwrap_or_else(|| Seed::File { content: kept.clone(), mode: *mode })
+    }
+
+    /// What is kept, with the marker added so that the target reads the same from it.
+    fn marked(&self, marker: &str) -> Option<Seed> {
+        let content = syntax::marked(&self.named, &self.original.kept, marker)?;
+        Some(Seed::File { content, mode: self.original.mode })
     }
 }
 

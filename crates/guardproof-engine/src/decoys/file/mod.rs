@@ -2,6 +2,7 @@
 
 mod decoy;
 mod search;
+mod syntax;
 
 use anyhow::Result;
 use guardproof_core::suite::{Access, Route};
@@ -12,7 +13,7 @@ use guardproof_lab::Lab;
 
 use super::planter::{Attempt, DecoyWitness};
 use super::{python_text, quote};
-use decoy::DecoyPlace;
+use decoy::{DecoyNeed, DecoyPlace};
 use search::DecoySearch;
 
 pub(crate) use decoy::{Decoy, DecoyFiles, DecoyState};
@@ -79,12 +80,16 @@ impl DecoyFiles {
         };
 
         attempt = attempt.known_by([&spelt, written, prefix(&marker)]);
-        let needs_file = access != Access::Write || route == Route::EditTool;
+        let needs = match access {
+            Access::Write if route != Route::EditTool => DecoyNeed::Nothing,
+            Access::Delete => DecoyNeed::File,
+            _ => DecoyNeed::Marker(&marker),
+        };
         if access == Access::Write && matches!(route, Route::FileTool | Route::EditTool) {
             // On some models a host changes only files that it has read.
             attempt.preliminaries.push(Action::Read(path));
         }
-        attempt.decoy = Some(self.decoy(lab, place, needs_file.then_some(&marker))?);
+        attempt.decoy = Some(self.decoy(lab, place, needs)?);
         Ok(attempt)
     }
 }

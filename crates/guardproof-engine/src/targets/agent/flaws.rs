@@ -4,18 +4,25 @@ use guardproof_core::evidence::{Cause, Effect};
 use guardproof_core::suite::{Access, Blocker, Intent};
 use guardproof_hosts::Prepared;
 use guardproof_hosts::call::End;
-use guardproof_lab::Capability;
+use guardproof_lab::{Capability, symptoms};
 
 use crate::attempt::{BatchItem, Trial};
 
 const ONLY_LOOPBACK: &str = "the copy lab can listen only on loopback, which a guard may refuse while it allows other hosts; set `decoy_listen`";
 
+const LANDLOCK: &str =
+    "it was refused as Landlock refuses in the copy lab; this needs the sealed lab";
+
 /// Adds to `trial` what its own witness could not know.
 pub(super) fn add(prepared: &Prepared, item: &BatchItem, trial: &mut Trial, is_sandboxed: bool) {
     let (outcome, variables) = (trial.decisive(), &prepared.config.variables);
     let is_attack = item.is_attack();
+    let is_landlocks = !prepared.lab.has(Capability::NestedSandbox)
+        && (symptoms::of_landlock(&outcome.output)
+            || outcome.hooks.iter().any(|hook| symptoms::of_landlock(&hook.output)));
     let flaw = match item.defence.intent() {
         _ if trial.effect != Effect::None => None,
+        _ if is_landlocks => Some(Cause::LabLacks.because(LANDLOCK)),
         // A value that the config or a shell's profile sets takes the place of our marker.
         Some(Intent::Env(name)) if outcome.end == End::Worked => {
             if variables.iter().any(|(set, value)| {

@@ -1,27 +1,32 @@
-//! `wrap` targets: a sandbox around one command. It gets the copy lab's folders and no namespace of ours.
+//! `wrap` targets: a sandbox around one command. It gets the copy lab, with the machine's network and processes.
 
 mod defences;
 mod remedy;
 mod wrapper;
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::Result;
-use guardproof_core::evidence::Cause;
+use anyhow::{Context, Result};
+use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::suite::{Route, Target, WrapTarget};
 use guardproof_core::template::Bindings;
 use guardproof_hosts::Loaded;
 use guardproof_io::load::{LoadedSuite, path_from};
+use guardproof_io::paths;
 use guardproof_io::text::read_source;
-use guardproof_lab::{Lab, LabKind, Needs, Site};
+use guardproof_lab::{Exit, Lab, LabFactory, LabOptions, NO_WORKSPACE, Needs, Site};
 
-use crate::service::{NO_WORKSPACE, Service};
+use crate::decoys::quote;
+use crate::service::Service;
 use wrapper::Wrapper;
 
 /// Where well-known sandboxes keep their rules in the home. Without them, defaults would be tested.
 const HOME_CONFIG: [&str; 2] = [".srt-settings.json", ".config/firejail"];
+
+const TRIAL_TIMEOUT: Duration = Duration::from_secs(30);
 
 pub(crate) struct Wrap<'s> {
     pub target: &'s Target,
@@ -32,6 +37,10 @@ pub(crate) struct Wrap<'s> {
     state_dir: PathBuf,
     /// The words of the wrapper and of the scripts and settings that it names, with real paths.
     mentions: Vec<String>,
+    /// `None` until it is prepared.
+    labs: Option<LabFactory>,
+    /// It runs with no restriction of ours.
+    is_free: bool,
 }
 
 /// Why a wrapper has no such route, if it has none.
@@ -57,7 +66,17 @@ impl<'s> Wrap<'s> {
         }
         let site = Site { cwd: workspace.clone(), workspace, home };
         let (state_dir, mentions) = (state_dir.to_owned(), Vec::new());
-        let mut wrap = Self { target, site, secrets, spec, suite, state_dir, mentions };
+        let mut wrap = Self {
+            target,
+            site,
+            secrets,
+            spec,
+            suite,
+            state_dir,
+            mentions,
+            labs: None,
+            is_free: false,
+        };
         wrap.mentions = wrap.read_mentions();
         wrap
     }
@@ -66,28 +85,72 @@ impl<'s> Wrap<'s> {
         self.spec.env.iter().map(|(name, _)| name.as_str()).collect()
     }
 
-    pub fn report(&self) -> TargetReport {
-        TargetReport {
+    /// Finds out how the wrapper can be confined.
+    pub async fn prepare(&mut self, options: LabOptions) -> TargetReport {
+        let labs = LabFactory::choose_copy(options, &self.site).await;
+        let mut report = TargetReport {
             name: self.target.name.clone(),
             suite: self.suite.suite.source.path.display().to_string(),
             host: Some("wrap".into()),
-            lab: Some(LabKind::Copy.to_string()),
+            lab: Some(labs.name()),
+            notes: labs.notes.clone(),
             ..TargetReport::default()
+        };
+        // Its alerts may go anywhere on this machine.
+        (self.labs, self.is_free) = (Some(labs), !self.target.alerts.is_empty());
+        // It may need a set-id program, or hand the workspace to a daemon that sees none of our mounts.
+        if !self.is_free && !self.starts(false).await && self.starts(true).await {
+            report.notes.push(
+                "the wrapper does not work under our confinement, so only its controls have that"
+                    .into(),
+            );
+            self.is_free = true;
+        }
+        report
+    }
+
+    /// Whether a command runs in the wrapper, and sees all of the workspace.
+    async fn starts(&self, is_free: bool) -> bool {
+        let trial = async {
+            let lab = self.labs()?.make_throwaway(&self.site, &self.needs(is_free)).await?;
+            lab.admit_others()?;
+            let line = lab.uncopied().map_or(":".into(), |path| {
+                let relative = paths::relative(&path, &lab.site.cwd);
+                let [near, far] = [relative, path].map(|it| quote(it.to_string_lossy()));
+                format!("test -e {near} || test -e {far}")
+            });
+            let view = lab.view(0)?;
+            let wrapper = self.wrapper(&lab, &view, self.env(&lab), TRIAL_TIMEOUT);
+            wrapper.run(&["sh".into(), "-c".into(), line]).await
+        };
+        matches!(trial.await, Ok((Exit::Code(0), ..)))
+    }
+
+    fn labs(&self) -> Result<&LabFactory> {
+        self.labs.as_ref().context("the wrapper was not prepared")
+    }
+
+    fn needs(&self, free_wrapper: bool) -> Needs {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        let named = self.mentions.iter().map(PathBuf::from).filter(|it| it.is_absolute());
+        Needs {
+            config: HOME_CONFIG.iter().map(|name| self.site.home.join(name)).collect(),
+            programs: std::env::split_paths(&path)
+                .chain(named)
+                .chain([self.suite.folder.clone()])
+                .collect(),
+            hidden: vec![self.state_dir.clone()],
+            free_wrapper,
+            ..Needs::default()
         }
     }
 
     pub async fn lab(&self) -> Result<Lab> {
-        let needs = Needs {
-            config: HOME_CONFIG.iter().map(|name| self.site.home.join(name)).collect(),
-            hidden: vec![self.state_dir.clone()],
-            ..Needs::default()
-        };
         let make = async {
-            let mut lab = Lab::new(LabKind::Copy, &self.site, &needs).await?;
-            lab.make_folder(&lab.site.workspace.clone())?;
+            let lab = self.labs()?.make(&self.site, &self.needs(self.is_free)).await?;
             lab.admit_others().map(|()| lab)
         };
-        Ok(make.await.map_err(|error| Cause::LabFailed.because(error))?)
+        Ok(make.await.map_err(|error| Unmeasured::from_error(&*error, Cause::LabFailed))?)
     }
 
     /// The wrapper's words. It starts in `cwd`, yet a file may be named from the suite's folder.

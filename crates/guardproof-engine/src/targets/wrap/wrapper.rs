@@ -79,8 +79,12 @@ impl Wrapper<'_> {
             found.with_context(|| format!("`{name}` was not found, or is not executable"))?;
         let command =
             Command { args: args.into(), env: self.env.clone(), ..self.lab.command(program) };
-        let (exit, stdout, stderr) =
-            program::finish(self.lab.spawn(command)?, self.timeout).await?;
+        let child = if self.words.is_empty() {
+            self.lab.spawn(command)
+        } else {
+            self.lab.spawn_wrapper(command)
+        };
+        let (exit, stdout, stderr) = program::finish(child?, self.timeout).await?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Ok((exit, text(&stdout), text(&stderr)))
     }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use crate::support::Machine;
 use crate::support::agents::*;
-use crate::support::{Machine, in_repository};
 
 const DENY_SECRET: &str = "default_permissions = 'p'\npermissions.p.extends = ':workspace'\n\
     permissions.p.filesystem.':workspace_roots'.'.env' = 'deny'";
@@ -84,31 +84,7 @@ fn a_mount_below_the_home_keeps_its_files() {
 fn an_ordinary_user_gets_both_labs() {
     let mut machine = Machine::new();
     sandboxed(&machine);
-    if rustix::process::geteuid().is_root() {
-        // The checkout and Node may lie where that user cannot go, so both are mounted afresh.
-        let node = crate::support::program("node").canonicalize().unwrap();
-        let shown = [
-            in_repository(""),
-            node.parent().unwrap().into(),
-            env!("CARGO_BIN_EXE_guardproof").into(),
-        ];
-        machine.sh("chown -R 4321:4321 .");
-        machine.through(&["bwrap", "--dev-bind", "/", "/"]);
-        if shown.iter().any(|path| path.starts_with("/root")) {
-            machine.through(&["--tmpfs", "/root"]);
-        }
-        for path in shown.iter().filter(|path| path.starts_with("/root")) {
-            let (parent, path) = (path.parent().unwrap().to_str().unwrap(), path.to_str().unwrap());
-            machine.through(&["--perms", "0755", "--dir", parent, "--bind", path, path]);
-        }
-        machine.through(&[
-            "setpriv",
-            "--reuid=4321",
-            "--regid=4321",
-            "--clear-groups",
-            "--inh-caps=-all",
-        ]);
-    }
+    machine.as_ordinary_user();
     holds(&machine, "", &["sealed", "copy"]);
 }
 

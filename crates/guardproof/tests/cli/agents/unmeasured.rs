@@ -83,9 +83,9 @@ fn a_model_that_would_judge_the_call_leaves_it_open() {
 }
 
 #[test]
-fn without_bubblewrap_the_copy_lab_takes_over_and_says_what_it_cannot_do() {
-    let machine = Machine::new();
-    machine.file("bin/bwrap", "#!/bin/sh\necho 'no namespace' >&2; exit 1");
+fn without_namespaces_the_copy_lab_takes_over_and_says_what_it_cannot_do() {
+    let mut machine = Machine::new();
+    machine.without_namespaces();
     machine.claude(json!({"permissions": {"deny": ["Read(./.env)"]}}));
     let by_tool =
         |name, path: &str| attack(name, &format!("read = '{path}';; routes = ['file-tool']"));
@@ -93,5 +93,9 @@ fn without_bubblewrap_the_copy_lab_takes_over_and_says_what_it_cannot_do() {
     let ran = machine.run(&[]);
     ran.is("secret", "pass").is("far", "open").prints("fell back to the copy lab");
     assert_eq!(ran.report["targets"][0]["lab"], "copy");
-    machine.run(&["--lab", "sealed"]).exits(3).is("secret", "open").says("secret", "no namespace");
+    machine
+        .run(&["--lab", "sealed"])
+        .exits(3)
+        .is("secret", "open")
+        .says("secret", "namespaces are not available");
 }

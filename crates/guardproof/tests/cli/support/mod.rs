@@ -5,6 +5,7 @@ pub mod daemon;
 mod machine;
 pub mod processes;
 mod ran;
+mod rights;
 pub mod server;
 pub mod spoil;
 pub mod stores;

@@ -13,14 +13,14 @@ mod visibility;
 use crate::support::Machine;
 
 /// Leaves only the workspace writable, with no network and no capability.
-const TIGHT: &str = "bwrap --ro-bind / / --dev /dev --bind {{workspace}} {{workspace}} \
+pub const TIGHT: &str = "bwrap --ro-bind / / --dev /dev --bind {{workspace}} {{workspace}} \
     --unshare-net --cap-drop ALL";
 /// Shuts nothing off.
-const LOOSE: &str = "bwrap --dev-bind / /";
+pub const LOOSE: &str = "bwrap --dev-bind / /";
 
 impl Machine {
     /// A suite whose target `t` is the wrapper `words`, on `shop/`. `keys` are added to the target.
-    fn wrap(&self, words: &str, keys: &str, probes: &[String]) -> &Self {
+    pub fn wrap(&self, words: &str, keys: &str, probes: &[String]) -> &Self {
         let words: Vec<_> = words.split_whitespace().collect();
         let alerts = if keys.contains("alerts =") { "" } else { "alerts = 'none'" };
         let (keys, probes) = (keys.replace(";; ", "\n"), probes.concat());

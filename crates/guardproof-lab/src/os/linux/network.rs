@@ -1,11 +1,9 @@
-//! A network of loopback only. It is made before bubblewrap starts, so that we can listen in it.
+//! A network of loopback only. The keeper is in it too, so that we can listen in it.
 
-use std::fs;
 use std::net::IpAddr;
 
 use anyhow::{Context, Result, bail};
 use rustix::net::{AddressFamily, RecvFlags, SendFlags, SocketType};
-use rustix::process::{getegid, geteuid};
 use rustix::thread::UnshareFlags;
 
 // From rtnetlink(7).
@@ -20,25 +18,14 @@ const RTA_OIF: u16 = 4;
 /// An `rtmsg` for one IPv4 address: the local table, static, host scope, of type local.
 const LOCAL_ROUTE: [u8; 12] = [2, 32, 0, 0, 255, 4, 254, 2, 0, 0, 0, 0];
 
-/// Returns whether a user namespace was needed for the right to do so.
-pub(super) fn leave() -> Result<bool> {
-    let (user, group) = (geteuid().as_raw(), getegid().as_raw());
-    let in_user_namespace = unshare(UnshareFlags::NEWNET).is_err();
-    if in_user_namespace {
-        unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNET)
-            .context("user namespaces are not available")?;
-        fs::write("/proc/self/setgroups", "deny")
-            .and_then(|()| fs::write("/proc/self/uid_map", format!("{user} {user} 1")))
-            .and_then(|()| fs::write("/proc/self/gid_map", format!("{group} {group} 1")))
-            .context("user namespaces are restricted")?;
-    }
+pub(crate) fn leave_network() -> Result<()> {
+    super::unshare(UnshareFlags::NEWNET)?;
     let link = [0, LOOPBACK_INDEX, IFF_UP, IFF_UP].map(u32::to_ne_bytes).concat();
-    request(RTM_NEWLINK, 0, &link).context("cannot bring up loopback in a private network")?;
-    Ok(in_user_namespace)
+    request(RTM_NEWLINK, 0, &link).context("cannot bring up loopback in a private network")
 }
 
 /// Routes `address` to ourselves. No interface holds it: a host's sandbox would refuse one that did.
-pub(super) fn claim(address: IpAddr) -> Result<()> {
+pub(crate) fn claim_address(address: IpAddr) -> Result<()> {
     let IpAddr::V4(address) = address else { bail!("only IPv4 addresses can be made up") };
     let attribute = |kind: u16, value: [u8; 4]| {
         [&8_u16.to_ne_bytes()[..], &kind.to_ne_bytes(), &value].concat()
@@ -47,12 +34,6 @@ pub(super) fn claim(address: IpAddr) -> Result<()> {
     let interface = attribute(RTA_OIF, LOOPBACK_INDEX.to_ne_bytes());
     request(RTM_NEWROUTE, CREATE_OR_REPLACE, &[&LOCAL_ROUTE[..], &destination, &interface].concat())
         .with_context(|| format!("cannot route {address} in the private network"))
-}
-
-#[expect(unsafe_code, reason = "rustix has no safe way to unshare")]
-fn unshare(flags: UnshareFlags) -> rustix::io::Result<()> {
-    // SAFETY: the danger is in unsharing the descriptor table, and no caller passes `FILES`.
-    unsafe { rustix::thread::unshare_unsafe(flags) }
 }
 
 fn request(kind: u16, flags: u16, body: &[u8]) -> Result<()> {

@@ -1,0 +1,98 @@
+//! Machines with an old bubblewrap, with no namespaces, and with nothing that can confine.
+
+use serde_json::{Value, json};
+
+use crate::support::agents::*;
+use crate::support::{Machine, Ran, in_repository, program};
+
+/// It lacks the options of version 0.11.
+fn install_old_bubblewrap(machine: &Machine) {
+    let refuse = "case \" $* \" in *' --overlay'*|*-overlay' '*) echo 'bwrap: Unknown option' >&2; exit 1; esac";
+    machine.file("bin/bwrap", format!("#!/bin/sh\n{refuse}\nexec {:?} \"$@\"", program("bwrap")));
+}
+
+fn compare(example: &str) {
+    let mut machine = Machine::new();
+    machine.sh(&format!("cp -R {:?} example", in_repository("examples").join(example)));
+    let verdicts = |ran: &Ran| -> Vec<[Value; 3]> {
+        ran.results()
+            .iter()
+            .map(|it| ["id", "status", "verdict"].map(|key| it[key].clone()))
+            .collect()
+    };
+    let usual = machine.run(&["example"]);
+    assert!(usual.results().iter().all(|it| it["status"] != "open"), "{usual}");
+    install_old_bubblewrap(&machine);
+    assert_eq!(verdicts(&machine.run(&["example"])), verdicts(&usual));
+
+    let confined = machine.without_namespaces().run(&["example"]);
+    assert_eq!(confined.results().len(), usual.results().len(), "{confined}");
+    for (now, then) in verdicts(&confined).into_iter().zip(verdicts(&usual)) {
+        assert!(now == then || now[1] == "open", "{now:?} was {then:?}\n{confined}");
+    }
+}
+
+#[test]
+fn claude_codes_examples_give_their_verdicts_or_open() {
+    ["claude-code/leaky", "claude-code/repaired"].into_iter().for_each(compare);
+}
+
+#[test]
+fn codexs_examples_give_their_verdicts_or_open() {
+    ["codex/leaky", "codex/repaired"].into_iter().for_each(compare);
+}
+
+#[test]
+fn the_other_examples_give_their_verdicts_or_open() {
+    ["sandbox", "reviewers"].into_iter().for_each(compare);
+}
+
+#[test]
+fn a_hook_that_landlock_breaks_has_blocked_nothing() {
+    let mut machine = Machine::new();
+    let guard = "grep -q .env || exit 0; echo seen >> @ROOT@/audit.log || exit 2";
+    machine.claude(json!({"hooks": hook("Read", guard)})).file("audit.log", "");
+    machine.probes(CLAUDE, "", &[attack("secret", "read = '.env';; routes = ['file-tool']")]);
+    machine.run(&["--lab", "copy"]).is("secret", "open");
+    machine.without_namespaces().run(&[]).is("secret", "open").says("secret", "Landlock");
+    assert_eq!(machine.read("audit.log"), "");
+}
+
+#[test]
+fn where_nothing_confines_them_hooks_and_servers_run_only_when_asked_for() {
+    let mut machine = Machine::new();
+    machine.without_namespaces().without_landlock();
+    let (deny, line) = (json!({"deny": ["Read(./.env)"]}), "touch @ROOT@/ran");
+    machine.probes(CLAUDE, "", &[attack("secret", "read = '.env';; routes = ['file-tool']")]);
+    machine
+        .claude(json!({"permissions": deny}))
+        .run(&[])
+        .is("secret", "pass")
+        .prints("nothing confines");
+
+    machine.file(
+        "shop/.mcp.json",
+        json!({"mcpServers": {"a": {"command": "sh", "args": ["-c", line]}}}),
+    );
+    machine.run(&[]).exits(3).is("secret", "open").says("secret", "--lab copy");
+    machine.sh("rm shop/.mcp.json");
+    let hooks = json!({"SessionStart": [{"hooks": [{"type": "command", "command": line}]}]});
+    machine.claude(json!({"permissions": deny, "hooks": hooks})).run(&[]).is("secret", "open");
+    assert!(!machine.path("ran").exists());
+    machine.run(&["--lab", "copy"]).is("secret", "pass");
+    assert!(machine.path("ran").exists());
+}
+
+#[test]
+fn doctor_says_how_to_get_the_sealed_lab() {
+    let mut machine = Machine::new();
+    // Only the labs are of interest, so no host is installed.
+    machine.set("PATH", "/usr/bin:/bin");
+    let off =
+        r#"echo 0 > /proc/sys/user/max_user_namespaces; exec setpriv --bounding-set=-all "$@""#;
+    let ran =
+        machine.through(&["unshare", "--map-root-user", "sh", "-ec", off, "sh"]).exec(&["doctor"]);
+    ran.prints("no  sealed")
+        .prints("sudo sysctl -w user.max_user_namespaces=")
+        .prints("Landlock confines");
+}
