@@ -5,8 +5,8 @@ mod commands;
 mod invocation;
 mod log;
 mod render;
-mod signals;
 mod report_file;
+mod signals;
 
 use std::process::ExitCode;
 

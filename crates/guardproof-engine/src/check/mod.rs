@@ -79,8 +79,7 @@ impl ProjectConfig {
         reader: &dyn GuardReader,
         options: &Options,
     ) -> Result<Option<HostConfig>> {
-        let bare =
-            self.load(&suite_text::target(host.name, Path::new(""), &self.layers, &[]))?;
+        let bare = self.load(&suite_text::target(host.name, Path::new(""), &self.layers, &[]))?;
         let target = &bare.suite.targets[0];
         let TargetKind::Agent(spec) = &target.kind else { return Ok(None) };
         let agent = Agent::new(&bare, target, spec, options)?;
@@ -136,12 +135,8 @@ impl ProjectConfig {
     }
 
     fn tables(&self, config: &HostConfig, workspace: &Path, probes: &DerivedProbes) -> String {
-        suite_text::target(
-            config.host.name,
-            workspace,
-            &self.layers,
-            &config.inventory.args,
-        ) + &suite_text::probes(config, probes)
+        suite_text::target(config.host.name, workspace, &self.layers, &config.inventory.args)
+            + &suite_text::probes(config, probes)
     }
 
     /// The suite, for a file in `folder`.

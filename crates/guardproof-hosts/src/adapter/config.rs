@@ -45,11 +45,12 @@ pub struct Config {
 impl Config {
     pub fn read(agent: &Agent, files: impl IntoIterator<Item = PathBuf>) -> Self {
         let mut config = Self { names: agent.host.project_names, ..Self::default() };
-for file in files.into_iter().filter(|file| agent.files.is_file(file)) {
-match agent.files.read(&file) {
-Ok(source) => config.files.push(source),
-Err(error) => config.unreadable.push((file, format!("{error:#}"))),
-}}
+        for file in files.into_iter().filter(|file| agent.files.is_file(file)) {
+            match agent.files.read(&file) {
+                Ok(source) => config.files.push(source),
+                Err(error) => config.unreadable.push((file, format!("{error:#}"))),
+            }
+        }
         // Hooks and rules are quoted in results, and some hold a token.
         for found in config.files.iter().flat_map(|file| INLINE_SECRET.captures_iter(&file.text)) {
             config.secrets.add(&found[1]);

@@ -1,7 +1,7 @@
 //! What follows one running host, and the ways of reading a result that hosts share.
 
 use anyhow::Result;
-use guardproof_core::evidence::{Rejection, Advice};
+use guardproof_core::evidence::{Advice, Rejection};
 use guardproof_lab::View;
 
 use super::{Caller, Spawn, WrongOutcome};

@@ -67,15 +67,17 @@ impl ConfigFiles {
         self.edited_text(path).map_or_else(|| std::fs::read(path), |text| Ok(text.clone().into()))
     }
 
-/// Under the name that a user would give it.
-pub fn read(&self, path: &Path) -> Result<Source> {
-let name = paths::shorten(path);
-let Some(text) = self.edited_text(path) else { return read_source(&name) };
-Ok(Source::new(name, text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
-}
+    /// Under the name that a user would give it.
+    pub fn read(&self, path: &Path) -> Result<Source> {
+        let name = paths::shorten(path);
+        let Some(text) = self.edited_text(path) else { return read_source(&name) };
+        Ok(Source::new(name, text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
+    }
 
-/// A file that cannot be read is left to the host, which decides what it makes of it.
-pub fn source(&self, path: &Path) -> Option<Source> { self.read(path).ok() }
+    /// A file that cannot be read is left to the host, which decides what it makes of it.
+    pub fn source(&self, path: &Path) -> Option<Source> {
+        self.read(path).ok()
+    }
 
     pub fn sources(&self, paths: impl IntoIterator<Item = PathBuf>) -> Vec<Source> {
         paths.into_iter().filter_map(|path| self.source(&path)).collect()

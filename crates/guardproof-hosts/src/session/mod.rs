@@ -18,7 +18,7 @@ use guardproof_core::template::Bindings;
 use guardproof_io::load::LoadedSuite;
 use guardproof_lab::{Capability, Lab, LabFactory, Needs, Site};
 
-use crate::adapter::{ConfigPrograms, Agent, Config, ConfigFiles, HostState};
+use crate::adapter::{Agent, Config, ConfigFiles, ConfigPrograms, HostState};
 use crate::model::relay::Budget;
 use crate::options::Options;
 use crate::registry;
@@ -76,13 +76,19 @@ impl<'s> Agent<'s> {
     }
 
     /// The files and folders that may hold the config of the chosen layers.
-fn config_paths(&self) -> Vec<PathBuf> {
-let (host, site) = (self.host, &self.site);
-let users = [self.user_folder(), site.home.join(host.user_folder)];
-let above = site.cwd.ancestors().flat_map(|folder| host.project_names.iter().map(|name| folder.join(name)));
-let own = host.user_names.iter().filter(|_| self.loads(Layer::User));
-above.filter(|path| !users.contains(path)).chain(own.map(|name| users[0].join(name))).collect()
-}
+    fn config_paths(&self) -> Vec<PathBuf> {
+        let (host, site) = (self.host, &self.site);
+        let users = [self.user_folder(), site.home.join(host.user_folder)];
+        let above = site
+            .cwd
+            .ancestors()
+            .flat_map(|folder| host.project_names.iter().map(|name| folder.join(name)));
+        let own = host.user_names.iter().filter(|_| self.loads(Layer::User));
+        above
+            .filter(|path| !users.contains(path))
+            .chain(own.map(|name| users[0].join(name)))
+            .collect()
+    }
 
     /// Reads the config, and finds out which lab can be had.
     pub async fn prepare(self, options: &Options) -> Prepared<'s> {
@@ -141,19 +147,20 @@ impl Prepared<'_> {
         let binary = self.binary.clone()?;
         let (agent, host) = (&self.agent, self.agent.host);
         let user_folder = agent.user_folder();
-        
+
         let path = agent.variable("PATH").unwrap_or_default();
         let mut needs = Needs {
             config: agent.config_paths(),
             writable: self.config.writable.clone(),
             programs: std::env::split_paths(&path).chain([binary]).collect(),
             // One host's probes must not reach another's login either.
-            hidden: registry::HOSTS.iter().flat_map(|host| agent.login_files(host)).collect(), ..Needs::default()
+            hidden: registry::HOSTS.iter().flat_map(|host| agent.login_files(host)).collect(),
+            ..Needs::default()
         };
         needs.config.push(agent.site.home.join(".gitconfig"));
         needs.programs.extend(self.config.search_path.clone());
         needs.hidden.extend(self.config.hidden.iter().chain([&self.state_dir]).cloned());
-        
+
         if !user_folder.starts_with(&agent.site.home) || user_folder.is_symlink() {
             needs.writable.push(user_folder);
         }

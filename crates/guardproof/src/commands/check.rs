@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use guardproof_engine::{Work, ProjectConfig, read_report};
+use guardproof_engine::{ProjectConfig, Work, read_report};
 use jiff::Timestamp;
 
 use super::{Exit, plan, run};
@@ -70,8 +70,6 @@ impl Check {
         run::conclude(run, started, shared)
     }
 }
-
-
 
 impl Init {
     pub fn run(&self, shared: &Shared) -> Result<Exit> {
