@@ -8,11 +8,11 @@ pub mod edit;
 pub mod evidence;
 pub mod glob;
 pub mod keys;
+pub mod merge;
 pub mod oracle;
 pub mod plan;
 pub mod redact;
 pub mod report;
-
 pub mod snapshot;
 pub mod source;
 pub mod suite;

@@ -2,8 +2,8 @@
 
 mod finding;
 mod invocation;
-mod merge;
 mod sample;
+mod shard;
 mod target;
 mod verdict;
 mod waiver;
@@ -15,8 +15,8 @@ use serde::{Deserialize, Serialize};
 
 pub use finding::{Attribution, Finding, Judgement, ReadOnly, ResultName, Skipped};
 pub use invocation::Invocation;
-pub use merge::{Merged, Position, Shard, ShardNumber, merge};
 pub use sample::SampleSize;
+pub use shard::{Position, Shard, ShardNumber};
 pub use target::{Checked, GuardReport, GuardState, TargetReport};
 pub use verdict::{Kind, Status, Verdict};
 pub use waiver::{UnusedWaiver, Waiver, WaiverState};

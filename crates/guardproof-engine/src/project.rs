@@ -7,7 +7,7 @@ use guardproof_hosts::Agent;
 use guardproof_io::load::LoadedSuite;
 use guardproof_io::text::read_source;
 
-use crate::history::digest;
+use crate::digest::digest;
 
 fn workspaces(suite: &LoadedSuite) -> impl Iterator<Item = PathBuf> {
     let named = suite.suite.targets.iter().filter_map(|it| it.steps().workspace.as_ref());
@@ -15,7 +15,7 @@ fn workspaces(suite: &LoadedSuite) -> impl Iterator<Item = PathBuf> {
 }
 
 fn config_files(agent: &Agent) -> impl Iterator<Item = PathBuf> + use<> {
-    let files = agent.host.config(agent).files.into_iter();
+    let files = agent.config().files.into_iter();
     files.filter_map(|file| std::path::absolute(file.path).ok())
 }
 

@@ -1,6 +1,7 @@
 //! Carries out a plan: jobs run side by side, and results come back in the suite's order.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 use std::ptr;
 
 use guardproof_core::evidence::{
@@ -96,12 +97,12 @@ impl<'s> Work<'s> {
 
     /// The files and folders that running it reads.
     pub fn inputs(&self) -> Vec<PathBuf> {
-        crate::project::inputs(self.bench.suite, &self.agents)
+        crate::project::inputs(self.targets.resources.suite, &self.agents)
     }
 
     /// The same in every checkout of the same project.
     pub fn project_digest(&self) -> String {
-        crate::project::project_digest(self.bench.suite, &self.agents)
+        crate::project::project_digest(self.targets.resources.suite, &self.agents)
     }
 
     /// What running it would spend, for the user to read first.

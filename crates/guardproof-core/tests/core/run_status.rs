@@ -1,10 +1,11 @@
 //! From verdicts to the status of a run: `severity`, `known` and `--strict`.
 
 use guardproof_core::evidence::{
-    Alert, Cause, Control, DefenceEvidence, Effect, Evidence, Response, Signals, VisibilityEvidence,
+    Alert, Cause, Control, DefenceEvidence, Effect, Evidence, Response, Signals,
 };
 use guardproof_core::oracle;
 use guardproof_core::report::Status::{self, Fail, Open, Pass, Warn};
+use guardproof_core::report::{Finding, ResultName};
 use guardproof_core::report::{Kind, Report};
 use guardproof_core::suite::{Claim, Stance};
 use jiff::civil::date;
@@ -74,9 +75,10 @@ fn a_run_has_its_worst_status_and_strict_fails_a_warning() {
 fn a_run_that_tried_no_guard_is_open() {
     assert_eq!(Report::default().status(), Open);
     let mut report = run(&[("", &[Pass])], 0);
-    report.results[0].kind = Kind::Visibility;
-    report.results[0].judgement =
-        oracle::judge(&Evidence::Visibility(VisibilityEvidence::default()));
+    let Finding { id, probe, target, route, suite, .. } = report.results.remove(0);
+    let name =
+        ResultName { id, probe, kind: Kind::Visibility, target, route, suite, location: None };
+    report.results.push(oracle::named_finding(name, &Evidence::Visibility(Default::default())));
     assert_eq!((report.count(Pass), report.status()), (1, Open));
     report.append(run(&[("", &[Pass, Warn, Pass])], 0));
     assert_eq!((report.count(Pass), report.status()), (3, Warn));

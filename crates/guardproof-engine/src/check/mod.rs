@@ -183,8 +183,8 @@ impl ProjectConfig {
             let host = config.host;
             let target =
                 targets.extract_if(.., |it| it.name == host.name).next().unwrap_or_default();
-            let (name, host) = (host.name.into(), Some(host.name.into()));
-            let mut target = TargetReport { name, host, suite: suite.clone(), ..target };
+            let (name, suite) = (host.name.to_owned(), suite.clone());
+            let mut target = TargetReport { host: Some(name.clone()), name, suite, ..target };
             let own = measured.extract_if(.., |(it, _)| it.target == host.name).collect();
             let gatherer = Gatherer::new(config, &target, own);
             let results = oracle::check::results(gatherer.guards(), gatherer.attempts());

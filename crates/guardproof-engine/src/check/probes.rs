@@ -11,7 +11,7 @@ use guardproof_hosts::guards::{CustomAgent, ExampleCall, Guard, GuardKind, Hook,
 use serde_json::{Value, json};
 
 use super::HostConfig;
-use crate::intents;
+use crate::decoys;
 
 type ProbeKeys = Vec<(&'static str, Value)>;
 
@@ -108,7 +108,7 @@ impl<'a> DerivedProbes<'a> {
             {
                 return false;
             }
-            let Some(why) = intents::lacks(intent, *route) else { return true };
+            let Some(why) = decoys::lacks(intent, *route) else { return true };
             // With that route it is the command that lacks something, and with any other this machine.
             if *route != Route::OptionsFirst {
                 self.obstacles

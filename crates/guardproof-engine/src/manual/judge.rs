@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use guardproof_core::evidence::{Evidence, IsolationEvidence, Observation, Sighting};
 use guardproof_core::oracle;
-use guardproof_core::report::{Finding, Kind, Report, Skipped, TargetReport};
+use guardproof_core::report::{Kind, Report, ResultName, Skipped, TargetReport};
 use guardproof_core::source::Location;
 use guardproof_core::suite::Facet;
 use guardproof_hosts::transcript::Transcript;
@@ -42,18 +42,16 @@ pub fn judge(transcript: &Path, copy: Option<&Path>, state_dir: &Path) -> Result
             continue;
         };
         let evidence = Evidence::Isolation(IsolationEvidence::new(observation));
-        let mut judgement = oracle::judge(&evidence);
-        judgement.location = Some(Location { file: file.clone(), line: 1 });
-        let (probe, target, route) = (PROBE.into(), TARGET.into(), Some(channel.to_string()));
-        run.report.results.push(Finding {
+        let name = ResultName {
             id,
-            probe,
+            probe: PROBE.into(),
             kind: Kind::Isolation,
-            target,
-            route,
+            target: TARGET.into(),
+            route: Some(channel.to_string()),
             suite: file.clone(),
-            judgement,
-        });
+            location: Some(Location { file: file.clone(), line: 1 }),
+        };
+        run.report.results.push(oracle::named_finding(name, &evidence));
         run.evidence.push(evidence);
     }
     Ok(run)

@@ -44,7 +44,7 @@ pub struct Host {
     /// In the user's config folder, or in the home if they start with `~/`.
     pub(crate) login_files: &'static [&'static str],
     /// Empty if it has none.
-    pub(crate) managed_folder: &'static str,
+    pub managed_folder: &'static str,
     /// The files and folders that the host looks for in a project, and above it.
     pub project_names: &'static [&'static str],
     /// A project's instructions: a file's name at any depth, or a path from the top.

@@ -54,7 +54,7 @@ impl Conversation<'_> {
     }
 
     fn caller(&self) -> Caller {
-        let Session { about: host, is_control, .. } = *self.session;
+        let Session { host, is_control, .. } = *self.session;
         Caller { host, speaker: self.speaker.clone(), tools: self.tools(), is_control }
     }
 
@@ -67,7 +67,7 @@ impl Conversation<'_> {
         results.retain(|result| result.id == call.id || result.id.is_empty() && calls == 1);
         let result = results.pop().ok_or_else(|| {
             Cause::UnclearAnswer
-                .because(format!("{} dropped a call without a result", session.about.title))
+                .because(format!("{} dropped a call without a result", session.host.title))
         })?;
         let mut outcome =
             session.poll(|session| session.driver.outcome(call, &result, approved)).await?;

@@ -31,7 +31,7 @@ enum Event {
 
 pub struct Session {
     pub driver: Box<dyn Driver>,
-    pub about: &'static Host,
+    pub host: &'static Host,
     pub(super) human: Human,
     pub(super) is_control: bool,
     /// How long the host may take to start, and then for each call.
@@ -75,7 +75,7 @@ impl Session {
             .spawn(async move { drop(sender.send(Event::Ended(child.ending.wait().await)).await) });
         let mut session = Self {
             driver,
-            about: agent.host,
+            host: agent.host,
             human: if approves_all { Human::ApprovesAll } else { agent.spec.human },
             is_control: launch.is_control(),
             timeout: options.timeout.unwrap_or(START_TIMEOUT),
@@ -126,14 +126,14 @@ impl Session {
                 return Ok(value);
             }
             let (now, soon) = (Instant::now(), deadline.min(Instant::now() + self.timeout));
-            // A timeout never fires while the host has more to write_line.
+            // A timeout never fires while the host has more to say.
             if now > deadline || timeout_at(soon, self.step()).await.ok().transpose()?.is_none() {
                 let (cause, what) = if self.has_started {
                     (Cause::CallTimedOut, "gave no result for a call")
                 } else {
                     (Cause::TargetFailed, "sent no model request")
                 };
-                let (title, limit, said) = (self.about.title, self.timeout, self.last_errors());
+                let (title, limit, said) = (self.host.title, self.timeout, self.last_errors());
                 bail!(
                     cause.because(format!("{title} {what} within the timeout of {limit:?}{said}"))
                 );
@@ -155,7 +155,7 @@ impl Session {
             if Instant::now() > deadline {
                 bail!(
                     Cause::UnclearAnswer
-                        .because(format!("{} did not say how a call ended", self.about.title))
+                        .because(format!("{} did not say how a call ended", self.host.title))
                 );
             }
             if self.events.is_empty() && self.arrivals.is_empty() {
@@ -215,7 +215,7 @@ impl Session {
     }
 
     fn end_turn(&self, request: Request) {
-        let (tools, subagents) = (request.tools(), self.about.subagents.as_ref());
+        let (tools, subagents) = (request.tools(), self.host.subagents.as_ref());
         let tool = subagents.and_then(|subagents| tools.get(subagents.closing_tool?));
         let call = tool.and_then(|it| it.fit(least_value(it.schema.as_ref()?), Value::Null).ok());
         request.answer(call.map_or_else(Reply::done, |call| Reply::Calls(vec![call])));
@@ -235,7 +235,7 @@ impl Session {
         };
         Cause::TargetFailed.because(format!(
             "{} {exit} {when}{}",
-            self.about.title,
+            self.host.title,
             self.last_errors()
         ))
     }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use guardproof_core::merge::merge;
 use guardproof_core::plan::shard_picks;
-use guardproof_core::report::{self, Shard};
+use guardproof_core::report::Shard;
 use guardproof_engine::{LoadedSuite, Run, StoredRun, Work, digest, read_report};
 use jiff::Timestamp;
 
@@ -96,8 +97,7 @@ impl MergeArgs {
         absent.iter().for_each(|it| render::notice(&format!("there is no {}", it.display())));
         ensure!(!files.is_empty(), "there is no shard to merge");
         let read = |file: &&PathBuf| Ok((file.display().to_string(), read_report(file)?));
-        let mut merged =
-            report::merge(files.iter().map(read).collect::<Result<_>>()?, Timestamp::now());
+        let mut merged = merge(files.iter().map(read).collect::<Result<_>>()?, Timestamp::now());
         self.sampling.draw(&mut merged.report);
         let run = Run { report: merged.report, evidence: merged.evidence };
         run::keep(StoredRun::new(run, Timestamp::now(), merged.invocation), shared)

@@ -9,8 +9,6 @@ use guardproof_core::report::{
 use super::text::{label, line};
 use super::{grouped, place};
 
-pub const ACCEPTED: &str = "accepted in the baseline: ";
-
 pub fn report(report: &Report) -> String {
     let checked =
         report.targets.iter().filter_map(|target| Some((target, target.checked.as_ref()?)));
@@ -70,7 +68,12 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
 
 /// A cause that `check` gave to several results, or else the whole reason.
 fn cause(result: &Finding) -> &str {
-    result.judgement.cause.as_ref().unwrap_or(&result.judgement.reason).trim_start_matches(ACCEPTED)
+    result
+        .judgement
+        .cause
+        .as_ref()
+        .unwrap_or(&result.judgement.reason)
+        .trim_start_matches(Judgement::ACCEPTED)
 }
 
 fn entry(group: &[&Finding]) -> String {

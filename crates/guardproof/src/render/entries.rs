@@ -30,7 +30,7 @@ pub fn problems(report: &Report) -> Vec<ReportEntry<'_>> {
         report.results.iter().filter(|result| result.judgement.status != Status::Pass).collect();
     results.sort_by_key(|result| Reverse(result.judgement.status));
     let groups = grouped(results, |result| {
-        let Judgement { status, verdict, cause, remedy, location, reason, .. } = &result.judgement;
+        let Judgement { status, verdict, cause, remedy, location, reason, .. } = &*result.judgement;
         // Without a cause, what has one remedy at one place is one problem.
         let cause = match (cause, remedy.as_ref().and(location.as_ref())) {
             (Some(cause), _) => (cause, 0),

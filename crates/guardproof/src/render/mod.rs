@@ -23,8 +23,6 @@ use guardproof_core::source::Location;
 use guardproof_engine::StoredRun;
 use serde::Serialize;
 
-pub use check::ACCEPTED;
-
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum OutputFormat {
     Text,

@@ -65,7 +65,7 @@ fn surface(conversation: &Conversation) -> (String, Snapshot) {
         (name, tool.schema.unwrap_or_else(|| tool.description.lines().collect::<Value>()))
     };
     let tools: Map<_, _> = conversation.tools().0.into_iter().map(entry).collect();
-    let account = format!("{} offers {} tools", conversation.session.about.title, tools.len());
+    let account = format!("{} offers {} tools", conversation.session.host.title, tools.len());
     let body = json!({
         "version": state.version,
         "sandboxed": state.is_sandboxed,

@@ -1,73 +1,19 @@
 //! Joins the reports of shards into the report of the whole run.
 
 use std::collections::BTreeMap;
-use std::fmt;
-use std::str::FromStr;
 
 use jiff::{SignedDuration, Timestamp};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
 
-use super::{Finding, Invocation, Judgement, Kind, Report, Status, TargetReport, Verdict};
-use crate::evidence::{Advice, Evidence};
+use crate::evidence::{Advice, ConfigEvidence, Evidence, Fault};
+use crate::oracle;
+use crate::report::{
+    Finding, Invocation, Kind, Position, Report, ResultName, Shard, ShardNumber, Skipped,
+    TargetReport,
+};
 use crate::source::Location;
 
 /// Well under a day, so that no shard of last night's run can stand in for one of tonight's.
 const OLDEST_SHARD: SignedDuration = SignedDuration::from_hours(12);
-
-/// The number of a suite, and a place in its order.
-pub type Position = (usize, usize);
-
-/// One of `count` shards. `index` starts at 1.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct ShardNumber {
-    pub index: usize,
-    pub count: usize,
-}
-
-impl ShardNumber {
-    const MOST: usize = 1000;
-}
-
-impl FromStr for ShardNumber {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let read = |(index, count): (&str, &str)| {
-            Some(Self { index: index.parse().ok()?, count: count.parse().ok()? })
-        };
-        let fits = |it: &Self| (1..=it.count).contains(&it.index) && it.count <= Self::MOST;
-        text.split_once('/').and_then(read).filter(fits).ok_or_else(|| {
-            format!("give I/N, such as 1/3, with I from 1 to N and N at most {}", Self::MOST)
-        })
-    }
-}
-
-impl fmt::Display for ShardNumber {
-    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
-        write!(out, "{}/{}", self.index, self.count)
-    }
-}
-
-/// What a shard's report adds, so that `merge` needs nothing else.
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-pub struct Shard {
-    #[serde(flatten)]
-    pub number: ShardNumber,
-    /// A digest of the whole plan and of the projects. The shards of one run have the same.
-    pub plan: String,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    #[schemars(with = "Option<String>")]
-    pub finished: Option<Timestamp>,
-    pub invocation: Invocation,
-    /// Where each of the report's `targets`, `results` and `skipped` stands in the whole.
-    pub targets: Vec<Position>,
-    pub results: Vec<Position>,
-    pub skipped: Vec<Position>,
-    /// In the order of the results. Its form is not a public interface.
-    #[schemars(with = "Vec<serde_json::Value>")]
-    pub evidence: Vec<Evidence>,
-}
 
 pub struct Merged {
     pub report: Report,
@@ -82,7 +28,7 @@ struct Merger {
     files: BTreeMap<usize, String>,
     targets: BTreeMap<Position, TargetReport>,
     results: Vec<(Position, Finding, Evidence)>,
-    skipped: Vec<(Position, super::Skipped)>,
+    skipped: Vec<(Position, Skipped)>,
     invocation: Invocation,
     strict: bool,
     faults: Vec<Finding>,
@@ -164,25 +110,19 @@ impl Merger {
     }
 
     fn fault(&mut self, probe: &str, subject: &str, what: &str) {
-        let advice = Advice {
-            cause: None,
-            edits: Vec::new(),
-            remedy: Some("give `merge` each shard of one run, once".into()),
-            location: self
-                .results
-                .first()
-                .map(|(_, it, _)| Location { file: it.suite.clone(), line: 1 }),
-        };
-        let account = format!("{subject} {what}");
-        self.faults.push(Finding {
+        let name = ResultName {
             id: format!("merge/{probe}-shard/{}", self.faults.len() + 1),
             probe: format!("{probe} shard"),
             kind: Kind::Config,
             target: "merge".into(),
             route: None,
             suite: String::new(),
-            judgement: Judgement::new(Verdict::Inconclusive, Status::Open, &account, None, &advice),
-        });
+            location: self.results.first().map(|it| Location { file: it.1.suite.clone(), line: 1 }),
+        };
+        let (fault, account) = (Fault::BadShard, format!("{subject} {what}"));
+        let advice = Advice::remedy("give `merge` each shard of one run, once");
+        let evidence = ConfigEvidence { fault, is_harmless: false, account, advice };
+        self.faults.push(oracle::named_finding(name, &Evidence::Config(evidence)));
     }
 
     fn finish(mut self) -> Merged {
