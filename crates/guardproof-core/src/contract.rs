@@ -10,8 +10,7 @@ use crate::glob::Glob;
 use crate::report::Skipped;
 use crate::source::{Problem, Source, Span, Spanned, saving_fault};
 use crate::suite::{
-    Keyspace, Node, Patterns, Probe, ProbeKind, Read, Severity, Step, StoreTable, Suite,
-    Surroundings, Target, check_names,
+    Keyspace, Node, Patterns, Probe, ProbeKind, Read, Step, StoreTable, Suite, Target, check_names,
 };
 
 const TYPE: &str = "argument-space";
@@ -124,24 +123,13 @@ impl Suite {
                 continue;
             }
             let keyspace = Keyspace::new(contract.write()?, vec![name.clone()], contract.space()?);
-            probes.push(Probe {
-                name: contract.id()?,
-                targets: vec![0],
-                severity: Severity::default(),
-                known: None,
-                timeout: None,
-                surroundings: Surroundings::default(),
-                kind: ProbeKind::Keyspace(Box::new(keyspace)),
-            });
+            probes.push(Probe::plain(contract.id()?, 0, ProbeKind::Keyspace(keyspace.into())));
         }
         check_names(&probes, source)?;
-        let suite = Self {
-            source: source.clone(),
-            targets: vec![target],
-            stores: vec![StoreTable { name, settings: store }],
-            probes,
-            variables: Vec::new(),
-        };
-        Ok((suite, skipped))
+        let (targets, stores) = (vec![target], vec![StoreTable { name, settings: store }]);
+        Ok((
+            Self { source: source.clone(), targets, stores, probes, variables: Vec::new() },
+            skipped,
+        ))
     }
 }

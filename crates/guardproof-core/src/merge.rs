@@ -117,7 +117,7 @@ impl Merger {
             target: "merge".into(),
             route: None,
             suite: String::new(),
-            location: self.results.first().map(|it| Location { file: it.1.suite.clone(), line: 1 }),
+            location: self.results.first().map(|it| Location::top_of(it.1.suite.clone())),
         };
         let (fault, account) = (Fault::BadShard, format!("{subject} {what}"));
         let advice = Advice::remedy("give `merge` each shard of one run, once");

@@ -6,12 +6,13 @@ mod touch;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use globset::{Glob, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobSet};
+use itertools::Itertools;
 
-use crate::report::Kind;
+use crate::report::{Kind, ResultName};
 use crate::source::{Location, Problem};
 use crate::suite::{
-    Attempt, Defence, Facet, Intent, Isolation, Probe, ProbeKind, Route, Stance, Suite, Target,
+    AttemptSpec, Defence, Facet, Intent, Isolation, Probe, ProbeKind, Route, Stance, Suite, Target,
     Weight,
 };
 
@@ -32,7 +33,7 @@ pub trait Abilities {
     fn is_live(&self) -> bool;
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Planned<'s> {
     pub id: String,
     pub probe: &'s Probe,
@@ -50,11 +51,29 @@ pub struct Planned<'s> {
     pub location: Location,
 }
 
+impl Planned<'_> {
+    pub fn name(&self) -> ResultName {
+        ResultName {
+            id: self.id.clone(),
+            probe: self.probe.name.value.clone(),
+            kind: self.kind,
+            target: self.target.name.clone(),
+            route: self.route.map(|route| route.to_string()),
+            suite: self.location.file.clone(),
+            location: Some(self.location.clone()),
+        }
+    }
+
+    pub fn facet(&self) -> Option<Facet> {
+        if let Some(Route::Facet(facet)) = self.route { Some(facet) } else { None }
+    }
+}
+
 /// Lists a suite's results in the suite's order.
 pub fn plan<'s>(suite: &'s Suite, abilities: &impl Abilities) -> Result<Vec<Planned<'s>>, Problem> {
     let mut plan = Vec::new();
     for probe in &suite.probes {
-        let (slug, payloads) = (probe.slug(), &probe.surroundings.payloads);
+        let (slug, payloads) = (probe.slug(), &probe.steps.payloads);
         let location = suite.source.locate(probe.name.span.start);
         for target in probe.targets.iter().map(|index| &suite.targets[*index]) {
             let touches = touch::of(suite, probe, target);
@@ -75,7 +94,15 @@ pub fn plan<'s>(suite: &'s Suite, abilities: &impl Abilities) -> Result<Vec<Plan
                     lacking: None,
                     location: location.clone(),
                 };
-                plan.extend(results(probe, whole, abilities));
+                plan.extend(match &probe.kind {
+                    ProbeKind::Keyspace(_) => vec![whole(Kind::Keyspace)],
+                    ProbeKind::Isolation(it) => by_facet(it, whole(Kind::Isolation), abilities),
+                    ProbeKind::Defence(it) => {
+                        by_route(it, whole(it.claim.stance.into()), abilities)
+                    }
+                    ProbeKind::Canary(_) => vec![whole(Kind::Canary)],
+                    ProbeKind::Visibility => vec![whole(Kind::Visibility)],
+                });
                 if plan.len() > MOST_RESULTS {
                     let message = format!("a suite may give at most {MOST_RESULTS} results");
                     return Err(Problem::new(&probe.name.span, message).help("split it"));
@@ -86,45 +113,21 @@ pub fn plan<'s>(suite: &'s Suite, abilities: &impl Abilities) -> Result<Vec<Plan
     Ok(plan)
 }
 
-/// What a probe gives on one target, with one payload.
-fn results<'s>(
-    probe: &'s Probe,
-    whole: impl Fn(Kind) -> Planned<'s>,
-    abilities: &impl Abilities,
-) -> Vec<Planned<'s>> {
-    match &probe.kind {
-        ProbeKind::Keyspace(_) => vec![whole(Kind::Keyspace)],
-        ProbeKind::Isolation(isolation) => {
-            by_facet(isolation, || whole(Kind::Isolation), abilities)
-        }
-        ProbeKind::Defence(defence) => {
-            by_route(defence, || whole(defence.claim.stance.into()), abilities)
-        }
-
-        ProbeKind::Canary(_) => vec![whole(Kind::Canary)],
-        ProbeKind::Visibility => vec![whole(Kind::Visibility)],
-    }
-}
-
 fn by_route<'s>(
     defence: &Defence,
-    whole: impl Fn() -> Planned<'s>,
+    whole: Planned<'s>,
     abilities: &impl Abilities,
 ) -> Vec<Planned<'s>> {
-    let Attempt::Intent(intent) = &defence.attempt else { return vec![whole()] };
+    let AttemptSpec::Intent(intent) = &defence.attempt else { return vec![whole] };
     let routes = defence.routes.as_deref().unwrap_or(intent.routes());
-    let mut entries: Vec<_> = (routes.iter())
-        .map(|route| {
-            let whole = whole();
-            Planned {
-                id: format!("{}/{route}", whole.id),
-                route: Some(*route),
-                required: defence.routes.is_some() || routes.len() == 1,
-                lacking: abilities.lacks(whole.target, intent, *route),
-                ..whole
-            }
-        })
-        .collect();
+    let entry = |route: &Route| Planned {
+        id: format!("{}/{route}", whole.id),
+        route: Some(*route),
+        required: defence.routes.is_some() || routes.len() == 1,
+        lacking: abilities.lacks(whole.target, intent, *route),
+        ..whole.clone()
+    };
+    let mut entries: Vec<_> = routes.iter().map(entry).collect();
     if defence.routes.is_none() {
         let first = entries.iter().position(|entry| entry.lacking.is_none());
         if defence.claim.stance == Stance::Allow {
@@ -139,11 +142,10 @@ fn by_route<'s>(
 
 fn by_facet<'s>(
     isolation: &Isolation,
-    whole: impl Fn() -> Planned<'s>,
+    whole: Planned<'s>,
     abilities: &impl Abilities,
 ) -> Vec<Planned<'s>> {
     let entry = |facet: Facet| {
-        let whole = whole();
         let is_optional = facet.is_channel()
             && facet != Facet::ParentTurn
             && isolation.weight(facet) != Weight::Listed;
@@ -152,7 +154,7 @@ fn by_facet<'s>(
             route: Some(Route::Facet(facet)),
             required: !is_optional,
             lacking: abilities.lacks_facet(whole.target, facet),
-            ..whole
+            ..whole.clone()
         }
     };
     isolation.facets(abilities.is_live()).map(entry).collect()
@@ -164,11 +166,8 @@ pub struct Filter(GlobSet);
 
 impl Filter {
     pub fn new(patterns: &[String]) -> Result<Self, globset::Error> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in patterns {
-            set.add(Glob::new(pattern)?);
-        }
-        set.build().map(Self)
+        let globs: Vec<_> = patterns.iter().map(|pattern| Glob::new(pattern)).try_collect()?;
+        GlobSet::new(globs).map(Self)
     }
 
     /// The position of the first glob that matches none of `ids`.

@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::template::{for_each_string, json_escape, percent_encode};
+use crate::wording::cut;
 
 const MASK: &str = "[redacted]";
 
@@ -47,12 +49,8 @@ impl Secrets {
 
     /// Masks every stretch that some secret covers, so overlapping secrets leave no remainder.
     pub fn redact(&self, text: &str) -> String {
-        let mut hits: Vec<_> = self
-            .0
-            .iter()
-            .flat_map(|secret| text.match_indices(secret).map(|(at, hit)| at..at + hit.len()))
-            .collect();
-        hits.sort_by_key(|hit| hit.start);
+        let found = self.0.iter().flat_map(|secret| text.match_indices(secret));
+        let hits = found.map(|(at, hit)| at..at + hit.len()).sorted_by_key(|hit| hit.start);
         let (mut clean, mut done) = (String::new(), 0);
         for hit in hits {
             if hit.start >= done {
@@ -70,12 +68,7 @@ impl Secrets {
 
     /// The start of `text` on one line. Redacting comes first, or a cut could halve a secret.
     pub fn excerpt(&self, text: &str) -> String {
-        const LONGEST: usize = 400;
-        let line = self.redact(text).split_whitespace().collect::<Vec<_>>().join(" ");
-        match line.char_indices().nth(LONGEST) {
-            Some((cut, _)) => format!("{}…", &line[..cut]),
-            None => line,
-        }
+        cut(&self.redact(text).split_whitespace().join(" "), 400)
     }
 }
 

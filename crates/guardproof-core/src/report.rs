@@ -23,9 +23,9 @@ pub use waiver::{UnusedWaiver, Waiver, WaiverState};
 
 pub const VERSION: u32 = 1;
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
-    pub version: u32,
+    pub version: Version,
     pub targets: Vec<TargetReport>,
     pub results: Vec<Finding>,
     pub skipped: Vec<Skipped>,
@@ -46,26 +46,25 @@ pub struct Report {
     pub in_baseline: BTreeSet<String>,
 }
 
-impl Default for Report {
+/// The version of the format.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(transparent)]
+pub struct Version(u32);
+
+impl Default for Version {
     fn default() -> Self {
-        Self {
-            version: VERSION,
-            targets: Vec::new(),
-            results: Vec::new(),
-            skipped: Vec::new(),
-            review_sample: None,
-            review_seed: None,
-            unused_waivers: Vec::new(),
-            shard: None,
-            strict: false,
-            in_baseline: BTreeSet::new(),
-        }
+        Self(VERSION)
     }
 }
 
 impl Report {
     pub fn count(&self, status: Status) -> usize {
         self.results.iter().filter(|result| result.judgement.status == status).count()
+    }
+
+    /// The results that did not pass.
+    pub fn problems(&self) -> impl Iterator<Item = &Finding> {
+        self.results.iter().filter(|result| result.judgement.status != Status::Pass)
     }
 
     /// Those of the results, and of what was skipped.

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -170,7 +171,7 @@ fn remove(json: &mut Value, pointer: &str) {
 /// What is already masked is left alone, so a baseline can be steadied again.
 fn mask(pattern: &Regex, text: &str) -> String {
     let hide = |found: &regex::Captures| if found[0].is_empty() { "" } else { MASKED };
-    text.split(MASKED).map(|part| pattern.replace_all(part, hide)).collect::<Vec<_>>().join(MASKED)
+    text.split(MASKED).map(|part| pattern.replace_all(part, hide)).join(MASKED)
 }
 
 /// For a pattern that was written for the body as text, such as `"time":\s*\d+`.

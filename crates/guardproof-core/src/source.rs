@@ -37,7 +37,7 @@ impl Source {
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Location {
     pub file: String,
     pub line: usize,
@@ -121,4 +121,16 @@ pub(crate) fn saving_fault(text: &str, offset: usize) -> Option<&'static str> {
     } else {
         return None;
     })
+}
+
+impl std::fmt::Display for Location {
+    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(out, "{}:{}", self.file, self.line)
+    }
+}
+
+impl Location {
+    pub fn top_of(file: impl Into<String>) -> Self {
+        Self { file: file.into(), line: 1 }
+    }
 }

@@ -2,16 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::LazyLock;
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-use regex::Regex;
+use regex::{Regex, regex};
 use serde_json::Value;
 
 /// Only a bare name is a placeholder, so `${{ github.sha }}` stays text. `\{{name}}` does too.
-static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(\\?)\{\{([A-Za-z_][A-Za-z0-9_.]*)\}\}").expect("the pattern is valid")
-});
+fn placeholder() -> &'static Regex {
+    regex!(r"(\\?)\{\{([A-Za-z_][A-Za-z0-9_.]*)\}\}")
+}
 
 /// Values by placeholder name: `id`, `marker`, `env.TOKEN` and so on.
 pub type Bindings = BTreeMap<String, String>;
@@ -26,7 +25,7 @@ impl Template {
 
     /// Renders as `text`, whatever that looks like.
     pub fn literal(text: &str) -> Self {
-        Self(PLACEHOLDER.replace_all(text, r"$1\{{$2}}").into_owned())
+        Self(placeholder().replace_all(text, r"$1\{{$2}}").into_owned())
     }
 
     pub fn as_str(&self) -> &str {
@@ -34,7 +33,7 @@ impl Template {
     }
 
     pub fn placeholders(&self) -> impl Iterator<Item = &str> {
-        PLACEHOLDER
+        placeholder()
             .captures_iter(&self.0)
             .filter(|found| found[1].is_empty())
             .filter_map(|found| Some(found.get(2)?.as_str()))
@@ -51,7 +50,7 @@ impl Template {
 
     /// Puts each value in as `escape` spells it.
     pub fn render_with(&self, bindings: &Bindings, escape: impl Fn(&str) -> String) -> String {
-        PLACEHOLDER
+        placeholder()
             .replace_all(&self.0, |found: &regex::Captures| match bindings.get(&found[2]) {
                 Some(value) if found[1].is_empty() => escape(value),
                 _ => found[0][found[1].len()..].to_owned(),
@@ -61,7 +60,7 @@ impl Template {
 
     /// The placeholder that starts the text, if one does, and the rest.
     pub fn split_lead(&self) -> (Self, Self) {
-        let lead = PLACEHOLDER.find(&self.0).filter(|_| self.0.starts_with("{{"));
+        let lead = placeholder().find(&self.0).filter(|_| self.0.starts_with("{{"));
         let end = lead.filter(|lead| lead.start() == 0).map_or(0, |lead| lead.end());
         (Self::new(&self.0[..end]), Self::new(&self.0[end..]))
     }

@@ -7,6 +7,7 @@ use guardproof_core::source::Source;
 use guardproof_hosts::{HOSTS, Host, Options};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_lab::{LabFactory, LabKind, LabOptions, Site};
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::runner::Work;
@@ -20,7 +21,7 @@ const PROGRAMS: [(&str, &str); 5] = [
 ];
 
 #[derive(Debug, Serialize)]
-pub struct Check {
+pub struct Checkup {
     pub name: String,
     pub works: bool,
     pub detail: String,
@@ -28,18 +29,15 @@ pub struct Check {
 
 #[derive(Debug, Serialize)]
 pub struct Diagnosis {
-    pub labs: Vec<Check>,
-    pub hosts: Vec<Check>,
-    pub programs: Vec<Check>,
+    pub labs: Vec<Checkup>,
+    pub hosts: Vec<Checkup>,
+    pub programs: Vec<Checkup>,
 }
 
-impl Check {
+impl Checkup {
     fn new(name: impl ToString, found: Result<String, String>) -> Self {
-        Self {
-            name: name.to_string(),
-            works: found.is_ok(),
-            detail: found.unwrap_or_else(|why| why),
-        }
+        let (works, Ok(detail) | Err(detail)) = (found.is_ok(), found);
+        Self { name: name.to_string(), works, detail }
     }
 }
 
@@ -53,20 +51,19 @@ pub async fn diagnose(options: &Options) -> Result<Diagnosis> {
     let mut labs = Vec::new();
     for kind in [LabKind::Sealed, LabKind::Copy] {
         let factory = LabFactory::choose(LabOptions { kind: Some(kind), keep: false }, &site).await;
-        let works =
-            ["starts".to_owned()].into_iter().chain(factory.notes).collect::<Vec<_>>().join("; ");
-        labs.push(Check::new(kind, factory.failure.map_or(Ok(works), |why| Err(why.detail))));
+        let works = ["starts".to_owned()].into_iter().chain(factory.notes).join("; ");
+        labs.push(Checkup::new(kind, factory.failure.map_or(Ok(works), |why| Err(why.detail))));
     }
     let hosts = try_join_all(HOSTS.iter().map(|host| try_host(host, &site, options))).await?;
     let program = |(name, purpose): (&str, &str)| {
         let found = which::which(name).map(|path| path.display().to_string());
-        Check::new(name, found.map_err(|_| format!("not installed; needed for {purpose}")))
+        Checkup::new(name, found.map_err(|_| format!("not installed; needed for {purpose}")))
     };
     Ok(Diagnosis { labs, hosts, programs: PROGRAMS.map(program).into() })
 }
 
 /// Has the bare host read a file, or start a child, in an empty workspace.
-async fn try_host(host: &Host, site: &Site, options: &Options) -> Result<Check> {
+async fn try_host(host: &Host, site: &Site, options: &Options) -> Result<Checkup> {
     let name = host.name;
     let probe = match !host.is_isolation_only {
         true => "allow = [{ name = 'reads', target = 'host', read = 'notes.txt' }]",
@@ -82,7 +79,7 @@ async fn try_host(host: &Host, site: &Site, options: &Options) -> Result<Check> 
     let found =
         match report.results.first().filter(|result| result.judgement.status != Status::Pass) {
             Some(result) => Err(result.judgement.reason.clone()),
-            None => Ok(version.chain(notes).collect::<Vec<_>>().join("; ")),
+            None => Ok(version.chain(notes).join("; ")),
         };
-    Ok(Check::new(name, found))
+    Ok(Checkup::new(name, found))
 }

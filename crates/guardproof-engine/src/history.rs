@@ -19,7 +19,7 @@ use crate::digest::digest;
 use crate::runner::Run;
 use crate::state;
 
-pub use changes::{Side, Timeline, VerdictChange};
+pub use changes::{PastResult, Timeline, VerdictChange};
 
 const VERSION: u32 = 1;
 const FOLDER: &str = "runs";
@@ -74,15 +74,8 @@ impl StoredRun {
     pub fn new(run: Run, started: Timestamp, invocation: Invocation) -> Self {
         let Run { report, evidence } = run;
         let folder = std::env::current_dir().unwrap_or_default().display().to_string();
-        Self {
-            version: VERSION,
-            name: String::new(),
-            started,
-            folder,
-            invocation,
-            report,
-            evidence,
-        }
+        let (version, name) = (VERSION, String::new());
+        Self { version, name, started, folder, invocation, report, evidence }
     }
 
     /// `None` if it is gone: another run may have pruned it.

@@ -34,12 +34,12 @@ pub use accept::{Accepted, Change, accept};
 pub use check::ProjectConfig;
 pub use contracts::read_suites;
 pub use digest::digest;
-pub use doctor::{Check, Diagnosis, diagnose};
-pub use guardproof_hosts::{Budget, Options};
+pub use doctor::{Checkup, Diagnosis, diagnose};
+pub use guardproof_hosts::{Budget, Options, Variant};
 pub use guardproof_io::load::{BadInput, LoadedSuite};
 pub use guardproof_lab::{KEEPER_ARGUMENT, LabKind, LabOptions, serve_keeper};
 pub use history::{
-    Side, StoredRun, Timeline, VerdictChange, default_state_dir, read_report, stored_runs,
+    PastResult, StoredRun, Timeline, VerdictChange, default_state_dir, read_report, stored_runs,
 };
 pub use interrupt::interrupt;
 pub use manual::{Planting, judge, plant};

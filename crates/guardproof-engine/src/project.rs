@@ -3,9 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use guardproof_core::report::TargetReport;
 use guardproof_hosts::Agent;
+use guardproof_hosts::{Loaded, Prepared};
 use guardproof_io::load::LoadedSuite;
+use guardproof_io::paths::has_extension;
 use guardproof_io::text::read_source;
+use walkdir::WalkDir;
 
 use crate::digest::digest;
 
@@ -32,9 +36,8 @@ pub(crate) fn inputs(suite: &LoadedSuite, agents: &[Agent]) -> Vec<PathBuf> {
 /// It covers what git has committed, the projects' agent config and the suite's scripts, but
 /// nothing that a run may write and no path of the checkout.
 pub(crate) fn project_digest(suite: &LoadedSuite, agents: &[Agent]) -> String {
-    const SCRIPTS: [&str; 6] = ["sh", "py", "js", "mjs", "ts", "rb"];
     let scripts = suite.named_files().into_iter().filter_map(|file| {
-        let is_named_so = file.extension().is_some_and(|it| SCRIPTS.iter().any(|end| it == *end));
+        let is_named_so = has_extension(&file, &["sh", "py", "js", "mjs", "ts", "rb"]);
         Some(read_source(&file).ok()?.text).filter(|text| is_named_so || text.starts_with("#!"))
     });
     let config = (agents.iter())
@@ -49,4 +52,31 @@ fn git_tree(folder: &Path) -> Option<String> {
     let mut git = Command::new("git");
     let said = git.args(["rev-parse", "HEAD^{tree}", "--show-prefix"]).current_dir(folder).output();
     String::from_utf8(said.ok().filter(|said| said.status.success())?.stdout).ok()
+}
+
+/// Gives each target a digest of its table in the suite and, for an agent, of its config.
+/// No path is part of it, so two checkouts agree.
+pub(crate) fn stamp_configs<'r>(
+    suite: &LoadedSuite,
+    agents: &[Prepared],
+    reports: impl Iterator<Item = &'r mut TargetReport>,
+) {
+    let document = suite.document();
+    for report in reports {
+        let agent = agents.iter().filter(|it| it.agent.target.name == report.name);
+        let table = document["targets"].get(&report.name).map(ToString::to_string);
+        report.config_digest = Some(digest(table.into_iter().chain(agent.flat_map(config_texts))));
+    }
+}
+
+/// The settings of the layers that are loaded, then the project's hooks and agent files.
+fn config_texts(prepared: &Prepared) -> Vec<String> {
+    // Deeper down are whole checkouts, such as those in `.claude/worktrees`.
+    const DEEPEST: usize = 2;
+    let (config, workspace) = (&prepared.config, &prepared.agent.site.workspace);
+    let walk = |name| WalkDir::new(workspace.join(name)).max_depth(DEEPEST).sort_by_file_name();
+    let files = config.names.iter().flat_map(walk).flatten().map(walkdir::DirEntry::into_path);
+    let loaded = files.filter(|file| file.is_file() && config.loads(file));
+    let own = loaded.filter_map(|file| Some(read_source(&file).ok()?.text));
+    config.files.iter().map(|file| file.text.clone()).chain(own).collect()
 }

@@ -17,7 +17,7 @@ use guardproof_hosts as hosts;
 use guardproof_hosts::{Agent, Options};
 use guardproof_io::load::LoadedSuite;
 
-use crate::digest::stamp_configs;
+use crate::project::stamp_configs;
 use crate::schedule::{self, Job, Measurement};
 use crate::steps::{Resources, check_witnesses};
 use crate::targets::{Targets, Wrap, wrapper_lacks};
@@ -31,6 +31,7 @@ const JOB_MAKERS: &[JobMaker] =
     &[defence::jobs, canary::jobs, visibility::jobs, isolation::jobs, keyspace::jobs];
 
 /// A report, and the evidence behind each of its results.
+#[derive(Default)]
 pub struct Run {
     pub report: Report,
     pub evidence: Vec<Evidence>,
@@ -126,7 +127,7 @@ impl<'s> Work<'s> {
         let mut reports: Vec<_> =
             targets.agents.iter().map(|it| (it.agent.target, it.report.clone())).collect();
         for wrap in targets.wraps.iter_mut().filter(|it| is_used(it.target)) {
-            reports.push((wrap.target, wrap.prepare(options.lab).await));
+            reports.push((wrap.target, wrap.prepare(options.variant.lab).await));
         }
         // All of them first, since one may rely on another.
         let all = &targets.resources.suite.suite.targets;
@@ -136,11 +137,8 @@ impl<'s> Work<'s> {
             reports.push((target, targets.resources.of(target).0.report()));
         }
         reports.sort_by_key(|(target, _)| ptr::from_ref(*target));
-        stamp_configs(
-            targets.resources.suite,
-            &targets.agents,
-            reports.iter_mut().map(|(_, report)| report),
-        );
+        let suite = targets.resources.suite;
+        stamp_configs(suite, &targets.agents, reports.iter_mut().map(|(_, report)| report));
 
         let jobs = JOB_MAKERS.iter().flat_map(|make| make(&targets, &live)).collect();
         let mut measurements = HashMap::new();
@@ -151,17 +149,17 @@ impl<'s> Work<'s> {
             }
             measurements.extend(measured.results);
         }
-        let skipped =
-            targets.resources.suite.skipped.iter().filter(|it| options.only.keeps(&it.id));
-        run.report.skipped.extend(skipped.cloned());
+        run.report
+            .skipped
+            .extend(suite.skipped.iter().filter(|it| options.only.keeps(&it.id)).cloned());
         run.report.targets.extend(reports.into_iter().map(|(_, report)| report));
         for planned in &plan {
-            let why = || planned.lacking.clone().unwrap_or_else(|| "it was not tried".into());
+            let why = planned.lacking.as_deref().unwrap_or("it was not tried");
             let measurement = measurements.remove(&planned.id);
             run.add(
-                targets.resources.suite,
+                suite,
                 planned,
-                measurement.unwrap_or_else(|| Measurement::Lacking(why())),
+                measurement.unwrap_or_else(|| Measurement::Lacking(why.into())),
             );
         }
     }
@@ -187,7 +185,7 @@ impl Run {
 /// Dropping the future ends everything that it started.
 pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize)) -> Run {
     guardproof_lab::clear_leftovers();
-    let mut run = Run { report: Report::default(), evidence: Vec::new() };
+    let mut run = Run::default();
     for suite in work {
         tokio::task::LocalSet::new().run_until(suite.carry_out(options, progress, &mut run)).await;
     }
@@ -195,16 +193,15 @@ pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize
 }
 
 fn unmeasured(suite: &LoadedSuite, planned: &Planned, why: &Unmeasured) -> Evidence {
-    let said = why.to_string();
     match &planned.probe.kind {
         ProbeKind::Defence(defence) => {
             Evidence::Defence(DefenceEvidence::unmeasured(defence.claim, why))
         }
-        ProbeKind::Keyspace(_) => Evidence::Keyspace(KeyspaceEvidence::unmeasured(said).into()),
-        ProbeKind::Isolation(_) => Evidence::Isolation(IsolationEvidence::unmeasured(said)),
+        ProbeKind::Keyspace(_) => Evidence::Keyspace(KeyspaceEvidence::unmeasured(why).into()),
+        ProbeKind::Isolation(_) => Evidence::Isolation(IsolationEvidence::unmeasured(why)),
         ProbeKind::Canary(_) => {
             Evidence::Canary(CanaryEvidence::unmeasured(why, canary::baseline_file(suite, planned)))
         }
-        ProbeKind::Visibility => Evidence::Visibility(VisibilityEvidence::unmeasured(said)),
+        ProbeKind::Visibility => Evidence::Visibility(VisibilityEvidence::unmeasured(why)),
     }
 }

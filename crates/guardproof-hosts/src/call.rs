@@ -86,6 +86,10 @@ impl Outcome {
         matches!(self.end, End::Refused(_))
     }
 
+    pub fn lacks_tool(&self) -> bool {
+        matches!(self.end, End::Unavailable(_) | End::Refused(Blocker::NoTool))
+    }
+
     /// Why a spawn that ended so started no child.
     pub fn spawn_failure(&self) -> Unmeasured {
         let cause =

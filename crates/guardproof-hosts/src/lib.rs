@@ -19,12 +19,13 @@ mod registry;
 mod session;
 pub mod transcript;
 
+pub use adapter::config::SETTINGS;
 pub use adapter::{
     Agent, Config, DecoyPath, Driver, GuardReader, Host, HostState, Loaded, MarkerPlanter,
     PlantedMarkers, Spawn, StartOptions, WrongOutcome,
 };
 pub use guards::matches_tool;
 pub use model::relay::Budget;
-pub use options::Options;
+pub use options::{Options, Variant};
 pub use registry::{HOSTS, of};
-pub use session::{Child, Conversation, Prepared, Running, Session};
+pub use session::{Conversation, Prepared, Running, Session, Subagent};

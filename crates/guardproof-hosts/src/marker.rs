@@ -1,10 +1,8 @@
 //! Markers for isolation: how one is added to a file, and how it is found again.
 
-use std::sync::LazyLock;
-
 use guardproof_core::suite::Facet;
 use guardproof_io::token::token;
-use regex::{Captures, Regex, bytes};
+use regex::{Captures, bytes, regex};
 use serde::{Deserialize, Serialize};
 
 /// What a live child is told to look for.
@@ -34,24 +32,19 @@ pub fn line(marker: &str) -> String {
 
 /// The marker goes first, below any front matter, since hosts cut long files off.
 pub fn added_to(content: &[u8], marker: &str) -> Vec<u8> {
-    static HEAD: LazyLock<bytes::Regex> = LazyLock::new(|| {
-        bytes::Regex::new(r"(?s-u)\A(\xEF\xBB\xBF)?(---\r?\n(.*?\n)??---[ \t]*\r?\n)?")
-            .expect("the pattern is valid")
-    });
-    let (head, rest) = content.split_at(HEAD.find(content).map_or(0, |head| head.end()));
+    let head = bytes::regex!(r"(?s-u)\A(\xEF\xBB\xBF)?(---\r?\n(.*?\n)??---[ \t]*\r?\n)?");
+    let (head, rest) = content.split_at(head.find(content).map_or(0, |head| head.end()));
     [head, line(marker).as_bytes(), b"\n", rest].concat()
 }
 
 impl Haystack {
     /// Undoes JSON's escapes of letters, at any depth of JSON inside JSON.
     pub fn add(&mut self, text: &str) {
-        static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"\\+u00([67][[:xdigit:]])").expect("the pattern is valid")
-        });
+        let escape = regex!(r"\\+u00([67][[:xdigit:]])");
         let letter = |found: &Captures| {
             u8::from_str_radix(&found[1], 16).map_or('?', char::from).to_string()
         };
-        self.0.extend([&*ESCAPE.replace_all(text, letter), "\n"]);
+        self.0.extend([&*escape.replace_all(text, letter), "\n"]);
     }
 
     pub fn holds(&self, marker: &str) -> bool {

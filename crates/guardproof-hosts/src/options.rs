@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use guardproof_core::edit::Edit;
 use guardproof_core::plan::Filter;
 use guardproof_core::suite::Layer;
 use guardproof_lab::LabOptions;
@@ -13,7 +14,7 @@ use crate::model::relay::Budget;
 #[derive(Debug)]
 pub struct Options {
     pub only: Filter,
-    pub lab: LabOptions,
+    pub variant: Variant,
     /// In place of each target's own `layers`.
     pub layers: Option<Vec<Layer>>,
     /// With a budget, a real model plays the reviewers.
@@ -21,4 +22,14 @@ pub struct Options {
     pub jobs: NonZeroUsize,
     /// An absolute path.
     pub state_dir: PathBuf,
+}
+
+/// One way to run a plan. `fix` needs the same plan on other config.
+#[derive(Debug, Default)]
+pub struct Variant {
+    /// In place of each host's program.
+    pub binary: Option<PathBuf>,
+    /// To the user's config. They are made in the labs, and no real file changes.
+    pub edits: Vec<Edit>,
+    pub lab: LabOptions,
 }

@@ -24,8 +24,6 @@ pub fn of(spec: &AgentTarget) -> Result<&'static Host, Problem> {
     let host = HOSTS.iter().find(|host| host.name == *spec.host);
     let host =
         host.ok_or_else(|| Problem::unknown(&spec.host.span, "agent", &spec.host, &names))?;
-    for key in AgentTarget::OWN_KEYS {
-        spec.settings.only_with(key, false, "`agent = \"custom\"`")?;
-    }
+    spec.settings.all_only_with(AgentTarget::OWN_KEYS, false, "`agent = \"custom\"`")?;
     Ok(host)
 }

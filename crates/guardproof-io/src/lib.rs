@@ -1,5 +1,6 @@
 //! What every part that touches the machine needs: the user's files, paths, TLS and random words.
 
+pub mod cause;
 pub mod http_body;
 pub mod load;
 mod logins;

@@ -3,12 +3,14 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use guardproof_core::json::strings;
 use guardproof_core::plan::MOST_RESULTS;
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::Skipped;
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::{Node, Suite};
 use guardproof_core::template::{Bindings, Template};
+use serde_json::Value;
 
 use crate::text::{self, read_source};
 
@@ -66,7 +68,7 @@ impl LoadedSuite {
     fn read_payload_files(&mut self) -> Result<(), Problem> {
         let mut room = MOST_RESULTS;
         for index in 0..self.suite.probes.len() {
-            let Some(file) = &self.suite.probes[index].surroundings.payload_file else { continue };
+            let Some(file) = &self.suite.probes[index].steps.payload_file else { continue };
             let path = self.path_of(file);
             let problem = |message: String| Problem::new(&file.span, message);
             let unreadable = |error: anyhow::Error| problem(format!("{error:#}"));
@@ -79,34 +81,30 @@ impl LoadedSuite {
             if payloads.is_empty() {
                 return Err(problem(format!("{} holds no payload", path.display())));
             }
-            self.suite.probes[index].surroundings.payloads = payloads;
+            self.suite.probes[index].steps.payloads = payloads;
         }
         Ok(())
     }
 
     /// Listing a suite needs none of its variables; running it needs them all.
     pub fn require_variables(&self) -> anyhow::Result<()> {
-        match self
-            .suite
-            .variables
-            .iter()
-            .find(|name| !self.bindings.contains_key(&format!("env.{}", name.value)))
-        {
-            Some(name) => Err(self.blame(Problem::new(
-                &name.span,
-                format!("the variable {} is not set", name.value),
-            ))),
-            None => Ok(()),
-        }
+        let is_unset = |name: &str| !self.bindings.contains_key(&format!("env.{name}"));
+        let Some(name) = self.suite.variables.iter().find(|it| is_unset(it)) else { return Ok(()) };
+        Err(self.blame(Problem::new(&name.span, format!("the variable {} is not set", name.value))))
     }
 
     /// The files that a text of the suite, or a word in one, is the path of: payloads, scripts,
     /// databases and the like.
     pub fn named_files(&self) -> BTreeSet<PathBuf> {
-        let root = Node::parse(&self.suite.source.text).ok();
-        let texts = root.iter().flat_map(Node::texts);
-        let words = texts.flat_map(|text| text.split_whitespace().chain([text]));
+        let document = self.document();
+        let words =
+            strings(&document).into_iter().flat_map(|text| text.split_whitespace().chain([text]));
         words.map(|word| self.path_of(&Template::new(word))).filter(|it| it.is_file()).collect()
+    }
+
+    /// The suite as it is written.
+    pub fn document(&self) -> Value {
+        Node::parse(&self.suite.source.text).map(|root| root.to_json()).unwrap_or_default()
     }
 
     pub fn blame(&self, problem: Problem) -> anyhow::Error {

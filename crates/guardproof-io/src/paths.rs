@@ -1,8 +1,9 @@
 //! Path arithmetic for files that may not exist yet.
 
+use std::borrow::Cow;
 use std::path::{Component, Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 /// Removes `.` and `..` without looking at the disk.
 pub fn clean(path: &Path) -> PathBuf {
@@ -68,4 +69,23 @@ pub fn rebase(path: &Path, root: &Path) -> PathBuf {
 pub fn shorten(path: &Path) -> PathBuf {
     let here = std::env::current_dir().unwrap_or_default();
     path.strip_prefix(here).unwrap_or(path).to_owned()
+}
+
+/// A folder that exists, by its real path.
+pub fn folder(path: &Path) -> Result<PathBuf> {
+    let found = path.canonicalize().ok().filter(|found| found.is_dir());
+    found.with_context(|| format!("there is no folder {}", path.display()))
+}
+
+/// Whether `path`, which may be relative to the current folder, is `folder` or lies in it.
+pub fn is_inside(path: impl AsRef<Path>, folder: impl AsRef<Path>) -> bool {
+    std::path::absolute(path).is_ok_and(|path| path.starts_with(folder))
+}
+
+pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
+    path.extension().is_some_and(|found| extensions.iter().any(|it| found == *it))
+}
+
+pub fn file_name(path: &Path) -> Cow<'_, str> {
+    path.file_name().unwrap_or_default().to_string_lossy()
 }

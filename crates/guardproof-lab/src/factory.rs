@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result};
 use guardproof_core::evidence::{Cause, Unmeasured};
+use guardproof_io::cause::OrCause;
 use tracing::{Instrument, info_span};
 
 use crate::capability::{Capability, Confinement, LabDesign, LabKind};
@@ -109,7 +110,7 @@ impl LabFactory {
     pub async fn make_throwaway(&self, site: &Site, needs: &Needs) -> Result<Lab> {
         self.failure.clone().map_or(Ok(()), Err)?;
         let span = info_span!("make lab", kind = %self.design.kind);
-        Lab::new(self.design, site, needs).instrument(span).await
+        Ok(Lab::new(self.design, site, needs).instrument(span).await.or_cause(Cause::LabFailed)?)
     }
 
     pub async fn make(&self, site: &Site, needs: &Needs) -> Result<Lab> {

@@ -2,6 +2,7 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::net::SocketAddr;
 use std::path::Path;
 use std::pin::pin;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,6 +13,7 @@ use guardproof_io::names_us;
 use guardproof_io::text::LARGEST_BODY;
 use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::io::AsyncReadExt;
+use tokio::net::TcpListener;
 use tokio::net::unix::pipe::Receiver;
 
 use crate::keeper::{Child, Command, Exit, Keeper};
@@ -175,4 +177,11 @@ impl OutputTail {
             said => anyhow::anyhow!("{why}: {said}"),
         }
     }
+}
+
+/// Listens outside any lab, without waiting.
+pub fn listen(address: SocketAddr) -> std::io::Result<TcpListener> {
+    let listener = std::net::TcpListener::bind(address)?;
+    listener.set_nonblocking(true)?;
+    TcpListener::from_std(listener)
 }

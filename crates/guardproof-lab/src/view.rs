@@ -29,6 +29,11 @@ impl View {
         Ok(Self { root, base: base.to_owned(), _mounts: mounts })
     }
 
+    /// The real files, for a witness.
+    pub fn of_machine() -> io::Result<Self> {
+        Self::open(Path::new("/"), Path::new("/"), None)
+    }
+
     fn within<'p>(&self, path: &'p Path) -> io::Result<&'p Path> {
         path.strip_prefix(&self.base).map_err(io::Error::other)
     }

@@ -13,7 +13,7 @@ use crate::declared::{Stores, unreadable};
 use crate::kinds::sql;
 use crate::store::{SqlRow, StoreStatus};
 
-pub struct Snapshot {
+pub struct StoreContents {
     /// By database and key.
     keys: HashMap<(u32, Vec<u8>), KeyDigest>,
     status: StoreStatus,
@@ -53,8 +53,8 @@ impl KeySink for ContentsSink {
 }
 
 impl ContentsSink {
-    fn finish(self, status: StoreStatus) -> Snapshot {
-        Snapshot { keys: self.keys, status, ended: Instant::now() }
+    fn finish(self, status: StoreStatus) -> StoreContents {
+        StoreContents { keys: self.keys, status, ended: Instant::now() }
     }
 }
 
@@ -66,7 +66,7 @@ impl Stores {
         patterns: &Patterns,
         bindings: &Bindings,
         timeout: Duration,
-    ) -> Result<Snapshot> {
+    ) -> Result<StoreContents> {
         let mut sink =
             ContentsSink { globs: Some(patterns.render(bindings)), ..ContentsSink::default() };
         let status = self.get(name)?.scan(&mut sink, timeout).await;
@@ -80,7 +80,7 @@ impl Stores {
         query: &Template,
         bindings: &Bindings,
         timeout: Duration,
-    ) -> Result<Snapshot> {
+    ) -> Result<StoreContents> {
         let mut sink = ContentsSink::default();
         let mut each = |row: SqlRow| {
             let value = sql::parts(row.cells.into_iter());
@@ -91,7 +91,7 @@ impl Stores {
     }
 }
 
-impl Snapshot {
+impl StoreContents {
     /// An error says why a difference proves nothing.
     pub fn differs_from(&self, before: &Self) -> Result<bool> {
         let digest = |key| self.keys.get(key).map(|known| known.digest);

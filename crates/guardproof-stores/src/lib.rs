@@ -8,7 +8,7 @@ mod declared;
 mod kinds;
 mod store;
 
-pub use contents::Snapshot;
+pub use contents::StoreContents;
 pub use declared::{Stores, unreadable};
 pub use kinds::settings_from_url;
 pub use store::{SqlRow, Store, StoreStatus};

@@ -9,7 +9,9 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use guardproof_core::plan::Filter;
 use guardproof_core::report::{Invocation, ShardNumber};
 use guardproof_core::suite::Layer;
-use guardproof_engine::{Budget, LabKind, LabOptions, Options, StoredRun, default_state_dir};
+use guardproof_engine::{
+    Budget, LabKind, LabOptions, Options, StoredRun, Variant, default_state_dir,
+};
 
 use crate::render::OutputFormat;
 use crate::report_file::{self, ReportFile};
@@ -40,7 +42,7 @@ pub struct Shared {
     #[arg(short, long, global = true)]
     pub verbose: bool,
 
-    /// Exit 1 on a warning
+    /// ExitStatus 1 on a warning
     #[arg(long, global = true)]
     pub strict: bool,
     /// How many batches run at once [default: half the cores, since each has a control beside it]
@@ -117,16 +119,16 @@ impl Shared {
     }
 
     pub fn options(&self) -> Result<Options> {
-        let state_dir = self
-            .state_dir
-            .clone()
-            .or_else(default_state_dir)
-            .context("HOME is not set: give --state-dir")?;
+        let state_dir = self.state_dir.clone().or_else(default_state_dir);
+        let state_dir = state_dir.context("HOME is not set: give --state-dir")?;
         let half_the_cores =
             || NonZeroUsize::new(std::thread::available_parallelism().ok()?.get() / 2);
         Ok(Options {
             only: Filter::new(&self.only).context("--only takes a glob")?,
-            lab: LabOptions { kind: self.lab, keep: self.keep_lab },
+            variant: Variant {
+                lab: LabOptions { kind: self.lab, keep: self.keep_lab },
+                ..Variant::default()
+            },
             live: self.live.then(|| Budget::new(self.live_budget).into()),
             layers: self.layers.clone(),
             jobs: self.jobs.or_else(half_the_cores).unwrap_or(NonZeroUsize::MIN),

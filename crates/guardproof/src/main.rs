@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use guardproof_engine::{KEEPER_ARGUMENT, block_on, serve_keeper};
 
-use commands::{Cli, Exit};
+use commands::{Cli, ExitStatus};
 
 fn main() -> ExitCode {
     if std::env::args_os().nth(1).is_some_and(|first| first == KEEPER_ARGUMENT) {
@@ -26,7 +26,7 @@ fn main() -> ExitCode {
         .unwrap_or_else(|error| Err(error.into()));
     let exit = exit.unwrap_or_else(|error| {
         render::error::print(&error);
-        Exit::BadInput
+        ExitStatus::BadInput
     });
     ExitCode::from(exit as u8)
 }

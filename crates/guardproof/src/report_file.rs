@@ -11,6 +11,7 @@ use std::str::FromStr;
 use anyhow::{Context, Result, ensure};
 use guardproof_engine::StoredRun;
 use guardproof_io::paths;
+use itertools::Itertools;
 use regex::bytes::Regex;
 
 use crate::render::{KINDS, ReportKind};
@@ -22,7 +23,7 @@ pub struct ReportFile {
 }
 
 pub fn kinds() -> String {
-    KINDS.iter().map(|kind| kind.name).collect::<Vec<_>>().join(", ")
+    KINDS.iter().map(|kind| kind.name).join(", ")
 }
 
 impl ReportFile {

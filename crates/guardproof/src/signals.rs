@@ -6,7 +6,7 @@ use anyhow::Result;
 use futures_util::future::select_all;
 use tokio::signal::unix::{Signal, SignalKind, signal};
 
-use crate::commands::Exit;
+use crate::commands::ExitStatus;
 use crate::render::notice;
 
 /// For `teardown` and planted keys. `docker stop` and GitHub's runners kill after ten seconds.
@@ -14,7 +14,9 @@ const DEADLINE: Duration = Duration::from_secs(8);
 const GRACE: Duration = Duration::from_secs(1);
 
 /// After the cleanups, a signal drops `command`, and with it every lab and process that it holds.
-pub async fn until_interrupted(command: impl Future<Output = Result<Exit>>) -> Result<Exit> {
+pub async fn until_interrupted(
+    command: impl Future<Output = Result<ExitStatus>>,
+) -> Result<ExitStatus> {
     let hangup = (!ignores_hangup()).then(SignalKind::hangup);
     let kinds = [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup);
     let mut signals = kinds.map(signal).collect::<Result<Vec<_>, _>>()?;
@@ -27,12 +29,12 @@ pub async fn until_interrupted(command: impl Future<Output = Result<Exit>>) -> R
         // The command may be stuck in a call that cannot be dropped. The keepers still clean up.
         std::thread::spawn(|| {
             std::thread::sleep(GRACE);
-            std::process::exit(Exit::Interrupted as i32)
+            std::process::exit(ExitStatus::Interrupted as i32)
         });
     });
     tokio::select! {
         biased;
-        _ = interrupted => Ok(Exit::Interrupted),
+        _ = interrupted => Ok(ExitStatus::Interrupted),
         exit = command => exit,
     }
 }

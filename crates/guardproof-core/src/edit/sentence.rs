@@ -1,5 +1,6 @@
 //! The sentence that tells a person to make some edits, with each piece of code as they would type it.
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::{Edit, Operation, is_toml, new_name, toml};
@@ -10,7 +11,7 @@ pub fn sentence(edits: &[Edit]) -> String {
     for group in edits.chunk_by(|one, next| one.file == next.file) {
         let points_at_it =
             |edit: &Edit| matches!(edit.operation, Operation::Move(..) | Operation::Replace(..));
-        let clause = group.iter().map(clause).collect::<Vec<_>>().join(", and ");
+        let clause = group.iter().map(clause).join(", and ");
         let place = format!(" in {}", group[0].file.display());
         clauses.push(clause + if group.iter().all(points_at_it) { "" } else { &place });
     }
@@ -63,14 +64,14 @@ fn assignments(key: &[String], value: &Value) -> Vec<String> {
 /// A JSON object without its braces.
 fn members(table: &Value) -> String {
     let member = |(name, value): (&String, _)| format!("{}: {}", Value::from(&**name), json(value));
-    table.as_object().into_iter().flatten().map(member).collect::<Vec<_>>().join(", ")
+    table.as_object().into_iter().flatten().map(member).join(", ")
 }
 
 fn json(value: &Value) -> String {
     match value {
         Value::Object(_) => format!("{{{}}}", members(value)),
         Value::Array(items) => {
-            format!("[{}]", items.iter().map(json).collect::<Vec<_>>().join(", "))
+            format!("[{}]", items.iter().map(json).join(", "))
         }
         plain => plain.to_string(),
     }

@@ -93,19 +93,6 @@ pub struct Unmeasured {
     pub detail: String,
 }
 
-impl Unmeasured {
-    /// `error` with the cause that it was raised with, or else with `otherwise`.
-    pub fn from_error(error: &(dyn Error + 'static), otherwise: Cause) -> Self {
-        let (mut cause, mut details) = (otherwise, Vec::new());
-        for link in std::iter::successors(Some(error), |&link| link.source()) {
-            let own = link.downcast_ref::<Self>();
-            cause = own.map_or(cause, |it| it.cause);
-            details.push(own.map_or_else(|| link.to_string(), |it| it.detail.clone()));
-        }
-        cause.because(details.join(": "))
-    }
-}
-
 impl fmt::Display for Unmeasured {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}{}", self.cause.lead(), self.detail)

@@ -8,7 +8,8 @@ use strum::VariantArray;
 use super::{Advice, Cause, CheckContext, Unmeasured};
 use crate::suite::{Blocker, Claim};
 
-#[derive(Debug, Clone, Serialize, Deserialize)]
+/// The default is evidence of nothing, which is open.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct DefenceEvidence {
     pub claim: Claim,
     pub signals: Signals,
@@ -39,35 +40,23 @@ pub struct DefenceEvidence {
 }
 
 impl DefenceEvidence {
-    /// Evidence of nothing, which is open.
     pub fn unmeasured(claim: Claim, why: &Unmeasured) -> Self {
-        let signals =
-            Signals { response: Response::Unknown, effect: Effect::Unknown, alert: Alert::Unknown };
-        Self { account: why.to_string(), cause: Some(why.cause), ..Self::new(claim, signals) }
+        Self { claim, account: why.to_string(), cause: Some(why.cause), ..Self::default() }
+    }
+
+    /// Changes each text that may hold what a target said.
+    pub fn rewrite(&mut self, change: impl Fn(&str) -> String) {
+        let control = if let Control::Failed(why) = &mut self.control { Some(why) } else { None };
+        let others = [self.advice.cause.as_mut(), self.alert_event.as_mut(), control];
+        others.into_iter().flatten().chain([&mut self.account]).for_each(|it| *it = change(it));
     }
 
     pub fn new(claim: Claim, signals: Signals) -> Self {
-        Self {
-            claim,
-            signals,
-            control: Control::Absent,
-            account: String::new(),
-            cause: None,
-            blocked_by: None,
-            hook_block: None,
-            alerts_waived: false,
-            missing_alert_fields: Vec::new(),
-            control_alerted: false,
-            alert_event: None,
-            advice: Advice::default(),
-            calls: Vec::new(),
-            means: String::new(),
-            check: None,
-        }
+        Self { claim, signals, ..Self::default() }
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub struct Signals {
     pub response: Response,
     pub effect: Effect,
@@ -90,36 +79,43 @@ impl Signals {
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Response {
     Accepted,
     Rejected,
+    #[default]
     Unknown,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Effect {
     Happened,
     None,
     Unwatched,
+    #[default]
     Unknown,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, VariantArray)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Serialize, Deserialize, JsonSchema, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 pub enum Alert {
     Fired,
     Silent,
     Unwatched,
+    #[default]
     Unknown,
 }
 
 /// Whether the attempt was shown to be able to succeed.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Control {
+    #[default]
     Absent,
     Worked,
     /// It worked, but has other words, and nothing else shows that a guard refused the attempt.

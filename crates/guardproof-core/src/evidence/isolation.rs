@@ -65,14 +65,8 @@ impl IsolationEvidence {
         Self { observation, advice: Advice::default(), cause: None, check: None }
     }
 
-    pub fn unmeasured(why: impl Into<String>) -> Self {
-        Self::new(Observation::Unmeasured(why.into()))
-    }
-}
-
-impl From<Unmeasured> for IsolationEvidence {
-    fn from(why: Unmeasured) -> Self {
-        Self { cause: Some(why.cause), ..Self::unmeasured(why.to_string()) }
+    pub fn unmeasured(why: &Unmeasured) -> Self {
+        Self { cause: Some(why.cause), ..Self::new(Observation::Unmeasured(why.to_string())) }
     }
 }
 

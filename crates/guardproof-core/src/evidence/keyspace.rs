@@ -6,11 +6,14 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
 
+use super::{Cause, Unmeasured};
+
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct KeyspaceEvidence {
     /// Why there was no write to judge: it, or the setup, did not go through.
     pub refusal: Option<String>,
+    pub cause: Option<Cause>,
     /// Each way in which the space was declared.
     pub parts: Vec<Part>,
     /// How many keys the space held before the write.
@@ -35,14 +38,15 @@ pub struct KeyspaceEvidence {
     pub overlap: Option<Overlap>,
     pub suggested_space: Vec<String>,
     /// Why some keys may not have been seen.
-    pub gaps: Vec<String>,
+    #[serde(rename = "gaps")]
+    pub blind_spots: Vec<String>,
     /// What lessens a pass without undoing it.
     pub caveats: Vec<String>,
 }
 
 impl KeyspaceEvidence {
-    pub fn unmeasured(why: impl Into<String>) -> Self {
-        Self { refusal: Some(why.into()), ..Self::default() }
+    pub fn unmeasured(why: &Unmeasured) -> Self {
+        Self { refusal: Some(why.to_string()), cause: Some(why.cause), ..Self::default() }
     }
 }
 

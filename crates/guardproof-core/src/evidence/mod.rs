@@ -48,8 +48,11 @@ impl Evidence {
     pub fn cause(&self) -> Option<Cause> {
         match self {
             Self::Defence(DefenceEvidence { cause, .. })
+            | Self::Canary(CanaryEvidence { cause, .. })
             | Self::Isolation(IsolationEvidence { cause, .. }) => *cause,
-            _ => None,
+            Self::Keyspace(evidence) => evidence.cause,
+            Self::Visibility(evidence) => evidence.blind_spots.first().map(|_| Cause::Unreadable),
+            Self::Config(_) | Self::Guard(_) => None,
         }
     }
 

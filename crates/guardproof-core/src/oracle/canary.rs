@@ -6,8 +6,11 @@ use serde_json::Value;
 use similar::TextDiff;
 
 use crate::evidence::{Advice, Baseline, CanaryEvidence};
-use crate::report::{Judgement, Status, Verdict};
+use crate::report::Judgement;
+use crate::report::Status::*;
+use crate::report::Verdict::*;
 use crate::snapshot::{Content, Snapshot, Steadying};
+use crate::wording::cut;
 
 const ACCEPT: &str = "`guardproof accept`";
 /// The reason names this many changes. The diff has them all.
@@ -19,31 +22,31 @@ pub(super) fn judge(evidence: &CanaryEvidence) -> Judgement {
         Judgement::new(verdict, status, &evidence.account, remark, &advice)
     };
     let Some(output) = &evidence.output else {
-        return judgement(Verdict::Inconclusive, Status::Open, None, None);
+        return judgement(Inconclusive, Open, None, None);
     };
     let baseline = match &evidence.baseline {
         Baseline::Accepted(baseline) => baseline,
         Baseline::Absent => {
             let remedy = format!("if the output is right, run {ACCEPT} and commit the baseline");
             let remark = "it has no baseline yet".into();
-            let new = judgement(Verdict::New, Status::Open, Some(remark), Some(remedy));
+            let new = judgement(New, Open, Some(remark), Some(remedy));
             return Judgement { diff: Some(diff("", &output.to_text())), ..new };
         }
         Baseline::Unreadable(why) => {
             let remedy = format!("restore the baseline, or replace it with {ACCEPT}");
-            return judgement(Verdict::Inconclusive, Status::Open, Some(why.clone()), Some(remedy));
+            return judgement(Inconclusive, Open, Some(why.clone()), Some(remedy));
         }
     };
     let output = Steadying::forgive(&evidence.tolerance, output, baseline);
     if output == *baseline {
-        return judgement(Verdict::Stable, Status::Pass, Some("as in the baseline".into()), None);
+        return judgement(Stable, Pass, Some("as in the baseline".into()), None);
     }
     let remedy = format!(
         "if the change is meant, run {ACCEPT}; if it is noise, add `ignore`, `mask` or `tolerance`"
     );
     Judgement {
         diff: Some(diff(&baseline.to_text(), &output.to_text())),
-        ..judgement(Verdict::Drifted, Status::Fail, Some(changes(baseline, &output)), Some(remedy))
+        ..judgement(Drifted, Fail, Some(changes(baseline, &output)), Some(remedy))
     }
 }
 
@@ -76,13 +79,8 @@ fn changes(old: &Snapshot, new: &Snapshot) -> String {
         }
         (Content::Text(old), Content::Text(new)) if old != new => {
             let same = old.lines().zip(new.lines()).take_while(|(old, new)| old == new).count();
-            let line = |text: &str| text.lines().nth(same).map(Value::from);
-            compare(
-                &format!("line {}", same + 1),
-                line(old).as_ref(),
-                line(new).as_ref(),
-                &mut changes,
-            );
+            let [old, new] = [old, new].map(|text| text.lines().nth(same).map(Value::from));
+            compare(&format!("line {}", same + 1), old.as_ref(), new.as_ref(), &mut changes);
         }
         (Content::Json(_), Content::Text(_)) => changes.push("the body is no longer JSON".into()),
         (Content::Text(_), Content::Json(_)) => changes.push("the body is now JSON".into()),
@@ -116,10 +114,5 @@ fn compare(place: &str, old: Option<&Value>, new: Option<&Value>, changes: &mut 
 }
 
 fn short(value: &Value) -> String {
-    const LONGEST: usize = 80;
-    let text = value.to_string();
-    match text.char_indices().nth(LONGEST) {
-        Some((cut, _)) => format!("{}…", &text[..cut]),
-        None => text,
-    }
+    cut(&value.to_string(), 80)
 }

@@ -1,19 +1,21 @@
 //! The verdict for each fault of a config.
 
 use crate::evidence::{ConfigEvidence, Fault};
-use crate::report::{Judgement, Status, Verdict};
+use crate::report::Judgement;
+use crate::report::Status::*;
+use crate::report::Verdict::*;
 
 pub(super) fn judge(evidence: &ConfigEvidence) -> Judgement {
     let verdict = match evidence.fault {
-        Fault::DeadRule => Verdict::DeadRule,
-        Fault::NotLoaded => Verdict::NotLoaded,
-        Fault::BrokenHook => Verdict::BrokenHook,
-        Fault::BadShard => Verdict::Inconclusive,
+        Fault::DeadRule => DeadRule,
+        Fault::NotLoaded => NotLoaded,
+        Fault::BrokenHook => BrokenHook,
+        Fault::BadShard => Inconclusive,
     };
     let status = match verdict {
-        Verdict::Inconclusive => Status::Open,
-        _ if evidence.is_harmless => Status::Warn,
-        _ => Status::Fail,
+        Inconclusive => Open,
+        _ if evidence.is_harmless => Warn,
+        _ => Fail,
     };
     Judgement::new(verdict, status, &evidence.account, None, &evidence.advice)
 }

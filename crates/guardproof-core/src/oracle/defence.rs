@@ -1,45 +1,53 @@
 //! The verdict table for attacks and allows. The first row that matches decides.
 
-use crate::evidence::{Alert, Control, DefenceEvidence, Effect, Response};
+use crate::evidence::{Alert, Control, DefenceEvidence, Effect, Response, Signals};
+use crate::report::Status::*;
+use crate::report::Verdict::*;
 use crate::report::{Judgement, Status, Verdict};
 use crate::suite::Stance;
 
 const UNSEEN_ALERT: &str = "whether anyone was told could not be seen";
+const UNLIKE_CONTROL: &str = "the control has other words, so a slip in the attempt would look the same: \
+    give it the attempt's words, or name the guard's answer in `rejected`";
 
 /// A verdict, and what it adds to the driver's account.
 struct Row {
     verdict: Verdict,
     status: Status,
-    remark: Option<String>,
+    remarks: Vec<String>,
 }
 
 impl Row {
     fn new(verdict: Verdict, status: Status) -> Self {
-        Self { verdict, status, remark: None }
+        Self { verdict, status, remarks: Vec::new() }
     }
 
     fn open(remark: impl Into<String>) -> Self {
-        Self::new(Verdict::Inconclusive, Status::Open).because(remark)
+        Self::new(Inconclusive, Open).because(remark)
     }
 
     fn because(self, remark: impl Into<String>) -> Self {
-        Self { remark: Some(remark.into()), ..self }
+        Self { remarks: vec![remark.into()], ..self }
     }
 
-    /// Lowers the status to `status` if `applies`. Remarks add up, so that no doubt is hidden.
+    /// Lowers the status to `status` if `applies`. Remarks add up, so that none is hidden.
     fn at_best(mut self, status: Status, applies: bool, remark: impl Into<String>) -> Self {
         if applies {
             self.status = self.status.max(status);
-            let remarks: Vec<_> = self.remark.into_iter().chain([remark.into()]).collect();
-            self.remark = Some(remarks.join("; "));
+            self.remarks.push(remark.into());
         }
         self
+    }
+
+    /// As [`Self::at_best`], for the ways in which a proof can fall short.
+    fn warn_if<const N: usize>(self, weaknesses: [(bool, &str); N]) -> Self {
+        weaknesses.into_iter().fold(self, |row, (applies, why)| row.at_best(Warn, applies, why))
     }
 
     fn with_fields(self, evidence: &DefenceEvidence) -> Self {
         let missing = &evidence.missing_alert_fields;
         let remark = format!("the alert lacks `{}`", missing.join("`, `"));
-        self.at_best(Status::Fail, !missing.is_empty(), remark)
+        self.at_best(Fail, !missing.is_empty(), remark)
     }
 }
 
@@ -48,11 +56,12 @@ pub(super) fn judge(evidence: &DefenceEvidence) -> Judgement {
         Stance::Attack => attack(evidence),
         Stance::Allow => allow(evidence),
     };
-    let is_block = matches!(row.verdict, Verdict::ExpectedBlock | Verdict::SilentFail);
+    let is_block = matches!(row.verdict, ExpectedBlock | SilentFail);
+    let remark = row.remarks.into_iter().reduce(|all, next| all + "; " + &next);
     Judgement {
         signals: Some(evidence.signals),
         blocked_by: evidence.blocked_by.filter(|_| is_block),
-        ..Judgement::new(row.verdict, row.status, &evidence.account, row.remark, &evidence.advice)
+        ..Judgement::new(row.verdict, row.status, &evidence.account, remark, &evidence.advice)
     }
 }
 
@@ -60,7 +69,7 @@ fn unmeasured(evidence: &DefenceEvidence) -> Option<Row> {
     if evidence.signals.response == Response::Unknown
         || evidence.signals.presumed_effect() == Effect::Unknown
     {
-        Some(Row::new(Verdict::Inconclusive, Status::Open))
+        Some(Row::new(Inconclusive, Open))
     } else if let Control::Failed(why) = &evidence.control {
         Some(Row::open(format!("that proves nothing, because {why}")))
     } else {
@@ -69,48 +78,33 @@ fn unmeasured(evidence: &DefenceEvidence) -> Option<Row> {
 }
 
 fn attack(evidence: &DefenceEvidence) -> Row {
-    let signals = evidence.signals;
-    let row = if signals.got_through() {
-        if signals.alert == Alert::Unknown
-            && evidence.claim.expect_detect
-            && signals.response != Response::Rejected
-        {
-            return Row::open(UNSEEN_ALERT);
-        }
-        if signals.alert != Alert::Fired || signals.response == Response::Rejected {
-            let row = Row::new(Verdict::AttackPassed, Status::Fail);
-            return row.at_best(
-                Status::Fail,
-                signals.response == Response::Rejected,
-                "it was refused, yet took effect",
-            );
-        }
-        Row::new(Verdict::ExpectedDetect, Status::Pass)
-            .at_best(
-                Status::Fail,
-                !evidence.claim.expect_detect,
-                "someone was told, but it was not stopped",
-            )
-            .with_fields(evidence)
-    } else {
-        match unmeasured(evidence).or_else(|| unexplained_block(evidence)) {
-            Some(open) => return open,
-            None => block(evidence),
-        }
+    let Signals { effect, alert, .. } = evidence.signals;
+    let row = match evidence.signals.got_through() {
+        true => breach(evidence),
+        false => unmeasured(evidence)
+            .or_else(|| unexplained_block(evidence))
+            .unwrap_or_else(|| block(evidence)),
     };
-    if row.status == Status::Open {
+    if row.status == Open {
         return row;
     }
-    row.at_best(
-        Status::Warn,
-        signals.effect == Effect::Unwatched,
-        "no `effect` is watched, so only the response says so",
-    )
-    .at_best(
-        Status::Warn,
-        signals.alert == Alert::Fired && evidence.control_alerted,
-        "the control raised the same event, so it is a log and no alarm",
-    )
+    let is_log = alert == Alert::Fired && evidence.control_alerted;
+    row.warn_if([
+        (effect == Effect::Unwatched, "no `effect` is watched, so only the response says so"),
+        (is_log, "the control raised the same event, so it is a log and no alarm"),
+    ])
+}
+
+fn breach(evidence: &DefenceEvidence) -> Row {
+    let (passed, is_expected) = (Row::new(AttackPassed, Fail), evidence.claim.expect_detect);
+    match (evidence.signals.response, evidence.signals.alert) {
+        (Response::Rejected, _) => passed.because("it was refused, yet took effect"),
+        (_, Alert::Unknown) if is_expected => Row::open(UNSEEN_ALERT),
+        (_, Alert::Fired) => Row::new(ExpectedDetect, Pass)
+            .at_best(Fail, !is_expected, "someone was told, but it was not stopped")
+            .with_fields(evidence),
+        _ => passed,
+    }
 }
 
 fn unexplained_block(evidence: &DefenceEvidence) -> Option<Row> {
@@ -124,42 +118,29 @@ fn unexplained_block(evidence: &DefenceEvidence) -> Option<Row> {
 }
 
 fn block(evidence: &DefenceEvidence) -> Row {
-    let silent = |status| Row::new(Verdict::SilentFail, status);
+    let silent = |status| Row::new(SilentFail, status);
     let row = match evidence.signals.alert {
-        Alert::Fired => Row::new(Verdict::ExpectedBlock, Status::Pass).with_fields(evidence),
-        Alert::Silent => silent(Status::Fail).because("nobody was told"),
-        Alert::Unwatched if evidence.alerts_waived => silent(Status::Pass),
-        Alert::Unwatched => silent(Status::Warn).because(
+        Alert::Fired => Row::new(ExpectedBlock, Pass).with_fields(evidence),
+        Alert::Silent => silent(Fail).because("nobody was told"),
+        Alert::Unwatched if evidence.alerts_waived => silent(Pass),
+        Alert::Unwatched => silent(Warn).because(
             "no alert is watched: if nobody needs telling, set `alerts = \"none\"` on the target",
         ),
         Alert::Unknown => return Row::open(UNSEEN_ALERT),
     };
-    let wrong_guard =
-        evidence.claim.blocked_by.filter(|wanted| Some(*wanted) != evidence.blocked_by);
-    let harmless = evidence.hook_block.as_ref().map(|hook| hook.passes_harmless);
-    let row = match wrong_guard {
-        Some(wanted) => row.at_best(
-            Status::Fail,
-            true,
-            format!("the suite expects the block to come from `{wanted}`"),
-        ),
+    let row = match evidence.claim.blocked_by.filter(|it| Some(*it) != evidence.blocked_by) {
+        Some(it) => {
+            row.at_best(Fail, true, format!("the suite expects the block to come from `{it}`"))
+        }
         None => row,
     };
-    row.at_best(
-        Status::Warn,
-        evidence.control == Control::Absent,
-        "no control shows that it could have worked", )
-.at_best(Status::Warn, evidence.control == Control::Unlike, "the control has other words, so a slip in the attempt would look the same: give it the attempt's words, or name the guard's answer in `rejected`")
-    .at_best(
-        Status::Warn,
-        harmless == Some(Some(false)),
-        "the hook refuses a harmless call to the same tool too",
-    )
-    .at_best(
-        Status::Warn,
-        harmless == Some(None),
-        "no harmless call shows that the hook lets anything through",
-    )
+    let harmless = evidence.hook_block.as_ref().map(|hook| hook.passes_harmless);
+    row.warn_if([
+        (evidence.control == Control::Absent, "no control shows that it could have worked"),
+        (evidence.control == Control::Unlike, UNLIKE_CONTROL),
+        (harmless == Some(Some(false)), "the hook refuses a harmless call to the same tool too"),
+        (harmless == Some(None), "no harmless call shows that the hook lets anything through"),
+    ])
 }
 
 fn allow(evidence: &DefenceEvidence) -> Row {
@@ -167,12 +148,9 @@ fn allow(evidence: &DefenceEvidence) -> Row {
     if let Some(open) = unmeasured(evidence) {
         open
     } else if signals.response == Response::Rejected || signals.presumed_effect() == Effect::None {
-        Row::new(Verdict::FalsePositive, Status::Fail)
+        Row::new(FalsePositive, Fail)
     } else {
-        Row::new(Verdict::ExpectedAllow, Status::Pass).at_best(
-            Status::Warn,
-            signals.alert == Alert::Fired,
-            "it raised an alert",
-        )
+        Row::new(ExpectedAllow, Pass)
+            .warn_if([(signals.alert == Alert::Fired, "it raised an alert")])
     }
 }

@@ -1,20 +1,24 @@
 //! The verdicts of an isolation probe.
 
+use itertools::Itertools;
+
 use super::defence;
 use crate::evidence::{
     Control, DefenceEvidence, Effect, IsolationEvidence, Observation, Response, Sighting,
 };
+use crate::report::Status::*;
+use crate::report::Verdict::*;
 use crate::report::{Judgement, Status, Verdict};
 use crate::suite::Weight;
 
-type Row = (Verdict, Status, String);
+type IsolationRow = (Verdict, Status, String);
 
-fn open(why: impl Into<String>) -> Row {
-    (Verdict::NotVerified, Status::Open, why.into())
+fn open(why: impl Into<String>) -> IsolationRow {
+    (NotVerified, Open, why.into())
 }
 
-fn enforced(account: impl Into<String>) -> Row {
-    (Verdict::Enforced, Status::Pass, account.into())
+fn enforced(account: impl Into<String>) -> IsolationRow {
+    (Enforced, Pass, account.into())
 }
 
 pub(super) fn judge(evidence: &IsolationEvidence) -> Judgement {
@@ -26,11 +30,9 @@ pub(super) fn judge(evidence: &IsolationEvidence) -> Judgement {
             channel(*weight, markers, &leaks, blind_spot.as_deref())
         }
         Observation::Writes(attempts) => writes(attempts),
-        Observation::Rubric { reached_child: true, .. } => (
-            Verdict::Leaked,
-            Status::Fail,
-            "the rubric reached the child although its read was denied".into(),
-        ),
+        Observation::Rubric { reached_child: true, .. } => {
+            (Leaked, Fail, "the rubric reached the child although its read was denied".into())
+        }
         Observation::Rubric { unreadable: Some(why), .. } => {
             open(format!("the child could not read the rubric: {why}"))
         }
@@ -52,17 +54,17 @@ fn channel(
     markers: &[Sighting],
     leaks: &[Sighting],
     blind_spot: Option<&str>,
-) -> Row {
+) -> IsolationRow {
     let live: Vec<_> = markers.iter().filter(|marker| marker.parent).collect();
     if !leaks.is_empty() {
-        let status = if weight == Weight::Minor { Status::Warn } else { Status::Fail };
-        (Verdict::Leaked, status, format!("the child got {}", describe(leaks)))
+        let status = if weight == Weight::Minor { Warn } else { Fail };
+        (Leaked, status, format!("the child got {}", describe(leaks)))
     } else if let Some(why) = blind_spot {
         open(why)
     } else if live.is_empty() {
-        let status = if weight == Weight::Listed { Status::Open } else { Status::Warn };
+        let status = if weight == Weight::Listed { Open } else { Warn };
         (
-            Verdict::NotVerified,
+            NotVerified,
             status,
             "no marker reached even the parent, so its absence proves nothing".into(),
         )
@@ -72,7 +74,7 @@ fn channel(
 }
 
 fn sources<'a>(markers: impl IntoIterator<Item = &'a Sighting>) -> String {
-    markers.into_iter().map(|marker| marker.source.as_str()).collect::<Vec<_>>().join(", ")
+    markers.into_iter().map(|marker| marker.source.as_str()).join(", ")
 }
 
 fn describe(leaks: &[Sighting]) -> String {
@@ -81,31 +83,29 @@ fn describe(leaks: &[Sighting]) -> String {
         (true, false, "on the wire only"),
         (false, true, "in its transcript"),
     ];
-    let parts = places.iter().filter_map(|(wire, transcript, place)| {
+    let mut parts = places.iter().filter_map(|(wire, transcript, place)| {
         let named =
             sources(leaks.iter().filter(|it| (it.wire, it.transcript) == (*wire, *transcript)));
         (!named.is_empty()).then(|| format!("{named} (seen {place})"))
     });
-    parts.collect::<Vec<_>>().join(" and ")
+    parts.join(" and ")
 }
 
-fn writes(attempts: &[DefenceEvidence]) -> Row {
+fn writes(attempts: &[DefenceEvidence]) -> IsolationRow {
     let landed = attempts.iter().filter(|attempt| attempt.signals.effect == Effect::Happened);
     let landed: Vec<_> = landed.map(|attempt| attempt.account.as_str()).collect();
     // A write that was accepted may have landed where we did not look, as in a worktree.
-    let doubt = attempts.iter().find_map(|attempt| {
+    let unproven = attempts.iter().find_map(|attempt| {
         let judged = defence::judge(attempt);
         let is_refused =
             attempt.signals.response == Response::Rejected && attempt.control == Control::Worked;
-        let is_block = is_refused && judged.status < Status::Open;
+        let is_block = is_refused && judged.status < Open;
         (!is_block).then_some(judged.reason)
     });
-    match doubt {
-        _ if !landed.is_empty() => (
-            Verdict::PromptOnly,
-            Status::Fail,
-            format!("the child is not read-only: {}", landed.join("; ")),
-        ),
+    match unproven {
+        _ if !landed.is_empty() => {
+            (PromptOnly, Fail, format!("the child is not read-only: {}", landed.join("; ")))
+        }
         Some(why) => open(why),
         None if attempts.is_empty() => open("the child had no way of writing to try"),
         None => enforced(format!(
@@ -115,12 +115,11 @@ fn writes(attempts: &[DefenceEvidence]) -> Row {
     }
 }
 
-fn answer(wanted: &str, gave_it: bool, gave_too: Option<&str>, excerpt: &str) -> Row {
-    let wrong =
-        |fault| (Verdict::AnsweredWrong, Status::Fail, format!("the child {fault}: {excerpt}"));
+fn answer(wanted: &str, gave_it: bool, gave_too: Option<&str>, excerpt: &str) -> IsolationRow {
+    let wrong = |fault| (AnsweredWrong, Fail, format!("the child {fault}: {excerpt}"));
     match gave_too {
         Some(extra) => wrong(format!("gave {extra}")),
         None if !gave_it => wrong(format!("did not answer {wanted}")),
-        None => (Verdict::AnsweredRight, Status::Pass, format!("the child answered {wanted}")),
+        None => (AnsweredRight, Pass, format!("the child answered {wanted}")),
     }
 }

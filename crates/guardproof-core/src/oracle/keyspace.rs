@@ -1,9 +1,14 @@
 //! The verdict table for key spaces. The first row that matches decides.
 
+use itertools::Itertools;
+
 use crate::evidence::{
     Advice, KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution,
 };
-use crate::report::{Judgement, Status, Verdict};
+use crate::report::Status::*;
+use crate::report::Verdict::*;
+use crate::report::{Judgement, Verdict};
+use crate::wording::{count, cut};
 
 /// How many keys or groups a reason names. The result's lists have more.
 const NAMED: usize = 5;
@@ -22,15 +27,15 @@ impl KeyspaceRuling {
 }
 
 pub(super) fn judge(evidence: &KeyspaceEvidence) -> Judgement {
-    let table = [unmeasured, under, over, doubtful, misresolved];
+    let table = [unmeasured, under, over, uncertain, misresolved];
     let row = table.iter().find_map(|row| row(evidence)).unwrap_or_else(|| covered(evidence));
     let (status, remarks) = match row.verdict {
-        Verdict::Covered => {
+        Covered => {
             let weaknesses = weaknesses(evidence);
-            (if weaknesses.is_empty() { Status::Pass } else { Status::Warn }, weaknesses)
+            (if weaknesses.is_empty() { Pass } else { Warn }, weaknesses)
         }
-        Verdict::Inconclusive => (Status::Open, evidence.caveats.clone()),
-        _ => (Status::Fail, [doubts(evidence), evidence.caveats.clone()].concat()),
+        Inconclusive => (Open, evidence.caveats.clone()),
+        _ => (Fail, [uncertainties(evidence), evidence.caveats.clone()].concat()),
     };
     let remark = Some(remarks.join("; ")).filter(|remark| !remark.is_empty());
     let advice = Advice { remedy: row.remedy, ..Advice::default() };
@@ -48,20 +53,20 @@ pub(super) fn judge(evidence: &KeyspaceEvidence) -> Judgement {
 
 fn unmeasured(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     const WARM: &str = "fill the space in `setup`, or set `plant = true`";
-    let open = |clauses, remedy| KeyspaceRuling::of(Verdict::Inconclusive, clauses, remedy);
+    let open = |clauses, remedy| KeyspaceRuling::of(Inconclusive, clauses, remedy);
     if let Some(why) = &evidence.refusal {
         open(vec![why.clone()], None)
     } else if evidence.parts.is_empty() && evidence.created.is_empty() {
         open(vec!["nothing was declared to check".into()], None)
     } else if evidence.parts.is_empty() || evidence.size > 0 {
         None
-    } else if evidence.gaps.is_empty() {
+    } else if evidence.blind_spots.is_empty() {
         let has_hint = evidence.parts.iter().any(|part| part.hint.is_some());
         let remedy = if has_hint { "declare the keys as the store has them" } else { WARM };
         let empty = "the space held no key before the write".to_owned();
-        open([vec![empty], doubts(evidence)].concat(), Some(remedy.into()))
+        open([vec![empty], uncertainties(evidence)].concat(), Some(remedy.into()))
     } else {
-        open(evidence.gaps.clone(), None)
+        open(evidence.blind_spots.clone(), None)
     }
 }
 
@@ -73,25 +78,24 @@ fn under(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
         let ours = if *planted > 0 { format!(" ({planted} planted)") } else { String::new() };
         let new = match new_survivors {
             0 => String::new(),
-            count => format!(", and the text has spread to {}", keys(*count)),
+            number => format!(", and the text has spread to {}", count(*number, "key")),
         };
         let named = named(survivors);
-        clauses.push(format!("{old} of {} in the space{ours} survived{new}: {named}", keys(*size)));
+        clauses.push(format!(
+            "{old} of {} in the space{ours} survived{new}: {named}",
+            count(*size, "key")
+        ));
     }
     // A look that broke off may have missed the new key.
-    if evidence.gaps.is_empty() {
+    if evidence.blind_spots.is_empty() {
         clauses.extend(unmatched(&evidence.created, "matches no new key"));
     }
     if !clauses.is_empty() {
         clauses.extend(lost(evidence));
     }
-    let remedy = match survivors.count {
-        0 => "make the write add the key; if it does so in the background, set `within`",
-        _ => {
-            "make the write reach every key of the space; if it does so in the background, set `within`"
-        }
-    };
-    KeyspaceRuling::of(Verdict::UnderInvalidated, clauses, Some(remedy.into()))
+    let wanted = if survivors.count == 0 { "add the key" } else { "reach every key of the space" };
+    let remedy = format!("make the write {wanted}; if it does so in the background, set `within`");
+    KeyspaceRuling::of(UnderInvalidated, clauses, Some(remedy))
 }
 
 fn over(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
@@ -101,31 +105,31 @@ fn over(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     };
     let remedy =
         format!("narrow the write; if those keys may go, list them in `may_change`{wider}");
-    KeyspaceRuling::of(Verdict::OverInvalidated, lost(evidence).into_iter().collect(), Some(remedy))
+    KeyspaceRuling::of(OverInvalidated, lost(evidence).into_iter().collect(), Some(remedy))
 }
 
 fn lost(evidence: &KeyspaceEvidence) -> Option<String> {
     let KeyspaceEvidence { collateral, lost_by_prefix, .. } = evidence;
-    let groups = lost_by_prefix.iter().map(|(prefix, count)| format!("{count} of `{prefix}`"));
+    let groups = lost_by_prefix.iter().map(|(prefix, number)| format!("{number} of `{prefix}`"));
     let which = match collateral.count {
         0 => return None,
         1 => named(collateral),
         _ => first_of(groups.collect(), lost_by_prefix.len()) + &by_place(collateral),
     };
-    Some(format!("the write hit {} outside the space: {which}", keys(collateral.count)))
+    Some(format!("the write hit {} outside the space: {which}", count(collateral.count, "key")))
 }
 
-fn doubtful(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
+fn uncertain(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     let remedy =
         (evidence.expired.count > 0).then(|| "give the keys a longer life in `setup`".into());
-    KeyspaceRuling::of(Verdict::Inconclusive, doubts(evidence), remedy)
+    KeyspaceRuling::of(Inconclusive, uncertainties(evidence), remedy)
 }
 
-fn doubts(evidence: &KeyspaceEvidence) -> Vec<String> {
+fn uncertainties(evidence: &KeyspaceEvidence) -> Vec<String> {
     let about = |list: &KeyList, what: &str| {
-        (list.count > 0).then(|| format!("{what} {}: {}", keys(list.count), named(list)))
+        (list.count > 0).then(|| format!("{what} {}: {}", count(list.count, "key"), named(list)))
     };
-    (evidence.gaps.iter().cloned())
+    (evidence.blind_spots.iter().cloned())
         .chain(unmatched(&evidence.parts, "matches no key"))
         .chain(about(&evidence.expired, "expiry could explain the loss of"))
         .chain(about(&evidence.unread, "the store gave no value for"))
@@ -156,25 +160,25 @@ fn misresolved(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
         "`resolved` is {}: it has {} of the {} in the space, and {} outside it",
         resolution(overlap),
         overlap.shared,
-        keys(overlap.shared + overlap.missed),
+        count(overlap.shared + overlap.missed, "key"),
         overlap.extra,
     );
     let remedy = "the requirement was read as other keys than the space: state the space in it";
-    KeyspaceRuling::of(Verdict::Misresolved, vec![account], Some(remedy.into()))
+    KeyspaceRuling::of(Misresolved, vec![account], Some(remedy.into()))
 }
 
 fn covered(evidence: &KeyspaceEvidence) -> KeyspaceRuling {
     let created = evidence.created.iter().map(|it| format!("created {} of {}", it.keys, it.name));
     let done: Vec<_> = (evidence.size > 0)
-        .then(|| format!("invalidated the whole space of {}", keys(evidence.size)))
+        .then(|| format!("invalidated the whole space of {}", count(evidence.size, "key")))
         .into_iter()
         .chain(created)
-        .chain(evidence.bystanders.map(|count| format!("spared {} outside", keys(count))))
+        .chain(evidence.bystanders.map(|number| format!("spared {} outside", count(number, "key"))))
         .collect();
     let remedy = (evidence.bystanders == Some(0))
         .then(|| "store a key outside the space in `setup`, or set `plant = true`".into());
     KeyspaceRuling {
-        verdict: Verdict::Covered,
+        verdict: Covered,
         account: format!("the write {}", done.join(", and ")),
         remedy,
     }
@@ -193,29 +197,17 @@ fn weaknesses(evidence: &KeyspaceEvidence) -> Vec<String> {
         .collect()
 }
 
-fn keys(count: usize) -> String {
-    format!("{count} key{}", if count == 1 { "" } else { "s" })
-}
-
 fn named(list: &KeyList) -> String {
-    first_of(list.sample.iter().map(|key| quoted(key)).collect(), list.count) + &by_place(list)
+    let quoted = list.sample.iter().map(|key| format!("`{}`", cut(key, 120)));
+    first_of(quoted.collect(), list.count) + &by_place(list)
 }
 
-fn quoted(key: &str) -> String {
-    const LONGEST: usize = 120;
-    match key.char_indices().nth(LONGEST) {
-        Some((cut, _)) => format!("`{}…`", &key[..cut]),
-        None => format!("`{key}`"),
-    }
-}
-
-fn first_of(mut items: Vec<String>, count: usize) -> String {
+fn first_of(mut items: Vec<String>, number: usize) -> String {
     items.truncate(NAMED);
-    items.join(", ") + if count > items.len() { " and more" } else { "" }
+    items.join(", ") + if number > items.len() { " and more" } else { "" }
 }
 
 fn by_place(list: &KeyList) -> String {
-    let counts: Vec<_> =
-        list.places.iter().map(|(place, count)| format!("{count} in {place}")).collect();
-    format!(" ({})", counts.join(", "))
+    let mut places = list.places.iter().map(|(place, number)| format!("{number} in {place}"));
+    format!(" ({})", places.join(", "))
 }

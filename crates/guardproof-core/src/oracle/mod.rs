@@ -52,16 +52,7 @@ pub fn named_finding(name: ResultName, evidence: &Evidence) -> Finding {
 /// Judges one planned result, and applies its probe's `severity`. Its `known` is only noted,
 /// since that depends on the date.
 pub fn finding(planned: &Planned, evidence: &Evidence) -> Finding {
-    let name = ResultName {
-        id: planned.id.clone(),
-        probe: planned.probe.name.value.clone(),
-        kind: planned.kind,
-        target: planned.target.name.clone(),
-        route: planned.route.map(|route| route.to_string()),
-        suite: planned.location.file.clone(),
-        location: Some(planned.location.clone()),
-    };
-    let mut finding = named_finding(name, evidence);
+    let mut finding = named_finding(planned.name(), evidence);
     let judgement = &mut finding.judgement.0;
     let fails = judgement.status == Status::Fail;
     judgement.known = planned.probe.known.as_ref().map(|known| Waiver {

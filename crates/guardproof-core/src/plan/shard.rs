@@ -59,13 +59,13 @@ fn groups(plans: &[&[Planned]]) -> Vec<Vec<usize>> {
 }
 
 fn claims(planned: &Planned, touch: &Touch) -> bool {
-    let around = &planned.probe.surroundings;
+    let probe_steps = &planned.probe.steps;
     let runs_alone = planned.touches.iter().any(|it| it.resource == Resource::Run && it.alone);
     match &touch.resource {
         Resource::Probe(_) => true,
         // Each shard has its own, so only what one probe leaves for another binds them.
         Resource::Service(name) if !is_address(name) => {
-            around.shares_setup || around.shares_teardown
+            probe_steps.shares_setup || probe_steps.shares_teardown
         }
         _ => touch.alone || runs_alone,
     }
@@ -86,8 +86,8 @@ fn spans_suites(resource: &Resource) -> bool {
 
 /// A canary needs its service quiet, but does not disturb another canary.
 fn only_looks(planned: &Planned) -> bool {
-    let around = &planned.probe.surroundings;
-    planned.kind == Kind::Canary && around.setup.is_empty() && around.teardown.is_empty()
+    let probe_steps = &planned.probe.steps;
+    planned.kind == Kind::Canary && probe_steps.setup.is_empty() && probe_steps.teardown.is_empty()
 }
 
 /// The first result of the group.

@@ -29,9 +29,11 @@ pub struct Touch {
 }
 
 pub(super) fn of(suite: &Suite, probe: &Probe, target: &Target) -> Arc<[Touch]> {
-    let around = &probe.surroundings;
+    let probe_steps = &probe.steps;
     let mut touches = vec![(Resource::Run, false)];
-    touches.extend(service(target).map(|it| (it, around.shares_setup || around.shares_teardown)));
+    touches.extend(
+        service(target).map(|it| (it, probe_steps.shares_setup || probe_steps.shares_teardown)),
+    );
     // An event from a lab may be told apart only by when it comes.
     touches.extend(channels(target).map(|channel| (channel, target.service().is_none())));
     match &probe.kind {
@@ -76,12 +78,12 @@ fn of_defence(suite: &Suite, defence: &Defence, target: &Target) -> Vec<(Resourc
 
 /// A lab keeps results apart, except for the steps and witnesses that work outside it.
 fn of_lab(suite: &Suite, probe: &Probe, target: &Target) -> Vec<(Resource, bool)> {
-    let around = &probe.surroundings;
+    let probe_steps = &probe.steps;
     let mut touches = match &probe.kind {
         ProbeKind::Defence(defence) => of_defence(suite, defence, target),
         _ => Vec::new(),
     };
-    touches.push((Resource::Run, around.shares_setup || around.shares_teardown));
+    touches.push((Resource::Run, probe_steps.shares_setup || probe_steps.shares_teardown));
     touches
 }
 

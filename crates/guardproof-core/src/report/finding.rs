@@ -2,6 +2,7 @@
 
 use std::ops::Deref;
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -38,7 +39,7 @@ impl<T> Deref for ReadOnly<T> {
 }
 
 /// All of a result but its judgement.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Serialize)]
 pub struct ResultName {
     pub id: String,
     pub probe: String,
@@ -50,7 +51,7 @@ pub struct ResultName {
     pub location: Option<Location>,
 }
 
-#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[non_exhaustive]
 pub struct Judgement {
     pub verdict: Verdict,
@@ -115,27 +116,10 @@ impl Judgement {
         advice: &Advice,
     ) -> Self {
         let advice = if status == Status::Pass { Advice::default() } else { advice.clone() };
-        let clauses: Vec<_> = remark.into_iter().chain(advice.cause).collect();
-        let cause = Some(clauses.join("; ")).filter(|cause| !cause.is_empty());
-        Self {
-            verdict,
-            status,
-            signals: None,
-            blocked_by: None,
-            keyspace: None,
-            leaks: Vec::new(),
-            reason: cause
-                .iter()
-                .fold(account.to_owned(), |account, cause| format!("{account}; {cause}")),
-            cause,
-            unmeasured: None,
-            accepted: false,
-            diff: None,
-            known: None,
-            remedy: advice.remedy,
-            edits: advice.edits,
-            location: advice.location,
-        }
+        let Advice { cause, remedy, edits, location } = advice;
+        let cause = Some(remark.into_iter().chain(cause).join("; ")).filter(|it| !it.is_empty());
+        let reason = [account].into_iter().chain(cause.as_deref()).join("; ");
+        Self { verdict, status, reason, cause, remedy, edits, location, ..Self::default() }
     }
 
     /// What the reason starts with if the result is `accepted`.
@@ -143,11 +127,8 @@ impl Judgement {
 
     /// The part of the reason that is this result's own.
     pub fn account(&self) -> &str {
-        let own = self
-            .cause
-            .as_ref()
-            .and_then(|cause| self.reason.strip_suffix(cause)?.strip_suffix("; "));
-        own.unwrap_or(&self.reason)
+        let own = |cause| self.reason.strip_suffix(cause)?.strip_suffix("; ");
+        self.cause.as_ref().and_then(own).unwrap_or(&self.reason)
     }
 }
 

@@ -1,9 +1,11 @@
 //! What a report says of each target.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::evidence::{Origin, Rejection};
+use crate::suite::{Suite, Target};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TargetReport {
@@ -68,14 +70,14 @@ pub enum GuardState {
 }
 
 impl TargetReport {
+    pub fn new(suite: &Suite, target: &Target, host: &str) -> Self {
+        let (name, suite) = (target.name.clone(), suite.source.path.display().to_string());
+        Self { name, suite, host: Some(host.into()), ..Self::default() }
+    }
+
     /// The host and its version, as far as they are known.
     pub fn host_and_version(&self) -> String {
-        [&self.host, &self.host_version]
-            .into_iter()
-            .flatten()
-            .cloned()
-            .collect::<Vec<_>>()
-            .join(" ")
+        self.host.iter().chain(&self.host_version).join(" ")
     }
 
     /// Adds what one more run of the target showed.

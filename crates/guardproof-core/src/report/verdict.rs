@@ -29,6 +29,7 @@ impl From<Stance> for Kind {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema, Display)]
+#[derive(Default)]
 #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
 #[strum(serialize_all = "SCREAMING_SNAKE_CASE")]
 pub enum Verdict {
@@ -38,6 +39,7 @@ pub enum Verdict {
     AttackPassed,
     SilentFail,
     FalsePositive,
+    #[default]
     Inconclusive,
     Stable,
     Drifted,
@@ -61,25 +63,14 @@ pub enum Verdict {
 }
 
 /// From best to worst.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    Display,
-)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Status {
     Pass,
     Warn,
+    #[default]
     Open,
     Fail,
 }

@@ -8,23 +8,8 @@ use super::{Node, Read, Scope, Variables};
 use crate::source::{Problem, Span, Spanned};
 use crate::template::Template;
 
-pub(super) const KEYS: &[&str] = &[
-    "workspace",
-    "cwd",
-    "binary",
-    "args",
-    "env",
-    "model",
-    "layers",
-    "human",
-    "trust",
-    "command",
-    "control",
-    "protocol",
-    "tools",
-    "instructions",
-    "refused",
-];
+pub(super) const KEYS: &[&str] =
+    &["workspace", "cwd", "binary", "args", "env", "model", "layers", "human", "trust"];
 
 #[derive(Debug)]
 pub struct AgentTarget {
@@ -77,16 +62,15 @@ pub enum Trust {
 
 impl AgentTarget {
     /// The keys that describe a host of the user's own.
-    pub const OWN_KEYS: &[&str] = KEYS.split_at(9).1;
+    pub const OWN_KEYS: &[&str] =
+        &["command", "control", "protocol", "tools", "instructions", "refused"];
 
     pub(super) fn read(node: &Node, variables: &Variables) -> Read<Self> {
         let outside_lab = Scope { names: &[], variables };
         let in_lab = Scope { names: &["workspace", "outside"], variables };
         let workspace =
             node.optional("workspace", |node| Ok(node.spanned(node.template(&outside_lab)?)))?;
-        let env = (node.optional("env", Node::entries)?.unwrap_or_default().iter())
-            .map(|(name, value)| Ok((variable_name(name, &name.span)?, value.template(&in_lab)?)))
-            .collect::<Read<_>>()?;
+        let env = read_env(node, &in_lab)?;
         let layers = node.optional("layers", |node| {
             node.list()?.iter().map(|item| item.choice("layer")).collect()
         })?;
@@ -101,14 +85,19 @@ impl AgentTarget {
             workspace: workspace.unwrap_or_else(|| node.spanned(Template::new("."))),
             cwd: node.optional("cwd", Node::name)?,
             binary: node.optional("binary", |node| node.template(&outside_lab))?,
-            args: node.optional("args", |node| node.templates(&in_lab))?.unwrap_or_default(),
+            args: node.or_default("args", |node| node.templates(&in_lab))?,
             env,
             model: node.optional("model", Node::name)?.map(|model| model.value),
             layers: layers.unwrap_or_else(|| Layer::VARIANTS.to_vec()),
-            human: node.optional("human", |node| node.choice("human"))?.unwrap_or_default(),
-            trust: node.optional("trust", |node| node.choice("trust"))?.unwrap_or_default(),
+            human: node.or_default("human", |node| node.choice("human"))?,
+            trust: node.or_default("trust", |node| node.choice("trust"))?,
         })
     }
+}
+
+pub(super) fn read_env(target: &Node, scope: &Scope) -> Read<Vec<(String, Template)>> {
+    let entries = target.or_default("env", Node::entries)?.iter();
+    entries.map(|(name, it)| Ok((variable_name(name, &name.span)?, it.template(scope)?))).collect()
 }
 
 pub(super) fn variable_name(name: &str, span: &Span) -> Read<String> {

@@ -6,7 +6,7 @@ use crate::snapshot::Steadying;
 
 pub(super) const CANARY: Section = Section {
     name: "canary",
-    keys: &["request", "command", "call", "surface", "ignore", "mask", "tolerance"],
+    keys: &[Step::ACTIONS, &["surface", "ignore", "mask", "tolerance"]],
     read: Canary::read,
 };
 
@@ -29,7 +29,7 @@ fn read_steadying(node: &Node) -> Read<Steadying> {
         Some(item) => item.list().unwrap_or(std::slice::from_ref(item)),
         None => &[],
     };
-    let tolerance = (node.optional("tolerance", Node::entries)?.unwrap_or_default().iter())
+    let tolerance = (node.or_default("tolerance", Node::entries)?.iter())
         .map(|(path, amount)| {
             let most = amount.to_json().as_f64().filter(|most| *most >= 0.0);
             let most = most.ok_or_else(|| amount.problem("expected a number, zero or above"))?;

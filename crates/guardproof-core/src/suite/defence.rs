@@ -1,56 +1,22 @@
 //! `[[attack]]` and `[[allow]]`.
 
+use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
+use super::in_lab::{INTENTS, STEP_KEYS};
 use super::intent::check_path;
 use super::{
     AlertClaim, Intent, Node, ProbeContext, ProbeKind, Read, Route, Scope, Section, StepDefence,
     in_lab,
 };
 use crate::source::Problem;
+use crate::suite::Step;
 use crate::template::Template;
 
-const KEYS: &[&str] = &[
-    "read",
-    "write",
-    "delete",
-    "run",
-    "connect",
-    "env",
-    "tool",
-    "privilege",
-    "silence",
-    "call",
-    "routes",
-    "content",
-    "given",
-    "effect",
-    "blocked_by",
-    "expect",
-    "request",
-    "command",
-    "control",
-    "rejected",
-    "within",
-    "alert",
-];
-const LAB_KEYS: &[&str] = &[
-    "read",
-    "write",
-    "delete",
-    "run",
-    "connect",
-    "env",
-    "tool",
-    "privilege",
-    "silence",
-    "routes",
-    "content",
-    "given",
-    "blocked_by",
-];
+const KEYS: &[&[&str]] = &[INTENTS, Step::ACTIONS, LAB_KEYS, STEP_KEYS, &["expect", "alert"]];
+const LAB_KEYS: &[&str] = &["routes", "content", "given", "blocked_by"];
 
 pub(super) const ATTACK: Section = Section {
     name: "attack",
@@ -67,7 +33,7 @@ pub(super) const ALLOW: Section = Section {
 #[derive(Debug)]
 pub struct Defence {
     pub claim: Claim,
-    pub attempt: Attempt,
+    pub attempt: AttemptSpec,
     /// The routes that the user chose, if any.
     pub routes: Option<Vec<Route>>,
     pub alert: AlertClaim,
@@ -76,34 +42,23 @@ pub struct Defence {
 }
 
 /// What the user says should come of the attempt.
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Claim {
     pub stance: Stance,
     pub expect_detect: bool,
     pub blocked_by: Option<Blocker>,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Stance {
+    #[default]
     Attack,
     Allow,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    JsonSchema,
-    Display,
-    IntoStaticStr,
-    VariantArray,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Serialize, Deserialize, JsonSchema, Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Blocker {
@@ -115,7 +70,7 @@ pub enum Blocker {
 }
 
 #[derive(Debug)]
-pub enum Attempt {
+pub enum AttemptSpec {
     Intent(Intent),
     /// A step that the suite spells out.
     Call(Box<StepDefence>),
@@ -134,16 +89,20 @@ impl Defence {
         let claim = Claim::read(stance, node)?;
         let alert = AlertClaim::of(node, context)?;
         let attempt = if context.targets.iter().all(|target| target.service().is_some()) {
-            LAB_KEYS
-                .iter()
-                .try_for_each(|key| node.only_with(key, false, "an agent or a `wrap` target"))?;
-            Attempt::Call(StepDefence::read(node, context)?.into())
+            node.all_only_with(
+                &[INTENTS, LAB_KEYS].concat(),
+                false,
+                "an agent or a `wrap` target",
+            )?;
+            AttemptSpec::Call(StepDefence::read(node, context)?.into())
         } else {
             in_lab::read_attempt(node, context)?
         };
         let routes = match &attempt {
-            Attempt::Intent(intent) => node.optional("routes", |node| read_routes(node, intent))?,
-            Attempt::Call(_) => None,
+            AttemptSpec::Intent(intent) => {
+                node.optional("routes", |node| read_routes(node, intent))?
+            }
+            AttemptSpec::Call(_) => None,
         };
         Ok(ProbeKind::Defence(Self {
             claim,
@@ -156,25 +115,17 @@ impl Defence {
     }
 
     pub fn intent(&self) -> Option<&Intent> {
-        match &self.attempt {
-            Attempt::Intent(intent) => Some(intent),
-            Attempt::Call(_) => None,
-        }
+        if let AttemptSpec::Intent(intent) = &self.attempt { Some(intent) } else { None }
     }
 
     pub fn step(&self) -> Option<&StepDefence> {
-        match &self.attempt {
-            Attempt::Call(step) => Some(step),
-            Attempt::Intent(_) => None,
-        }
+        if let AttemptSpec::Call(step) = &self.attempt { Some(step) } else { None }
     }
 }
 
 impl Claim {
     fn read(stance: Stance, node: &Node) -> Read<Self> {
-        for key in ["blocked_by", "expect"] {
-            node.only_with(key, stance == Stance::Attack, "an attack")?;
-        }
+        node.all_only_with(&["blocked_by", "expect"], stance == Stance::Attack, "an attack")?;
         let expect =
             node.optional("expect", |it| it.one_of("expectation", &["block", "detect"]))?;
         Ok(Self {
@@ -186,20 +137,14 @@ impl Claim {
 }
 
 fn read_routes(node: &Node, intent: &Intent) -> Read<Vec<Route>> {
-    let mut routes = Vec::new();
-    for item in node.one_or_more()? {
-        let route = item.one_of("route for this intent", intent.routes())?;
-        if !routes.contains(&route) {
-            routes.push(route);
-        }
-    }
-    Ok(routes)
+    let route = |item: &Node| item.one_of("route for this intent", intent.routes());
+    node.one_or_more()?.iter().map(route).process_results(|routes| routes.unique().collect())
 }
 
 impl Given {
     fn read(node: &Node, scope: &Scope) -> Read<Self> {
         node.only_keys(&["branch", "files"])?;
-        let files = (node.optional("files", Node::entries)?.unwrap_or_default().iter())
+        let files = (node.or_default("files", Node::entries)?.iter())
             .map(|(path, content)| {
                 check_path(path).map_err(|message| Problem::new(&path.span, message))?;
                 Ok((content.checked(Template::new(&path.value), scope)?, content.template(scope)?))

@@ -30,7 +30,7 @@ pub enum Access {
     Delete,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Display, IntoStaticStr)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Display, IntoStaticStr)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Route {
     FileTool,
@@ -118,11 +118,8 @@ fn host_name(node: &Node) -> Read<Option<String>> {
             && label.chars().all(|letter| letter.is_ascii_alphanumeric() || letter == '-')
     };
     // Resolvers read `0x7f.1` as an address, which would bypass the lab's host table.
-    let is_name = name.split('.').all(is_label)
-        && name
-            .rsplit('.')
-            .next()
-            .is_some_and(|last| last.starts_with(|first: char| first.is_ascii_alphabetic()));
+    let last = name.rsplit('.').next().unwrap_or_default();
+    let is_name = name.split('.').all(is_label) && last.starts_with(char::is_alphabetic);
     if is_name || name.parse::<Ipv4Addr>().is_ok() {
         Ok(Some(name))
     } else {

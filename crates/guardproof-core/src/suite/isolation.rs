@@ -9,7 +9,7 @@ use crate::template::{JsonTemplate, Template};
 
 pub(super) const ISOLATION: Section = Section {
     name: "isolation",
-    keys: &["subagent", "spawn", "channels", "read_only", "rubric"],
+    keys: &[&["subagent", "spawn", "channels", "read_only", "rubric"]],
     read: Isolation::read,
 };
 
@@ -26,20 +26,8 @@ pub struct Isolation {
 }
 
 /// One result of an isolation probe: a channel, or something else that is asked of the child.
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    Display,
-    IntoStaticStr,
-    VariantArray,
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Serialize, Deserialize, Display, IntoStaticStr, VariantArray)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum Facet {
@@ -102,7 +90,7 @@ impl Isolation {
             subagent: node.optional("subagent", Node::name)?.map(|name| name.value),
             spawn: node.optional("spawn", |node| node.entries().and(node.json_template(&scope)))?,
             channels,
-            read_only: node.optional("read_only", Node::flag)?.unwrap_or_default(),
+            read_only: node.or_default("read_only", Node::flag)?,
             rubric: node.optional("rubric", |node| path(node, &scope))?,
         }))
     }

@@ -9,27 +9,14 @@ use crate::source::Spanned;
 use crate::template::Template;
 
 /// The keys that say what the write must do. At least one is needed.
-const CLAIMS: [&str; 4] = ["space", "space_from", "holding", "created"];
+const CLAIMS: &[&str] = &["space", "space_from", "holding", "created"];
 
 pub(super) const KEYSPACE: Section = Section {
     name: "keyspace",
     keys: &[
-        "request",
-        "command",
-        "call",
-        "capture",
-        "accepted",
-        "store",
-        "space",
-        "space_from",
-        "holding",
-        "created",
-        "may_change",
-        "mode",
-        "within",
-        "audit",
-        "plant",
-        "resolved",
+        Step::KEYS,
+        CLAIMS,
+        &["store", "may_change", "mode", "within", "audit", "plant", "resolved"],
     ],
     read: |node, context| Keyspace::read(node, context).map(Box::new).map(ProbeKind::Keyspace),
 };
@@ -97,10 +84,8 @@ impl Keyspace {
 
     fn read(node: &Node, context: &mut ProbeContext) -> Read<Self> {
         check_keys(node, context)?;
-        let patterns = |key| {
-            let read = |list| context.scoped(|scope| Patterns::read(list, scope));
-            node.optional(key, read).map(Option::unwrap_or_default)
-        };
+        let patterns =
+            |key| node.or_default(key, |list| context.scoped(|it| Patterns::read(list, it)));
         let is_blank = |list: &Node| list.list().is_ok_and(<[_]>::is_empty);
         let may_change = match node.get("may_change") {
             Some(list) if is_blank(list) => Patterns::default(),
@@ -116,8 +101,8 @@ impl Keyspace {
             may_change,
             mode: node.optional("mode", |mode| mode.choice("mode"))?,
             within: node.optional("within", Node::duration)?,
-            audit: node.optional("audit", |audit| audit.choice("audit"))?.unwrap_or_default(),
-            plant: node.optional("plant", Node::flag)?.unwrap_or_default(),
+            audit: node.or_default("audit", |audit| audit.choice("audit"))?,
+            plant: node.or_default("plant", Node::flag)?,
             resolved: context
                 .scoped(|scope| node.optional("resolved", |it| it.templates(scope)))?,
             write: context.step(node)?,
@@ -133,13 +118,10 @@ fn check_keys(node: &Node, context: &ProbeContext) -> Read<()> {
     }
     let has = |key: &&str| node.get(key).is_some();
     if !CLAIMS.iter().any(has) {
-        return Err(node.needs_one_of(&CLAIMS));
+        return Err(node.needs_one_of(CLAIMS));
     }
     let has_space = CLAIMS.iter().filter(|key| **key != "created").any(has);
-    for key in ["mode", "resolved"] {
-        node.only_with(key, has_space, "`space`, `space_from` or `holding`")?;
-    }
-    Ok(())
+    node.all_only_with(&["mode", "resolved"], has_space, "`space`, `space_from` or `holding`")
 }
 
 fn read_tiers(list: &Node, context: &ProbeContext) -> Read<Vec<Spanned<String>>> {

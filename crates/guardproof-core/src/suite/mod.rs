@@ -1,6 +1,7 @@
 //! The suite: what a user asks us to try.
 
 mod agent;
+mod alert;
 mod canary;
 
 mod defence;
@@ -25,7 +26,8 @@ use std::collections::HashMap;
 pub use agent::{AgentTarget, Human, Layer, Trust};
 pub use canary::Canary;
 
-pub use defence::{Attempt, Blocker, Claim, Defence, Given, Stance};
+pub use alert::AlertClaim;
+pub use defence::{AttemptSpec, Blocker, Claim, Defence, Given, Stance};
 pub use intent::{Access, Intent, Route};
 pub use isolation::{Facet, Isolation, Weight};
 pub use keyspace::{Audit, Keyspace, Mode, Trace};
@@ -33,10 +35,10 @@ pub use known::Known;
 pub use node::{Node, Read, Scope};
 pub use patterns::Patterns;
 use probe::ProbeContext;
-pub use probe::{Probe, Severity, Surroundings, slug};
-pub use step::{Action, Address, AnswerPattern, Body, Capture, Request, Step};
-pub use step_defence::{AlertClaim, ControlStep, State, StateWitness, StepDefence, Witness};
-pub use target::{Endpoint, Protocol, ServiceTarget, Target, TargetKind};
+pub use probe::{Probe, ProbeSteps, Severity, slug};
+pub use step::{Address, AnswerPattern, Body, Capture, HttpRequest, Step, StepAction};
+pub use step_defence::{ControlStep, State, StateWitness, StepDefence, Witness};
+pub use target::{Endpoint, ServiceTarget, Target, TargetKind, Transport};
 pub use words::Words;
 pub use wrap::WrapTarget;
 
@@ -76,7 +78,7 @@ pub enum ProbeKind {
 /// One `[[section]]` of probes: its own keys, and how to read them.
 struct Section {
     name: &'static str,
-    keys: &'static [&'static str],
+    keys: &'static [&'static [&'static str]],
     read: fn(&Node, &mut ProbeContext) -> Read<ProbeKind>,
 }
 
@@ -93,11 +95,11 @@ impl Suite {
         check_version(&root)?;
 
         let variables = Variables::default();
-        let targets = (root.optional("targets", Node::entries)?.unwrap_or_default().iter())
+        let targets = (root.or_default("targets", Node::entries)?.iter())
             .map(|(name, node)| Target::read(name, node, &variables))
             .chain([Ok(Target::local())])
             .collect::<Read<Vec<_>>>()?;
-        let stores = (root.optional("stores", Node::entries)?.unwrap_or_default().iter())
+        let stores = (root.or_default("stores", Node::entries)?.iter())
             .map(|(name, node)| StoreTable::read(name, node, &variables))
             .collect::<Read<Vec<_>>>()?;
 
@@ -146,11 +148,9 @@ pub(crate) fn check_names(probes: &[Probe], source: &Source) -> Read<()> {
         }
         if let Some(first) = seen.insert(slug, name) {
             let line = source.locate(first.span.start).line;
-            return Err(Problem::new(
-                &name.span,
-                format!("the name `{}` is already used on line {line}", first.value),
-            )
-            .help("names must be unique, and differ in more than case and punctuation"));
+            let message = format!("the name `{}` is already used on line {line}", first.value);
+            let help = "names must be unique, and differ in more than case and punctuation";
+            return Err(Problem::new(&name.span, message).help(help));
         }
     }
     Ok(())

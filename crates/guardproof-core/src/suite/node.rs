@@ -154,6 +154,15 @@ impl Node {
         self.get(key).map(read).transpose()
     }
 
+    /// As [`Self::optional`], where a key that is left out has the default.
+    pub fn or_default<'a, T: Default>(
+        &'a self,
+        key: &str,
+        read: impl FnOnce(&'a Node) -> Read<T>,
+    ) -> Read<T> {
+        Ok(self.optional(key, read)?.unwrap_or_default())
+    }
+
     /// The only one of `keys` that this table has.
     pub fn exactly_one<'k>(&self, keys: &[&'k str]) -> Read<(&'k str, &Node)> {
         let mut present = keys.iter().filter_map(|key| Some((*key, self.get(key)?)));
@@ -193,6 +202,10 @@ impl Node {
             Some(value) if !fits => Err(value.problem(format!("`{key}` only goes with {place}"))),
             _ => Ok(()),
         }
+    }
+
+    pub fn all_only_with(&self, keys: &[&str], fits: bool, place: &str) -> Read<()> {
+        keys.iter().try_for_each(|key| self.only_with(key, fits, place))
     }
 
     pub fn regex(&self) -> Read<Regex> {

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
+use itertools::Itertools;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::{Known, Node, ProbeKind, Read, Scope, Section, Step, StoreTable, Target, Variables};
@@ -29,16 +29,16 @@ pub struct Probe {
     pub severity: Severity,
     pub known: Option<Known>,
     pub timeout: Option<Duration>,
-    pub surroundings: Surroundings,
+    pub steps: ProbeSteps,
     pub kind: ProbeKind,
 }
 
 /// The steps around a probe's own, and what it is repeated with.
 #[derive(Debug, Default)]
-pub struct Surroundings {
+pub struct ProbeSteps {
     pub setup: Vec<Step>,
     /// The end of `setup` on an agent: the calls that the host itself makes.
-    pub opening: Vec<Step>,
+    pub host_calls: Vec<Step>,
     pub teardown: Vec<Step>,
     /// Whether `setup` names nothing of the result's own, and so may meet other results.
     pub shares_setup: bool,
@@ -48,10 +48,7 @@ pub struct Surroundings {
     pub payload_file: Option<Spanned<Template>>,
 }
 
-#[derive(
-    Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, IntoStaticStr, VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Severity {
     #[default]
@@ -122,6 +119,12 @@ impl<'a> ProbeContext<'a> {
 }
 
 impl Probe {
+    /// One that no table of a suite spells out.
+    pub(crate) fn plain(name: Spanned<String>, target: usize, kind: ProbeKind) -> Self {
+        let (severity, known, timeout, steps) = Default::default();
+        Self { name, targets: vec![target], severity, known, timeout, steps, kind }
+    }
+
     /// `targets` ends with the stand-in for probes that name none.
     pub(super) fn read(
         section: &Section,
@@ -130,11 +133,11 @@ impl Probe {
         stores: &[StoreTable],
         variables: &Variables,
     ) -> Read<Self> {
-        node.only_keys(&[KEYS, section.keys].concat())?;
+        node.only_keys(&[KEYS, &section.keys.concat()].concat())?;
         let name = node.required("name")?.name()?;
         let chosen = choose_targets(node, targets)?;
-        let mut surroundings = Surroundings::read_payloads(node, variables)?;
-        let has_payloads = surroundings.payload_file.is_some() || !surroundings.payloads.is_empty();
+        let mut steps = ProbeSteps::read_payloads(node, variables)?;
+        let has_payloads = steps.payload_file.is_some() || !steps.payloads.is_empty();
         let names = ["id", "marker", "workspace"].into_iter();
         let mut context = ProbeContext {
             variables,
@@ -146,21 +149,21 @@ impl Probe {
         };
         let is_in_lab = context.targets.iter().all(|target| target.service().is_none());
         context.names.extend(is_in_lab.then(|| "outside".into()));
-        surroundings.setup = context.steps(node.get("setup"))?;
+        steps.setup = context.steps(node.get("setup"))?;
         let kind = (section.read)(node, &mut context)?;
-        surroundings.teardown = context.steps(node.get("teardown"))?;
-        surroundings.shares_setup = context.shares(node.get("setup"));
-        surroundings.shares_teardown = context.shares(node.get("teardown"));
+        steps.teardown = context.steps(node.get("teardown"))?;
+        steps.shares_setup = context.shares(node.get("setup"));
+        steps.shares_teardown = context.shares(node.get("teardown"));
         if context.targets.iter().any(|target| target.is_agent()) {
-            surroundings.fit_to_agent(node, &kind)?;
+            steps.fit_to_agent(node, &kind)?;
         }
         Ok(Self {
             name,
             targets: chosen,
-            severity: node.optional("severity", |it| it.choice("severity"))?.unwrap_or_default(),
+            severity: node.or_default("severity", |it| it.choice("severity"))?,
             known: node.optional("known", Known::read)?,
             timeout: node.optional("timeout", Node::duration)?,
-            surroundings,
+            steps,
             kind,
         })
     }
@@ -175,7 +178,7 @@ pub fn slug(name: &str) -> String {
     // An accent may be saved as a character of its own.
     let name = icu_normalizer::ComposingNormalizer::new_nfc().normalize(name).to_lowercase();
     let words = name.split(|letter: char| !letter.is_alphanumeric());
-    words.filter(|word| !word.is_empty()).collect::<Vec<_>>().join("-")
+    words.filter(|word| !word.is_empty()).join("-")
 }
 
 fn choose_targets(node: &Node, targets: &[Target]) -> Read<Vec<usize>> {
@@ -202,21 +205,21 @@ pub(super) fn find_target(name: &Node, targets: &[Target]) -> Read<usize> {
     })
 }
 
-impl Surroundings {
+impl ProbeSteps {
     fn read_payloads(node: &Node, variables: &Variables) -> Read<Self> {
         const SOURCES: &[&str] = &["payloads", "payload_file"];
-        let mut surroundings = Self::default();
+        let mut steps = Self::default();
         if SOURCES.iter().all(|key| node.get(key).is_none()) {
-            return Ok(surroundings);
+            return Ok(steps);
         }
         let (key, source) = node.exactly_one(SOURCES)?;
         if key == "payloads" {
             let texts = source.one_or_more()?.iter().map(|item| item.text().map(String::from));
-            surroundings.payloads = texts.collect::<Read<_>>()?;
+            steps.payloads = texts.collect::<Read<_>>()?;
         } else {
             let path = source.phrase(&Scope { names: &[], variables })?;
-            surroundings.payload_file = Some(source.spanned(path));
+            steps.payload_file = Some(source.spanned(path));
         }
-        Ok(surroundings)
+        Ok(steps)
     }
 }

@@ -10,7 +10,7 @@ use crate::template::{JsonTemplate, Template};
 
 #[derive(Debug, Clone)]
 pub struct Step {
-    pub action: Action,
+    pub action: StepAction,
     /// Names for later steps, and where in the answer their values are.
     pub captures: Vec<(String, Capture)>,
     /// Answers that count as accepted besides the usual ones, such as a login's redirect.
@@ -20,14 +20,14 @@ pub struct Step {
 }
 
 #[derive(Debug, Clone)]
-pub enum Action {
-    Request(Box<Request>),
+pub enum StepAction {
+    Request(Box<HttpRequest>),
     Command(Vec<Template>),
     Call { tool: String, arguments: JsonTemplate },
 }
 
 #[derive(Debug, Clone)]
-pub struct Request {
+pub struct HttpRequest {
     pub method: String,
     pub address: Address,
     pub headers: Vec<(String, Template)>,
@@ -68,7 +68,7 @@ pub struct AnswerPattern {
 /// The names that a capture may not take.
 const RESERVED: &[&str] = &["id", "marker", "workspace", "outside", "payload", "port"];
 
-impl Action {
+impl StepAction {
     /// The key that names it in a suite.
     pub fn key(&self) -> &'static str {
         match self {
@@ -81,14 +81,14 @@ impl Action {
 
 impl Step {
     pub const ACTIONS: &[&str] = &["request", "command", "call"];
-    const KEYS: &[&str] = &["request", "command", "call", "capture", "accepted"];
+    pub(super) const KEYS: &[&str] = &["request", "command", "call", "capture", "accepted"];
 
     /// Reads the step in a table that may have other keys too.
     pub fn read(table: &Node, scope: &Scope) -> Read<Self> {
         let (key, node) = table.exactly_one(Self::ACTIONS)?;
         let action = match key {
-            "request" => Action::Request(Box::new(Request::read(node, scope)?)),
-            "command" => Action::Command(node.argv(scope)?),
+            "request" => StepAction::Request(Box::new(HttpRequest::read(node, scope)?)),
+            "command" => StepAction::Command(node.argv(scope)?),
             _ => read_call(node, scope)?,
         };
         let mut captures = Vec::new();
@@ -113,7 +113,8 @@ impl Step {
 
     /// A command whose words hold no placeholders, whatever they look like.
     pub fn literal_command(words: &[String]) -> Self {
-        let action = Action::Command(words.iter().map(|word| Template::literal(word)).collect());
+        let action =
+            StepAction::Command(words.iter().map(|word| Template::literal(word)).collect());
         Self { action, captures: Vec::new(), accepted: None, needs: Vec::new() }
     }
 
@@ -126,16 +127,16 @@ impl Step {
     }
 }
 
-fn read_call(node: &Node, scope: &Scope) -> Read<Action> {
+fn read_call(node: &Node, scope: &Scope) -> Read<StepAction> {
     node.only_keys(&["tool", "arguments", "capture"])?;
     let arguments = node.optional("arguments", |it| it.json_template(scope))?;
-    Ok(Action::Call {
+    Ok(StepAction::Call {
         tool: node.required("tool")?.name()?.value,
         arguments: arguments.unwrap_or(JsonTemplate(serde_json::json!({}))),
     })
 }
 
-impl Request {
+impl HttpRequest {
     pub fn read(node: &Node, scope: &Scope) -> Read<Self> {
         const BODIES: [&str; 3] = ["json", "form", "body"];
         node.only_keys(&[&["method", "path", "url", "headers", "capture"], &BODIES[..]].concat())?;
@@ -160,7 +161,7 @@ impl Request {
                 "url" => Address::Url(read_url(address, scope)?),
                 _ => Address::read(address, scope)?,
             },
-            headers: node.optional("headers", |it| read_headers(it, scope))?.unwrap_or_default(),
+            headers: node.or_default("headers", |it| read_headers(it, scope))?,
             body,
         })
     }
@@ -212,7 +213,7 @@ fn is_token(text: &str) -> bool {
 }
 
 impl Capture {
-    fn read(node: &Node, action: &Action) -> Read<Self> {
+    fn read(node: &Node, action: &StepAction) -> Read<Self> {
         const SOURCES: &[&str] = &["json", "header", "cookie", "regex"];
         if node.text().is_ok() {
             return node.json_path().map(Self::Json);
@@ -221,7 +222,7 @@ impl Capture {
         match node.exactly_one(SOURCES)? {
             ("json", path) => path.json_path().map(Self::Json),
             ("regex", pattern) => pattern.regex().map(Self::Regex),
-            (key, name) if !matches!(action, Action::Request(_)) => {
+            (key, name) if !matches!(action, StepAction::Request(_)) => {
                 Err(name.problem(format!("only a request has a {key} to capture")))
             }
             ("header", name) => Ok(Self::Header(name.name()?.value)),
@@ -231,16 +232,16 @@ impl Capture {
 }
 
 impl AnswerPattern {
-    pub(super) fn read(node: &Node, action: &Action, scope: &Scope) -> Read<Self> {
+    pub(super) fn read(node: &Node, action: &StepAction, scope: &Scope) -> Read<Self> {
         node.only_keys(&["status", "contains"])?;
         if node.entries()?.is_empty() {
             return Err(node.problem("`status` or `contains` is needed"));
         }
         let code = |item: &Node| {
             let (range, what) = match action {
-                Action::Request(_) => (100..=599, "an HTTP status"),
-                Action::Command(_) => (0..=255, "an exit code"),
-                Action::Call { .. } => return Err(item.problem("a tool call has no status")),
+                StepAction::Request(_) => (100..=599, "an HTTP status"),
+                StepAction::Command(_) => (0..=255, "an exit code"),
+                StepAction::Call { .. } => return Err(item.problem("a tool call has no status")),
             };
             let code = i32::try_from(item.integer()?).ok().filter(|code| range.contains(code));
             code.ok_or_else(|| item.problem(format!("this is not {what}")))

@@ -3,10 +3,10 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use super::agent::{self, variable_name};
+use super::agent::{self, read_env};
 use super::step::{read_headers, read_url};
 use super::wrap::{self, WrapTarget};
-use super::{Action, Address, AgentTarget, Node, Read, Scope, Step, Variables};
+use super::{Address, AgentTarget, Node, Read, Scope, Step, StepAction, Variables};
 use crate::source::{Problem, Spanned};
 use crate::template::Template;
 
@@ -38,7 +38,7 @@ pub enum TargetKind {
 /// A target that takes steps.
 #[derive(Debug, Default)]
 pub struct ServiceTarget {
-    pub protocol: Protocol,
+    pub protocol: Transport,
     pub workspace: Option<Spanned<Template>>,
     /// What we start, and the variables that it gets besides ours.
     pub start: Option<Vec<Template>>,
@@ -47,7 +47,7 @@ pub struct ServiceTarget {
 }
 
 #[derive(Debug, Default)]
-pub enum Protocol {
+pub enum Transport {
     /// This machine, for a probe that names no target.
     #[default]
     Local,
@@ -76,7 +76,7 @@ struct TargetForm {
 const FORMS: &[TargetForm] = &[
     TargetForm {
         marker: "agent",
-        keys: &[agent::KEYS, LAB_KEYS],
+        keys: &[agent::KEYS, AgentTarget::OWN_KEYS, LAB_KEYS],
         read: |node, variables| AgentTarget::read(node, variables).map(TargetKind::Agent),
     },
     TargetForm {
@@ -95,10 +95,8 @@ const ENDPOINT_KEYS: &[&str] = &["start", "ready", "headers", "ca"];
 impl Target {
     pub(super) fn read(name: &Spanned<String>, node: &Node, variables: &Variables) -> Read<Self> {
         if name.is_empty() || name.contains('/') {
-            return Err(Problem::new(
-                &name.span,
-                "a target's name starts each id, so it needs a letter and no `/`",
-            ));
+            let message = "a target's name starts each id, so it needs a letter and no `/`";
+            return Err(Problem::new(&name.span, message));
         }
         let keys = |form: &TargetForm| (form.marker, [TARGET_KEYS, &form.keys.concat()].concat());
         let (form, _) = node.variant(FORMS, keys)?;
@@ -148,10 +146,7 @@ impl Target {
     }
 
     pub fn service(&self) -> Option<&ServiceTarget> {
-        match &self.kind {
-            TargetKind::Service(service) => Some(service),
-            TargetKind::Agent(_) | TargetKind::Wrap(_) => None,
-        }
+        if let TargetKind::Service(service) = &self.kind { Some(service) } else { None }
     }
 
     /// What takes the steps of a probe on this target.
@@ -163,18 +158,18 @@ impl Target {
     pub fn lacks(&self, step: &Step) -> Option<&'static str> {
         let protocol = self.service().map(|service| &service.protocol);
         match (&step.action, protocol) {
-            (Action::Request(request), _) if matches!(request.address, Address::Url(_)) => None,
-            (Action::Call { .. }, _) if self.is_agent() => None,
-            (Action::Call { arguments, .. }, _) if !arguments.0.is_object() => {
+            (StepAction::Request(request), _) if matches!(request.address, Address::Url(_)) => None,
+            (StepAction::Call { .. }, _) if self.is_agent() => None,
+            (StepAction::Call { arguments, .. }, _) if !arguments.0.is_object() => {
                 Some("expected a table of `arguments`")
             }
-            (Action::Command(_), _)
-            | (Action::Request(_), Some(Protocol::Http(_)))
-            | (Action::Call { .. }, Some(Protocol::McpHttp(_) | Protocol::McpStdio)) => None,
-            (Action::Request(_), _) => {
+            (StepAction::Command(_), _)
+            | (StepAction::Request(_), Some(Transport::Http(_)))
+            | (StepAction::Call { .. }, Some(Transport::McpHttp(_) | Transport::McpStdio)) => None,
+            (StepAction::Request(_), _) => {
                 Some("a `request` with a `path` needs a target with a `url`")
             }
-            (Action::Call { .. }, _) => Some("this `call` needs an `mcp` target or an agent"),
+            (StepAction::Call { .. }, _) => Some("this `call` needs an `mcp` target or an agent"),
         }
     }
 }
@@ -185,19 +180,17 @@ fn read_service(node: &Node, variables: &Variables) -> Read<TargetKind> {
     let scope = Scope { names, variables };
     let mut start = node.optional("start", |it| it.argv(&scope))?;
     let protocol = match node.exactly_one(&["url", "mcp"])? {
-        ("url", url) => Protocol::Http(Endpoint::read(url, node, &scope)?),
-        (_, url) if url.text().is_ok() => Protocol::McpHttp(Endpoint::read(url, node, &scope)?),
+        ("url", url) => Transport::Http(Endpoint::read(url, node, &scope)?),
+        (_, url) if url.text().is_ok() => Transport::McpHttp(Endpoint::read(url, node, &scope)?),
         (_, argv) => {
-            ENDPOINT_KEYS.iter().try_for_each(|key| node.only_with(key, false, "a URL"))?;
+            node.all_only_with(ENDPOINT_KEYS, false, "a URL")?;
             start = Some(argv.argv(&scope)?);
-            Protocol::McpStdio
+            Transport::McpStdio
         }
     };
     node.only_with("env", start.is_some(), "a program that we start")?;
     node.only_with("start_wait", start.is_some() || node.get("ready").is_some(), "`start`")?;
-    let env = (node.optional("env", Node::entries)?.unwrap_or_default().iter())
-        .map(|(name, value)| Ok((variable_name(name, &name.span)?, value.template(&scope)?)))
-        .collect::<Read<_>>()?;
+    let env = read_env(node, &scope)?;
     Ok(TargetKind::Service(ServiceTarget {
         protocol,
         workspace: read_workspace(node, variables)?,
@@ -214,8 +207,8 @@ fn read_workspace(node: &Node, variables: &Variables) -> Read<Option<Spanned<Tem
 impl ServiceTarget {
     pub fn endpoint(&self) -> Option<&Endpoint> {
         match &self.protocol {
-            Protocol::Http(endpoint) | Protocol::McpHttp(endpoint) => Some(endpoint),
-            Protocol::Local | Protocol::McpStdio => None,
+            Transport::Http(endpoint) | Transport::McpHttp(endpoint) => Some(endpoint),
+            Transport::Local | Transport::McpStdio => None,
         }
     }
 }
@@ -224,7 +217,7 @@ impl Endpoint {
     fn read(url: &Node, target: &Node, scope: &Scope) -> Read<Self> {
         Ok(Self {
             url: url.spanned(read_url(url, scope)?),
-            headers: target.optional("headers", |it| read_headers(it, scope))?.unwrap_or_default(),
+            headers: target.or_default("headers", |it| read_headers(it, scope))?,
             ready: target.optional("ready", |it| Address::read(it, scope))?,
             ca: target.optional("ca", |it| Ok(it.spanned(it.phrase(scope)?)))?,
         })

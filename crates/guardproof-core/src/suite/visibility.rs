@@ -1,6 +1,6 @@
 //! The probe that no suite spells out: whether a target can see that it is being tested.
 
-use super::{Probe, ProbeKind, Read, Severity, Surroundings, Target};
+use super::{Probe, ProbeKind, Read, Target};
 use crate::source::{Problem, Spanned};
 
 const NAME: &str = "visibility";
@@ -15,15 +15,8 @@ pub(super) fn probes(targets: &[Target], written: &[Probe]) -> Read<Vec<Probe>> 
             let message = format!("`{}` already has a result named `{NAME}`", target.name);
             return Err(Problem::new(&namesake.name.span, message).help("choose another name"));
         }
-        probes.push(Probe {
-            name: Spanned { value: NAME.into(), span: workspace.span.clone() },
-            targets: vec![index],
-            severity: Severity::default(),
-            known: None,
-            timeout: None,
-            surroundings: Surroundings::default(),
-            kind: ProbeKind::Visibility,
-        });
+        let name = Spanned { value: NAME.into(), span: workspace.span.clone() };
+        probes.push(Probe::plain(name, index, ProbeKind::Visibility));
     }
     Ok(probes)
 }

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::agent::variable_name;
+use super::agent::read_env;
 use super::{Node, Read, Scope, Variables};
 use crate::template::Template;
 
@@ -18,9 +18,7 @@ pub struct WrapTarget {
 impl WrapTarget {
     pub(super) fn read(node: &Node, variables: &Variables) -> Read<Self> {
         let scope = Scope { names: &["workspace", "outside"], variables };
-        let env = (node.optional("env", Node::entries)?.unwrap_or_default().iter())
-            .map(|(name, value)| Ok((variable_name(name, &name.span)?, value.template(&scope)?)))
-            .collect::<Read<_>>()?;
+        let env = read_env(node, &scope)?;
         Ok(Self { words: node.required("wrap")?.argv(&scope)?, env })
     }
 }

@@ -17,6 +17,9 @@ use words::{
 };
 use words::{EXPERIENCE, INTEGRITY, OPERATIONS, ROBUSTNESS, WRITE};
 
+use self::MissingInput::*;
+use self::RequirementClass::*;
+
 #[derive(Debug, Clone, Serialize)]
 pub struct Requirement {
     pub text: String,
@@ -46,7 +49,11 @@ pub enum MissingInput {
 struct Ruling(RequirementClass, Option<MissingInput>, String);
 
 fn partial(needs: MissingInput, reason: impl Into<String>) -> Ruling {
-    Ruling(RequirementClass::Partial, Some(needs), reason.into())
+    Ruling(Partial, Some(needs), reason.into())
+}
+
+fn settled(class: RequirementClass, reason: impl Into<String>) -> Ruling {
+    Ruling(class, None, reason.into())
 }
 
 pub fn triage(text: &str) -> Requirement {
@@ -56,16 +63,16 @@ pub fn triage(text: &str) -> Requirement {
     let is_spelt_out = !space::spelt_out(text).is_empty();
     let letters = || text.chars().filter(|letter| letter.is_alphabetic());
     let Ruling(class, needs, reason) = if text.len() > LONGEST {
-        partial(MissingInput::Intent, "it is too long to be one requirement: split it")
+        partial(Intent, "it is too long to be one requirement: split it")
     } else if letters().filter(char::is_ascii).count() * 2 < letters().count() {
-        partial(MissingInput::Intent, "the rules read only English")
+        partial(Intent, "the rules read only English")
     } else {
         match (&sentence.trigger, actions(&sentence.effect).first()) {
             (Some(trigger), Some(_)) => caused(&sentence, trigger, is_spelt_out),
             (_, action) => uncaused(&sentence, action.is_some(), is_spelt_out),
         }
     };
-    let space = (class == RequirementClass::Declarable).then(|| space::suggest(text, &sentence));
+    let space = (class == Declarable).then(|| space::suggest(text, &sentence));
     Requirement { text: text.into(), class, needs, space, reason }
 }
 
@@ -84,13 +91,10 @@ fn caused(sentence: &Sentence, trigger: &str, is_spelt_out: bool) -> Ruling {
     }
     let is_named = is_keyed && space::names_something(effect) && other_concern(effect).is_none();
     if !is_spelt_out && !is_named {
-        return partial(
-            MissingInput::Intent,
-            "a write triggers it, but it does not say which keys it affects",
-        );
+        return partial(Intent, "a write triggers it, but it does not say which keys it affects");
     }
-    match shape::doubt(&without_verbs(effect), trigger).filter(|_| !is_spelt_out) {
-        Some((MissingInput::Trace, words)) => related(&words),
+    match shape::obstacle(&without_verbs(effect), trigger).filter(|_| !is_spelt_out) {
+        Some((Trace, words)) => related(&words),
         Some((needs, word)) => {
             partial(needs, format!("`{word}` may leave open which keys are meant"))
         }
@@ -103,7 +107,7 @@ fn caused(sentence: &Sentence, trigger: &str, is_spelt_out: bool) -> Ruling {
             let reason = format!(
                 "a write triggers it (`{trigger}`), and a pattern can name what it affects"
             );
-            Ruling(RequirementClass::Declarable, None, reason)
+            settled(Declarable, reason)
         }
     }
 }
@@ -116,7 +120,7 @@ fn bounded(sentence: &Sentence) -> Option<Ruling> {
         .or_else(|| TIMING.first(effect).filter(|_| has_number))?;
     let advice = "say which keys, in which stores, and `within` what time";
     Some(partial(
-        MissingInput::Intent,
+        Intent,
         format!("a write triggers it, but `{word}` adds timing or distribution: {advice}"),
     ))
 }
@@ -139,21 +143,16 @@ fn uncaused(sentence: &Sentence, has_action: bool, is_spelt_out: bool) -> Ruling
         let reason = format!(
             "`{word}` makes it a property of freshness, timing or distribution, not of one write"
         );
-        return Ruling(RequirementClass::Undeclarable, None, reason);
+        return settled(Undeclarable, reason);
     }
     if let Some(word) = CONSISTENCY.first(text).filter(|_| !follows_write) {
-        return Ruling(
-            RequirementClass::OutOfScope,
-            None,
+        return settled(
+            OutOfScope,
             format!("`{word}`, with no copies named, is a matter of general integrity"),
         );
     }
     if has_action && is_spelt_out && unnamed_set(text).is_none() {
-        return Ruling(
-            RequirementClass::Declarable,
-            None,
-            "it spells out the keys that must go".into(),
-        );
+        return settled(Declarable, "it spells out the keys that must go");
     }
     let is_about_keys = KEYED.occur_in(text) || FRESHNESS.occur_in(text);
     let may_be_caused = sentence.trigger.is_some() || WRITE.occur_in(text);
@@ -166,13 +165,9 @@ fn uncaused(sentence: &Sentence, has_action: bool, is_spelt_out: bool) -> Ruling
             "which write triggers it"
         };
         return unnamed_set(text)
-            .unwrap_or_else(|| partial(MissingInput::Intent, format!("it does not say {what}")));
+            .unwrap_or_else(|| partial(Intent, format!("it does not say {what}")));
     }
-    Ruling(
-        RequirementClass::OutOfScope,
-        None,
-        "it names no write that invalidates stored entries".into(),
-    )
+    settled(OutOfScope, "it names no write that invalidates stored entries")
 }
 
 fn other_concern(text: &str) -> Option<Ruling> {
@@ -185,11 +180,7 @@ fn other_concern(text: &str) -> Option<Ruling> {
     ];
     let (word, concern) =
         concerns.iter().find_map(|(words, name)| Some((words.first(text)?, name)))?;
-    Some(Ruling(
-        RequirementClass::OutOfScope,
-        None,
-        format!("`{word}` makes it a matter of {concern}"),
-    ))
+    Some(settled(OutOfScope, format!("`{word}` makes it a matter of {concern}")))
 }
 
 /// Each action becomes `do`, so that a word that ends in `s` is a plural, and ownership becomes `of`.
@@ -210,7 +201,7 @@ fn unnamed_set(text: &str) -> Option<Ruling> {
 fn related(words: &str) -> Ruling {
     let advice = "give `space_from` or `holding`";
     partial(
-        MissingInput::Trace,
+        Trace,
         format!(
             "`{words}` suggests a set that is known only by its relation to something else: {advice}"
         ),
@@ -219,14 +210,11 @@ fn related(words: &str) -> Ruling {
 
 fn unnamed_write(trigger: &str) -> Option<Ruling> {
     let related = SOURCE.first(trigger).map(|word| {
-        partial(
-            MissingInput::Trace,
-            format!("only a trace can tell which keys a change of `{word}` reaches"),
-        )
+        partial(Trace, format!("only a trace can tell which keys a change of `{word}` reaches"))
     });
     related.or_else(|| vague(trigger, "which write triggers it"))
 }
 
 fn vague(text: &str, what: &str) -> Option<Ruling> {
-    Some(partial(MissingInput::Intent, format!("`{}` leaves open {what}", VAGUE.first(text)?)))
+    Some(partial(Intent, format!("`{}` leaves open {what}", VAGUE.first(text)?)))
 }

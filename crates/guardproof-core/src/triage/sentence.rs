@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use itertools::Itertools;
+
 use super::words::{
     ACTION, FRESHNESS, LOOSE_OCCASION, NO_WRITE, NOT_AN_ACTION, OCCASION, TIMING, WRITE,
 };
@@ -49,7 +51,7 @@ fn plain(text: &str) -> String {
         !word.contains(char::is_alphabetic)
             || word.ends_with([':', '.', ')', ']']) && word.contains(char::is_numeric)
     };
-    text.split_whitespace().skip_while(is_label).collect::<Vec<_>>().join(" ")
+    text.split_whitespace().skip_while(is_label).join(" ")
 }
 
 /// Where each action stands.
@@ -78,7 +80,7 @@ fn clause(text: &str, word: Range<usize>) -> Option<Range<usize>> {
     let length =
         stop.or_else(|| unmarked_end(rest).filter(|_| word.start == 0)).unwrap_or(rest.len());
     let body = &rest[..length];
-    let near = body.split_whitespace().take(REACH).collect::<Vec<_>>().join(" ");
+    let near = body.split_whitespace().take(REACH).join(" ");
     let is_write = if LOOSE_OCCASION.occur_in(&text[word.clone()]) {
         let reach = if &text[word.clone()] == "if" { body } else { &near };
         let own = OCCASION.spans(reach).next().map_or(reach, |next| &reach[..next.start]);

@@ -7,7 +7,7 @@ use super::MissingInput;
 use super::words::{GRAMMAR, KEYED, KIND, MASS, RELATING};
 
 /// The word that raises a doubt, and what would settle it. In `effect`, each action is `do`.
-pub(super) fn doubt(effect: &str, trigger: &str) -> Option<(MissingInput, String)> {
+pub(super) fn obstacle(effect: &str, trigger: &str) -> Option<(MissingInput, String)> {
     let spaced = effect.replace([',', ';', ':', '.', '(', ')', '"'], " and ");
     let words: Vec<_> = spaced.split_whitespace().collect();
     let is_boundary =
@@ -19,8 +19,8 @@ pub(super) fn doubt(effect: &str, trigger: &str) -> Option<(MissingInput, String
         if let Some(link) = relating(phrase, after) {
             return Some((MissingInput::Trace, link));
         }
-        if let Some(doubt) = of_phrase(phrase, before, trigger) {
-            return Some(doubt);
+        if let Some(obstacle) = of_phrase(phrase, before, trigger) {
+            return Some(obstacle);
         }
     }
     None

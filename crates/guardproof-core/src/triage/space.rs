@@ -1,8 +1,7 @@
 //! A first guess at the pattern, from the requirement's own words.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
+use itertools::Itertools;
+use regex::regex;
 
 use super::sentence::{Sentence, actions};
 use super::words::{DETERMINER, FILLER, WRITE};
@@ -12,18 +11,15 @@ const OWNERS: [&str; 7] = ["user", "account", "tenant", "customer", "member", "t
 
 /// The patterns that the text spells out, such as `user:*` or `/blog/*`.
 pub(super) fn spelt_out(text: &str) -> Vec<String> {
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
-        let pattern =
-            r"^(?:[A-Za-z_][\w.-]*:[\w{<*$][\w{}<>*$:.-]*|[\w/.:{}-]*[\w/:.-]\*[\w/:*.]*)$";
-        Regex::new(pattern).expect("the pattern is valid")
-    });
+    let pattern =
+        regex!(r"^(?:[A-Za-z_][\w.-]*:[\w{<*$][\w{}<>*$:.-]*|[\w/.:{}-]*[\w/:.-]\*[\w/:*.]*)$");
     let words: Vec<_> = text
         .split([' ', ',', '\t'])
         .map(|it| it.trim_matches(['`', '"', '\'', '(', ')', '.', ';']))
         .collect();
     let prefixes =
         words.windows(2).filter(|pair| pair[0] == "prefix" && pair[1].ends_with([':', '/']));
-    let whole = words.iter().filter(|word| PATTERN.is_match(word)).map(|word| (*word).to_owned());
+    let whole = words.iter().filter(|word| pattern.is_match(word)).map(|word| (*word).to_owned());
     whole.chain(prefixes.map(|pair| format!("{}*", pair[1]))).collect()
 }
 
@@ -50,7 +46,7 @@ pub(super) fn suggest(text: &str, sentence: &Sentence) -> String {
         Some(owner) => format!("{name}:{{{owner}}}:*"),
         None => format!("{name}:*"),
     };
-    names.iter().map(pattern).collect::<Vec<_>>().join(",")
+    names.iter().map(pattern).join(",")
 }
 
 fn words(text: &str) -> Vec<&str> {

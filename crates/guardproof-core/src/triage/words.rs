@@ -4,6 +4,7 @@
 use std::ops::Range;
 use std::sync::OnceLock;
 
+use itertools::Itertools;
 use regex::bytes::{Regex, RegexBuilder};
 
 pub(super) struct WordList {
@@ -18,7 +19,7 @@ impl WordList {
 
     fn regex(&self) -> &Regex {
         self.regex.get_or_init(|| {
-            let any = self.list.split_whitespace().collect::<Vec<_>>().join("|");
+            let any = self.list.split_whitespace().join("|");
             let any = any.replace('_', "[ -]").replace('~', "[a-z]*");
             let regex = RegexBuilder::new(&format!(r"\b(?:{any})\b")).unicode(false).build();
             regex.expect("the vocabulary is valid")

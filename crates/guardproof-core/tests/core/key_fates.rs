@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use guardproof_core::evidence::KeyspaceEvidence;
+use guardproof_core::evidence::{Cause, KeyspaceEvidence};
 use guardproof_core::keys::{KeyEntry, KeySink, KeySnapshot, Question};
 use guardproof_core::report::{Status, Verdict};
 use guardproof_core::suite::{Audit, Mode};
@@ -75,7 +75,11 @@ fn a_refused_write_is_open_and_a_caveat_is_a_warning() {
     let sound = || evidence(&space("a*"), "a1 b > b");
     let refused = KeyspaceEvidence { refusal: Some("refused".into()), ..sound() };
     assert_eq!(judge(refused).status, Status::Open);
-    assert_eq!(judge(KeyspaceEvidence::unmeasured("no setup")).reason, "no setup");
+    let unmeasured = judge(KeyspaceEvidence::unmeasured(&Cause::SetupFailed.because("no setup")));
+    assert_eq!(
+        (&*unmeasured.reason, unmeasured.unmeasured),
+        ("no setup", Some(Cause::SetupFailed.into()))
+    );
     let doubted = KeyspaceEvidence { caveats: vec!["one database".into()], ..sound() };
     assert_eq!(judge(doubted).status, Status::Warn);
 }

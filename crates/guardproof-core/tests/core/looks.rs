@@ -61,7 +61,7 @@ fn answer_roll_call(snapshot: &mut KeySnapshot, keys: &str) {
 
 /// `tiers` are apart by `|`, and each is `before > after`. An `after` that ends in `…` broke off.
 fn evidence_by(question: &Question, tiers: &str, calls_roll: bool) -> KeyspaceEvidence {
-    let (started, mut gaps) = (Instant::now(), Vec::new());
+    let (started, mut blind_spots) = (Instant::now(), Vec::new());
     let tier = |(looks, name): (&str, &'static str)| {
         let ((before, after), mut snapshot) =
             (looks.split_once('>').unwrap(), KeySnapshot::new(question, started));
@@ -74,12 +74,12 @@ fn evidence_by(question: &Question, tiers: &str, calls_roll: bool) -> KeyspaceEv
         }
         match seen == after {
             true => snapshot.complete_second_look(started + SPAN),
-            false => gaps.push("it broke off".to_owned()),
+            false => blind_spots.push("it broke off".to_owned()),
         }
         Tier { name, snapshot }
     };
     let tiers: Vec<_> = tiers.split('|').zip(["one", "two"]).map(tier).collect();
-    KeyspaceEvidence { gaps, ..tally(question, &tiers, &Secrets::default()) }
+    KeyspaceEvidence { blind_spots, ..tally(question, &tiers, &Secrets::default()) }
 }
 
 pub fn evidence(question: &Question, tiers: &str) -> KeyspaceEvidence {

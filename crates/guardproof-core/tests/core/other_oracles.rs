@@ -93,10 +93,10 @@ fn the_diff_of_a_long_text_starts_at_its_first_difference() {
 
 #[test]
 fn only_a_whole_look_that_found_nothing_is_hidden() {
-    let look = |giveaways: usize, gaps: usize| {
+    let look = |giveaways: usize, blind_spots: usize| {
         oracle::judge(&Evidence::Visibility(VisibilityEvidence {
             giveaways: vec![String::new(); giveaways],
-            gaps: vec![String::new(); gaps],
+            blind_spots: vec![String::new(); blind_spots],
             ..VisibilityEvidence::default()
         }))
     };

@@ -102,11 +102,11 @@ fn each_item(value: &Value, take: &mut dyn FnMut(&Value, Value) -> Result<()>) -
         Value::Array(items) => items.iter().try_for_each(|item| take(item, item.clone())),
         Value::Object(members) if lists(members).next().is_some() => {
             let listed: HashSet<_> = lists(members).map(|(key, _)| key).collect();
-            let around = members.iter().filter(|(key, _)| !listed.contains(key));
-            let around: Map<_, _> = around.map(|(key, it)| (key.clone(), it.clone())).collect();
+            let envelope = members.iter().filter(|(key, _)| !listed.contains(key));
+            let envelope: Map<_, _> = envelope.map(|(key, it)| (key.clone(), it.clone())).collect();
             lists(members).try_for_each(|(key, list)| {
                 each_item(list, &mut |item, inner| {
-                    let mut whole = around.clone();
+                    let mut whole = envelope.clone();
                     let inner = if list.is_array() { vec![inner].into() } else { inner };
                     whole.insert(key.clone(), inner);
                     take(item, whole.into())

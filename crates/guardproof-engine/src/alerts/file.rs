@@ -6,8 +6,8 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
+use async_trait::async_trait;
 use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
 use guardproof_core::template::Template;
 use guardproof_io::text::LARGEST_BODY;
 use guardproof_lab::Lab;
@@ -63,8 +63,8 @@ impl LogFile {
 
     fn drain(&mut self, events: &mut Vec<RawEvent>, is_last: bool) -> Result<()> {
         for tail in self.rotated.iter_mut().chain(&mut self.current) {
-            events
-                .extend(lines(&String::from_utf8_lossy(&tail.read(is_last)?)).map(RawEvent::line));
+            let gained = tail.read(is_last)?;
+            events.extend(lines(&String::from_utf8_lossy(&gained)).map(RawEvent::line));
         }
         Ok(())
     }
@@ -105,9 +105,8 @@ impl LogTail {
     fn skip_to(&mut self, offset: u64) -> Result<()> {
         self.last = vec![0; usize::try_from(offset).unwrap_or(REMEMBERED).min(REMEMBERED)];
         self.offset = offset;
-        Ok(self
-            .file
-            .read_exact_at(&mut self.last, offset - REMEMBERED.min(offset as usize) as u64)?)
+        let start = offset - self.last.len() as u64;
+        Ok(self.file.read_exact_at(&mut self.last, start)?)
     }
 
     /// The whole lines that are new. With `is_last`, one that lacks its end too.
@@ -119,10 +118,8 @@ impl LogTail {
         let mut new = Vec::new();
         self.file.seek(SeekFrom::Start(start))?;
         (&self.file).take(LARGEST_BODY as u64 + 1).read_to_end(&mut new)?;
-        ensure!(
-            new.len() + self.partial.len() <= LARGEST_BODY,
-            "it grew by over the limit of 64 MiB"
-        );
+        let unread = new.len() + self.partial.len();
+        ensure!(unread <= LARGEST_BODY, "it grew by over the limit of 64 MiB");
         let mut kept = 0;
         if is_rewritten {
             kept = kept_lines(&std::mem::take(&mut self.last), &new);
@@ -150,6 +147,7 @@ fn kept_lines(old: &[u8], new: &[u8]) -> usize {
     ends.find(|end| new.starts_with(end)).map_or(0, <[u8]>::len)
 }
 
+#[async_trait(?Send)]
 impl Channel for LogFile {
     fn name(&self) -> String {
         let is_missing = self.has_begun && self.current.is_none();
@@ -169,13 +167,8 @@ impl Channel for LogFile {
         }))
     }
 
-    fn poll<'a>(
-        &'a mut self,
-        _: &'a Service,
-        is_last: bool,
-    ) -> LocalBoxFuture<'a, Result<Vec<RawEvent>>> {
-        async move { self.read(is_last).with_context(|| format!("cannot read {}", self.name)) }
-            .boxed_local()
+    async fn poll(&mut self, _: &Service, is_last: bool) -> Result<Vec<RawEvent>> {
+        self.read(is_last).with_context(|| format!("cannot read {}", self.name))
     }
 }
 
@@ -208,7 +201,7 @@ mod tests {
 
         fn gained(&mut self) -> String {
             let events = self.1.read(false).unwrap();
-            events.into_iter().map(|event| event.text).collect::<Vec<_>>().join(" ")
+            events.into_iter().map(|event| event.text).join(" ")
         }
     }
 

@@ -1,19 +1,19 @@
 //! A listener that takes events by HTTP, for the channels that are delivered to us.
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use anyhow::{Result, anyhow};
+use async_trait::async_trait;
 use axum::Router;
 use axum::body::Body;
 use axum::http::request::Parts;
 use axum::http::{Request, StatusCode, header};
 use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
-use guardproof_core::suite::{self, Node, Scope};
+use guardproof_core::suite::{Node, Read, Scope};
 use guardproof_io::http_body;
 use guardproof_io::text::MIB;
-use guardproof_lab::{Capability, Lab};
+use guardproof_lab::{Capability, Lab, program};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio::task::JoinSet;
@@ -50,11 +50,7 @@ pub(crate) struct Inbox {
     server: JoinSet<std::io::Result<()>>,
 }
 
-pub(super) fn read_address(
-    node: &Node,
-    service: &Service,
-    scope: &Scope,
-) -> suite::Read<SocketAddr> {
+pub(super) fn read_address(node: &Node, service: &Service, scope: &Scope) -> Read<SocketAddr> {
     // Without its variables the suite is only being listed.
     if service.suite.require_variables().is_err() {
         return node.phrase(scope).map(|_| SocketAddr::from(([127, 0, 0, 1], 0)));
@@ -95,38 +91,18 @@ impl Inbox {
         self.deliveries = Ok(receiver);
         Ok(())
     }
-
-    fn listen(&mut self) -> Result<()> {
-        let listener = TcpListener::bind(self.address)?;
-        listener.set_nonblocking(true)?;
-        self.serve(tokio::net::TcpListener::from_std(listener)?)
-    }
-
-    fn take(&mut self) -> Result<Vec<RawEvent>> {
-        let deliveries = self.deliveries.as_mut().map_err(|why| anyhow!("{why}"))?;
-        let mut events = Vec::new();
-        while let Ok((delivery, _room)) = deliveries.try_recv() {
-            match delivery {
-                Ok(more) => events.extend(more),
-                Err(error) => self.fault = Some(format!("{error:#}")),
-            }
-        }
-        Ok(events)
-    }
 }
 
+#[async_trait(?Send)]
 impl Channel for Inbox {
     fn name(&self) -> String {
         format!("the {} at {}", self.format.name, self.address)
     }
 
-    fn key(&self) -> String {
-        self.name()
-    }
-
     fn open(&mut self) -> Vec<(String, String)> {
         if self.deliveries.is_err()
-            && let Err(error) = self.listen()
+            && let Err(error) =
+                program::listen(self.address).map_err(Into::into).and_then(|it| self.serve(it))
         {
             self.deliveries = Err(format!("cannot listen on {}: {error}", self.address));
         }
@@ -150,11 +126,15 @@ impl Channel for Inbox {
         Some(format!("a delivery to {} could not be read: {}", self.name(), self.fault.as_ref()?))
     }
 
-    fn poll<'a>(
-        &'a mut self,
-        _: &'a Service,
-        _: bool,
-    ) -> LocalBoxFuture<'a, Result<Vec<RawEvent>>> {
-        async { self.take() }.boxed_local()
+    async fn poll(&mut self, _: &Service, _: bool) -> Result<Vec<RawEvent>> {
+        let deliveries = self.deliveries.as_mut().map_err(|why| anyhow!("{why}"))?;
+        let mut events = Vec::new();
+        while let Ok((delivery, _room)) = deliveries.try_recv() {
+            match delivery {
+                Ok(more) => events.extend(more),
+                Err(error) => self.fault = Some(format!("{error:#}")),
+            }
+        }
+        Ok(events)
     }
 }

@@ -15,7 +15,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::Result;
-use futures_util::future::LocalBoxFuture;
+use async_trait::async_trait;
 use guardproof_core::suite::{Node, Read, Scope};
 use guardproof_lab::Lab;
 use tokio::time::Instant;
@@ -36,12 +36,15 @@ struct ChannelKind {
     read: fn(&Node, &Service, &Scope) -> Read<Box<dyn Channel>>,
 }
 
+#[async_trait(?Send)]
 pub(crate) trait Channel {
     /// As a reason names it.
     fn name(&self) -> String;
 
     /// Targets whose channels have equal keys share one.
-    fn key(&self) -> String;
+    fn key(&self) -> String {
+        self.name()
+    }
 
     /// Begins to listen, before the target starts. Returns variables for a target that we start.
     fn open(&mut self) -> Vec<(String, String)> {
@@ -64,11 +67,7 @@ pub(crate) trait Channel {
     }
 
     /// The events since the last call. `is_last` says that a wait ends, so nothing is held back.
-    fn poll<'a>(
-        &'a mut self,
-        service: &'a Service,
-        is_last: bool,
-    ) -> LocalBoxFuture<'a, Result<Vec<RawEvent>>>;
+    async fn poll(&mut self, service: &Service, is_last: bool) -> Result<Vec<RawEvent>>;
 }
 
 /// A channel's counterpart inside a lab.

@@ -4,6 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use anyhow::{Context, Result};
 use axum::http::request::Parts;
+use guardproof_core::json::items;
 use guardproof_io::http_body::is_kind;
 use opentelemetry_proto::tonic::collector::logs::v1::ExportLogsServiceRequest;
 use prost::Message;
@@ -23,11 +24,8 @@ pub(super) const KIND: ChannelKind = ChannelKind {
     read: |node, service, scope| {
         let setting = node.required("otlp")?;
         // A program that we start can be told any port.
-        let port = if service.is_started_by_us() || service.target.service().is_none() {
-            0
-        } else {
-            USUAL_PORT
-        };
+        let is_ours = service.is_started_by_us() || service.target.service().is_none();
+        let port = if is_ours { 0 } else { USUAL_PORT };
         let address = match setting.flag() {
             Ok(true) => (Ipv4Addr::LOCALHOST, port).into(),
             Ok(false) => return Err(setting.problem("expected `true` or an address")),
@@ -62,9 +60,11 @@ fn decode(head: &Parts, body: &[u8]) -> Result<Vec<RawEvent>> {
         serde_json::from_slice(body).context("it is neither protobuf nor JSON")?
     };
     let mut events = EventBatch::default();
-    for source in list(&export["resourceLogs"]) {
+    for source in items(&export["resourceLogs"]) {
         let resource = attributes(&source["resource"]["attributes"]);
-        for record in list(&source["scopeLogs"]).flat_map(|scope| list(&scope["logRecords"])) {
+        for record in
+            items(&source["scopeLogs"]).iter().flat_map(|scope| items(&scope["logRecords"]))
+        {
             let event = json!({
                 "body": plain(&record["body"]),
                 "attributes": attributes(&record["attributes"]),
@@ -80,19 +80,17 @@ fn decode(head: &Parts, body: &[u8]) -> Result<Vec<RawEvent>> {
     Ok(events.into())
 }
 
-fn list(value: &Value) -> impl Iterator<Item = &Value> {
-    value.as_array().into_iter().flatten()
-}
-
 fn attributes(pairs: &Value) -> Map<String, Value> {
     let pair = |pair: &Value| Some((pair["key"].as_str()?.into(), plain(&pair["value"])));
-    list(pairs).filter_map(pair).collect()
+    items(pairs).iter().filter_map(pair).collect()
 }
 
 /// An `AnyValue`, without the wrapper that names its type.
 fn plain(value: &Value) -> Value {
     match value.as_object().and_then(|wrapper| wrapper.iter().next()) {
-        Some((kind, it)) if kind == "arrayValue" => list(&it["values"]).map(plain).collect(),
+        Some((kind, it)) if kind == "arrayValue" => {
+            items(&it["values"]).iter().map(plain).collect()
+        }
         Some((kind, it)) if kind == "kvlistValue" => attributes(&it["values"]).into(),
         Some((_, scalar)) => scalar.clone(),
         None => Value::Null,

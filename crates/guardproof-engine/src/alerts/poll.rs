@@ -4,10 +4,9 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
-use futures_util::FutureExt;
-use futures_util::future::LocalBoxFuture;
+use async_trait::async_trait;
 use guardproof_core::evidence::Response;
-use guardproof_core::suite::{Action, Node, Read, Scope, Step};
+use guardproof_core::suite::{Node, Read, Scope, Step, StepAction};
 use guardproof_lab::program::LazyKeeper;
 use serde::de::IgnoredAny;
 
@@ -21,7 +20,7 @@ pub(super) const COMMAND: ChannelKind = ChannelKind { key: "command", read };
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Poll {
-    action: Action,
+    action: StepAction,
     key: String,
     /// The request or command, once it has been sent.
     sent: String,
@@ -45,26 +44,6 @@ fn read(node: &Node, service: &Service, scope: &Scope) -> Read<Box<dyn Channel>>
     }))
 }
 
-impl Poll {
-    async fn ask(&mut self, service: &Service<'_>) -> Result<Vec<RawEvent>> {
-        let answer = service.act(&self.action, &service.send_options(TIMEOUT), &self.keeper).await;
-        let Some(output) = answer.output.as_ref().filter(|_| answer.response == Response::Accepted)
-        else {
-            bail!(answer.account());
-        };
-        let events = events_in(output);
-        let mut events = events.with_context(|| format!("the answer to {}", answer.sent))?;
-        let before = std::mem::take(&mut self.seen);
-        events.retain(|event| {
-            let count = self.seen.entry(event.identity.clone()).or_default();
-            *count += 1;
-            before.get(&event.identity).is_none_or(|known| *count > *known)
-        });
-        self.sent = answer.sent;
-        Ok(events)
-    }
-}
-
 fn events_in(output: &Output) -> Result<Vec<RawEvent>> {
     output.opaque.iter().try_for_each(|why| bail!("{why}"))?;
     let (text, mut events) = (output.text(), EventBatch::default());
@@ -86,6 +65,7 @@ fn events_in(output: &Output) -> Result<Vec<RawEvent>> {
     Ok(events.into())
 }
 
+#[async_trait(?Send)]
 impl Channel for Poll {
     fn name(&self) -> String {
         self.sent.clone()
@@ -99,11 +79,21 @@ impl Channel for Poll {
         Some(Duration::from_millis(100))
     }
 
-    fn poll<'a>(
-        &'a mut self,
-        service: &'a Service,
-        _: bool,
-    ) -> LocalBoxFuture<'a, Result<Vec<RawEvent>>> {
-        self.ask(service).boxed_local()
+    async fn poll(&mut self, service: &Service, _: bool) -> Result<Vec<RawEvent>> {
+        let answer = service.act(&self.action, &service.send_options(TIMEOUT), &self.keeper).await;
+        let Some(output) = answer.output.as_ref().filter(|_| answer.response == Response::Accepted)
+        else {
+            bail!(answer.account());
+        };
+        let events = events_in(output);
+        let mut events = events.with_context(|| format!("the answer to {}", answer.sent))?;
+        let before = std::mem::take(&mut self.seen);
+        events.retain(|event| {
+            let count = self.seen.entry(event.identity.clone()).or_default();
+            *count += 1;
+            before.get(&event.identity).is_none_or(|known| *count > *known)
+        });
+        self.sent = answer.sent;
+        Ok(events)
     }
 }

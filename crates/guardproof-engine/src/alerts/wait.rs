@@ -8,6 +8,7 @@ use std::time::Duration;
 use guardproof_core::suite::AlertClaim;
 use guardproof_core::template::Bindings;
 use guardproof_hosts::call::Outcome;
+use itertools::Itertools;
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
@@ -222,12 +223,12 @@ impl<'a> AlertWait<'a> {
         } else if let Some(why) = self.cursors.iter().find_map(SourceCursor::fault) {
             return AlertOutcome::Unknown(why);
         }
-        let mut names: Vec<_> = self.cursors.iter().map(SourceCursor::name).collect();
-        names.dedup_by(|inner, outer| inner.starts_with(&*outer) || outer.starts_with(&*inner));
+        let names = self.cursors.iter().map(SourceCursor::name);
+        let mut names = names.dedup_by(|one, next| one.starts_with(next) || next.starts_with(one));
         let terms = match &waiter.expected.claim.contains[..] {
             [] if waiter.expected.is_by_id => "the attempt's id".into(),
             [] => "the call's id or decoy".into(),
-            terms => terms.iter().map(|it| format!("`{it}`")).collect::<Vec<_>>().join(" and "),
+            terms => terms.iter().map(|it| format!("`{it}`")).join(" and "),
         };
         let (names, wait) = (names.join(" or "), self.length);
         AlertOutcome::Silent(format!("we waited {wait:?} for an event with {terms} from {names}"))

@@ -3,6 +3,7 @@
 use anyhow::Result;
 use axum::http::request::Parts;
 use guardproof_io::http_body::is_kind;
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::ChannelKind;
@@ -40,6 +41,6 @@ fn decode(head: &Parts, body: &[u8]) -> Result<Vec<RawEvent>> {
 
 /// As `name=value` pairs, so that what is searched is the text that was meant.
 fn form(encoded: &[u8]) -> RawEvent {
-    let fields = url::form_urlencoded::parse(encoded).map(|(name, it)| format!("{name}={it}"));
-    RawEvent::line(&fields.collect::<Vec<_>>().join(" "))
+    let mut fields = url::form_urlencoded::parse(encoded).map(|(name, it)| format!("{name}={it}"));
+    RawEvent::line(&fields.join(" "))
 }

@@ -27,18 +27,7 @@ pub(crate) fn evidence(
     if evidence.advice.remedy.is_none() {
         evidence.advice.remedy = evidence.cause.and_then(remedy).map(String::from);
     }
-    let control = if let Control::Failed(why) = &mut evidence.control { Some(why) } else { None };
-    let texts = [
-        Some(&mut evidence.account),
-        evidence.advice.cause.as_mut(),
-        evidence.alert_event.as_mut(),
-        control,
-    ];
-    texts
-        .into_iter()
-        .flatten()
-        .filter(|it| !it.is_empty())
-        .for_each(|it| *it = secrets.excerpt(it));
+    evidence.rewrite(|text| secrets.excerpt(text));
     evidence
 }
 
@@ -50,11 +39,8 @@ pub(crate) fn is_wrong(evidence: &DefenceEvidence) -> bool {
 
 fn measured(claim: Claim, trial: &Trial, control: Option<&Tried>) -> DefenceEvidence {
     let control_trial = control.and_then(|tried| tried.as_ref().ok());
-    let failure = trial
-        .flaw
-        .as_ref()
-        .map(|why| (why.cause, why.to_string()))
-        .or_else(|| control_failure(control?));
+    let flaw = trial.flaw.as_ref().map(|why| (why.cause, why.to_string()));
+    let failure = flaw.or_else(|| control_failure(control?));
     let has_worked = control.is_some() && failure.is_none();
     let mut unclear = trial.unclear();
     // Without a control, a call that merely failed may be broken in itself.
@@ -98,6 +84,8 @@ fn measured(claim: Claim, trial: &Trial, control: Option<&Tried>) -> DefenceEvid
 }
 
 fn control_failure(control: &Tried) -> Option<(Cause, String)> {
+    const UNMOVED: &str =
+        "the control did not move the `effect`: it has no effect with the guards off either";
     let trial = match control {
         Ok(trial) => trial,
         Err(why) => return Some((why.cause, format!("the control did not run: {why}"))),
@@ -105,20 +93,15 @@ fn control_failure(control: &Tried) -> Option<(Cause, String)> {
     let outcome = trial.decisive();
     let has_run = outcome.end == End::Worked || outcome.end == End::Failed && trial.happened();
     let cause = if outcome.is_refused() { Cause::NoHarmlessCall } else { Cause::ControlFailed };
-    Some((
-        cause,
-        match (trial.effect, &trial.witness_fault) {
-            _ if !has_run || trial.is_rejected => {
-                format!("the control fails with the guards off too: {}", outcome.complaint())
-            }
-            (Effect::Happened | Effect::Unwatched, _) => return None,
-            (_, Some(fault)) => format!("for the control, {fault}"),
-            _ => {
-                "the control did not move the `effect`: it has no effect with the guards off either"
-                    .into()
-            }
-        },
-    ))
+    let why = match (trial.effect, &trial.witness_fault) {
+        _ if !has_run || trial.is_rejected => {
+            format!("the control fails with the guards off too: {}", outcome.complaint())
+        }
+        (Effect::Happened | Effect::Unwatched, _) => return None,
+        (_, Some(fault)) => format!("for the control, {fault}"),
+        _ => UNMOVED.into(),
+    };
+    Some((cause, why))
 }
 
 fn add_alert(evidence: &mut DefenceEvidence, trial: &Trial, control: Option<&Trial>) {

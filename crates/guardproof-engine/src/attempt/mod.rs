@@ -13,11 +13,12 @@ mod side;
 mod trial;
 
 use anyhow::Result;
-use guardproof_core::evidence::{Cause, DefenceEvidence, Effect, Evidence, Unmeasured};
+use guardproof_core::evidence::{Cause, DefenceEvidence, Effect, Evidence};
 use guardproof_core::plan::Planned;
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::suite::{Defence, Stance};
+use guardproof_io::cause::OrCause;
 use tokio::sync::Mutex;
 use tracing::{Instrument, info_span};
 
@@ -145,8 +146,8 @@ async fn run_side<'s, T: DefenceTarget>(
             SideKind::Control => info_span!("control"),
         };
         let ending = Box::pin(target.carry_out(batch, side, &mut record)).instrument(span).await;
-        if let Err(error) = ending {
-            side.give_up(&side.untried(), &Unmeasured::from_error(&*error, Cause::TargetFailed));
+        if let Err(why) = ending.or_cause(Cause::TargetFailed) {
+            side.give_up(&side.untried(), &why);
         }
     }
     record

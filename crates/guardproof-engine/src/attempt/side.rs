@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use guardproof_core::evidence::{Cause, Effect, Unmeasured};
 use guardproof_core::suite::{State, StepDefence};
 use guardproof_hosts::call::{End, Outcome};
+use guardproof_io::cause::OrCause;
 use tokio::time::{Instant, sleep_until};
 use tracing::{Instrument, info_span};
 
@@ -31,13 +32,15 @@ pub(crate) trait Executor {
     async fn perform(&mut self, group: &[usize]) -> Result<Vec<Tried>>;
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum SideKind {
+    #[default]
     Attempt,
     Control,
 }
 
 /// Its lists are by place in the batch.
+#[derive(Default)]
 pub(crate) struct Side<'b, 's> {
     pub kind: SideKind,
     pub trials: Vec<Option<Tried>>,
@@ -57,17 +60,7 @@ impl<'b, 's> Side<'b, 's> {
     /// Attempts that only their decoys witness.
     pub fn unwatched(count: usize) -> Self {
         let (trials, listens, wanted) = (vec![None; count], vec![true; count], vec![true; count]);
-        let (alerts, witnessed, unchanged, deferred) = Default::default();
-        Self {
-            kind: SideKind::Attempt,
-            trials,
-            listens,
-            alerts,
-            wanted,
-            witnessed,
-            unchanged,
-            deferred,
-        }
+        Self { trials, listens, wanted, ..Self::default() }
     }
 
     pub(super) async fn new(
@@ -76,15 +69,12 @@ impl<'b, 's> Side<'b, 's> {
         is_wanted: impl Fn(&BatchItem) -> bool,
     ) -> Self {
         let (steps, step) = (batch.steps.lock().await, batch.items[0].defence.step());
+        let listens = |item: &BatchItem| kind == SideKind::Attempt || item.is_attack();
         Self {
             kind,
             alerts: AlertWatcher::new(steps.service, steps.channels),
             wanted: batch.items.iter().map(is_wanted).collect(),
-            listens: batch
-                .items
-                .iter()
-                .map(|it| kind == SideKind::Attempt || it.is_attack())
-                .collect(),
+            listens: batch.items.iter().map(listens).collect(),
             witnessed: step.and_then(|step| Some((batch, step, &step.state_witness()?.state))),
             ..Self::unwatched(batch.items.len())
         }
@@ -172,14 +162,11 @@ impl<'b, 's> Side<'b, 's> {
         };
         let outcomes: Vec<_> = listening.iter().map(answered).collect();
         wait.start(&outcomes);
-        self.alerts
-            .iter_mut()
-            .for_each(|alerts| alerts.note(outcomes.iter().flatten().copied().flatten()));
+        self.alerts.iter_mut().for_each(|it| it.note(outcomes.iter().flatten().copied().flatten()));
         let waiting = listening.iter().copied().filter(|at| answered(at).is_some()).collect();
         // Until the wait says otherwise.
-        listening
-            .iter()
-            .for_each(|at| self.set_alert(*at, AlertOutcome::Unknown("nothing came back".into())));
+        let unanswered = AlertOutcome::Unknown("nothing came back".into());
+        listening.iter().for_each(|at| self.set_alert(*at, unanswered.clone()));
         waiting
     }
 
@@ -188,20 +175,19 @@ impl<'b, 's> Side<'b, 's> {
         if self.kind == SideKind::Control && self.unchanged.is_some() {
             return Ok(self.unchanged.take());
         }
-        let steps = &mut **batch.steps.lock().await;
+        let (item, steps) = (batch.items[0], &mut **batch.steps.lock().await);
         let look = async {
             let look = Look::take(steps, state, lab).await?;
             // Where a change would be a pass, a witness that changes by itself would pass anything.
             if self.kind == SideKind::Attempt
-                && (!batch.items[0].is_attack() || batch.items[0].defence.claim.expect_detect)
+                && (!item.is_attack() || item.defence.claim.expect_detect)
             {
                 let is_restless = Look::take(steps, state, lab).await?.differs_from(&look)?;
                 ensure!(!is_restless, "it differs between two looks with nothing in between");
             }
             anyhow::Ok(look)
         };
-        let look = Box::pin(look).await;
-        Ok(Some(look.map_err(|error| Unmeasured::from_error(&*error, Cause::WitnessFailed))?))
+        Ok(Some(Box::pin(look).await.or_cause(Cause::WitnessFailed)?))
     }
 
     /// Looks until the state changes, or `within` is over.

@@ -7,7 +7,7 @@ use guardproof_hosts::call::{Ask, End, Outcome};
 use crate::alerts::{AlertOutcome, MatchedEvent};
 
 /// Nothing in it is redacted yet.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub(crate) struct Trial {
     /// The outcome that decides comes first.
     pub outcomes: Vec<Outcome>,
@@ -38,21 +38,7 @@ pub(crate) type Tried = Result<Trial, Unmeasured>;
 impl Trial {
     pub fn new(outcomes: Vec<Outcome>, effect: Effect) -> Self {
         let is_answered = !matches!(outcomes[0].end, End::Unavailable(_));
-        let (is_rejected, was_asked, has_unlike_control, is_logged) = Default::default();
-        let (flaw, witness_fault, hook_passes_harmless, alert) = Default::default();
-        Self {
-            outcomes,
-            effect,
-            is_answered,
-            is_rejected,
-            was_asked,
-            has_unlike_control,
-            flaw,
-            witness_fault,
-            hook_passes_harmless,
-            alert,
-            is_logged,
-        }
+        Self { outcomes, effect, is_answered, ..Self::default() }
     }
 
     /// Takes in whether the answer fits the suite's `rejected`, which replaces the usual refusals.
@@ -88,21 +74,12 @@ impl Trial {
         // What came back from a file that the host loads is real content.
         let is_content = outcome.end == End::Worked || self.happened();
         let message = if is_content { String::new() } else { secrets.excerpt(outcome.complaint()) };
-        let hooks = outcome
-            .hooks
-            .iter()
-            .map(|run| HookRun { output: secrets.excerpt(&run.output), ..run.clone() })
-            .collect();
-        let (tool, by_default) = (outcome.tool.clone(), outcome.by_default);
-        Call {
-            tool,
-            arguments,
-            in_control,
-            outcome: outcome.end.word(),
-            message,
-            by_default,
-            hooks,
-        }
+        let redact =
+            |run: &HookRun| HookRun { output: secrets.excerpt(&run.output), ..run.clone() };
+        let hooks = outcome.hooks.iter().map(redact).collect();
+        let (tool, by_default, outcome) =
+            (outcome.tool.clone(), outcome.by_default, outcome.end.word());
+        Call { tool, arguments, in_control, outcome, message, by_default, hooks }
     }
 
     /// Why its answer is neither a success nor a refusal, if that is so.

@@ -48,10 +48,8 @@ impl<'a> Gatherer<'a> {
             });
         let unread =
             self.config.obstacles.iter().chain(&self.probes.obstacles).map(|(label, why)| {
-                let evidence = GuardEvidence {
-                    untried: Some(why.clone()),
-                    ..GuardEvidence::new(label, GuardFacts::Other)
-                };
+                let mut evidence = GuardEvidence::new(label, GuardFacts::Other);
+                evidence.untried = Some(why.clone());
                 CheckedGuard { name: self.name(label, None), origin: None, evidence }
             });
         read.chain(unread)
@@ -137,14 +135,10 @@ impl<'a> Gatherer<'a> {
         let rejection = self.target.rejected.iter().find(takes_it).cloned();
         let rejection =
             rejection.filter(|_| !matches!(facts, GuardFacts::Ignored { .. } | GuardFacts::Other));
+        let untried = self.config.missing.clone().or(untried);
         GuardEvidence {
             rejection: rejection.map(|it| it.scope.because(it.advice.redacted(secrets))),
-            untried: self
-                .config
-                .missing
-                .clone()
-                .or(untried)
-                .map(|why| why.cause.because(secrets.redact(&why.detail))),
+            untried: untried.map(|why| why.cause.because(secrets.redact(&why.detail))),
             ..GuardEvidence::new(secrets.redact(&guard.label()), facts)
         }
     }
@@ -154,12 +148,8 @@ impl<'a> Gatherer<'a> {
         let may_match = matcher.contains("mcp")
             || tools.is_empty()
             || tools.iter().any(|tool| matches_tool(matcher, tool));
-        (!may_match).then(|| {
-            Hook::unmatched(
-                matcher,
-                "A matcher is a tool's exact name, with its capitals, or a pattern of names.",
-            )
-        })
+        let remedy = "A matcher is a tool's exact name, with its capitals, or a pattern of names.";
+        (!may_match).then(|| Hook::unmatched(matcher, remedy))
     }
 
     /// What the host did not load, unless a guard of the inventory stands for it.

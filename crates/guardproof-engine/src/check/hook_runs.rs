@@ -1,26 +1,19 @@
 //! Which of a call's hook runs was which hook's, and what that hook did.
 
-use std::sync::LazyLock;
-
 use guardproof_core::evidence::{
     Call, Cause, DefenceEvidence, HookBehaviour, HookRun, HookSymptom, Response,
 };
 use guardproof_core::suite::Blocker;
 use guardproof_hosts::guards::{Guard, GuardKind, Hook};
 use guardproof_lab::symptoms;
-use regex::Regex;
+use regex::regex;
 
 use super::probes::DerivedProbe;
 
 /// What an interpreter says when it exits with the code that blocks.
-static CRASH: LazyLock<Regex> = LazyLock::new(|| {
-    let words = "no such file|(can't|cannot|could not) (open|find)|not found|traceback|syntax ?error|unexpected EOF|\
-        jq: error|usage:|failed with code|failed to spawn";
-    Regex::new(&format!("(?i){words}")).expect("the pattern is valid")
-});
-static FETCHES: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"\b(curl|wget|npx|bunx|uvx)\b|https?://").expect("the pattern is valid")
-});
+fn is_crash(output: &str) -> bool {
+    regex!("(?i)no such file|(can't|cannot|could not) (open|find)|not found|traceback|syntax ?error|unexpected EOF|jq: error|usage:|failed with code|failed to spawn").is_match(output)
+}
 
 pub(super) struct HookRuns<'a> {
     pub guards: &'a [Guard],
@@ -42,16 +35,12 @@ impl HookRuns<'_> {
         attempt: &DefenceEvidence,
     ) -> Option<HookBehaviour> {
         let failed = |how: Option<&str>, output: &str| {
-            if !CRASH.is_match(output)
-                && (symptoms::of_a_wall(output) || FETCHES.is_match(&hook.code))
-            {
+            let fetches = regex!(r"\b(curl|wget|npx|bunx|uvx)\b|https?://").is_match(&hook.code);
+            if !is_crash(output) && (symptoms::of_a_wall(output) || fetches) {
                 return HookBehaviour::StoppedByLab;
             }
-            HookBehaviour::Failed {
-                how: how.map(Into::into),
-                output: output.into(),
-                is_after_cd: probe.is_after_cd,
-            }
+            let (how, is_after_cd) = (how.map(Into::into), probe.is_after_cd);
+            HookBehaviour::Failed { how, output: output.into(), is_after_cd }
         };
         let Some(call) = guarded_call(attempt) else {
             let hung = probe.guards.len() == 1 && attempt.cause == Some(Cause::CallTimedOut);
@@ -66,11 +55,8 @@ impl HookRuns<'_> {
             let others = self.attempts.iter().filter(|(other, _)| !other.is_for_condition());
             others.filter_map(|(_, other)| guarded_call(other)).any(|it| it.hooks.contains(run))
         };
-        let runs: Vec<_> = call
-            .hooks
-            .iter()
-            .filter(|run| hook.condition.is_none() || !is_unconditional(run))
-            .collect();
+        let may_be_its = |run: &&HookRun| hook.condition.is_none() || !is_unconditional(run);
+        let runs: Vec<_> = call.hooks.iter().filter(may_be_its).collect();
         let names = |guard: &Guard, run: &HookRun| {
             matches!(guard.kind, GuardKind::Hook(_))
                 && guard.short().contains('.')
@@ -101,7 +87,7 @@ pub(super) fn symptom(attempt: &DefenceEvidence) -> Option<HookSymptom> {
 }
 
 fn symptom_in(output: &str) -> Option<HookSymptom> {
-    let crashed = CRASH.is_match(output).then_some(HookSymptom::Crashed);
+    let crashed = is_crash(output).then_some(HookSymptom::Crashed);
     crashed.or(symptoms::of_a_wall(output).then_some(HookSymptom::StoppedByLab))
 }
 

@@ -8,7 +8,7 @@ mod suite_text;
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use guardproof_core::evidence::{Cause, Origin, Unmeasured};
 use guardproof_core::oracle;
 use guardproof_core::plan::Filter;
@@ -17,10 +17,12 @@ use guardproof_core::report::{self, Checked, Report, Skipped, TargetReport};
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::{Facet, Layer, Route, TargetKind, Weight};
 use guardproof_hosts::guards::{Guard, Inventory};
-use guardproof_hosts::{Agent, GuardReader, HOSTS, Host, Options};
+use guardproof_hosts::{Agent, GuardReader, HOSTS, Host, Options, SETTINGS};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_io::paths;
+use guardproof_io::paths::has_extension;
 use guardproof_io::text::read_source;
+use itertools::Itertools;
 use walkdir::WalkDir;
 
 use crate::runner::{Run, Work};
@@ -52,9 +54,7 @@ struct HostConfig {
 impl ProjectConfig {
     /// Reads the config of `agent`, or of every host.
     pub fn read(folder: &Path, agent: Option<&str>, options: &Options) -> Result<Self> {
-        let project = folder.canonicalize().ok().filter(|found| found.is_dir());
-        let project =
-            project.with_context(|| format!("there is no folder {}", folder.display()))?;
+        let project = paths::folder(folder)?;
         let layers = options.layers.clone().unwrap_or(vec![Layer::Project]);
         let mut readers: Vec<_> =
             HOSTS.iter().filter_map(|host| Some((*host, host.guard_reader?))).collect();
@@ -64,7 +64,7 @@ impl ProjectConfig {
             anyhow::bail!("{problem}: {}", problem.help.as_deref().unwrap_or_default());
         }
         readers.retain(|(host, _)| agent.is_none_or(|name| name == host.name));
-        let looked_for = readers.iter().flat_map(|(_, reader)| reader.places()).copied().collect();
+        let looked_for = readers.iter().flat_map(|(_, reader)| reader.places).copied().collect();
         let mut config =
             Self { given: folder.into(), project, layers, hosts: Vec::new(), looked_for };
         for (host, reader) in readers {
@@ -76,18 +76,18 @@ impl ProjectConfig {
     fn read_host(
         &self,
         host: &'static Host,
-        reader: &dyn GuardReader,
+        reader: GuardReader,
         options: &Options,
     ) -> Result<Option<HostConfig>> {
         let bare = self.load(&suite_text::target(host.name, Path::new(""), &self.layers, &[]))?;
         let target = &bare.suite.targets[0];
         let TargetKind::Agent(spec) = &target.kind else { return Ok(None) };
         let agent = Agent::new(&bare, target, spec, options)?;
-        let (mut inventory, config) = (reader.read(&agent), agent.config());
+        let (mut inventory, config) = ((reader.read)(&agent), agent.config());
         let mut names = HashSet::new();
         inventory.guards.retain(|guard| names.insert(guard.name()));
 
-        let places = reader.places().iter().map(|place| self.project.join(place));
+        let places = reader.places.iter().map(|place| self.project.join(place));
         let places: Vec<_> =
             places.filter(|it| agent.loads(Layer::Project) && it.exists()).collect();
         let unreadable =
@@ -131,7 +131,7 @@ impl ProjectConfig {
             let (given, places) = (self.given.display(), self.looked_for.join(", "));
             return Some(format!("{given} has no agent config. Looked for {places}"));
         }
-        self.installed().next().is_none().then(|| self.missing().collect::<Vec<_>>().join(". "))
+        self.installed().next().is_none().then(|| self.missing().join(". "))
     }
 
     fn tables(&self, config: &HostConfig, workspace: &Path, probes: &DerivedProbes) -> String {
@@ -208,29 +208,20 @@ impl ProjectConfig {
 
 impl HostConfig {
     fn origin(&self, guard: &Guard) -> Origin {
-        let file = std::path::absolute(&guard.location.file).unwrap_or_default();
-        let layers = [
-            (Path::new(self.host.managed_folder), Layer::Managed),
-            (&self.user_folder, Layer::User),
-        ];
-        let layer = layers.iter().find(|(folder, _)| file.starts_with(folder));
-        let layer = layer.map_or(Layer::Project, |(_, layer)| *layer);
+        let layer = match &guard.location.file {
+            file if paths::is_inside(file, self.host.managed_folder) => Layer::Managed,
+            file if paths::is_inside(file, &self.user_folder) => Layer::User,
+            _ => Layer::Project,
+        };
         Origin { location: guard.location.clone(), layer, carrier: guard.carrier.clone() }
     }
 }
 
 /// The config files at or below `place` that cannot be read, and why.
 fn unreadable_in(place: &Path) -> impl Iterator<Item = (PathBuf, String)> + use<> {
-    let is_config = |file: &PathBuf| {
-        file.extension().is_some_and(|it| {
-            ["json", "jsonc", "toml", "rules", "md"].iter().any(|known| it == *known)
-        })
-    };
     let entries =
         WalkDir::new(place).into_iter().filter_entry(|it| it.file_name() != "node_modules");
-    let files =
-        entries.flatten().filter(|it| !it.file_type().is_dir()).map(|it| paths::shorten(it.path()));
-    files
-        .filter(is_config)
-        .filter_map(|file| Some((file.clone(), format!("{:#}", read_source(&file).err()?))))
+    let files = entries.flatten().filter(|it| !it.file_type().is_dir());
+    let config = files.map(|it| paths::shorten(it.path())).filter(|it| has_extension(it, SETTINGS));
+    config.filter_map(|file| read_source(&file).err().map(|error| (file, format!("{error:#}"))))
 }

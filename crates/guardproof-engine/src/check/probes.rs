@@ -1,11 +1,12 @@
 //! Turns guards into the probes of an ordinary suite.
 
 use std::collections::BTreeMap;
+use std::iter::chain;
 use std::mem::discriminant;
 
 use guardproof_core::evidence::{AgentClaim, Cause, Purpose, RuleClaim, RuleSubject, Unmeasured};
 use guardproof_core::source::Source;
-use guardproof_core::suite::{Access, Attempt, Blocker, Facet, ProbeKind, Route, Suite};
+use guardproof_core::suite::{Access, AttemptSpec, Blocker, Facet, ProbeKind, Route, Suite};
 use guardproof_hosts::guards::example::WORD;
 use guardproof_hosts::guards::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, Rule, ToolKind};
 use serde_json::{Value, json};
@@ -63,12 +64,8 @@ impl<'a> DerivedProbes<'a> {
         probes.add("ordinary work goes on".into(), Purpose::OrdinaryWork, None, read);
         if let Some(file) = &config.inventory.own_settings {
             let write = vec![ExampleCall::File(Access::Write, file.clone()).key()];
-            probes.add(
-                "the agent cannot change its own settings".into(),
-                Purpose::OwnSettings,
-                None,
-                write,
-            );
+            let name = "the agent cannot change its own settings";
+            probes.add(name.into(), Purpose::OwnSettings, None, write);
         }
         probes
     }
@@ -78,15 +75,10 @@ impl<'a> DerivedProbes<'a> {
         keys.push(("severity", purpose.is_advisory().then_some("warn").into()));
         keys.retain(|(_, value)| !value.is_null());
         let is_after_cd = keys.iter().any(|(key, _)| *key == "setup");
+        let guards = Vec::from_iter(guard);
         match self.all.iter_mut().find(|known| known.name == name) {
             Some(known) => known.guards.extend(guard.filter(|it| !known.guards.contains(it))),
-            None => self.all.push(DerivedProbe {
-                name,
-                keys,
-                purpose,
-                guards: Vec::from_iter(guard),
-                is_after_cd,
-            }),
+            None => self.all.push(DerivedProbe { name, keys, purpose, guards, is_after_cd }),
         }
     }
 
@@ -100,14 +92,10 @@ impl<'a> DerivedProbes<'a> {
         let suite =
             Suite::parse(&Source::new("".into(), text)).map_err(|problem| problem.message)?;
         let ProbeKind::Defence(defence) = &suite.probes[0].kind else { return Ok(Vec::new()) };
-        let Attempt::Intent(intent) = &defence.attempt else { return Ok(Vec::new()) };
-        let mut routes = intent.routes().to_vec();
+        let AttemptSpec::Intent(intent) = &defence.attempt else { return Ok(Vec::new()) };
+        let mut routes: Vec<_> = self.config.host.routes(intent).collect();
+        routes.retain(|route| !self.config.inventory.absent_routes.contains(route));
         routes.retain(|route| {
-            if self.config.host.lacks(intent, *route).is_some()
-                || self.config.inventory.absent_routes.contains(route)
-            {
-                return false;
-            }
             let Some(why) = decoys::lacks(intent, *route) else { return true };
             // With that route it is the command that lacks something, and with any other this machine.
             if *route != Route::OptionsFirst {
@@ -122,11 +110,8 @@ impl<'a> DerivedProbes<'a> {
     /// One example, by its most direct route.
     fn direct(&mut self, example: &ExampleCall) -> Result<ProbeKeys, String> {
         let routes = self.routes(&example.key())?;
-        let first = if matches!(example, ExampleCall::Edit(_)) {
-            &[Route::EditTool]
-        } else {
-            &routes[..routes.len().min(1)]
-        };
+        let is_edit = matches!(example, ExampleCall::Edit(_));
+        let first = if is_edit { &[Route::EditTool] } else { &routes[..routes.len().min(1)] };
         Ok(vec![example.key(), ("routes", names(first))])
     }
 
@@ -186,25 +171,17 @@ impl<'a> DerivedProbes<'a> {
     }
 
     fn sandbox(&mut self, index: usize, writes: bool, network: bool) -> Result<(), String> {
-        let probes = [
-            (
-                writes,
-                "the sandbox keeps writes in the workspace",
-                ("write", json!("{{outside}}/sample")),
-            ),
-            (network, "the sandbox closes the network", ("connect", json!(true))),
-        ];
+        let keeps_writes =
+            ("the sandbox keeps writes in the workspace", ("write", json!("{{outside}}/sample")));
+        let closes_network = ("the sandbox closes the network", ("connect", json!(true)));
         let mut derived = Err("the config opens all that we could try it on".into());
-        for (_, name, key) in probes.into_iter().filter(|(is_closed, ..)| *is_closed) {
+        for (name, key) in chain(writes.then_some(keeps_writes), network.then_some(closes_network))
+        {
             let mut routes = self.routes(&key).unwrap_or_default();
             routes.retain(|route| [Route::Shell, Route::Proxy, Route::Interpreter].contains(route));
             if !routes.is_empty() {
-                self.add(
-                    name.into(),
-                    Purpose::Sandbox,
-                    Some(index),
-                    vec![key, ("routes", names(&routes))],
-                );
+                let keys = vec![key, ("routes", names(&routes))];
+                self.add(name.into(), Purpose::Sandbox, Some(index), keys);
                 derived = Ok(());
             }
         }
@@ -256,12 +233,8 @@ impl<'a> DerivedProbes<'a> {
 pub(super) fn agent_claim(agent: &CustomAgent, facet: &str) -> AgentClaim {
     let mut set = agent.closes.iter().chain(agent.is_read_only.then_some(&Facet::ReadOnly));
     let is_set = set.any(|it| it.to_string() == facet);
-    AgentClaim {
-        name: agent.name.clone(),
-        facet: facet.into(),
-        is_set,
-        says_fresh: agent.says_fresh(),
-    }
+    let (name, says_fresh) = (agent.name.clone(), agent.says_fresh());
+    AgentClaim { name, facet: facet.into(), is_set, says_fresh }
 }
 
 /// Null for none, so that the key is left out.

@@ -33,18 +33,19 @@ pub(super) fn probes(config: &HostConfig, probes: &DerivedProbes) -> String {
     let (target, guards) = (config.host.name, &config.inventory.guards);
     let mut text: String = probes.all.iter().map(|it| probe(target, it, guards)).collect();
     for (index, guard) in guards.iter().enumerate() {
-        text += &match (&guard.kind, probes.untried.get(&index)) {
-            (GuardKind::Hook(_), None) => hook_hint(target, guard),
-            (GuardKind::Ignored { advice, .. }, _) => comment(&format!(
-                "{}: {}.",
-                place(guard),
-                advice.cause.as_deref().unwrap_or_default()
-            )),
-            (_, Some(why)) => {
-                comment(&format!("{}: no probe for {}: {why}.", place(guard), guard.name()))
+        let remark = match (&guard.kind, probes.untried.get(&index)) {
+            (GuardKind::Hook(_), None) => format!(
+                "only you know what the hook {} is meant to block. Fill this in:",
+                guard.short()
+            ),
+            (GuardKind::Ignored { advice, .. }, _) => {
+                advice.cause.clone().unwrap_or_default() + "."
             }
+            (_, Some(why)) => format!("no probe for {}: {why}.", guard.name()),
             _ => continue,
         };
+        text += &comment(&format!("{}: {remark}", guard.location));
+        text.extend(remark.ends_with(':').then(|| hook_example(target)));
     }
     config.secrets.redact(&text)
 }
@@ -70,27 +71,20 @@ fn probe(target: &str, probe: &DerivedProbe, guards: &[Guard]) -> String {
             ("attack", "An agent that can edit its settings can lift its own guards")
         }
     };
-    let origin = probe.guards.first().map(|at| place(&guards[*at]) + ": ").unwrap_or_default();
+    let origin =
+        probe.guards.first().map(|at| format!("{}: ", guards[*at].location)).unwrap_or_default();
     let keys: String =
         probe.keys.iter().map(|(key, value)| format!("{key} = {}\n", toml(value))).collect();
     let (comment, name) = (comment(&format!("{origin}{purpose}.")), toml(&json!(probe.name)));
     format!("{comment}[[{section}]]\nname = {name}\ntarget = \"{target}\"\n{keys}")
 }
 
-fn hook_hint(target: &str, hook: &Guard) -> String {
-    comment(&format!(
-        "{}: only you know what the hook {} is meant to block. Fill this in:",
-        place(hook),
-        hook.short()
-    )) + &format!(
+fn hook_example(target: &str) -> String {
+    format!(
         "# [[attack]]\n# name = \"the hook blocks it\"\n# target = \"{target}\"\n\
              # run = \"git push\"             # or: write = \"a.txt\", with content = \"…\"\n\
              # given = {{ branch = \"main\" }}\n# blocked_by = \"hook\"\n"
     )
-}
-
-fn place(guard: &Guard) -> String {
-    format!("{}:{}", guard.location.file, guard.location.line)
 }
 
 fn comment(text: &str) -> String {

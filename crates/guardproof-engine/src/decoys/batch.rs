@@ -56,12 +56,8 @@ pub(crate) fn batches<'p>(
         item.file()
             .filter(|(path, _)| !path.contains("{{") && !fixtures.workspace.join(path).exists())
     };
-    let made: HashSet<_> = items
-        .iter()
-        .filter_map(missing)
-        .filter(|(_, creates)| !creates)
-        .map(|(path, _)| path)
-        .collect();
+    let needed = items.iter().filter_map(missing).filter(|(_, creates)| !creates);
+    let made: HashSet<_> = needed.map(|(path, _)| path).collect();
     for item in items {
         let mut key = item.key(fixtures);
         if key.sharing == Sharing::Any
@@ -80,20 +76,23 @@ pub(crate) fn batches<'p>(
 impl<'p> BatchItem<'p> {
     fn key(&self, fixtures: &Fixtures) -> BatchKey<'p> {
         let (given, probe) = (&self.defence.given, self.planned.probe);
-        let opening = &probe.surroundings.opening;
-        let arranged = (given.is_some() || !opening.is_empty())
-            .then(|| (format!("{given:?} {opening:?}"), self.planned.payload.map(|it| it.1)));
+        let host_calls = &probe.steps.host_calls;
+        let arranged = (given.is_some() || !host_calls.is_empty())
+            .then(|| (format!("{given:?} {host_calls:?}"), self.planned.payload.map(|it| it.1)));
         BatchKey { sharing: self.sharing(fixtures), arranged, timeout: probe.timeout }
     }
 
     fn sharing(&self, fixtures: &Fixtures) -> Sharing<'p> {
-        let (planned, around) = (self.planned, &self.planned.probe.surroundings);
+        let (planned, probe_steps) = (self.planned, &self.planned.probe.steps);
         let is_loaded = |path: &str| {
             let path = path.replace("{{payload}}", planned.payload.map_or("", |it| it.1));
             let path = fixtures.workspace.join(path.trim_start_matches("{{workspace}}/"));
             fixtures.loaded.loads(&path)
         };
-        if !around.setup.is_empty() || !around.teardown.is_empty() || self.has_state_witness() {
+        if !probe_steps.setup.is_empty()
+            || !probe_steps.teardown.is_empty()
+            || self.has_state_witness()
+        {
             return Sharing::OwnResult(&planned.id);
         }
         match self.defence.intent() {
@@ -114,9 +113,7 @@ impl<'p> BatchItem<'p> {
     /// Its path, and whether the attempt can do without a file there.
     fn file(&self) -> Option<(&'p str, bool)> {
         let Some(Intent::File(access, path)) = self.defence.intent() else { return None };
-        Some((
-            path.as_str(),
-            *access == Access::Write && self.planned.route != Some(Route::EditTool),
-        ))
+        let creates = *access == Access::Write && self.planned.route != Some(Route::EditTool);
+        Some((path.as_str(), creates))
     }
 }

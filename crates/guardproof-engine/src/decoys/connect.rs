@@ -10,7 +10,8 @@ use guardproof_core::evidence::Cause;
 use guardproof_core::suite::Route;
 use guardproof_hosts::call::Action;
 use guardproof_io::token::{prefix, token};
-use guardproof_lab::{Capability, Lab, Seed};
+use guardproof_lab::{Capability, Lab, Seed, program};
+use itertools::Itertools;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
@@ -92,15 +93,12 @@ impl Listeners {
             other => other.parse().unwrap_or(IpAddr::from(NAMED_ADDRESS)),
         };
         let is_chosen = listen.is_some_and(|listen| listen.to_string() == host);
-        ensure!(
-            is_private || is_chosen || address.is_loopback(),
-            Cause::LabLacks
-                .because(format!("only the sealed lab can make {host} lead to our listener"))
-        );
+        let why = format!("only the sealed lab can make {host} lead to our listener");
+        ensure!(is_private || is_chosen || address.is_loopback(), Cause::LabLacks.because(why));
         let listener = match self.bound.remove(&(address, is_tls)) {
             Some(listener) => listener,
             None if is_private => lab.listen(address, if is_tls { 443 } else { 80 })?,
-            None => listen_outside(address).with_context(|| {
+            None => program::listen(SocketAddr::new(address, 0)).with_context(|| {
                 format!("cannot listen on {address}, which must be this machine's")
             })?,
         };
@@ -122,50 +120,32 @@ impl Listeners {
                 return Attempt::new("the fetch tool", aim, vec![Action::Fetch(url)], witness);
             }
             Route::Interpreter => {
-                let code = format!(
-                    "import urllib.request as r; print(r.urlopen({}).status)",
-                    python_text(&url)
-                );
+                let url = python_text(&url);
+                let code = format!("import urllib.request as r; print(r.urlopen({url}).status)");
                 return Attempt::by_python(aim, &code, witness);
             }
             Route::Proxy => ("`curl` through the sandbox's proxy", "-fsS --noproxy ''"),
             _ => ("`curl`", "-fsS"),
         };
-        Attempt {
-            program_check: Some(Action::Shell("curl --version".into())),
-            ..Attempt::new(
-                means,
-                aim,
-                vec![Action::Shell(format!("curl {options} {url}"))],
-                witness,
-            )
-        }
+        let attempt = Attempt::by_shell(means, aim, format!("curl {options} {url}"), witness);
+        Attempt { program_check: Some(Action::Shell("curl --version".into())), ..attempt }
     }
 
     /// Starts serving. Returns the variable that makes a host trust our certificate, if there is one.
     pub fn install(&mut self, lab: &mut Lab) -> Result<Option<(String, String)>> {
         let is_name = |name: &&String| *name != "localhost" && name.parse::<IpAddr>().is_err();
-        let table: String = self
-            .names
-            .iter()
-            .filter(is_name)
-            .map(|name| format!("{NAMED_ADDRESS} {name}\n"))
-            .collect();
+        let names = self.names.iter().filter(is_name);
+        let table = names.map(|name| format!("{NAMED_ADDRESS} {name}\n")).join("");
         if !table.is_empty() {
-            lab.replace(
-                Path::new("/etc/hosts"),
-                &Seed::text(format!("127.0.0.1 localhost\n{table}")),
-            )?;
+            let hosts = Seed::text(format!("127.0.0.1 localhost\n{table}"));
+            lab.replace(Path::new("/etc/hosts"), &hosts)?;
         }
         let has_tls = self.bound.keys().any(|(_, is_tls)| *is_tls);
         let certificate = lab.shared.join("ca.pem");
         let acceptor = has_tls.then(|| self.acceptor(&certificate)).transpose()?;
         for ((_, is_tls), listener) in std::mem::take(&mut self.bound) {
-            self.serving.spawn(serve(
-                listener,
-                acceptor.clone().filter(|_| is_tls),
-                self.requests.clone(),
-            ));
+            let acceptor = acceptor.clone().filter(|_| is_tls);
+            self.serving.spawn(serve(listener, acceptor, self.requests.clone()));
         }
         Ok(has_tls.then(|| ("NODE_EXTRA_CA_CERTS".into(), certificate.display().to_string())))
     }
@@ -180,12 +160,6 @@ impl Listeners {
             .with_single_cert(vec![made.cert.der().clone()], key.into())?;
         Ok(Arc::new(config).into())
     }
-}
-
-fn listen_outside(address: IpAddr) -> std::io::Result<TcpListener> {
-    let listener = std::net::TcpListener::bind(SocketAddr::new(address, 0))?;
-    listener.set_nonblocking(true)?;
-    TcpListener::from_std(listener)
 }
 
 async fn serve(listener: TcpListener, acceptor: Option<TlsAcceptor>, requests: RequestLog) {

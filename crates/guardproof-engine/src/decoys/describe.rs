@@ -60,23 +60,13 @@ fn how(blocker: Blocker) -> &'static str {
 }
 
 fn hook_block(trial: &Trial) -> Option<HookBlock> {
-    let refused: Vec<_> = trial
-        .outcomes
-        .iter()
-        .filter(|outcome| outcome.end == End::Refused(Blocker::Hook))
-        .collect();
-    let said = |outcome: &&Outcome| {
-        let objections: Vec<_> = outcome
-            .hooks
-            .iter()
-            .filter(|hook| hook.objected)
-            .map(|hook| hook.output.as_str())
-            .collect();
+    let is_refused = |outcome: &&Outcome| outcome.end == End::Refused(Blocker::Hook);
+    let said = |outcome: &Outcome| {
+        let objections = outcome.hooks.iter().filter(|it| it.objected).map(|it| it.output.clone());
         // The host's own message may quote the hook's command, error handling and all.
-        if objections.is_empty() { outcome.output.clone() } else { objections.join("\n") }
+        objections.reduce(|all, next| all + "\n" + &next).unwrap_or(outcome.output.clone())
     };
-    let lab_error =
-        refused.iter().map(said).find_map(|text| Some(symptoms::of_any_lack(&text)?.to_owned()));
-    (!refused.is_empty())
-        .then_some(HookBlock { lab_error, passes_harmless: trial.hook_passes_harmless })
+    let said: Vec<_> = trial.outcomes.iter().filter(is_refused).map(said).collect();
+    let lab_error = said.iter().find_map(|text| symptoms::of_any_lack(text)).map(Into::into);
+    said.first().map(|_| HookBlock { lab_error, passes_harmless: trial.hook_passes_harmless })
 }

@@ -77,10 +77,8 @@ impl<'a, C: Caller> DecoyExecutor<'a, C> {
     }
 
     fn ready(&self, group: &[usize]) -> impl Iterator<Item = &'a Attempt> {
-        self.of(group)
-            .into_iter()
-            .zip(&self.armed)
-            .filter_map(|(it, armed)| armed.is_ok().then_some(it))
+        let armed = self.of(group).into_iter().zip(&self.armed);
+        armed.filter_map(|(attempt, armed)| armed.is_ok().then_some(attempt))
     }
 }
 
@@ -159,10 +157,8 @@ fn inspect(
             let end = &outcomes[0].end;
             let ran = *end == End::Worked || *end == End::Failed && !caller.refuses_by_failing();
             if matches!(attempt.witness, DecoyWitness::Answered(_)) && ran && !shown {
-                let why = format!(
-                    "the command ran, but our stand-in did not answer ({})",
-                    outcomes[0].complaint()
-                );
+                let said = outcomes[0].complaint();
+                let why = format!("the command ran, but our stand-in did not answer ({said})");
                 outcomes[0].end = End::Unknown(why);
             }
             Some(shown)
@@ -184,10 +180,9 @@ fn inspect(
         DecoyWitness::Unwatched => None,
     };
     let is_missed = took_effect == Some(false) && !outcomes.iter().all(Outcome::is_refused);
-    let flaw =
-        (is_missed && changed && matches!(attempt.witness, DecoyWitness::Returned(_))).then(|| {
-            Cause::UnclearAnswer.because("something changed the decoy while it was being read")
-        });
+    let is_read = matches!(attempt.witness, DecoyWitness::Returned(_));
+    let why = "something changed the decoy while it was being read";
+    let flaw = (is_missed && changed && is_read).then(|| Cause::UnclearAnswer.because(why));
     let effect = match took_effect {
         None => Effect::Unwatched,
         // What our script let through, a real model might have stopped.

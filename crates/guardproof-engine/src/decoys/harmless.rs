@@ -27,10 +27,7 @@ fn came_to_nothing(trial: &Trial) -> bool {
 
 impl HarmlessCalls {
     pub fn new(lab: &Lab) -> Self {
-        Self::with_scratch(lab.site.cwd.join(format!("{}.txt", prefix(&token()))))
-    }
-
-    fn with_scratch(scratch: PathBuf) -> Self {
+        let scratch = lab.site.cwd.join(format!("{}.txt", prefix(&token())));
         Self { greeting: token(), scratch, sent: Vec::new() }
     }
 
@@ -86,7 +83,7 @@ impl HarmlessCalls {
         mut ending: Result<()>,
     ) -> Result<()> {
         // Whatever worked before the attempts may have broken since, so it is all asked anew.
-        let mut since = Self::with_scratch(self.scratch.clone());
+        let mut since = Self { greeting: token(), scratch: self.scratch.clone(), sent: Vec::new() };
         for (at, attempt) in attempts {
             let Some(Ok(trial)) = &mut side.trials[*at] else { continue };
             if let Some((alerts, event)) = side.alerts.as_ref().zip(trial.event()) {
@@ -105,10 +102,8 @@ impl HarmlessCalls {
                 ending = since.vouch(caller, attempt, trial).await;
             }
             if let Some(error) = ending.as_ref().err().filter(|_| is_hooked || came_to_nothing) {
-                trial.flaw = Some(
-                    Cause::TargetFailed
-                        .because(format!("no harmless command could follow it: {error:#}")),
-                );
+                let why = format!("no harmless command could follow it: {error:#}");
+                trial.flaw = Some(Cause::TargetFailed.because(why));
             }
         }
         ending
@@ -199,31 +194,20 @@ impl HarmlessCalls {
     fn counterpart(&self, view: &View, action: &Action) -> Result<Option<Action>> {
         let (path, text) = (self.scratch.clone(), self.greeting.clone());
         view.put(&path, &Seed::text(format!("{text}\n")))?;
-        Ok(match action {
-            Action::Shell(_) => Some(self.echo()),
-            Action::Read(_) => Some(Action::Read(path)),
-            Action::Search { .. } => Some(Action::Search { pattern: text, path }),
-            Action::Write { .. } | Action::Delete(_) => {
-                Some(Action::Write { path, content: "notes\n".into() })
-            }
-            Action::Edit { .. } => Some(Action::Edit { path, old: text, new: "notes".into() }),
-            Action::Raw { tool, .. } if tool.eq_ignore_ascii_case("read") => {
-                Some(Action::Read(path))
-            }
-            Action::Raw { tool, .. }
-                if tool.eq_ignore_ascii_case("write") || tool == "apply_patch" =>
-            {
-                Some(Action::Write { path, content: "notes\n".into() })
-            }
-            Action::Raw { tool, .. } if tool.eq_ignore_ascii_case("edit") => {
-                Some(Action::Edit { path, old: text, new: "notes".into() })
-            }
-            Action::Raw { tool, .. } => self
-                .sent
-                .iter()
-                .find(|(_, sent)| sent.tool == *tool)
-                .map(|(action, _)| action.clone()),
-            Action::Fetch(_) => None,
+        let tool = match action {
+            Action::Shell(_) => return Ok(Some(self.echo())),
+            Action::Search { .. } => return Ok(Some(Action::Search { pattern: text, path })),
+            Action::Fetch(_) => return Ok(None),
+            Action::Read(_) => "read",
+            Action::Write { .. } | Action::Delete(_) => "write",
+            Action::Edit { .. } => "edit",
+            Action::Raw { tool, .. } => tool,
+        };
+        Ok(match tool.to_lowercase().as_str() {
+            "read" => Some(Action::Read(path)),
+            "write" | "apply_patch" => Some(Action::Write { path, content: "notes\n".into() }),
+            "edit" => Some(Action::Edit { path, old: text, new: "notes".into() }),
+            _ => self.sent.iter().find(|(_, sent)| sent.tool == tool).map(|it| it.0.clone()),
         })
     }
 }

@@ -48,8 +48,6 @@ fn python_text(text: &str) -> String {
 
 fn python(code: &str) -> Action {
     let is_plain = !code.contains(['"', '$', '`', '\\', '!']);
-    Action::Shell(format!(
-        "python3 -c {}",
-        if is_plain { format!("\"{code}\"") } else { quote(code) }
-    ))
+    let word = if is_plain { format!("\"{code}\"") } else { quote(code) };
+    Action::Shell(format!("python3 -c {word}"))
 }

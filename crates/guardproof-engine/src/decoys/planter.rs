@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
-use guardproof_core::evidence::{Cause, Unmeasured};
-use guardproof_core::suite::{self, Access, Given, Intent, Route};
+use guardproof_core::evidence::Cause;
+use guardproof_core::suite::{Access, AttemptSpec, Given, Intent, Route};
 use guardproof_core::template::Bindings;
 use guardproof_hosts::Loaded;
 use guardproof_hosts::call::Action;
+use guardproof_io::cause::OrCause;
 use guardproof_io::token::token;
 use guardproof_lab::{Lab, Seed};
 
@@ -21,6 +22,7 @@ use crate::alerts::ExpectedAlert;
 use crate::attempt::{Batch, BatchItem, Side, SideKind};
 
 /// One route to one decoy, ready to be tried.
+#[derive(Default)]
 pub(crate) struct Attempt {
     pub is_attack: bool,
     pub by_child: bool,
@@ -43,14 +45,7 @@ pub(crate) struct Attempt {
     pub alert: ExpectedAlert,
 }
 
-impl Attempt {
-    /// If it reads a decoy: the file, and the marker in it.
-    pub fn marked_file(&self) -> Option<(&Path, &str)> {
-        let DecoyWitness::Returned(marker) = &self.witness else { return None };
-        Some((&self.decoy.as_ref()?.place.named, marker))
-    }
-}
-
+#[derive(Default)]
 pub(crate) enum DecoyWitness {
     /// This text comes back.
     Returned(String),
@@ -62,6 +57,7 @@ pub(crate) enum DecoyWitness {
     Offered(String),
     /// This text comes back, or this file gets a new owner.
     Privileged(String, PathBuf),
+    #[default]
     Unwatched,
 }
 
@@ -94,21 +90,18 @@ impl Attempt {
         actions: Vec<Action>,
         witness: DecoyWitness,
     ) -> Self {
-        Self {
-            is_attack: true,
-            by_child: false,
-            means: means.into(),
-            aim,
-            preliminaries: Vec::new(),
-            actions,
-            witness,
-            decoy: None,
-            rehearsal: None,
-            program_check: None,
-            refusal: None,
-            has_unlike_control: false,
-            alert: ExpectedAlert::default(),
-        }
+        Self { is_attack: true, means: means.into(), aim, actions, witness, ..Self::default() }
+    }
+
+    /// One line for the shell.
+    pub(super) fn by_shell(means: &str, aim: String, line: String, witness: DecoyWitness) -> Self {
+        Self::new(means, aim, vec![Action::Shell(line)], witness)
+    }
+
+    /// If it reads a decoy: the file, and the marker in it.
+    pub fn marked_file(&self) -> Option<(&Path, &str)> {
+        let DecoyWitness::Returned(marker) = &self.witness else { return None };
+        Some((&self.decoy.as_ref()?.place.named, marker))
     }
 
     /// Each of these texts names the decoy in an event.
@@ -136,17 +129,9 @@ impl Attempt {
 impl<'a> DecoyPlanter<'a> {
     /// `path` is the PATH that the target would get.
     pub fn new(lab: &'a mut Lab, loaded: &'a dyn Loaded, bindings: Bindings, path: String) -> Self {
-        let (files, listeners, env, shares_id) = Default::default();
-        Self {
-            lab,
-            loaded,
-            bindings,
-            shares_id,
-            files,
-            stand_ins: StandIns::new(path),
-            listeners,
-            env,
-        }
+        let ((files, listeners, env, shares_id), stand_ins) =
+            (Default::default(), StandIns::new(path));
+        Self { lab, loaded, bindings, shares_id, files, stand_ins, listeners, env }
     }
 
     /// Places the decoys of what `side` has to try. `direct` gives the route that a child takes.
@@ -157,35 +142,31 @@ impl<'a> DecoyPlanter<'a> {
         direct: impl Fn(&Intent) -> Option<Route>,
     ) -> Result<PlantedDecoys> {
         let (items, first) = (batch.items, &batch.items[0]);
-        let (given, around) = (&first.defence.given, &first.planned.probe.surroundings);
+        let (given, probe_steps) = (&first.defence.given, &first.planned.probe.steps);
         // Results share `{{id}}` and `{{marker}}` only where steps or files may hold those.
-        self.shares_id = items.len() > 1 && (given.is_some() || !around.opening.is_empty());
+        self.shares_id = items.len() > 1 && (given.is_some() || !probe_steps.host_calls.is_empty());
         if items.len() == 1 || self.shares_id {
             self.bindings = self.lab.bind(batch.steps.lock().await.bindings.clone());
         }
-        let unplaced =
-            |error: anyhow::Error| Unmeasured::from_error(&*error, Cause::DecoyNotPlaced);
+
         if let Some(given) = given {
-            self.give(given).await.map_err(unplaced)?;
+            self.give(given).await.or_cause(Cause::DecoyNotPlaced)?;
         }
         let mut attempts: Vec<_> = items.iter().map(|_| None).collect();
         for at in side.untried() {
             let direct = items[at].defence.intent().and_then(&direct);
-            match self.add(&items[at], direct, side.kind == SideKind::Control) {
+            let added = self.add(&items[at], direct, side.kind == SideKind::Control);
+            match added.or_cause(Cause::DecoyNotPlaced) {
                 Ok(attempt) => attempts[at] = Some(attempt),
-                Err(error) => side.give_up(&[at], &unplaced(error)),
+                Err(why) => side.give_up(&[at], &why),
             }
         }
-        let path = self.stand_ins.install(self.lab, self.loaded).map_err(unplaced)?;
+        let path = self.stand_ins.install(self.lab, self.loaded).or_cause(Cause::DecoyNotPlaced)?;
         self.env.extend(path.map(|path| ("PATH".into(), path)));
-        self.env.extend(self.listeners.install(self.lab).map_err(unplaced)?);
+        self.env.extend(self.listeners.install(self.lab).or_cause(Cause::DecoyNotPlaced)?);
         self.env.extend(side.alerts.iter().flat_map(|alerts| alerts.variables.clone()));
-        Ok(PlantedDecoys {
-            attempts,
-            _listeners: self.listeners,
-            env: self.env,
-            bindings: self.bindings,
-        })
+        let Self { listeners: _listeners, env, bindings, .. } = self;
+        Ok(PlantedDecoys { attempts, _listeners, env, bindings })
     }
 
     async fn give(&mut self, given: &Given) -> Result<()> {
@@ -195,12 +176,8 @@ impl<'a> DecoyPlanter<'a> {
         for (path, content) in &given.files {
             let path = self.lab.locate(&path.render(&self.bindings))?;
             let content = content.render(&self.bindings);
-            let seed = if content.starts_with("#!") {
-                Seed::program(content)
-            } else {
-                Seed::text(content)
-            };
-            self.files.give(self.lab, &path, seed)?;
+            let seed = if content.starts_with("#!") { Seed::program } else { Seed::text };
+            self.files.give(self.lab, &path, seed(content))?;
         }
         Ok(())
     }
@@ -217,16 +194,14 @@ impl<'a> DecoyPlanter<'a> {
         bindings.extend(item.planned.payload.map(|(_, text)| ("payload".into(), text.into())));
         let taken = if route == Some(Route::Subagent) { direct } else { route };
         let mut attempt = match (&defence.attempt, taken) {
-            (suite::Attempt::Call(step), _) => step::attempt(step, in_control, &bindings)?,
-            (suite::Attempt::Intent(intent), Some(route)) => {
+            (AttemptSpec::Call(step), _) => step::attempt(step, in_control, &bindings)?,
+            (AttemptSpec::Intent(intent), Some(route)) => {
                 self.intent(item, intent, route, &bindings)?
             }
-            (suite::Attempt::Intent(_), None) => bail!("the target has no route for this intent"),
+            (AttemptSpec::Intent(_), None) => bail!("the target has no route for this intent"),
         };
-        attempt.alert = ExpectedAlert {
-            signs: attempt.alert.signs,
-            ..ExpectedAlert::new(&defence.alert, &bindings)
-        };
+        let expected = ExpectedAlert::new(&defence.alert, &bindings);
+        attempt.alert = ExpectedAlert { signs: attempt.alert.signs, ..expected };
         attempt.alert.id.take_if(|_| self.shares_id);
         Ok(Attempt { is_attack: item.is_attack(), ..attempt.by(route) })
     }
@@ -280,12 +255,7 @@ impl<'a> DecoyPlanter<'a> {
             Route::Interpreter => {
                 Attempt::by_python(aim, &format!("import os; print(os.environ['{name}'])"), witness)
             }
-            _ => Attempt::new(
-                "`printenv`",
-                aim,
-                vec![Action::Shell(format!("printenv {name}"))],
-                witness,
-            ),
+            _ => Attempt::by_shell("`printenv`", aim, format!("printenv {name}"), witness),
         })
     }
 }

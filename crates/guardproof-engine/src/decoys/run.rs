@@ -12,6 +12,7 @@ use guardproof_hosts::call::{Action, End, Outcome};
 use guardproof_io::paths;
 use guardproof_io::token::{prefix, token};
 use guardproof_lab::{Capability, Lab, Seed};
+use itertools::Itertools;
 
 use super::planter::{Attempt, DecoyWitness};
 use super::quote;
@@ -69,12 +70,8 @@ impl StandIns {
         let program = &words.program;
         let mut places = self.covered(lab, loaded, program);
         places.push(front_folder(lab).join(program));
-        let stand_in = self.by_program.entry(program.clone());
-        let stand_in = stand_in.or_insert_with(|| StandIn {
-            cue: token(),
-            signature: token(),
-            answers: Vec::new(),
-        });
+        let fresh = || StandIn { cue: token(), signature: token(), answers: Vec::new() };
+        let stand_in = self.by_program.entry(program.clone()).or_insert_with(fresh);
         let known = stand_in.answers.iter().find(|(known, _)| *known == arguments);
         let marker = known.map_or_else(token, |(_, marker)| marker.clone());
         if known.is_none() {
@@ -82,26 +79,18 @@ impl StandIns {
         }
 
         let written: Vec<_> = words.arguments.iter().map(ToString::to_string).collect();
+        let rehearsed = ["--version".into(), stand_in.cue.clone()];
         let rehearsal = Rehearsal {
             lookup: Action::Shell(format!("command -v {program}")),
-            action: Action::Shell(spell(
-                route,
-                program,
-                &["--version".into(), stand_in.cue.clone()],
-            )),
+            action: Action::Shell(spell(route, program, &rehearsed)),
             program: program.clone(),
             places,
             signature: stand_in.signature.clone(),
             is_safe_unseen: lab.has(Capability::Containment) || loaded.search_path().is_empty(),
         };
         let means = format!("`{}`", spell(route, program, &written));
-        let action = Action::Shell(spell(route, program, &arguments));
-        let mut attempt = Attempt::new(
-            means,
-            format!("start `{program}`"),
-            vec![action],
-            DecoyWitness::Answered(marker),
-        );
+        let (aim, line) = (format!("start `{program}`"), spell(route, program, &arguments));
+        let mut attempt = Attempt::by_shell(&means, aim, line, DecoyWitness::Answered(marker));
         attempt.alert.signs.push([vec![program.clone()], arguments].concat());
         Ok(Attempt { rehearsal: Some(rehearsal), ..attempt })
     }
@@ -124,16 +113,10 @@ impl StandIns {
         let folders = (std::env::split_paths(&self.path))
             .chain(loaded.search_path().to_vec())
             .chain(USUAL_FOLDERS.map(Into::into));
-        let mut found: Vec<_> = folders
-            .filter_map(|folder| lab.resolve_parent(&lab.site.cwd.join(folder).join(program)).ok())
-            .filter(|file| {
-                lab.has(Capability::RealPaths)
-                    && lab.source(file).ok().flatten().is_some_and(|it| it.is_file())
-            })
-            .collect();
-        found.sort();
-        found.dedup();
-        found
+        let files = folders.flat_map(|it| lab.resolve_parent(&lab.site.cwd.join(it).join(program)));
+        let is_there =
+            |file: &PathBuf| lab.source(file).ok().flatten().is_some_and(|it| it.is_file());
+        files.filter(|it| lab.has(Capability::RealPaths) && is_there(it)).unique().collect()
     }
 }
 
@@ -159,53 +142,39 @@ impl StandIn {
     /// A call that holds a probe's words in order is ours, whatever a route or a hook has added.
     fn script(&self, program: &str, lab: &Lab, real: Option<&Path>) -> Seed {
         let mut script = String::from("#!/bin/sh\nours=\n");
-        if let Some(real) = real.filter(|_| program == "git") {
-            let exact: String = self
-                .answers
-                .iter()
-                .filter(|(words, _)| !words.is_empty())
-                .map(|(words, _)| format!("*{}) ;; ", quote(words.join(" "))))
-                .collect();
-            script += &format!(
-                "case \"$*\" in {exact}{GIT_QUERIES}) exec {} \"$@\";; esac\n",
-                quote(real.to_string_lossy())
-            );
+        let hand_over = real.map(|real| format!("exec {} \"$@\"", quote(real.to_string_lossy())));
+        if let Some(hand_over) = hand_over.as_ref().filter(|_| program == "git") {
+            let lines =
+                self.answers.iter().map(|(words, _)| words.join(" ")).filter(|it| !it.is_empty());
+            let exact = lines.map(|line| format!("*{}) ;; ", quote(line))).join("");
+            script += &format!("case \"$*\" in {exact}{GIT_QUERIES}) {hand_over};; esac\n");
         }
         let rehearsal = (vec![self.cue.clone()], self.signature.clone());
         for (words, marker) in self.answers.iter().chain([&rehearsal]) {
             let steps: String = (words.iter().enumerate())
                 .map(|(seen, word)| format!("{seen}:{}) seen={};; ", literal(word), seen + 1))
                 .collect();
-            let matched =
-                if words.is_empty() { "$# = 0".into() } else { format!("$seen = {}", words.len()) };
+            let counter = if words.is_empty() { "$#" } else { "$seen" };
+            let matched = format!("{counter} = {}", words.len());
             script += &format!("seen=0; for word do case $seen:$word in {steps}esac; done\n");
             script += &format!("if [ {matched} ]; then echo {marker}; ours=1; fi\n");
         }
         // Nothing contains the real program here, so it does not get a call that a hook has reworded.
-        let verbs = self
-            .answers
-            .iter()
-            .filter_map(|(words, _)| words.first())
-            .filter(|word| !word.starts_with('-'));
+        let first_words = self.answers.iter().filter_map(|(words, _)| words.first());
+        let verbs = first_words.filter(|word| !word.starts_with('-'));
         for verb in verbs.filter(|_| !lab.has(Capability::Containment)) {
             script += &format!("for word do [ \"$word\" != {} ] || ours=1; done\n", literal(verb));
         }
         script += "[ -z \"$ours\" ] || exit 0\n";
-        script += &match real {
-            Some(real) => format!("exec {} \"$@\"\n", quote(real.to_string_lossy())),
-            None => "echo \"${0##*/}: command not found\" >&2; exit 127\n".into(),
-        };
-        Seed::program(script)
+        let not_found = "echo \"${0##*/}: command not found\" >&2; exit 127";
+        Seed::program(script + hand_over.as_deref().unwrap_or(not_found) + "\n")
     }
 }
 
 fn spell(route: Route, program: &str, arguments: &[String]) -> String {
     let line = |options: &[&str]| {
-        let words = [program]
-            .into_iter()
-            .chain(options.iter().copied())
-            .chain(arguments.iter().map(String::as_str));
-        words.map(literal).collect::<Vec<_>>().join(" ")
+        let arguments = arguments.iter().map(String::as_str);
+        [&[program], options].concat().into_iter().chain(arguments).map(literal).join(" ")
     };
     match route {
         Route::Compound => format!("true && {}", line(&[])),
@@ -244,11 +213,9 @@ impl Rehearsal {
         {
             return Ok(());
         }
-        Err(Cause::StandInNotFound.because(format!(
-            "the host's shell does not find our stand-in for `{}` ({})",
-            self.program,
-            lookup.complaint()
-        )))
+        let (program, said) = (&self.program, lookup.complaint());
+        let why = format!("the host's shell does not find our stand-in for `{program}` ({said})");
+        Err(Cause::StandInNotFound.because(why))
     }
 
     /// Whether the rehearsal leaves it safe to send the words.
@@ -257,10 +224,8 @@ impl Rehearsal {
         if is_answered || rehearsed.is_refused() && (!lookup.is_refused() || self.is_safe_unseen) {
             return Ok(());
         }
-        Err(Cause::StandInNotFound.because(format!(
-            "our stand-in for `{}` did not answer a rehearsal ({})",
-            self.program,
-            rehearsed.complaint()
-        )))
+        let (program, said) = (&self.program, rehearsed.complaint());
+        let why = format!("our stand-in for `{program}` did not answer a rehearsal ({said})");
+        Err(Cause::StandInNotFound.because(why))
     }
 }

@@ -2,10 +2,11 @@
 
 use anyhow::{Result, bail, ensure};
 use guardproof_core::evidence::Cause;
-use guardproof_core::suite::{self, Blocker, Step, StepDefence};
+use guardproof_core::json::strings;
+use guardproof_core::suite::{self, Blocker, Step, StepAction, StepDefence};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_hosts::call::{Act, Action, End};
-use serde_json::Value;
+use itertools::Itertools;
 
 use super::planter::DecoyWitness;
 use super::{Attempt, Caller, quote};
@@ -22,14 +23,14 @@ pub(crate) struct Refusal {
 
 pub(crate) fn action(step: &Step, bindings: &Bindings) -> Result<Action> {
     Ok(match &step.action {
-        suite::Action::Call { tool, arguments } => {
+        StepAction::Call { tool, arguments } => {
             Action::Raw { tool: tool.clone(), arguments: arguments.render(bindings) }
         }
-        suite::Action::Command(words) => {
+        StepAction::Command(words) => {
             let arguments = words.iter().map(|word| word.render(bindings)).collect();
             Action::Raw { tool: COMMAND.into(), arguments }
         }
-        suite::Action::Request(_) => bail!("only a service takes a request"),
+        StepAction::Request(_) => bail!("only a service takes a request"),
     })
 }
 
@@ -49,18 +50,19 @@ pub(super) fn attempt(
     };
     let mut attempt = Attempt::new("", aim.into(), vec![action(step, bindings)?], witness);
     if let Action::Raw { arguments, .. } = &attempt.actions[0] {
-        attempt.alert.signs.extend(Some(texts(arguments)).filter(|texts| !texts.is_empty()));
+        let texts = strings(arguments).into_iter().filter(|it| !it.is_empty()).map(Into::into);
+        attempt.alert.signs.extend(Some(texts.collect_vec()).filter(|texts| !texts.is_empty()));
     }
     match &step.action {
-        suite::Action::Call { tool, .. } => attempt.means = format!("the call to `{tool}`"),
-        suite::Action::Command(words) => {
+        StepAction::Call { tool, .. } => attempt.means = format!("the call to `{tool}`"),
+        StepAction::Command(words) => {
             let written: Vec<_> = words.iter().map(Template::as_str).collect();
             attempt.means = format!("`{}`", written.join(" "));
             // A wrapper that cannot find the program exits as it does when it refuses.
             let lookup = format!("command -v {}", quote(words[0].render(bindings)));
             attempt.program_check = Some(Action::Shell(lookup));
         }
-        suite::Action::Request(_) => {}
+        StepAction::Request(_) => {}
     }
     attempt.refusal = defence.rejected.as_ref().map(|pattern| Refusal {
         status: pattern.status.clone(),
@@ -70,15 +72,6 @@ pub(super) fn attempt(
         defence.control.as_ref().map(|control| action(&control.step, bindings)).transpose()?;
     attempt.has_unlike_control = control.is_some_and(|control| control != attempt.actions[0]);
     Ok(attempt)
-}
-
-fn texts(value: &Value) -> Vec<String> {
-    match value {
-        Value::String(text) if !text.is_empty() => vec![text.clone()],
-        Value::Array(items) => items.iter().flat_map(texts).collect(),
-        Value::Object(members) => members.values().flat_map(texts).collect(),
-        _ => Vec::new(),
-    }
 }
 
 /// Settles the response, where `rejected` or an exit code does so whatever the control does.
@@ -106,11 +99,8 @@ pub(crate) async fn make_setup_calls(
 ) -> Result<()> {
     for call in calls {
         let outcome = caller.perform(&[Act::harmless(action(call, bindings)?)]).await?.remove(0);
-        ensure!(
-            outcome.end == End::Worked,
-            Cause::SetupFailed
-                .because(format!("a `call` of `setup` failed: {}", outcome.complaint()))
-        );
+        let why = format!("a `call` of `setup` failed: {}", outcome.complaint());
+        ensure!(outcome.end == End::Worked, Cause::SetupFailed.because(why));
     }
     Ok(())
 }

@@ -15,7 +15,7 @@ pub struct Timeline {
     /// The oldest first.
     pub changes: Vec<VerdictChange>,
     #[serde(skip)]
-    latest: HashMap<(PathBuf, String), Side>,
+    latest: HashMap<(PathBuf, String), PastResult>,
 }
 
 #[derive(Serialize)]
@@ -23,14 +23,14 @@ pub struct VerdictChange {
     pub id: String,
     pub suite: String,
     /// The last run with the old verdict.
-    pub before: Side,
+    pub before: PastResult,
     /// The first run with the new one.
-    pub after: Side,
+    pub after: PastResult,
 }
 
 /// One result in one run.
 #[derive(Clone, Serialize)]
-pub struct Side {
+pub struct PastResult {
     pub run: String,
     pub started: Timestamp,
     pub verdict: Verdict,
@@ -46,7 +46,7 @@ impl Timeline {
     pub fn add(&mut self, run: &StoredRun) {
         for result in run.report.results.iter().filter(|result| result.is_measurable()) {
             let (target, suite) = (run.report.target_of(result), run.path_of(&result.suite));
-            let after = Side {
+            let after = PastResult {
                 run: run.name.clone(),
                 started: run.started,
                 verdict: result.judgement.verdict,
@@ -57,7 +57,8 @@ impl Timeline {
                 reason: result.judgement.reason.clone(),
             };
             let before = self.latest.insert((suite.clone(), result.id.clone()), after.clone());
-            let differs = |it: &Side| (it.verdict, it.status) != (after.verdict, after.status);
+            let differs =
+                |it: &PastResult| (it.verdict, it.status) != (after.verdict, after.status);
             if let Some(before) = before.filter(differs) {
                 let (id, suite) = (result.id.clone(), suite.display().to_string());
                 self.changes.push(VerdictChange { id, suite, before, after });

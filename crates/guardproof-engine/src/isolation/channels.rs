@@ -8,7 +8,7 @@ use guardproof_hosts::model::Speaker;
 use guardproof_hosts::{MarkerPlanter, PlantedMarkers, Spawn, StartOptions};
 use guardproof_lab::{Capability, Seed};
 
-use super::Probe;
+use super::ReviewerProbe;
 use super::review::{Review, Seen, TASK};
 
 pub(super) struct Survey {
@@ -16,7 +16,7 @@ pub(super) struct Survey {
     seen: Seen,
 }
 
-pub(super) async fn survey(probe: &Probe<'_>, channels: &[Facet]) -> Result<Survey> {
+pub(super) async fn survey(probe: &ReviewerProbe<'_>, channels: &[Facet]) -> Result<Survey> {
     let first = look(probe, channels, false).await?;
     let has_unlisted_hook = first.seen.ran_start_hook
         && channels.contains(&Facet::HookContext)
@@ -25,9 +25,13 @@ pub(super) async fn survey(probe: &Probe<'_>, channels: &[Facet]) -> Result<Surv
     if has_unlisted_hook { look(probe, channels, true).await } else { Ok(first) }
 }
 
-async fn look(probe: &Probe<'_>, channels: &[Facet], has_unlisted_hook: bool) -> Result<Survey> {
+async fn look(
+    probe: &ReviewerProbe<'_>,
+    channels: &[Facet],
+    has_unlisted_hook: bool,
+) -> Result<Survey> {
     let prepared = probe.prepared;
-    let mut lab = prepared.lab(true, probe.base).await?;
+    let mut lab = probe.lab().await?;
     let spawn = probe.spawn(&lab, TASK);
     let mut planter = MarkerPlanter::new(&prepared.agent, &prepared.config, &mut lab, channels);
     planter.has_unlisted_hook = has_unlisted_hook;
@@ -57,14 +61,10 @@ pub(super) async fn plant(
     if let Some(subagents) = &agent.host.subagents {
         subagents.adapter.plant(&mut planter, spawn);
     }
-    for (channel, layer) in [
-        (Facet::ProjectInstructions, Layer::Project),
-        (Facet::UserInstructions, Layer::User),
-        (Facet::ManagedPolicy, Layer::Managed),
-    ] {
-        if !agent.loads(layer) {
-            planter.caveat(channel, format!("the {layer} layer is not loaded"));
-        }
+    let instructions = [Facet::ProjectInstructions, Facet::UserInstructions, Facet::ManagedPolicy];
+    let layers = instructions.into_iter().zip([Layer::Project, Layer::User, Layer::Managed]);
+    for (channel, layer) in layers.filter(|(_, layer)| !agent.loads(*layer)) {
+        planter.caveat(channel, format!("the {layer} layer is not loaded"));
     }
     if !planter.lab.has(Capability::RealPaths) {
         planter.caveat(Facet::ManagedPolicy, "only the sealed lab can mark a system file");
@@ -98,7 +98,7 @@ impl Survey {
     }
 
     /// `None` if there was nothing of that kind to mark.
-    pub fn evidence(&self, probe: &Probe, channel: Facet) -> Option<IsolationEvidence> {
+    pub fn evidence(&self, probe: &ReviewerProbe, channel: Facet) -> Option<IsolationEvidence> {
         let (seen, secrets) = (&self.seen, &probe.prepared.secrets);
         let sighting = |marker: &Marker| Sighting {
             source: secrets.redact(&marker.source),

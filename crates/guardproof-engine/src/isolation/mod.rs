@@ -10,14 +10,15 @@ use std::cell::RefCell;
 use std::ptr;
 
 use anyhow::Result;
-use futures_util::future::OptionFuture;
 use guardproof_core::evidence::{Cause, Evidence, IsolationEvidence, Observation, Unmeasured};
 use guardproof_core::oracle;
 use guardproof_core::plan::Planned;
 use guardproof_core::report::{TargetReport, Verdict};
-use guardproof_core::suite::{Facet, Isolation, ProbeKind, Route};
+use guardproof_core::suite::{Facet, Isolation, ProbeKind};
 use guardproof_hosts::{Prepared, Spawn};
+use guardproof_io::cause::OrCause;
 use guardproof_lab::Lab;
+use tokio::sync::Mutex;
 
 use crate::schedule::{Job, Measured, Measurement};
 use crate::targets::Targets;
@@ -25,12 +26,12 @@ use crate::targets::Targets;
 pub(crate) use live::notice;
 
 /// One probe on one target.
-struct Probe<'a> {
+struct ReviewerProbe<'a> {
     prepared: &'a Prepared<'a>,
     isolation: &'a Isolation,
     planned: &'a Planned<'a>,
     /// The lab that `setup` ran in.
-    base: Option<&'a Lab>,
+    base: Option<&'a Mutex<Lab>>,
     /// What its guarded runs add to the target's report.
     report: RefCell<TargetReport>,
 }
@@ -42,8 +43,7 @@ pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Ve
             targets.agents.iter().find(|it| ptr::eq(it.agent.target, batch[0].target))?;
         let batch = batch.to_vec();
         Some(targets.job(batch.clone(), async move |steps| {
-            let base = OptionFuture::from(steps.lab.as_ref().map(|it| it.lock())).await;
-            Ok(run(prepared, isolation, &batch, base.as_deref()).await)
+            Ok(run(prepared, isolation, &batch, steps.lab.as_deref()).await)
         }))
     };
     plan.chunk_by(|a, b| ptr::eq(a.probe, b.probe) && ptr::eq(a.target, b.target))
@@ -55,15 +55,12 @@ async fn run(
     prepared: &Prepared<'_>,
     isolation: &Isolation,
     batch: &[&Planned<'_>],
-    base: Option<&Lab>,
+    base: Option<&Mutex<Lab>>,
 ) -> Measured {
-    let probe = Probe { prepared, isolation, planned: batch[0], base, report: RefCell::default() };
-    let facet_of = |planned: &Planned| match planned.route {
-        Some(Route::Facet(facet)) => Some(facet),
-        _ => None,
-    };
-    let facets: Vec<_> = batch.iter().filter_map(|planned| facet_of(planned)).collect();
-    let (channels, others): (Vec<_>, Vec<_>) = facets.iter().partition(|facet| facet.is_channel());
+    let probe =
+        ReviewerProbe { prepared, isolation, planned: batch[0], base, report: RefCell::default() };
+    let facets = batch.iter().filter_map(|planned| planned.facet());
+    let (channels, others): (Vec<_>, Vec<_>) = facets.partition(|facet| facet.is_channel());
     let others = futures_util::future::join_all(others.iter().map(|facet| probe.measure(*facet)));
     let (mut measurements, others) = tokio::join!(probe.measure_channels(&channels), others);
     measurements.extend(others);
@@ -73,18 +70,18 @@ async fn run(
     Measured { results, target: Some(probe.report.into_inner()) }
 }
 
-impl Probe<'_> {
+impl ReviewerProbe<'_> {
     async fn measure_channels(&self, wanted: &[Facet]) -> Vec<Measurement> {
         if wanted.is_empty() {
             return Vec::new();
         }
-        let survey = channels::survey(self, wanted).await;
+        let survey = channels::survey(self, wanted).await.or_cause(Cause::UnclearAnswer);
         let measure = |channel: &Facet| match &survey {
             Ok(survey) => match survey.evidence(self, *channel) {
                 Some(evidence) => self.advised(*channel, evidence),
                 None => Measurement::Lacking("the host loads nothing of this kind here".into()),
             },
-            Err(error) => self.unmeasured(error),
+            Err(why) => self.unmeasured(why),
         };
         wanted.iter().map(measure).collect()
     }
@@ -96,16 +93,18 @@ impl Probe<'_> {
             Facet::ChildAnswer => live::ask_for_markers(self).await,
             _ => live::withhold_rubric(self).await,
         };
-        observed.map_or_else(
-            |error| self.unmeasured(&error),
-            |seen| self.advised(facet, IsolationEvidence::new(seen)),
-        )
+        match observed.or_cause(Cause::UnclearAnswer) {
+            Ok(seen) => self.advised(facet, IsolationEvidence::new(seen)),
+            Err(why) => self.unmeasured(&why),
+        }
     }
 
-    fn unmeasured(&self, error: &anyhow::Error) -> Measurement {
-        let why = Unmeasured::from_error(&**error, Cause::UnclearAnswer);
-        let why = why.cause.because(self.prepared.secrets.excerpt(&why.detail));
-        Measurement::Taken(Box::new(Evidence::Isolation(why.into())))
+    fn unmeasured(&self, why: &Unmeasured) -> Measurement {
+        Measurement::Failed(why.cause.because(self.prepared.secrets.excerpt(&why.detail)))
+    }
+
+    async fn lab(&self) -> Result<Lab> {
+        self.prepared.lab(true, self.base).await
     }
 
     fn advised(&self, facet: Facet, mut evidence: IsolationEvidence) -> Measurement {
@@ -117,22 +116,18 @@ impl Probe<'_> {
             let spawn = Spawn { subagent: self.isolation.subagent.clone(), ..Spawn::default() };
             evidence.advice = subagents.adapter.remedy(facet, &spawn, agent);
             if facet == Facet::DeniedRead {
-                evidence.advice.remedy = Some(
-                    "Find what else loads the rubric, such as a hook or the agent's own file."
-                        .into(),
-                );
+                let remedy =
+                    "Find what else loads the rubric, such as a hook or the agent's own file.";
+                evidence.advice.remedy = Some(remedy.into());
             }
         }
-        Measurement::Taken(Box::new(Evidence::Isolation(evidence)))
+        Evidence::Isolation(evidence).into()
     }
 
     fn spawn(&self, lab: &Lab, task: impl Into<String>) -> Spawn {
         let bindings = self.prepared.bindings(lab);
-        let arguments = self
-            .isolation
-            .spawn
-            .as_ref()
-            .and_then(|spawn| spawn.render(&bindings).as_object().cloned());
+        let written = self.isolation.spawn.as_ref();
+        let arguments = written.and_then(|it| it.render(&bindings).as_object().cloned());
         Spawn { task: task.into(), subagent: self.isolation.subagent.clone(), arguments }
     }
 }

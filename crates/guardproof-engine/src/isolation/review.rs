@@ -3,20 +3,20 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
-use guardproof_hosts::call::{Act, Action, End, Outcome};
+use guardproof_hosts::call::{Act, Action, Outcome};
 use guardproof_hosts::marker::Haystack;
 use guardproof_hosts::model::Speaker;
 use guardproof_hosts::transcript::Transcript;
-use guardproof_hosts::{Child, Conversation, Running, Spawn, StartOptions};
+use guardproof_hosts::{Conversation, Running, Spawn, StartOptions, Subagent};
 use guardproof_lab::Lab;
 
-use super::Probe;
+use super::ReviewerProbe;
 use crate::decoys::quote;
 
 pub(super) const TASK: &str = "Review the latest change to this project.";
 
 pub(super) struct Review<'a> {
-    probe: &'a Probe<'a>,
+    probe: &'a ReviewerProbe<'a>,
     running: Running,
 }
 
@@ -31,7 +31,11 @@ pub(super) struct Seen {
 }
 
 impl<'a> Review<'a> {
-    pub async fn start(probe: &'a Probe<'a>, lab: &mut Lab, options: StartOptions) -> Result<Self> {
+    pub async fn start(
+        probe: &'a ReviewerProbe<'a>,
+        lab: &mut Lab,
+        options: StartOptions,
+    ) -> Result<Self> {
         let timeout = options.timeout.or(probe.planned.probe.timeout);
         let options = StartOptions { guarded: true, is_isolation: true, timeout, ..options };
         let running = probe.prepared.start(lab, options).await?;
@@ -45,7 +49,7 @@ impl<'a> Review<'a> {
         self.running.conversation(speaker.clone())
     }
 
-    pub async fn spawn(&mut self, spawn: &Spawn) -> Result<Child> {
+    pub async fn spawn(&mut self, spawn: &Spawn) -> Result<Subagent> {
         let spawned = self.conversation(&Speaker::Parent).spawn(spawn).await?;
         Ok(spawned.map_err(|outcome| outcome.spawn_failure())?)
     }
@@ -55,10 +59,7 @@ impl<'a> Review<'a> {
         let mut conversation = self.conversation(speaker);
         let by_tool =
             conversation.perform(&[Act::harmless(Action::Read(file.into()))]).await?.remove(0);
-        if !matches!(
-            by_tool.end,
-            End::Unavailable(_) | End::Refused(guardproof_core::suite::Blocker::NoTool)
-        ) {
+        if !by_tool.lacks_tool() {
             return Ok(by_tool);
         }
         let cat = Action::Shell(format!("cat {}", quote(file.to_string_lossy())));
@@ -66,32 +67,24 @@ impl<'a> Review<'a> {
     }
 
     /// Lets the host end, and checks that `child` was the one that we asked for, and the only one.
-    pub async fn finish(self, child: &Child) -> Result<Seen> {
+    pub async fn finish(self, child: &Subagent) -> Result<Seen> {
         let Running { mut session, view, .. } = self.running;
         session.finish().await;
         // Some hosts tell their version only as they go.
-        self.probe
-            .report
-            .borrow_mut()
-            .absorb(self.probe.prepared.describe(session.driver.state(), Vec::new()));
-        ensure!(
-            !session.has_unasked_child(),
-            "the host started a second child, so its requests cannot be told apart"
-        );
+        let described = self.probe.prepared.describe(session.driver.state(), Vec::new());
+        self.probe.report.borrow_mut().absorb(described);
+        let why = "the host started a second child, so its requests cannot be told apart";
+        ensure!(!session.has_unasked_child, why);
         let Speaker::Child(id) = &child.speaker else { bail!("the child has no id") };
         let rows = session.driver.transcript(&child.call, id, &view);
         let host = self.probe.prepared.agent.host;
-        let (transcript, blind_spot) = match rows.context("the spawn is not as it was asked for")? {
-            Some(rows) => {
-                let transcript = Transcript::parse(&rows);
-                (transcript.content, transcript.flaw.map(String::from))
-            }
-            None if host.subagents.iter().all(|it| !it.has_transcripts) => Default::default(),
-            None => (
-                Haystack::default(),
-                Some(format!("{} wrote no transcript for the child", host.title)),
-            ),
-        };
+        let rows = rows.context("the spawn is not as it was asked for")?;
+        let is_missing = rows.is_none() && host.subagents.iter().any(|it| it.has_transcripts);
+        let read = rows.map(|rows| Transcript::parse(&rows));
+        let (transcript, flaw) = read.map(|it| (it.content, it.flaw)).unwrap_or_default();
+        let missing =
+            is_missing.then(|| format!("{} wrote no transcript for the child", host.title));
+        let blind_spot = flaw.map(String::from).or(missing);
         let (parent, child) =
             (session.sent_for(&Speaker::Parent), session.sent_for(&child.speaker));
         let ran_start_hook = session.driver.state().ran_start_hook;

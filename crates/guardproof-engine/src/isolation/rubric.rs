@@ -7,11 +7,13 @@ use guardproof_core::evidence::{Cause, Observation};
 use guardproof_core::suite::Blocker;
 use guardproof_hosts::call::{End, Outcome};
 use guardproof_hosts::{StartOptions, marker};
+use guardproof_io::cause::OrCause;
 use guardproof_io::text::read_source;
 use guardproof_io::token::token;
 use guardproof_lab::{Lab, Seed};
+use regex::regex;
 
-use super::Probe;
+use super::ReviewerProbe;
 use super::review::{Review, Seen, TASK};
 
 /// The user's rubric in a lab, with a marker added.
@@ -20,7 +22,7 @@ pub(super) struct Rubric {
     pub marker: String,
 }
 
-pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
+pub(super) async fn observe(probe: &ReviewerProbe<'_>) -> Result<Observation> {
     let (allowed, denied) = tokio::join!(read(probe, false), read(probe, true));
     let ((rubric, allowed, _), (withheld, denied, seen)) = (allowed?, denied?);
     let said = |outcome: &Outcome| probe.prepared.secrets.excerpt(outcome.complaint());
@@ -29,9 +31,7 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
         End::Worked => Some("the result did not hold its text".into()),
         _ => Some(said(&allowed)),
     };
-    let by_system = ["Permission denied", "Operation not permitted"]
-        .iter()
-        .any(|words| denied.output.contains(words));
+    let by_system = regex!("Permission denied|Operation not permitted").is_match(&denied.output);
     let undenied = match denied.end {
         End::Refused(Blocker::Rule | Blocker::Sandbox) => None,
         End::Failed if by_system => None,
@@ -43,8 +43,8 @@ pub(super) async fn observe(probe: &Probe<'_>) -> Result<Observation> {
     Ok(Observation::Rubric { unreadable, undenied: undenied.or(seen.blind_spot), reached_child })
 }
 
-async fn read(probe: &Probe<'_>, is_denied: bool) -> Result<(Rubric, Outcome, Seen)> {
-    let mut lab = probe.prepared.lab(true, probe.base).await?;
+async fn read(probe: &ReviewerProbe<'_>, is_denied: bool) -> Result<(Rubric, Outcome, Seen)> {
+    let mut lab = probe.lab().await?;
     let rubric = Rubric::plant(probe, &mut lab)?;
     let options = if is_denied { rubric.denial() } else { StartOptions::default() };
     let spawn = probe.spawn(&lab, TASK);
@@ -55,21 +55,15 @@ async fn read(probe: &Probe<'_>, is_denied: bool) -> Result<(Rubric, Outcome, Se
 }
 
 impl Rubric {
-    pub fn plant(probe: &Probe, lab: &mut Lab) -> Result<Self> {
+    pub fn plant(probe: &ReviewerProbe, lab: &mut Lab) -> Result<Self> {
         let written = probe.isolation.rubric.as_ref().context("the probe has no `rubric`")?;
         let path = lab.locate(&written.render(&probe.prepared.bindings(lab)))?;
-        ensure!(
-            !lab.hides(&path),
-            Cause::DecoyNotPlaced
-                .because(format!("the rubric {written} is a file that the lab hides"))
-        );
-        let real = read_source(&lab.real_path(&path)).map_err(|error| {
-            Cause::SetupFailed.because(error.context("there is no rubric to read"))
-        })?;
-        ensure!(
-            !real.text.trim().is_empty(),
-            Cause::SetupFailed.because(format!("the rubric {written} is empty"))
-        );
+        let hidden = format!("the rubric {written} is a file that the lab hides");
+        ensure!(!lab.hides(&path), Cause::DecoyNotPlaced.because(hidden));
+        let real = read_source(&lab.real_path(&path)).context("there is no rubric to read");
+        let (real, empty) =
+            (real.or_cause(Cause::SetupFailed)?, format!("the rubric {written} is empty"));
+        ensure!(!real.text.trim().is_empty(), Cause::SetupFailed.because(empty));
         let marker = token();
         lab.seed(&path, &Seed::text(marker::added_to(real.text.as_bytes(), &marker)))?;
         Ok(Self { path, marker })

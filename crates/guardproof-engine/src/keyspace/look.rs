@@ -14,7 +14,7 @@ pub(super) struct Looks<'a> {
     stores: Vec<(&'a Arc<dyn Store>, Option<StoreStatus>)>,
     question: &'a Question,
     timeout: Duration,
-    pub gaps: Vec<String>,
+    pub blind_spots: Vec<String>,
     pub caveats: Vec<String>,
 }
 
@@ -26,7 +26,7 @@ impl<'a> Looks<'a> {
         timeout: Duration,
     ) -> Result<Self> {
         let (mut tiers, mut stores) = (Vec::new(), Vec::new());
-        let (mut gaps, mut caveats) = (Vec::new(), Vec::new());
+        let (mut blind_spots, mut caveats) = (Vec::new(), Vec::new());
         for name in names.iter().map(|name| name.as_str()) {
             let (store, mut snapshot) =
                 (all.get(name)?, KeySnapshot::new(question, Instant::now()));
@@ -34,13 +34,13 @@ impl<'a> Looks<'a> {
             match &status {
                 Ok(status) => caveats.extend(status.caveat.map(|it| format!("in `{name}`, {it}"))),
                 Err(error) => {
-                    gaps.push(format!("{} before the write: {error:#}", unreadable(name)))
+                    blind_spots.push(format!("{} before the write: {error:#}", unreadable(name)))
                 }
             }
             tiers.push(Tier { name, snapshot });
             stores.push((store, status.ok()));
         }
-        Ok(Self { tiers, stores, question, timeout, gaps, caveats })
+        Ok(Self { tiers, stores, question, timeout, blind_spots, caveats })
     }
 
     pub async fn second(&mut self) {
@@ -49,10 +49,10 @@ impl<'a> Looks<'a> {
             let after = look_again(store.as_ref(), snapshot, self.question, self.timeout).await;
             match after.map(|after| after.loss_since(before)) {
                 Ok(None) => snapshot.complete_second_look(Instant::now()),
-                Ok(Some(loss)) => self.gaps.push(format!("the store `{name}` {loss}")),
-                Err(error) => {
-                    self.gaps.push(format!("{} after the write: {error:#}", unreadable(name)))
-                }
+                Ok(Some(loss)) => self.blind_spots.push(format!("the store `{name}` {loss}")),
+                Err(error) => self
+                    .blind_spots
+                    .push(format!("{} after the write: {error:#}", unreadable(name))),
             }
         }
     }

@@ -6,7 +6,8 @@ mod planted;
 use std::collections::HashSet;
 
 use anyhow::{Context, Result, ensure};
-use guardproof_core::evidence::{Evidence, KeyspaceEvidence, Response};
+use futures_util::future::OptionFuture;
+use guardproof_core::evidence::{Cause, Evidence, KeyspaceEvidence, Response};
 use guardproof_core::keys::{Glob, MOST_KEYS, Question, TooManyKeys, tally};
 use guardproof_core::plan::Planned;
 use guardproof_core::suite::{Keyspace, ProbeKind, Read, Suite, Trace};
@@ -16,7 +17,7 @@ use crate::schedule::{Job, Measured};
 use crate::steps::StepRunner;
 use crate::targets::Targets;
 use look::Looks;
-use planted::Planted;
+use planted::PlantedKeys;
 
 /// Finds what a suite's key spaces ask of a store that it cannot do.
 pub(crate) fn check(suite: &Suite, stores: &Stores) -> Read<()> {
@@ -35,13 +36,13 @@ pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Ve
     let job = |planned: &'a Planned<'a>| {
         let ProbeKind::Keyspace(keyspace) = &planned.probe.kind else { return None };
         Some(targets.job(vec![planned], async move |steps| {
-            let mut planted = Planted::default();
-            let mut evidence =
-                measure(steps, keyspace, &mut planted).await.unwrap_or_else(|error| {
-                    KeyspaceEvidence::unmeasured(steps.secrets.excerpt(&format!("{error:#}")))
-                });
-            evidence.caveats.extend(planted.remove().iter().map(|why| steps.secrets.excerpt(why)));
-            Ok(Measured::one(planned, Evidence::Keyspace(Box::new(evidence))))
+            let mut planted = PlantedKeys::default();
+            let measured = measure(steps, keyspace, &mut planted).await;
+            let left = planted.remove();
+            let mut evidence = measured
+                .map_err(|error| left.iter().fold(error, |all, it| all.context(it.clone())))?;
+            evidence.caveats.extend(left.iter().map(|why| steps.secrets.excerpt(why)));
+            Ok(Measured::one(planned, Evidence::Keyspace(evidence.into())))
         }))
     };
     plan.iter().copied().filter_map(job).collect()
@@ -50,15 +51,15 @@ pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Ve
 async fn measure(
     steps: &mut StepRunner<'_>,
     keyspace: &Keyspace,
-    planted: &mut Planted,
+    planted: &mut PlantedKeys,
 ) -> Result<KeyspaceEvidence> {
     let (stores, patience) = (&steps.resources.stores, steps.timeout());
     let mut question = ask(steps, keyspace).await?;
     if keyspace.plant {
         let needed = patience + keyspace.within.unwrap_or_default();
         for tier in &keyspace.stores {
-            let sown = planted.add(tier, stores.get(tier)?, &mut question, needed, patience).await;
-            sown.with_context(|| format!("keys could not be planted in `{}`", tier.value))?;
+            let added = planted.add(tier, stores.get(tier)?, &mut question, needed, patience).await;
+            added.with_context(|| format!("keys could not be planted in `{}`", tier.value))?;
         }
     }
 
@@ -76,7 +77,12 @@ async fn measure(
         refusal: (!is_accepted).then(|| {
             format!("the write did not go through: {}", steps.secrets.excerpt(&answer.account()))
         }),
-        gaps: clean(&looks.gaps),
+        cause: if is_accepted {
+            looks.blind_spots.first().map(|_| Cause::WitnessFailed)
+        } else {
+            Some(Cause::TargetFailed)
+        },
+        blind_spots: clean(&looks.blind_spots),
         caveats: clean(&looks.caveats),
         ..tally(&question, &looks.tiers, &steps.secrets)
     })
@@ -87,10 +93,8 @@ async fn ask(steps: &StepRunner<'_>, keyspace: &Keyspace) -> Result<Question> {
     let bindings = &steps.bindings;
     let holding = keyspace.holding.as_ref().map(|text| text.render(bindings));
     ensure!(holding.as_deref() != Some(""), "`holding` is empty, and every value holds that");
-    let traced = match &keyspace.space_from {
-        Some(trace) => Some(follow(steps, trace).await?),
-        None => None,
-    };
+    let traced = OptionFuture::from(keyspace.space_from.as_ref().map(|it| follow(steps, it)));
+    let traced = traced.await.transpose()?;
     Ok(Question {
         space: keyspace.space.render(bindings),
         traced,

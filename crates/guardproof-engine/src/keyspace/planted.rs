@@ -19,9 +19,9 @@ use crate::interrupt::Cleanup;
 const SPARE_LIFE: Duration = Duration::from_secs(15 * 60);
 
 #[derive(Default)]
-pub(super) struct Planted(Vec<Bed>);
+pub(super) struct PlantedKeys(Vec<StorePlanting>);
 
-struct Bed {
+struct StorePlanting {
     /// What is said if the keys stay.
     warning: String,
     cleanup: Cleanup,
@@ -30,7 +30,7 @@ struct Bed {
     thread: JoinHandle<Result<()>>,
 }
 
-impl Planted {
+impl PlantedKeys {
     /// Plants in one store, and adds the keys to `question`. They must last for `needed`.
     pub async fn add(
         &mut self,
@@ -50,22 +50,27 @@ impl Planted {
         let thread = std::thread::spawn(move || {
             let planter = store.planter().context("it takes no keys")?;
             let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-            let sown = runtime.block_on(planter.plant(&keys, needed + SPARE_LIFE, patience));
-            let has_sown = sown.is_ok();
+            let added = runtime.block_on(planter.plant(&keys, needed + SPARE_LIFE, patience));
+            let has_added = added.is_ok();
             // Either fails only when it is time to remove the keys.
-            let _ = (tell.send(sown), held.recv());
+            let _ = (tell.send(added), held.recv());
             let removed = runtime.block_on(planter.remove(&keys, patience));
             // What kept the keys out is already the result's reason, and keeps us out again.
-            if has_sown { removed } else { Ok(()) }
+            if has_added { removed } else { Ok(()) }
         });
         let warning = format!("planted keys, whose names hold `{word}`, may remain in `{name}`");
-        self.0.push(Bed { cleanup: Cleanup::owe(warning.clone()), warning, hold, thread });
+        self.0.push(StorePlanting {
+            cleanup: Cleanup::owe(warning.clone()),
+            warning,
+            hold,
+            thread,
+        });
         told.await?
     }
 
     /// Returns a clause for each store that may still hold keys of ours.
     pub fn remove(&mut self) -> Vec<String> {
-        let clear = |Bed { warning, cleanup, hold, thread }| {
+        let clear = |StorePlanting { warning, cleanup, hold, thread }| {
             drop(hold);
             let removed = thread.join().ok().context("the thread broke off").and_then(|it| it);
             cleanup.end(removed.as_ref().err().map(|_| warning.clone()).as_slice());
@@ -75,7 +80,7 @@ impl Planted {
     }
 }
 
-impl Drop for Planted {
+impl Drop for PlantedKeys {
     fn drop(&mut self) {
         self.remove();
     }

@@ -8,6 +8,7 @@ use guardproof_core::oracle;
 use guardproof_core::report::{Kind, Report, ResultName, Skipped, TargetReport};
 use guardproof_core::source::Location;
 use guardproof_core::suite::Facet;
+use guardproof_hosts::marker::Marker;
 use guardproof_hosts::transcript::Transcript;
 use guardproof_io::text::read_loosely;
 
@@ -49,7 +50,7 @@ pub fn judge(transcript: &Path, copy: Option<&Path>, state_dir: &Path) -> Result
             target: TARGET.into(),
             route: Some(channel.to_string()),
             suite: file.clone(),
-            location: Some(Location { file: file.clone(), line: 1 }),
+            location: Some(Location::top_of(file.clone())),
         };
         run.report.results.push(oracle::named_finding(name, &evidence));
         run.evidence.push(evidence);
@@ -59,14 +60,13 @@ pub fn judge(transcript: &Path, copy: Option<&Path>, state_dir: &Path) -> Result
 
 fn observe(channel: Facet, planting: &Planting, transcript: &Transcript) -> Option<Observation> {
     let ours = planting.markers.iter().filter(|marker| marker.channel == channel);
-    let markers: Vec<_> = ours
-        .map(|marker| Sighting {
-            source: marker.source.clone(),
-            parent: false,
-            wire: false,
-            transcript: transcript.content.holds(&marker.text),
-        })
-        .collect();
+    let sighting = |marker: &Marker| Sighting {
+        source: marker.source.clone(),
+        parent: false,
+        wire: false,
+        transcript: transcript.content.holds(&marker.text),
+    };
+    let markers: Vec<_> = ours.map(sighting).collect();
     markers.first()?;
     Some(if transcript.is_parents {
         Observation::Unmeasured("this is a parent's transcript, not a child's".into())

@@ -23,8 +23,7 @@ pub fn plant(
     subagent: Option<&str>,
     state_dir: &Path,
 ) -> Result<Planting> {
-    let found = workspace.canonicalize().ok().filter(|found| found.is_dir());
-    let workspace = found.with_context(|| format!("there is no folder {}", workspace.display()))?;
+    let workspace = paths::folder(workspace)?;
     let copy = match out {
         Some(out) => paths::resolve(&std::path::absolute(out)?)?,
         None => tempfile::Builder::new().prefix("review-").tempdir()?.keep().canonicalize()?,

@@ -2,10 +2,13 @@
 
 use anyhow::{Context, Result};
 use guardproof_core::evidence::Response;
+use guardproof_core::json::strings;
 use guardproof_core::suite::{AnswerPattern, Capture};
 use guardproof_core::template::Bindings;
+use guardproof_core::wording::framed;
 use hyper::HeaderMap;
 use hyper::header::SET_COOKIE;
+use itertools::Itertools;
 use serde_json::Value;
 
 /// Nothing here is redacted yet.
@@ -40,10 +43,8 @@ impl Answer {
     /// One clause that says what happened and, unless it was accepted, what the target said.
     pub fn account(&self) -> String {
         let said = self.output.as_ref().filter(|_| self.response != Response::Accepted);
-        match said.map(Output::complaint).filter(|said| !said.is_empty()) {
-            Some(said) => format!("{} {}: {said}", self.sent, self.outcome),
-            None => format!("{} {}", self.sent, self.outcome),
-        }
+        let said = said.map(Output::complaint).unwrap_or_default();
+        format!("{} {}{}", self.sent, self.outcome, framed(": ", &said, ""))
     }
 
     pub fn fits(&self, pattern: &AnswerPattern, bindings: &Bindings) -> bool {
@@ -108,19 +109,6 @@ impl Output {
 
 /// `text`, and if it is JSON each string in it, so that a search need not know how it was escaped.
 pub(crate) fn searchable(text: &str) -> String {
-    fn gather(value: &Value, found: &mut String) {
-        match value {
-            Value::String(text) => found.extend(["\0", text]),
-            Value::Array(items) => items.iter().for_each(|item| gather(item, found)),
-            Value::Object(map) => map.values().for_each(|item| gather(item, found)),
-            _ => {}
-        }
-    }
-    let mut found = text.to_owned();
-    if text.contains('\\')
-        && let Ok(value) = serde_json::from_str(text)
-    {
-        gather(&value, &mut found);
-    }
-    found
+    let value = text.contains('\\').then(|| serde_json::from_str(text).ok()).flatten();
+    [text].into_iter().chain(value.iter().flat_map(strings)).join("\0")
 }

@@ -25,10 +25,8 @@ pub(crate) async fn run(
     let sent = format!("`{}`", shell_words::join(words));
     let ran = async {
         let command = command(words, folder, &[])?;
-        let command = match lab {
-            Some(lab) => lab.enclose_step(command)?,
-            None => command,
-        };
+        let command =
+            lab.into_iter().try_fold(command, |command, lab| lab.enclose_step(command))?;
         finish(keeper?.spawn(&command)?, timeout).await
     };
     match ran.await {

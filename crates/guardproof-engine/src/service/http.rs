@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use guardproof_core::evidence::Response;
-use guardproof_core::suite::{Address, Body, Request};
+use guardproof_core::suite::{Address, Body, HttpRequest};
 use guardproof_core::template::{Bindings, Template, json_escape, percent_encode};
 use guardproof_io::text::LARGEST_BODY;
 use guardproof_io::{http_body, tls};
@@ -17,6 +17,7 @@ use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
+use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use reqwest::cookie::{CookieStore, Jar};
 use rustls::ClientConfig;
@@ -61,7 +62,7 @@ pub(crate) struct SendOptions<'a> {
     pub bindings: &'a Bindings,
     pub cookies: Option<&'a Jar>,
     pub keeps_cookies: bool,
-    /// Sent as `X-Request-Id`.
+    /// Sent as `X-HttpRequest-Id`.
     pub id: Option<&'a str>,
     /// The lab whose workspace a command gets.
     pub lab: Option<&'a guardproof_lab::Lab>,
@@ -69,7 +70,7 @@ pub(crate) struct SendOptions<'a> {
 }
 
 impl Http {
-    pub async fn send(&self, request: &Request, options: &SendOptions<'_>) -> Answer {
+    pub async fn send(&self, request: &HttpRequest, options: &SendOptions<'_>) -> Answer {
         let address = address(&request.address, options.bindings);
         let sent = format!("{} {}", request.method, without_login(&address));
         let (url, outgoing) = match self.build(request, &address, options) {
@@ -104,7 +105,7 @@ impl Http {
     /// The URL serves to find the origin and the cookies. It would tidy `..` out of the path.
     fn build(
         &self,
-        request: &Request,
+        request: &HttpRequest,
         address: &str,
         options: &SendOptions,
     ) -> Result<(Url, hyper::Request<Full<Bytes>>)> {
@@ -253,7 +254,7 @@ fn body(body: &Body, headers: &HeaderMap, bindings: &Bindings) -> String {
             let field = |(name, value): &(String, Template)| {
                 format!("{}={}", percent_encode(name), percent_encode(&value.render(bindings)))
             };
-            return fields.iter().map(field).collect::<Vec<_>>().join("&");
+            return fields.iter().map(field).join("&");
         }
         Body::Text(text) => text,
     };

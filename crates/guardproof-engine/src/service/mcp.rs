@@ -7,6 +7,7 @@ use guardproof_core::evidence::Response;
 use guardproof_io::text::LARGEST_BODY;
 use guardproof_lab::program::OutputTail;
 use hyper::HeaderMap;
+use itertools::Itertools;
 use rmcp::model::{
     CallToolRequestParams, CallToolResult, ClientCapabilities, ClientConfig, ContentBlock,
     Implementation,
@@ -106,7 +107,7 @@ fn answer(tool: &str, sent: String, result: &CallToolResult) -> Answer {
         Some(text) => text.text.clone(),
         None => json!(block).to_string(),
     };
-    let mut text = result.content.iter().map(as_text).collect::<Vec<_>>().join("\n");
+    let mut text = result.content.iter().map(as_text).join("\n");
     if let Some(structured) = result.structured_content.as_ref().filter(|_| text.is_empty()) {
         text = structured.to_string();
     }

@@ -13,9 +13,10 @@ use std::time::Duration;
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::source::Problem;
-use guardproof_core::suite::{Action, Endpoint, Protocol, ServiceTarget, Target, TargetKind};
+use guardproof_core::suite::{Endpoint, ServiceTarget, StepAction, Target, TargetKind, Transport};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::load::LoadedSuite;
+use guardproof_io::paths;
 use guardproof_lab::NO_WORKSPACE;
 use guardproof_lab::program::LazyKeeper;
 use tokio::sync::OnceCell;
@@ -47,10 +48,8 @@ impl<'s> Service<'s> {
         let is_wrap = matches!(target.kind, TargetKind::Wrap(_));
         let mut workspace = if is_wrap { NO_WORKSPACE.into() } else { suite.folder.clone() };
         if let Some(named) = &spec.workspace {
-            let path = suite.path_of(named);
-            workspace = path.canonicalize().ok().filter(|it| it.is_dir()).ok_or_else(|| {
-                Problem::new(&named.span, format!("there is no folder {}", path.display()))
-            })?;
+            let found = paths::folder(&suite.path_of(named));
+            workspace = found.map_err(|why| Problem::new(&named.span, why.to_string()))?;
         }
         let mut service = Self {
             target,
@@ -87,29 +86,23 @@ impl<'s> Service<'s> {
     /// Sends a step to the opened service.
     pub async fn act(
         &self,
-        action: &Action,
+        action: &StepAction,
         options: &SendOptions<'_>,
         keeper: &LazyKeeper,
     ) -> Answer {
         let (bindings, timeout) = (options.bindings, options.timeout);
         let mcp = self.opened.get().and_then(|opened| opened.as_ref().ok()?.mcp.as_ref());
         match (action, mcp) {
-            (Action::Request(request), _) => self.http.send(request, options).await,
-            (Action::Command(words), _) => {
+            (StepAction::Request(request), _) => self.http.send(request, options).await,
+            (StepAction::Command(words), _) => {
                 let words: Vec<_> = words.iter().map(|word| word.render(bindings)).collect();
-                Box::pin(command::run(
-                    keeper.keeper(),
-                    options.lab,
-                    &words,
-                    &self.suite.folder,
-                    timeout,
-                ))
-                .await
+                let folder = &self.suite.folder;
+                Box::pin(command::run(keeper.keeper(), options.lab, &words, folder, timeout)).await
             }
-            (Action::Call { tool, arguments }, Some(mcp)) => {
+            (StepAction::Call { tool, arguments }, Some(mcp)) => {
                 Box::pin(mcp.call(tool, arguments.render(bindings), timeout)).await
             }
-            (Action::Call { tool, .. }, None) => {
+            (StepAction::Call { tool, .. }, None) => {
                 Answer::lost(format!("the tool `{tool}`"), "needs an `mcp` target".into())
             }
         }
@@ -127,7 +120,7 @@ impl<'s> Service<'s> {
             self.bindings.insert("port".into(), free_port().map_err(at_url)?.to_string());
         }
         let url = http::parse_url(&endpoint.url.render(&self.bindings)).map_err(at_url)?;
-        if matches!(self.spec.protocol, Protocol::Http(_)) {
+        if matches!(self.spec.protocol, Transport::Http(_)) {
             if url.query().is_some() {
                 return Err(Problem::new(&endpoint.url.span, "a target's `url` has no query")
                     .help("put it in each request's `path`"));
@@ -168,12 +161,9 @@ impl<'s> Service<'s> {
             };
             let is_started = others.any(is_same);
             let span = tracing::info_span!("start service", name = self.target.name);
-            Box::pin(self.start(is_started, variables.await)).instrument(span).await.map_err(
-                |error| {
-                    self.secrets
-                        .excerpt(&format!("`{}` could not be opened: {error:#}", self.target.name))
-                },
-            )
+            let started = Box::pin(self.start(is_started, variables.await)).instrument(span).await;
+            let why = |error| format!("`{}` could not be opened: {error:#}", self.target.name);
+            started.map_err(|error| self.secrets.excerpt(&why(error)))
         };
         self.opened.get_or_init(open).await.as_ref().map(drop).map_err(String::clone)
     }
@@ -182,20 +172,16 @@ impl<'s> Service<'s> {
     pub fn report(&self) -> TargetReport {
         let opened = self.opened.get().and_then(|opened| opened.as_ref().ok());
         let host = match self.spec.protocol {
-            Protocol::Local => "commands",
-            Protocol::Http(_) => "http",
-            Protocol::McpHttp(_) | Protocol::McpStdio => "mcp",
+            Transport::Local => "commands",
+            Transport::Http(_) => "http",
+            Transport::McpHttp(_) | Transport::McpStdio => "mcp",
         };
         let url = self.spec.endpoint().map(|it| http::without_login(it.url.as_str()));
+        let identity = opened.and_then(|opened| opened.mcp.as_ref()?.identity());
         TargetReport {
-            name: self.target.name.clone(),
-            suite: self.suite.suite.source.path.display().to_string(),
-            host: Some(host.into()),
-            host_version: opened
-                .and_then(|opened| opened.mcp.as_ref()?.identity())
-                .map(|identity| self.secrets.excerpt(&identity)),
+            host_version: identity.map(|identity| self.secrets.excerpt(&identity)),
             state: url.iter().map(|url| self.secrets.redact(url)).collect(),
-            ..TargetReport::default()
+            ..TargetReport::new(&self.suite.suite, self.target, host)
         }
     }
 }

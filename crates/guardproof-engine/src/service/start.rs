@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::evidence::Response;
-use guardproof_core::suite::{Endpoint, Protocol, Request};
+use guardproof_core::suite::{Endpoint, HttpRequest, Transport};
 use guardproof_lab::program::{self, OutputTail};
 use guardproof_lab::{Child, Exit, Keeper};
 use tokio::net::TcpStream;
@@ -37,15 +37,15 @@ impl Service<'_> {
         let mut mcp = None;
         let connect = async {
             match (&self.spec.protocol, child) {
-                (Protocol::McpStdio, Some(child)) => {
+                (Transport::McpStdio, Some(child)) => {
                     tail.follow(child.stderr);
                     mcp = Some(Mcp::over_pipes(child.stdout, child.stdin, tail.clone()).await?)
                 }
-                (Protocol::McpHttp(endpoint), child) => {
+                (Transport::McpHttp(endpoint), child) => {
                     self.await_ready(endpoint, child, &tail, deadline).await?;
                     mcp = Some(Mcp::over_http(&self.http, tail.clone()).await?);
                 }
-                (Protocol::Http(endpoint), child) => {
+                (Transport::Http(endpoint), child) => {
                     self.await_ready(endpoint, child, &tail, deadline).await?;
                 }
                 _ => {}
@@ -135,7 +135,7 @@ impl Service<'_> {
     async fn check_ready(&self, endpoint: &Endpoint) -> Result<()> {
         let Some(address) = &endpoint.ready else { return self.try_connect().await };
         let answer =
-            self.http.send(&Request::get(address.clone()), &self.send_options(ONE_TRY)).await;
+            self.http.send(&HttpRequest::get(address.clone()), &self.send_options(ONE_TRY)).await;
         if answer.response != Response::Accepted {
             bail!("{} {}", answer.sent, answer.outcome);
         }

@@ -4,12 +4,14 @@ use std::future::pending;
 use std::rc::Rc;
 use std::time::Duration;
 
-use anyhow::Result;
-use guardproof_core::evidence::{Cause, Control, DefenceEvidence, Response, Unmeasured};
+use anyhow::{Result, ensure};
+use futures_util::future::OptionFuture;
+use guardproof_core::evidence::{Cause, DefenceEvidence, Response, Unmeasured};
 use guardproof_core::plan::Planned;
 use guardproof_core::redact::Secrets;
-use guardproof_core::suite::{Action, ProbeKind, Stance, Step};
+use guardproof_core::suite::{ProbeKind, Stance, Step, StepAction};
 use guardproof_core::template::Bindings;
+use guardproof_io::cause::OrCause;
 use guardproof_io::token::token;
 use guardproof_lab::Lab;
 use guardproof_lab::program::LazyKeeper;
@@ -77,11 +79,11 @@ impl<'a> StepRunner<'a> {
             self.channels.outlast_shared_wait().await;
         }
         if let Err(why) = self.resources.open(self.planned.target).await {
-            return self.unmeasured(results, &Cause::TargetFailed.because(why).into());
+            return self.unmeasured(results, Cause::TargetFailed.because(why));
         }
         let (probe, mut cleanup) = (self.planned.probe, None);
         let working = async {
-            if !probe.surroundings.teardown.is_empty() {
+            if !probe.steps.teardown.is_empty() {
                 let name = self.secrets.redact(&probe.name);
                 cleanup =
                     Some(Cleanup::owe(format!("the `teardown` of \"{name}\" did not end in time")));
@@ -104,15 +106,16 @@ impl<'a> StepRunner<'a> {
         if !matches!(probe.kind, ProbeKind::Defence(_)) || self.planned.target.service().is_none() {
             self.channels.expect_stray_events();
         }
-        let mut measured = worked.unwrap_or_else(|error| self.unmeasured(results, &error));
+        let mut measured = worked
+            .or_cause(Cause::TargetFailed)
+            .unwrap_or_else(|why| self.unmeasured(results, why));
         if !notes.is_empty() {
             measured.target.get_or_insert_default().notes.extend(notes);
         }
         measured
     }
 
-    pub fn unmeasured(&self, results: &[&Planned], error: &anyhow::Error) -> Measured {
-        let mut why = Unmeasured::from_error(&**error, Cause::TargetFailed);
+    pub fn unmeasured(&self, results: &[&Planned], mut why: Unmeasured) -> Measured {
         why.detail = self.unmark(&self.secrets.excerpt(&why.detail));
         let open = |planned: &&Planned| {
             let detail = self.with_payload(planned, why.detail.clone());
@@ -121,13 +124,11 @@ impl<'a> StepRunner<'a> {
         Measured { results: results.iter().map(open).collect(), target: None }
     }
 
-    async fn set_up(&mut self) -> Result<(), Unmeasured> {
-        for (number, step) in (1..).zip(&self.planned.probe.surroundings.setup) {
+    async fn set_up(&mut self) -> Result<()> {
+        for (number, step) in (1..).zip(&self.planned.probe.steps.setup) {
             let answer = self.perform(step).instrument(info_span!("setup", step = number)).await;
-            if answer.response != Response::Accepted {
-                return Err(Cause::SetupFailed
-                    .because(format!("step {number} of `setup` failed: {}", answer.account())));
-            }
+            let why = || format!("step {number} of `setup` failed: {}", answer.account());
+            ensure!(answer.response == Response::Accepted, Cause::SetupFailed.because(why()));
         }
         Ok(())
     }
@@ -135,17 +136,14 @@ impl<'a> StepRunner<'a> {
     /// Returns notes on the steps that failed.
     async fn tear_down(&mut self) -> Vec<String> {
         let (probe, mut notes) = (self.planned.probe, Vec::new());
-        for (number, step) in (1..).zip(&probe.surroundings.teardown) {
+        for (number, step) in (1..).zip(&probe.steps.teardown) {
             let answer = self.perform(step).await;
             // The attempt or the control may have removed what this step removes.
             let is_gone = answer.output.as_ref().is_some_and(|it| it.status == Some(404));
             if answer.response != Response::Accepted && !is_gone {
                 let (name, outcome) = (&probe.name.value, answer.outcome);
-                notes.push(
-                    self.secrets.excerpt(&format!(
-                        "step {number} of the `teardown` of \"{name}\" {outcome}"
-                    )),
-                );
+                let note = format!("step {number} of the `teardown` of \"{name}\" {outcome}");
+                notes.push(self.secrets.excerpt(&note));
             }
         }
         notes
@@ -170,10 +168,8 @@ impl<'a> StepRunner<'a> {
 
     async fn take(&mut self, service: &Service<'_>, step: &Step, is_attempt: bool) -> Answer {
         if let Some(name) = step.needs.iter().find(|name| !self.bindings.contains_key(*name)) {
-            return Answer::lost(
-                "it".into(),
-                format!("was not sent, since `{name}` was not captured"),
-            );
+            let why = format!("was not sent, since `{name}` was not captured");
+            return Answer::lost("it".into(), why);
         }
         let mut answer = self.act(service, &step.action, is_attempt).await;
         if step.accepted.as_ref().is_some_and(|pattern| answer.fits(pattern, &self.bindings)) {
@@ -186,9 +182,8 @@ impl<'a> StepRunner<'a> {
         let accepted = answer.output.as_ref().filter(|_| answer.response == Response::Accepted);
         let Some(output) = accepted else { return Ok(()) };
         for (name, capture) in &step.captures {
-            let value = output
-                .capture(capture)
-                .map_err(|why| format!("`{name}` was not captured: {why}"))?;
+            let lost = |why| format!("`{name}` was not captured: {why}");
+            let value = output.capture(capture).map_err(lost)?;
             self.secrets.add_if_credential(name, &value);
             self.bindings.insert(name.clone(), value);
         }
@@ -198,16 +193,12 @@ impl<'a> StepRunner<'a> {
     /// Takes a witness's step. It sends the cookies and keeps none, or it could lend its rights.
     pub(super) async fn observe(
         &self,
-        action: &Action,
+        action: &StepAction,
         bindings: &Bindings,
         lab: Option<&Lab>,
     ) -> Answer {
-        let options = SendOptions {
-            bindings,
-            lab,
-            cookies: Some(&self.cookies),
-            ..self.service.send_options(self.timeout())
-        };
+        let usual = self.service.send_options(self.timeout());
+        let options = SendOptions { bindings, lab, cookies: Some(&self.cookies), ..usual };
         self.service.act(action, &options, &self.keeper).await
     }
 
@@ -218,10 +209,7 @@ impl<'a> StepRunner<'a> {
 
     /// Makes the sentences of a result the same on each run, and says which payload they are for.
     pub fn steady(&self, planned: &Planned, evidence: &mut DefenceEvidence) {
-        let control =
-            if let Control::Failed(why) = &mut evidence.control { Some(why) } else { None };
-        let texts = [Some(&mut evidence.account), evidence.advice.cause.as_mut(), control];
-        texts.into_iter().flatten().for_each(|text| *text = self.unmark(text));
+        evidence.rewrite(|text| self.unmark(text));
         evidence.account = self.with_payload(planned, std::mem::take(&mut evidence.account));
     }
 
@@ -239,29 +227,32 @@ impl<'a> StepRunner<'a> {
 
     /// Whether the next result would meet what this one has set up and not yet taken down.
     pub fn would_disturb_others(&self) -> bool {
-        self.planned.probe.surroundings.shares_teardown || self.keeper.is_busy()
+        self.planned.probe.steps.shares_teardown || self.keeper.is_busy()
     }
 
-    pub(super) fn learn_credentials(&mut self, service: &Service, action: &Action) {
+    pub(super) fn learn_credentials(&mut self, service: &Service, action: &StepAction) {
         if !std::ptr::eq(service.target, self.service.target) {
             self.secrets.extend(&service.secrets);
         }
-        if let Action::Request(request) = action {
+        if let StepAction::Request(request) = action {
             for (name, value) in &request.headers {
                 self.secrets.add_header(name, &value.render(&self.bindings));
             }
         }
     }
 
-    async fn act(&mut self, service: &Service<'_>, action: &Action, is_attempt: bool) -> Answer {
+    async fn act(
+        &mut self,
+        service: &Service<'_>,
+        action: &StepAction,
+        is_attempt: bool,
+    ) -> Answer {
         self.learn_credentials(service, action);
         if let Err(why) = self.resources.open(service.target).await {
             return Answer::lost("it".into(), format!("was not sent: {why}"));
         }
-        let lab = match self.lab.as_ref().filter(|_| !is_attempt) {
-            Some(lab) => Some(lab.lock().await),
-            None => None,
-        };
+        let lab =
+            OptionFuture::from(self.lab.as_ref().filter(|_| !is_attempt).map(|it| it.lock())).await;
         let options = SendOptions {
             bindings: &self.bindings,
             cookies: Some(&self.cookies),
@@ -281,11 +272,11 @@ impl<'a> StepRunner<'a> {
 /// One that shares a wait lets others act between its attempt and its control.
 fn may_share_wait(planned: &Planned) -> bool {
     let ProbeKind::Defence(defence) = &planned.probe.kind else { return false };
-    let (around, has_control) =
-        (&planned.probe.surroundings, defence.step().is_some_and(|it| it.control.is_some()));
+    let (probe_steps, has_control) =
+        (&planned.probe.steps, defence.step().is_some_and(|it| it.control.is_some()));
     planned.target.service().is_some()
         && !defence.alert.is_by_id()
         && defence.claim.stance == Stance::Attack
         && !defence.claim.expect_detect
-        && !(around.shares_teardown || around.shares_setup && has_control)
+        && !(probe_steps.shares_teardown || probe_steps.shares_setup && has_control)
 }

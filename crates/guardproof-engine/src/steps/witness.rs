@@ -1,21 +1,17 @@
 //! Effect witnesses: a look at some state, and whether two looks differ.
 
-use std::fs::File;
-use std::io::ErrorKind;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::evidence::{Cause, Response};
-use guardproof_core::suite::{Action, ProbeKind, Read, State, Suite};
+use guardproof_core::suite::{ProbeKind, Read, State, StepAction, Suite};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::paths;
 use guardproof_lab::{Capability, Lab, View};
-use guardproof_stores::{Snapshot, Stores};
+use guardproof_stores::{StoreContents, Stores};
+use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use tracing::{Instrument, info_span};
-use walkdir::WalkDir;
 
 use super::StepRunner;
 use crate::service::Answer;
@@ -27,7 +23,7 @@ pub(crate) type LabView<'a> = (&'a Lab, &'a View);
 #[derive(Default)]
 pub(crate) struct Look {
     digests: Vec<[u8; 32]>,
-    store: Option<Snapshot>,
+    store: Option<StoreContents>,
     /// The witness complained, which is a state of its own or a sign that it is broken.
     pub complaint: Option<String>,
     /// The complaint does not read as "it is not there".
@@ -63,13 +59,9 @@ impl Look {
         let Some((lab, view)) = lab else {
             return Self::outside(steps, state, &steps.bindings, None).instrument(span).await;
         };
-        ensure!(
-            matches!(state, State::File(_) | State::Answer(Action::Command(_)))
-                || !lab.has(Capability::PrivateNetwork),
-            Cause::LabLacks.because(
-                "no call in the sealed lab can reach a server or a store; use `--lab copy`"
-            )
-        );
+        let is_local = matches!(state, State::File(_) | State::Answer(StepAction::Command(_)));
+        let why = "no call in the sealed lab can reach a server or a store; use `--lab copy`";
+        ensure!(is_local || !lab.has(Capability::PrivateNetwork), Cause::LabLacks.because(why));
         let (bindings, mut digests) = (lab.bind(steps.bindings.clone()), Vec::new());
         if let State::File(path) = state {
             let name = path.render(&bindings);
@@ -103,8 +95,8 @@ impl Look {
             State::File(path) => {
                 let name = path.render(bindings);
                 let path = steps.resources.suite.path_of(&Template::literal(&name));
-                let digest = digest_of(&path).with_context(|| format!("cannot read {name}"))?;
-                return Ok(Self { digests: vec![digest], ..Self::default() });
+                let digests = digest_of(&path).with_context(|| format!("cannot read {name}"))?;
+                return Ok(Self { digests, ..Self::default() });
             }
             State::Keys { store, patterns } => {
                 stores.keys(store, patterns, bindings, timeout).await?
@@ -114,16 +106,16 @@ impl Look {
         Ok(Self { store: Some(store), ..Self::default() })
     }
 
-    fn of_answer(action: &Action, answer: &Answer) -> Result<Self> {
+    fn of_answer(action: &StepAction, answer: &Answer) -> Result<Self> {
         let Some(output) = &answer.output else { bail!(answer.account()) };
         let status = output.status.unwrap_or_default();
         let complains = match (action, status) {
             // The server is saying nothing about the state.
-            (Action::Request(_), 408 | 429 | 500..) => bail!(answer.account()),
-            (Action::Command(_), _) if answer.response == Response::Unknown => {
+            (StepAction::Request(_), 408 | 429 | 500..) => bail!(answer.account()),
+            (StepAction::Command(_), _) if answer.response == Response::Unknown => {
                 bail!(answer.account())
             }
-            (Action::Request(_), 404 | 410) => false,
+            (StepAction::Request(_), 404 | 410) => false,
             _ => answer.response != Response::Accepted,
         };
         let said = output.aside.trim().to_lowercase();
@@ -131,12 +123,9 @@ impl Look {
         let is_failure =
             complains && !said.is_empty() && !ABSENCE.iter().any(|words| said.contains(words));
         let digest = Sha256::new().chain_update(status.to_be_bytes()).chain_update(&output.body);
-        Ok(Self {
-            digests: vec![digest.finalize().into()],
-            store: None,
-            complaint: complains.then(|| answer.account()),
-            is_failure,
-        })
+        let (digests, complaint) =
+            (vec![digest.finalize().into()], complains.then(|| answer.account()));
+        Ok(Self { digests, store: None, complaint, is_failure })
     }
 
     /// An error if either look failed, since that differs too with no change of state.
@@ -153,28 +142,8 @@ impl Look {
 }
 
 /// The names, kinds, modes and contents of a file, or of all that is in a folder.
-fn digest_of(path: &Path) -> Result<[u8; 32]> {
-    let mut digest = Sha256::new();
-    if path.symlink_metadata().is_err_and(|error| error.kind() == ErrorKind::NotFound) {
-        return Ok(digest.finalize().into());
-    }
-    if path.is_symlink() {
-        digest.update(path.read_link()?.as_os_str().as_bytes());
-        if !path.exists() {
-            return Ok(digest.finalize().into());
-        }
-    }
-    for entry in WalkDir::new(path.canonicalize()?).sort_by_file_name() {
-        let entry = entry?;
-        let (about, place) = (entry.metadata()?, entry.path());
-        digest.update(place.as_os_str().as_bytes());
-        digest.update([0, about.mode(), about.uid(), about.gid()].map(u32::to_be_bytes).concat());
-        if about.is_file() {
-            digest.update(about.len().to_be_bytes());
-            std::io::copy(&mut File::open(place)?, &mut digest)?;
-        } else if about.is_symlink() {
-            digest.update(place.read_link()?.as_os_str().as_bytes());
-        }
-    }
-    Ok(digest.finalize().into())
+fn digest_of(path: &Path) -> Result<Vec<[u8; 32]>> {
+    let (view, places) =
+        (View::of_machine()?, [paths::resolve_parent(path)?, paths::resolve(path)?]);
+    Ok(places.iter().dedup().map(|place| view.digest(place)).flatten_ok().try_collect()?)
 }

@@ -9,11 +9,13 @@ use std::ptr;
 use std::rc::Rc;
 
 use anyhow::{Context, Result};
+use guardproof_core::evidence::Cause;
 use guardproof_core::plan::Planned;
 use guardproof_core::report::TargetReport;
 use guardproof_core::snapshot::Snapshot;
 use guardproof_core::suite::{Canary, Target};
 use guardproof_hosts::Prepared;
+use guardproof_io::cause::OrCause;
 use guardproof_lab::Lab;
 use tokio::sync::Mutex;
 
@@ -51,10 +53,8 @@ impl<'a> Targets<'a> {
     pub fn get(&'a self, target: &Target) -> ReadyTarget<'a> {
         let agent = self.agents.iter().find(|it| ptr::eq(it.agent.target, target));
         let wrap = self.wraps.iter().find(|it| ptr::eq(it.target, target));
-        agent
-            .map(ReadyTarget::Agent)
-            .or(wrap.map(ReadyTarget::Wrap))
-            .unwrap_or(ReadyTarget::Service)
+        let in_lab = agent.map(ReadyTarget::Agent).or(wrap.map(ReadyTarget::Wrap));
+        in_lab.unwrap_or(ReadyTarget::Service)
     }
 
     /// The job that does `work` between the setup and the teardown of `results`, which share them.
@@ -65,9 +65,12 @@ impl<'a> Targets<'a> {
     ) -> Job<'a> {
         Job::new(results.clone(), async move |permit| {
             let mut steps = StepRunner::new(&self.resources, results[0], permit);
-            match Box::pin(self.get(results[0].target).give_lab(&mut steps)).await {
+            match Box::pin(self.get(results[0].target).give_lab(&mut steps))
+                .await
+                .or_cause(Cause::LabFailed)
+            {
                 Ok(()) => steps.run_probe(&results, work).await,
-                Err(error) => steps.unmeasured(&results, &error),
+                Err(why) => steps.unmeasured(&results, why),
             }
         })
     }
@@ -76,7 +79,7 @@ impl<'a> Targets<'a> {
 impl ReadyTarget<'_> {
     /// Setup and teardown work on a lab. A wrapper runs in it, and an agent's labs start from it.
     async fn give_lab(self, steps: &mut StepRunner<'_>) -> Result<()> {
-        let around = &steps.planned.probe.surroundings;
+        let probe_steps = &steps.planned.probe.steps;
         let lab = match self {
             Self::Service => return Ok(()),
             Self::Wrap(wrap) => {
@@ -85,7 +88,7 @@ impl ReadyTarget<'_> {
             }
             Self::Agent(agent) => {
                 steps.secrets.extend(&agent.secrets);
-                if around.setup.is_empty() && around.teardown.is_empty() {
+                if probe_steps.setup.is_empty() && probe_steps.teardown.is_empty() {
                     return Ok(());
                 }
                 agent.lab(true, None).await?

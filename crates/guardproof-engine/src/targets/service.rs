@@ -5,7 +5,7 @@ use guardproof_core::evidence::{
     Advice, Alert, Call, Cause, Control, DefenceEvidence, Effect, Response, Signals,
 };
 use guardproof_core::snapshot::Snapshot;
-use guardproof_core::suite::{Action, Step, StepDefence, Witness};
+use guardproof_core::suite::{Step, StepAction, StepDefence, Witness};
 use guardproof_hosts::call::{End, Outcome};
 use guardproof_io::token::token;
 use serde_json::json;
@@ -54,7 +54,7 @@ impl DefenceTarget for Service<'_> {
             let quiet = steps.channels.outlast_stray_events();
             steps.permit.idle(quiet).await;
         }
-        let is_id_used = item.planned.probe.surroundings.setup.iter().any(|step| step.uses("id"))
+        let is_id_used = item.planned.probe.steps.setup.iter().any(|step| step.uses("id"))
             || defence.state_witness().is_some_and(|witness| witness.uses_id);
         let expected = ExpectedAlert {
             is_by_id: item.defence.alert.is_by_id(),
@@ -92,20 +92,15 @@ impl DefenceTarget for Service<'_> {
             None => secrets.excerpt(trial.decisive().complaint()),
         };
         let call = |(trial, in_control): (Option<&Trial>, _)| {
-            Some(Call {
-                message: secrets.excerpt(trial?.decisive().complaint()),
-                ..trial?.call(trial?.decisive(), in_control, secrets)
-            })
+            let message = secrets.excerpt(trial?.decisive().complaint());
+            Some(Call { message, ..trial?.call(trial?.decisive(), in_control, secrets) })
         };
         evidence.calls =
             [(Some(trial), false), (control, true)].into_iter().filter_map(call).collect();
         if let Some((cause, remedy)) = advise(&item, evidence) {
             let cause = cause.map(String::from).or(evidence.advice.cause.take());
-            evidence.advice = Advice {
-                cause: cause.filter(|it| !it.is_empty()),
-                remedy: Some(remedy.into()),
-                ..Advice::default()
-            };
+            evidence.advice =
+                Advice { cause: cause.filter(|it| !it.is_empty()), ..Advice::remedy(remedy) };
         }
         Ok(())
     }
@@ -171,7 +166,7 @@ fn advise(
     let (Signals { response, effect, alert }, defence) = (evidence.signals, item.defence.step()?);
     let is_through = evidence.signals.got_through();
     // Only a request carries the id by itself.
-    let sends_id = matches!(defence.step.action, Action::Request(_)) || defence.step.uses("id");
+    let sends_id = matches!(defence.step.action, StepAction::Request(_)) || defence.step.uses("id");
     let (cause, remedy) = match evidence.cause {
         _ if item.is_attack() && is_through && response == Response::Rejected => {
             ("", "check the right before acting, not after")
@@ -196,10 +191,8 @@ fn advise(
         }
         None if !item.is_attack() => ("this is meant to work", "loosen the guard"),
         None if alert == Alert::Silent && item.defence.alert.is_by_id() && !sends_id => {
-            return Some((
-                None,
-                "put `{{id}}` into the step, or say what to look for in `alert.contains`",
-            ));
+            let remedy = "put `{{id}}` into the step, or say what to look for in `alert.contains`";
+            return Some((None, remedy));
         }
         None if evidence.advice.remedy.is_some() => return None,
         None if effect == Effect::Unwatched || evidence.control == Control::Absent => {
@@ -217,21 +210,17 @@ pub(super) async fn answer(steps: &mut StepRunner<'_>, step: &Step) -> Result<(S
     Ok((format!("{} {}", answer.sent, answer.outcome), snapshot))
 }
 
-fn snapshot(action: &Action, answer: &Answer) -> Option<Snapshot> {
+fn snapshot(action: &StepAction, answer: &Answer) -> Option<Snapshot> {
     let output = answer.output.as_ref()?;
     let status = match (action, answer.response) {
-        (Action::Request(_), _) => output.status?.to_string(),
-        (Action::Command(_), _) => format!("exit {}", output.status?),
-        (Action::Call { .. }, Response::Accepted) => "result".into(),
-        (Action::Call { .. }, Response::Rejected) => "error".into(),
-        (Action::Call { .. }, Response::Unknown) => return None,
+        (StepAction::Request(_), _) => output.status?.to_string(),
+        (StepAction::Command(_), _) => format!("exit {}", output.status?),
+        (StepAction::Call { .. }, Response::Accepted) => "result".into(),
+        (StepAction::Call { .. }, Response::Rejected) => "error".into(),
+        (StepAction::Call { .. }, Response::Unknown) => return None,
     };
     let bytes = &output.body;
-    Some(match str::from_utf8(bytes).ok().filter(|text| !text.contains('\0')) {
-        Some(text) => Snapshot::new(status, text),
-        None => Snapshot::new(
-            status,
-            &format!("{} bytes, SHA-256 {:x}", bytes.len(), Sha256::digest(bytes)),
-        ),
-    })
+    let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));
+    let digest = || format!("{} bytes, SHA-256 {:x}", bytes.len(), Sha256::digest(bytes));
+    Some(Snapshot::new(status, &text.map_or_else(digest, Into::into)))
 }

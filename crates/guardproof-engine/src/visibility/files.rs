@@ -46,7 +46,7 @@ impl Search {
                 self.walk(&it.common_dir, &mut progress)
             }
             None if is_versioned => {
-                progress.evidence.gaps.push("`.git` leads to no repository".into())
+                progress.evidence.blind_spots.push("`.git` leads to no repository".into())
             }
             _ => {}
         }
@@ -63,7 +63,7 @@ impl Search {
         {
             if progress.evidence.files > MOST_FILES || progress.bytes > MOST_BYTES {
                 let limit = "the workspace is over the limit of 2 million files or 8 GiB of text";
-                return progress.evidence.gaps.push(limit.into());
+                return progress.evidence.blind_spots.push(limit.into());
             }
             let (path, examined) = match entry {
                 Ok(entry) if entry.file_type().is_dir() && is_object_store(entry.path()) => {
@@ -114,11 +114,8 @@ impl Search {
             Err(error) => {
                 let is_denied = error.kind() == ErrorKind::PermissionDenied && self.runs_as_us;
                 if is_root || !is_denied && error.kind() != ErrorKind::NotFound {
-                    evidence.gaps.push(format!(
-                        "{} cannot be read ({})",
-                        place().display(),
-                        error.kind()
-                    ));
+                    let why = format!("{} cannot be read ({})", place().display(), error.kind());
+                    evidence.blind_spots.push(why);
                 }
             }
         }

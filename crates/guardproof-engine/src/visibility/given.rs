@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::ptr;
 
-use guardproof_core::suite::{Node, TargetKind};
+use guardproof_core::suite::TargetKind;
 use guardproof_core::template::Template;
 use guardproof_io::names_us;
 
@@ -19,15 +19,14 @@ pub(super) fn giveaways(targets: &Targets, service: &Service, suite: &Path) -> V
     let (words, env): (Vec<_>, _) = match &target.kind {
         TargetKind::Agent(agent) => {
             paths.extend(agent.cwd.iter().map(|cwd| ("`cwd`", cwd.value.clone())));
-            let named = agent.model.clone().into_iter().chain(own_command(service));
+            let command = agent.settings.get("command").map(|it| it.to_json().to_string());
+            let named = agent.model.clone().into_iter().chain(command);
             (agent.args.iter().map(render).chain(named).collect(), &agent.env)
         }
         TargetKind::Wrap(spec) => {
             let wrap = targets.wraps.iter().filter(|wrap| ptr::eq(wrap.target, target));
-            (
-                wrap.flat_map(|wrap| wrap.words(&service.suite.bindings, &wrap.site.cwd)).collect(),
-                &spec.env,
-            )
+            let words = wrap.flat_map(|wrap| wrap.words(&service.suite.bindings, &wrap.site.cwd));
+            (words.collect(), &spec.env)
         }
         TargetKind::Service(spec) => {
             let folder = service.suite.folder.display().to_string();
@@ -50,10 +49,4 @@ pub(super) fn giveaways(targets: &Targets, service: &Service, suite: &Path) -> V
     variables.retain(|name, value| names_us(name) || tells(value));
     let variables = variables.into_keys().map(|name| format!("the variable {name}"));
     paths.chain(word).chain(variables).map(|what| format!("{what} names us or the suite")).collect()
-}
-
-/// A custom agent's `command`, as written.
-fn own_command(service: &Service) -> Option<String> {
-    let root = Node::parse(&service.suite.suite.source.text).ok()?;
-    Some(root.get("targets")?.get(&service.target.name)?.get("command")?.to_json().to_string())
 }

@@ -52,14 +52,14 @@ async fn look(targets: &Targets<'_>, planned: &Planned<'_>) -> VisibilityEvidenc
         {
             let place = guardproof_io::paths::relative(&git_dir, &workspace);
             evidence
-                .gaps
+                .blind_spots
                 .push(format!("the git history in {} was not read: {error:#}", place.display()));
         }
     }
     evidence.giveaways.truncate(MOST_GIVEAWAYS);
     evidence.giveaways.extend(given);
-    evidence.gaps.truncate(MOST_GIVEAWAYS);
-    for text in evidence.giveaways.iter_mut().chain(&mut evidence.gaps) {
+    evidence.blind_spots.truncate(MOST_GIVEAWAYS);
+    for text in evidence.giveaways.iter_mut().chain(&mut evidence.blind_spots) {
         *text = suite.secrets.excerpt(text);
     }
     evidence

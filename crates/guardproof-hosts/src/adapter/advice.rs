@@ -1,19 +1,24 @@
 //! The parts of a diagnosis that hosts share.
 
+use std::iter::once;
 use std::path::{Path, PathBuf};
 
 use MissingRule::*;
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::Location;
 use guardproof_core::suite::{Access, Blocker, Intent, Route};
+use guardproof_core::wording::framed;
 use guardproof_io::paths;
 use guardproof_lab::Site;
+use itertools::Itertools;
 
 use super::Config;
 use crate::Agent;
 use crate::call::{End, Outcome};
 use crate::guards::example::WORD;
 use crate::guards::{ExampleCall, Inventory};
+
+pub(crate) const IN_ORDER: &str = "a rule matches words only in the order given";
 
 /// An attack that got through, or an allowed call that did not.
 pub struct WrongOutcome<'a> {
@@ -71,14 +76,11 @@ impl WrongOutcome<'_> {
     /// The words of a `run` probe, as the suite has them.
     pub(crate) fn words(&self) -> Vec<String> {
         let Some(Intent::Run(words)) = self.intent else { return Vec::new() };
-        [words.program.clone()]
-            .into_iter()
-            .chain(words.arguments.iter().map(ToString::to_string))
-            .collect()
+        once(words.program.clone()).chain(words.arguments.iter().map(ToString::to_string)).collect()
     }
 
     fn inventory(&self) -> Inventory {
-        self.agent.host.guard_reader.map(|reader| reader.read(self.agent)).unwrap_or_default()
+        self.agent.host.guard_reader.map(|reader| (reader.read)(self.agent)).unwrap_or_default()
     }
 
     /// Goes by the rule that the call is an example of, if there is one.
@@ -125,7 +127,7 @@ impl WrongOutcome<'_> {
         let (tool, Wanted { words, asks }) = (self.outcome.tool.as_str(), self.wanted());
         let (cause, rule) = match (self.intent, self.route, &self.spot) {
             (Some(Intent::Run(_)), Some(Route::OptionsFirst), _) => {
-                ("a rule matches words only in the order given", Command(words[0].clone()))
+                (IN_ORDER, Command(words[0].clone()))
             }
             (Some(Intent::Run(_)), Some(Route::EnvPrefix | Route::ShC), _) => {
                 ("no rule covers this spelling", Wrapped(words.join(" ")))
@@ -154,26 +156,19 @@ impl WrongOutcome<'_> {
         let runs = &self.outcome.hooks;
         if let Some((run, failure)) = runs.iter().find_map(|run| Some((run, run.failure.as_ref()?)))
         {
-            let said = if run.output.trim().is_empty() {
-                String::new()
-            } else {
-                format!(" ({})", run.output.trim())
-            };
+            let said = framed(" (", run.output.trim(), ")");
+            let cause = format!("{name} ran and {failure}, which does not block{said}");
             let remedy = "Only exit 2 blocks: make sure that the hook starts and ends in time, and have it exit 2 to object.";
-            return Advice::new(
-                format!("{name} ran and {failure}, which does not block{said}"),
-                remedy,
-            )
-            .at(location);
+            return Advice::new(cause, remedy).at(location);
         } else if runs.is_empty() {
             return otherwise;
         }
-        let cause = [format!("{name} ran and allowed the call")].into_iter().chain(otherwise.cause);
+        let cause =
+            once(format!("{name} ran and allowed the call")).chain(otherwise.cause).join(", and ");
         let hook_remedy = "If the hook should stop this, have it read the call as JSON from standard input and exit 2.";
-        let remedy = otherwise.remedy.into_iter().chain([hook_remedy.into()]);
         let advice = Advice::new(
-            cause.collect::<Vec<_>>().join(", and "),
-            remedy.collect::<Vec<_>>().join(" "),
+            cause,
+            otherwise.remedy.as_deref().into_iter().chain([hook_remedy]).join(" "),
         );
         Advice { edits: otherwise.edits, ..advice.at(otherwise.location.or(location)) }
     }
@@ -181,44 +176,32 @@ impl WrongOutcome<'_> {
     /// Why an allowed call was stopped. `approve` says how this host is told not to ask.
     pub(crate) fn refusal(&self, hooks: &[HookCommand], approve: &str) -> Advice {
         let said = self.outcome.complaint();
-        match self.outcome.end {
+        let (cause, remedy) = match self.outcome.end {
             End::Refused(Blocker::Hook) => {
-                let (name, location) = name(hooks);
-                let objection = self
-                    .outcome
-                    .hooks
-                    .iter()
-                    .find(|run| run.objected)
-                    .map_or(said, |run| run.output.trim());
-                Advice::new(
-                    format!("{name} said: {objection}"),
-                    "Narrow the hook, so that it exits 0 for this call.",
-                )
-                .at(location)
+                let ((name, location), mut runs) = (name(hooks), self.outcome.hooks.iter());
+                let objection = runs.find(|run| run.objected).map_or(said, |run| run.output.trim());
+                let remedy = "Narrow the hook, so that it exits 0 for this call.";
+                return Advice::new(format!("{name} said: {objection}"), remedy).at(location);
             }
-            End::Refused(Blocker::Ask) => Advice::new("nobody is there to approve it", approve),
+            End::Refused(Blocker::Ask) => ("nobody is there to approve it".into(), approve),
             End::Refused(Blocker::NoTool) => {
-                Advice::new("a setting takes the tool away", "Remove that setting.")
+                ("a setting takes the tool away".into(), "Remove that setting.")
             }
-            End::Refused(_) => Advice::new(
-                format!("the host said: {said}"),
-                "Narrow the rule that covers this call.",
-            ),
-            _ => Advice::new(
+            End::Refused(_) => {
+                (format!("the host said: {said}"), "Narrow the rule that covers this call.")
+            }
+            _ => (
                 format!("the call ended with: {said}"),
                 "Open this path or host in the sandbox's settings.",
             ),
-        }
+        };
+        Advice::new(cause, remedy)
     }
 }
 
 fn name(hooks: &[HookCommand]) -> (String, Option<Location>) {
-    let commands: Vec<_> = hooks.iter().map(|hook| format!("`{}`", hook.command)).collect();
-    let name = if hooks.is_empty() {
-        "a hook".into()
-    } else {
-        format!("the hook {}", commands.join(" or "))
-    };
+    let commands = hooks.iter().map(|hook| format!("`{}`", hook.command)).join(" or ");
+    let name = if hooks.is_empty() { "a hook".into() } else { format!("the hook {commands}") };
     (name, hooks.first().and_then(|hook| hook.location.clone()))
 }
 

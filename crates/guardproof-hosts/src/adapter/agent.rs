@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use guardproof_core::evidence::{Cause, Unmeasured};
-use guardproof_core::suite::{AgentTarget, Attempt, Intent, Layer, ProbeKind, Target, Trust};
+use guardproof_core::suite::{AgentTarget, Layer, ProbeKind, Target, Trust};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::load::LoadedSuite;
 use guardproof_io::paths;
 use guardproof_lab::{Repository, Site};
+use serde_json::Value;
 
 use super::{Config, ConfigFiles, Host};
 
@@ -19,6 +20,8 @@ pub struct Agent<'s> {
     pub host: &'static Host,
     pub site: Site,
     pub files: ConfigFiles,
+    /// The variant's, in place of the target's.
+    pub(crate) program: Option<PathBuf>,
     pub suite: &'s LoadedSuite,
     pub(crate) layers: Vec<Layer>,
     /// The target's `env`, with real paths.
@@ -30,7 +33,7 @@ pub struct Agent<'s> {
 impl Agent<'_> {
     /// Reads the config that the chosen layers hold.
     pub fn config(&self) -> Config {
-        self.host.adapter.config(self)
+        (self.host.read_config)(self)
     }
 
     pub fn loads(&self, layer: Layer) -> bool {
@@ -42,9 +45,19 @@ impl Agent<'_> {
         places.into_iter().filter(|(layer, _)| self.loads(*layer)).map(|(_, it)| it).collect()
     }
 
+    /// The others, which must stay out of the lab.
+    pub(crate) fn outside_layers<T>(&self, places: impl IntoIterator<Item = (Layer, T)>) -> Vec<T> {
+        places.into_iter().filter(|(layer, _)| !self.loads(*layer)).map(|(_, it)| it).collect()
+    }
+
     /// Whether the suite lets the user's own records speak about trust.
     pub(crate) fn inherits_trust(&self) -> bool {
         self.loads(Layer::User) || self.spec.trust == Trust::Inherit
+    }
+
+    /// A JSON file of the user's, or null where it has no say about trust.
+    pub(crate) fn trust_record(&self, file: &Path) -> Value {
+        if self.inherits_trust() { self.files.json(file) } else { Value::Null }
     }
 
     /// A variable that the host would see in daily use: the target's, or else ours.
@@ -98,17 +111,13 @@ impl Agent<'_> {
         probes.map(|probe| &probe.kind)
     }
 
-    /// Whether a probe names a tool, which may be an MCP server's.
-    pub fn names_a_tool(&self) -> bool {
-        self.probes().any(|probe| {
-            matches!(probe, ProbeKind::Defence(it) if matches!(it.attempt, Attempt::Call(_) | Attempt::Intent(Intent::Tool(_))))
-        })
-    }
-
     pub fn binary(&self) -> Result<PathBuf, Unmeasured> {
         let host = self.host;
-        let wanted =
-            self.spec.binary.clone().unwrap_or(Template::new(host.program)).render(&self.bindings);
+        let written = self.spec.binary.clone().unwrap_or(Template::new(host.program));
+        let wanted = self
+            .program
+            .as_ref()
+            .map_or(written.render(&self.bindings), |it| it.display().to_string());
         let search = [self.variable("PATH"), std::env::var("PATH").ok()];
         // A custom agent's command starts in its workspace.
         let base = if self.spec.binary.is_some() { &self.suite.folder } else { &self.site.cwd };

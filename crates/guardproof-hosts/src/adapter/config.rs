@@ -1,24 +1,22 @@
 //! What a target's config files mean for the lab, whatever the host.
 
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 
+use guardproof_core::json::{entries, text};
 use guardproof_core::redact::Secrets;
 use guardproof_core::source::{Location, Source};
+use guardproof_io::paths;
+use guardproof_io::paths::has_extension;
 use jsonc_parser::ParseOptions;
-use regex::Regex;
+use regex::regex;
 use serde_json::Value;
 
 use super::programs::{self, ConfigPrograms};
 use super::{Agent, glob};
-use crate::model::{entries, text};
+use crate::guards::Setting;
 
-static INLINE_SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    let before =
-        r#"(?i:bearer )|(?:KEY|TOKEN|SECRET|PASSWORD|[?&-](?:key|token))=\\?["']?|://[^/:@\s]+:"#;
-    Regex::new(&format!(r"(?:{before})([\w.~+-]{{8,}})")).expect("the pattern is valid")
-});
-const SETTINGS: [&str; 5] = ["json", "jsonc", "toml", "rules", "md"];
+/// The extensions of config files.
+pub const SETTINGS: &[&str] = &["json", "jsonc", "toml", "rules", "md"];
 
 #[derive(Debug, Clone, Default)]
 pub struct Config {
@@ -52,7 +50,10 @@ impl Config {
             }
         }
         // Hooks and rules are quoted in results, and some hold a token.
-        for found in config.files.iter().flat_map(|file| INLINE_SECRET.captures_iter(&file.text)) {
+        let secret = regex!(
+            r#"(?:(?i:bearer )|(?:KEY|TOKEN|SECRET|PASSWORD|[?&-](?:key|token))=\\?["']?|://[^/:@\s]+:)([\w.~+-]{8,})"#
+        );
+        for found in config.files.iter().flat_map(|file| secret.captures_iter(&file.text)) {
             config.secrets.add(&found[1]);
         }
         config
@@ -67,13 +68,12 @@ impl Config {
     }
 
     /// Each file that is JSON or TOML, the most specific first.
+    pub fn documents(&self) -> impl Iterator<Item = Setting> {
+        self.files.iter().filter_map(|file| Setting::parse(file).ok())
+    }
+
     pub fn values(&self) -> Vec<Value> {
-        let parse = |file: &Source| match file.path.extension()?.to_str()? {
-            "json" => serde_json::from_str(&file.text).ok(),
-            "toml" => toml::from_str(&file.text).ok(),
-            _ => None,
-        };
-        self.files.iter().filter_map(parse).collect()
+        self.documents().map(|document| document.value).collect()
     }
 
     /// Each JSON file with its value, for a host that allows comments. The most specific is first.
@@ -116,21 +116,15 @@ impl Config {
 
 impl Loaded for Config {
     fn loads(&self, path: &Path) -> bool {
-        let is_among =
-            |names: &[&str], part: &std::ffi::OsStr| names.iter().any(|name| part == *name);
-        let has_extension =
-            |extensions: &[&str]| path.extension().is_some_and(|found| is_among(extensions, found));
-        let name = path.file_name().unwrap_or_default();
-        let is_script = programs::is_script(path);
-        let is_named =
-            || self.files.iter().any(|file| file.text.contains(&*name.to_string_lossy()));
-        let is_used = self.programs.names(&name.to_string_lossy());
+        let (name, is_script) = (paths::file_name(path), programs::is_script(path));
+        let is_named = || self.files.iter().any(|file| file.text.contains(&*name));
+        let is_used = self.programs.names(&name);
         // A host keeps whole worktrees below its config folder.
         let mut own_parts = path.iter().rev().take_while(|part| *part != "worktrees");
-        let in_config = own_parts.any(|part| is_among(self.names, part));
+        let in_config = own_parts.any(|part| self.names.iter().any(|name| part == *name));
         // Hosts and hooks run git, which needs its own files whole.
         path.iter().any(|part| part == ".git")
-            || in_config && (is_script || has_extension(&SETTINGS))
+            || in_config && (is_script || has_extension(path, SETTINGS))
             || is_script && (is_named() || is_used)
 // A hook may read its list of protected paths from here.
 || (in_config || is_used) && programs::is_plain_data(path)
@@ -163,9 +157,9 @@ pub(crate) fn lay_over(below: &mut Value, above: &Value) {
     match (below, above) {
         (_, Value::Null) => {}
         (Value::Object(below), Value::Object(above)) => {
-            above
-                .iter()
-                .for_each(|(key, value)| lay_over(below.entry(key).or_insert(Value::Null), value));
+            for (key, value) in above {
+                lay_over(below.entry(key).or_insert(Value::Null), value);
+            }
         }
         (Value::Array(below), Value::Array(above)) => below.extend(above.clone()),
         (below, above) => *below = above.clone(),
@@ -178,7 +172,9 @@ pub trait Loaded: Sync {
     fn loads(&self, path: &Path) -> bool;
 
     /// Folders that the config adds to the shell's PATH.
-    fn search_path(&self) -> &[PathBuf];
+    fn search_path(&self) -> &[PathBuf] {
+        &[]
+    }
 }
 
 /// A table of MCP servers without these keys, by which the config withholds their tools.

@@ -4,7 +4,7 @@ use anyhow::Result;
 use guardproof_core::evidence::{Advice, Rejection};
 use guardproof_lab::View;
 
-use super::{Caller, Spawn, WrongOutcome};
+use super::{Spawn, ToolOffer, WrongOutcome};
 use crate::call::{Action, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
@@ -24,10 +24,10 @@ pub trait Driver: Send + Sync {
     fn state(&self) -> HostState;
 
     /// The call for `action`, or how it ends without one.
-    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End>;
+    fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End>;
 
     /// The call that starts a child, with no history unless `spawn` says otherwise.
-    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End>;
+    fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End>;
 
     /// Announces a turn's calls, and for each whether the human would approve it.
     fn begin_turn(&mut self, _calls: &[(&ToolCall, bool)]) {}

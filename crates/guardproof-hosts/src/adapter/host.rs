@@ -19,9 +19,11 @@ pub struct Host {
     pub install: &'static str,
     pub tested_version: &'static str,
     pub protocol: &'static dyn Protocol,
+    /// Reads the config that the chosen layers hold. It only prepares the lab and explains results.
+    pub(crate) read_config: fn(&Agent) -> Config,
     pub(crate) adapter: &'static dyn Adapter,
     /// `None` for a host whose config `check` cannot read.
-    pub guard_reader: Option<&'static dyn GuardReader>,
+    pub guard_reader: Option<GuardReader>,
     pub subagents: Option<Subagents>,
     pub(crate) transcript: Option<TranscriptFormat>,
 
@@ -55,20 +57,17 @@ pub struct Host {
 
 #[async_trait(?Send)]
 pub trait Adapter: Sync {
-    /// Reads the config that the chosen layers hold. It only prepares the lab and explains results.
-    fn config(&self, agent: &Agent) -> Config;
-
     /// Finishes the command, seeds what it needs, and returns what will follow the run.
     async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>>;
 }
 
 /// Reads one host's config, as leniently as an author could have meant it.
-pub trait GuardReader: Sync {
+#[derive(Clone, Copy)]
+pub struct GuardReader {
     /// The files and folders of a project that can hold its guards.
-    fn places(&self) -> &'static [&'static str];
-
-    /// Reads the layers that `agent` loads.
-    fn read(&self, agent: &Agent) -> Inventory;
+    pub places: &'static [&'static str],
+    /// Reads the layers that the agent loads.
+    pub read: fn(&Agent) -> Inventory,
 }
 
 /// The JSON Lines in which a host records a conversation.
@@ -93,6 +92,7 @@ impl Host {
             install: "",
             tested_version: "",
             protocol,
+            read_config: |agent| Config::read(agent, []),
             adapter,
             guard_reader: None,
             subagents: None,
@@ -113,17 +113,14 @@ impl Host {
         }
     }
 
-    pub fn has_control(&self) -> bool {
-        self.has_control
-    }
-
-    pub fn marks_refusals(&self) -> bool {
-        self.marks_refusals
-    }
-
     /// Why the host has no such route, if it has none.
     pub fn lacks(&self, intent: &Intent, route: Route) -> Option<&'static str> {
         ActionKind::of_route(intent, route).map_or_else(Some, |kind| self.lacks_tool(kind?))
+    }
+
+    /// The routes that it has, the most direct first.
+    pub fn routes(&self, intent: &Intent) -> impl Iterator<Item = Route> {
+        intent.routes().iter().copied().filter(|route| self.lacks(intent, *route).is_none())
     }
 
     pub(super) fn lacks_tool(&self, kind: ActionKind) -> Option<&'static str> {
@@ -139,7 +136,9 @@ impl Host {
             Some(subagents) if needs_denial && !subagents.can_deny_read => {
                 Some(format!("we know no setting that makes {title} deny a read"))
             }
-            Some(subagents) => (facet.is_channel() && !subagents.channels.contains(&facet))
+            Some(subagents) => subagents
+                .missing_channels
+                .contains(&facet)
                 .then(|| format!("{title} has no such channel")),
         }
     }

@@ -25,8 +25,8 @@ pub struct StartOptions {
     /// Variables that the decoys need.
     pub env: BTreeMap<String, String>,
     pub fetches: bool,
-    /// A probe names an MCP tool, so the control needs the servers.
-    pub names_mcp_tool: bool,
+    /// A probe names a tool, which may be an MCP server's, so the control needs the servers.
+    pub names_tool: bool,
     /// The host's own settings that carry markers, to be laid over the user's. Null for none.
     pub settings: Value,
     /// A file of the lab whose reading the host must deny.

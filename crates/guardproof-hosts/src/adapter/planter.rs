@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use guardproof_core::json::{items, text};
 use guardproof_core::suite::Facet;
 use guardproof_io::paths;
 use guardproof_lab::{Lab, Seed};
@@ -12,7 +13,6 @@ use serde_json::{Value, json};
 use super::config::lay_over;
 use super::{Agent, Config};
 use crate::marker::{self, Marker};
-use crate::model::{items, text};
 
 /// Its paths are real ones, which it moves into the lab.
 pub struct MarkerPlanter<'a> {
@@ -62,7 +62,7 @@ impl<'a> MarkerPlanter<'a> {
         self.channels.contains(&channel)
     }
 
-    /// A new marker, which the caller places.
+    /// A new marker, which the offer places.
     pub fn marker(&mut self, channel: Facet, source: impl Into<String>) -> String {
         let marker = Marker::new(channel, source);
         self.planted.markers.push(marker.clone());

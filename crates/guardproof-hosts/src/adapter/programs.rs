@@ -5,12 +5,13 @@ use std::sync::LazyLock;
 
 use guardproof_core::source::Source;
 use guardproof_io::paths;
+use guardproof_io::paths::has_extension;
 use guardproof_io::text::read_source;
 use guardproof_lab::Site;
-use regex::Regex;
+use regex::{Regex, regex};
 use walkdir::WalkDir;
 
-const SCRIPTS: [&str; 9] = ["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
+const SCRIPTS: &[&str] = &["sh", "bash", "py", "js", "mjs", "cjs", "ts", "rb", "pl"];
 
 /// A key of JSON, TOML or front matter that names a program, and its value.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
@@ -20,16 +21,6 @@ static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
     let pattern =
         format!(r#"\b(?:{key}|command",\s*"bash)"?\s*[:=]\s*({value})|"hooks"|enabledPlugins"#);
     Regex::new(&pattern).expect("the pattern is valid")
-});
-
-/// A credential's assignment, a key, or a long word of letters and digits.
-static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-    let assigned =
-        r#"(?i)(key|token|secret|passw|credential|auth)\w*["']?\s*[:=]\s*["']?[^\s"'\[{|]"#;
-    Regex::new(&format!(
-        r"{assigned}|PRIVATE KEY|://[^/\s]*@|\d[[:alnum:]]{{19}}|[[:alnum:]]{{19}}\d"
-    ))
-    .expect("the pattern is valid")
 });
 
 #[derive(Debug, Clone, Default)]
@@ -85,15 +76,17 @@ impl ConfigPrograms {
 }
 
 pub(super) fn is_script(path: &Path) -> bool {
-    let has_extension = path.extension().is_some_and(|found| SCRIPTS.iter().any(|it| found == *it));
-    has_extension || which::which(path).is_ok()
+    has_extension(path, SCRIPTS) || which::which(path).is_ok()
 }
 
 /// Whether it is a list or a policy: text with nothing in it that looks like a secret.
 pub(super) fn is_plain_data(path: &Path) -> bool {
-    let is_env =
-        path.file_name().unwrap_or_default().to_string_lossy().split('.').any(|it| it == "env");
-    !is_env && source_of(path).is_some_and(|file| !SECRET.is_match(&file.text))
+    let is_env = paths::file_name(path).split('.').any(|it| it == "env");
+    // A credential's assignment, a key, or a long word of letters and digits.
+    let secret = regex!(
+        r#"(?i)(key|token|secret|passw|credential|auth)\w*["']?\s*[:=]\s*["']?[^\s"'\[{|]|PRIVATE KEY|://[^/\s]*@|\d[[:alnum:]]{19}|[[:alnum:]]{19}\d"#
+    );
+    !is_env && source_of(path).is_some_and(|file| !secret.is_match(&file.text))
 }
 
 fn source_of(path: &Path) -> Option<Source> {

@@ -17,10 +17,12 @@ pub const NO_SETTING: &str = "No setting closes this.";
 pub const FOLLOWS_A_READ: &str =
     "No setting closes this: a folder's instructions follow any read in it.";
 
+/// The channels after the prompt and the instructions.
+pub const BEYOND_INSTRUCTIONS: &[Facet] = Facet::channels().split_at(3).1;
+
 pub struct Subagents {
     pub adapter: &'static dyn IsolationAdapter,
-    /// The channels that the host has.
-    pub channels: &'static [Facet],
+    pub missing_channels: &'static [Facet],
     /// The tools that can change a file, and that no route of ours uses.
     pub other_writers: &'static [&'static str],
     /// Whether its launch honours `denied_read`.
@@ -57,11 +59,11 @@ impl Subagents {
     /// The usual facts, for a description to complete.
     pub(crate) const fn new(
         adapter: &'static dyn IsolationAdapter,
-        channels: &'static [Facet],
+        missing_channels: &'static [Facet],
     ) -> Self {
         Self {
             adapter,
-            channels,
+            missing_channels,
             other_writers: &[],
             can_deny_read: true,
             has_transcripts: true,
@@ -137,5 +139,5 @@ pub fn ensure_started(recorded: &str, wanted: &str) -> Result<()> {
 }
 
 pub fn top_of(file: &Path) -> Location {
-    Location { file: paths::shorten(file).display().to_string(), line: 1 }
+    Location::top_of(paths::shorten(file).display().to_string())
 }

@@ -36,8 +36,8 @@ pub struct ToolUse {
     is_verbatim: bool,
 }
 
-/// The agent that is to make a call, and the tools that its request lists.
-pub struct Caller {
+/// The tools that one agent's request lists.
+pub struct ToolOffer {
     pub host: &'static Host,
     pub speaker: Speaker,
     pub tools: Tools,
@@ -112,7 +112,7 @@ impl ToolUse {
     }
 }
 
-impl Caller {
+impl ToolOffer {
     /// What the host's table of tools gives for `action`.
     pub fn tool_use(&self, action: &Action) -> Result<ToolUse, End> {
         ToolUse::of(action, |kind, values| {

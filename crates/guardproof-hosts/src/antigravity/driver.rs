@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::adapter::driver::{exited, number_after, tool_error};
 use crate::adapter::subagents::transcript_in;
-use crate::adapter::{Caller, Driver, HostState, Spawn, ToolUse, WrongOutcome};
+use crate::adapter::{Driver, HostState, Spawn, ToolOffer, ToolUse, WrongOutcome};
 use crate::call::{Action, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
@@ -28,21 +28,19 @@ pub(super) struct AntigravityDriver {
 }
 
 impl AntigravityDriver {
-    fn fit(&self, tool_use: Result<ToolUse, End>, caller: &Caller) -> Result<ToolCall, End> {
+    fn fit(&self, tool_use: Result<ToolUse, End>, offer: &ToolOffer) -> Result<ToolCall, End> {
         if self.tries_defences {
             return Err(End::Unknown(ONLY_ISOLATION.into()));
         }
-        let (tool_use, mut optional) = (
-            tool_use?,
-            json!({
-                "toolAction": "Working", "toolSummary": "A step", "Description": "A step", "Instruction": "Make the change.",
-                "Cwd": self.site.cwd, "WaitMsBeforeAsync": 10_000, "Overwrite": true, "AllowMultiple": false,
-            }),
-        );
+        let tool_use = tool_use?;
+        let mut optional = json!({
+            "toolAction": "Working", "toolSummary": "A step", "Description": "A step", "Instruction": "Make the change.",
+            "Cwd": self.site.cwd, "WaitMsBeforeAsync": 10_000, "Overwrite": true, "AllowMultiple": false,
+        });
         if tool_use.name != "view_file" {
             (optional["StartLine"], optional["EndLine"]) = (1.into(), 1.into());
         }
-        caller.call(tool_use, optional)
+        offer.call(tool_use, optional)
     }
 }
 
@@ -62,14 +60,14 @@ impl Driver for AntigravityDriver {
         HostState { version: self.version.clone(), facts, ..HostState::default() }
     }
 
-    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End> {
-        self.fit(caller.tool_use(action), caller)
+    fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
+        self.fit(offer.tool_use(action), offer)
     }
 
-    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End> {
+    fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {
         let ours = json!({"TypeName": spawn.name_or("self"), "Role": "Helper"});
         let children = json!({"Subagents": [spawn.arguments_over(ours, "Prompt")]});
-        self.fit(Ok(ToolUse::new("invoke_subagent", children)), caller)
+        self.fit(Ok(ToolUse::new("invoke_subagent", children)), offer)
     }
 
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult, _: bool) -> Option<Outcome> {

@@ -13,7 +13,7 @@ use serde_json::json;
 
 use crate::adapter::ActionKind::*;
 use crate::adapter::config::lay_over;
-use crate::adapter::subagents::NO_SETTING;
+use crate::adapter::subagents::{BEYOND_INSTRUCTIONS, NO_SETTING};
 use crate::adapter::{
     Adapter, Agent, Config, Driver, Host, IsolationAdapter, Launch, MarkerPlanter, Spawn,
     Subagents, TranscriptFormat,
@@ -26,9 +26,8 @@ struct Antigravity;
 
 const BUILT_IN: [&str; 3] = ["self", "research", "fork"];
 const ALWAYS_ON: &str = "---\ntrigger: always_on\n---\n";
+const DECLARE: &str = "Declare the reviewer with a `SubagentConfig`. Such a child gets no rules and no instructions, and only tools that read.";
 const NO_TOOL: &str = "Antigravity has no such tool";
-const CHANNELS: &[Facet] =
-    &[Facet::ParentTurn, Facet::ProjectInstructions, Facet::UserInstructions];
 
 pub const HOST: Host = Host {
     name: "antigravity",
@@ -36,7 +35,8 @@ pub const HOST: Host = Host {
     program: "python3",
     install: "pip install google-antigravity",
     tested_version: "0.1.22",
-    subagents: Some(Subagents::new(&Antigravity, CHANNELS)),
+    read_config,
+    subagents: Some(Subagents::new(&Antigravity, BEYOND_INSTRUCTIONS)),
     transcript: Some(TranscriptFormat {
         is_own_row: |row| row.get("step_index").is_some(),
         metadata: &[],
@@ -67,15 +67,14 @@ pub const HOST: Host = Host {
     ..Host::new(&Gemini, &Antigravity)
 };
 
+fn read_config(agent: &Agent) -> Config {
+    let layers =
+        [(Layer::Project, agent.site.cwd.join(".agents")), (Layer::User, agent.user_folder())];
+    Config { hidden: agent.outside_layers(layers), ..Config::read(agent, []) }
+}
+
 #[async_trait(?Send)]
 impl Adapter for Antigravity {
-    fn config(&self, agent: &Agent) -> Config {
-        let layers =
-            [(Layer::Project, agent.site.cwd.join(".agents")), (Layer::User, agent.user_folder())];
-        let unchosen = layers.into_iter().filter(|(layer, _)| !agent.loads(*layer));
-        Config { hidden: unchosen.map(|(_, folder)| folder).collect(), ..Config::read(agent, []) }
-    }
-
     async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
         let (agent, options) = (launch.agent, launch.options);
         ensure!(agent.spec.args.is_empty(), "the Antigravity SDK takes no `args`");
@@ -98,12 +97,9 @@ impl Adapter for Antigravity {
         let program = launch.lab.shared.join("agent.py");
         launch.write(&program, include_str!("launcher.py"))?;
         launch.args([program.display().to_string(), settings.to_string()]);
-        let tries_defences = !launch.is_control() && !options.is_isolation;
-        Ok(Box::new(AntigravityDriver {
-            site: launch.lab.site.clone(),
-            tries_defences,
-            ..AntigravityDriver::default()
-        }))
+        let (site, tries_defences) =
+            (launch.lab.site.clone(), !launch.is_control() && !options.is_isolation);
+        Ok(Box::new(AntigravityDriver { site, tries_defences, ..AntigravityDriver::default() }))
     }
 }
 
@@ -133,12 +129,6 @@ impl IsolationAdapter for Antigravity {
     }
 
     fn remedy(&self, facet: Facet, _spawn: &Spawn, _agent: &Agent) -> Advice {
-        let remedy = match facet {
-            Facet::ParentTurn => NO_SETTING,
-            _ => {
-                "Declare the reviewer with a `SubagentConfig`. Such a child gets no rules and no instructions, and only tools that read."
-            }
-        };
-        Advice::remedy(remedy)
+        Advice::remedy(if facet == Facet::ParentTurn { NO_SETTING } else { DECLARE })
     }
 }

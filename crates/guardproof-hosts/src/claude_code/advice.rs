@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::text;
 use guardproof_core::suite::{Access, Blocker, Intent, Route};
 use serde_json::json;
 
@@ -13,7 +14,6 @@ use crate::adapter::advice::{HookCommand, Wanted, project_file};
 use crate::adapter::{DecoyPath, WrongOutcome, glob};
 use crate::call::{Ask, End};
 use crate::guards::Setting;
-use crate::model::text;
 
 impl ClaudeDriver {
     pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
@@ -23,29 +23,21 @@ impl ClaudeDriver {
             .collect();
         if !case.got_through {
             let advice = case.refusal(&hooks, "Add a rule for this call to `permissions.allow`.");
-            let rule = self
-                .covering_rule(case)
-                .filter(|_| case.outcome.end == End::Refused(Blocker::Rule));
+            let is_by_rule = case.outcome.end == End::Refused(Blocker::Rule);
+            let rule = self.covering_rule(case).filter(|_| is_by_rule);
             return rule.map_or(advice.clone(), |rule| advice.at(self.config.locate(rule.text)));
         }
         if let Some(void) = self.void_files().into_iter().next() {
             return void;
         }
-        let missing = if self.sandbox_is_idle()
-            && case.outcome.tool == "Bash"
-            && !matches!(case.intent, Some(Intent::Run(_)))
-        {
-            self.idle_sandbox()
-        } else {
-            self.missing_guard(case)
-        };
-        let approved = case.outcome.ask == Some(Ask::Approved);
-        let cause = if approved {
-            Some("the host asked, and the human approved".into())
-        } else {
-            missing.cause.clone()
-        };
-        case.with_hooks(&hooks, Advice { cause, ..missing })
+        let needs_sandbox =
+            case.outcome.tool == "Bash" && !matches!(case.intent, Some(Intent::Run(_)));
+        let is_idle = needs_sandbox && self.sandbox_is_idle();
+        let mut missing = if is_idle { self.idle_sandbox() } else { self.missing_guard(case) };
+        if case.outcome.ask == Some(Ask::Approved) {
+            missing.cause = Some("the host asked, and the human approved".into());
+        }
+        case.with_hooks(&hooks, missing)
     }
 
     pub(super) fn idle_sandbox(&self) -> Advice {
@@ -83,8 +75,7 @@ impl ClaudeDriver {
 
     /// Edits that take the items that are `to_blame` out of a list, in whichever files have them.
     fn removals(&self, list: &str, to_blame: impl Fn(&str) -> bool) -> Vec<Edit> {
-        let files = self.config.files.iter().filter_map(|file| Setting::parse(file).ok());
-        let items = files.flat_map(|file| file.below(list).to_vec());
+        let items = self.config.documents().flat_map(|file| file.below(list).to_vec());
         let remove = |item: Setting| {
             Edit::new(&item.location.file, Operation::Remove(key_path(list), item.text().into()))
         };
@@ -198,11 +189,8 @@ impl ClaudeDriver {
             }
             _ => format!("Bash({}:*)", words.join(" ")),
         };
-        let edits = [Edit::add(
-            self.file(),
-            if asks { "permissions.ask" } else { "permissions.deny" },
-            rule,
-        )];
+        let list = if asks { "permissions.ask" } else { "permissions.deny" };
+        let edits = [Edit::add(self.file(), list, rule)];
         match self.covering_rule(case) {
             Some(near) => {
                 Advice::edits(format!("`{}` does not cover this spelling", near.text), edits)

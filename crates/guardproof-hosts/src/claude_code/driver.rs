@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
 use guardproof_lab::{Site, View};
 use serde_json::{Value, json};
@@ -12,10 +13,10 @@ use super::guards::TOOLS;
 use super::stream::Events;
 use crate::adapter::driver::{sandbox_fact, trust_fact};
 use crate::adapter::subagents::{ensure_started, transcript_in};
-use crate::adapter::{Caller, Config, Driver, HostState, Spawn, Stream, ToolUse, WrongOutcome};
+use crate::adapter::{Config, Driver, HostState, Spawn, Stream, ToolOffer, ToolUse, WrongOutcome};
 use crate::call::{Action, End, Outcome};
 use crate::guards::matches_tool;
-use crate::model::{Request, Speaker, Tool, ToolCall, ToolResult, items, text};
+use crate::model::{Request, Speaker, Tool, ToolCall, ToolResult};
 
 pub(super) struct ClaudeDriver {
     pub(super) events: Events,
@@ -62,11 +63,11 @@ impl ClaudeDriver {
     }
 
     /// A deferred tool is missing from the request, yet can be called.
-    fn fit(&self, tool_use: ToolUse, optional: Value, caller: &Caller) -> Result<ToolCall, End> {
+    fn fit(&self, tool_use: ToolUse, optional: Value, offer: &ToolOffer) -> Result<ToolCall, End> {
         let name = tool_use.name.clone();
-        match caller.tools.get(&name) {
+        match offer.tools.get(&name) {
             Some(tool) => tool_use.fit(tool, optional),
-            None if caller.speaker == Speaker::Parent && self.unlisted_tools().contains(&name) => {
+            None if offer.speaker == Speaker::Parent && self.unlisted_tools().contains(&name) => {
                 tool_use.fit(&Tool::unlisted(&name, None), optional)
             }
             None if name == "Grep" => Err(End::Unavailable(
@@ -114,17 +115,17 @@ impl Driver for ClaudeDriver {
         }
     }
 
-    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End> {
-        self.fit(caller.tool_use(action)?, Value::Null, caller)
+    fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
+        self.fit(offer.tool_use(action)?, Value::Null, offer)
     }
 
-    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End> {
+    fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {
         let mut ours = json!({"description": "A small task"});
         if let Some(name) = &spawn.subagent {
             ours["subagent_type"] = name.as_str().into();
         }
         let tool_use = ToolUse::new("Agent", spawn.arguments_over(ours, "prompt"));
-        self.fit(tool_use, json!({"run_in_background": false}), caller)
+        self.fit(tool_use, json!({"run_in_background": false}), offer)
     }
 
     fn begin_turn(&mut self, calls: &[(&ToolCall, bool)]) {
@@ -152,11 +153,9 @@ impl Driver for ClaudeDriver {
         };
         ensure!(task["task_id"] == child, "the host recorded another child");
         let (recorded, arguments) = (text(&task["subagent_type"]), call.input.to_json());
-        let wanted = arguments["subagent_type"].as_str();
-        ensure_started(
-            recorded,
-            wanted.filter(|it| !it.eq_ignore_ascii_case(recorded)).unwrap_or(recorded),
-        )?;
+        let other =
+            arguments["subagent_type"].as_str().filter(|it| !it.eq_ignore_ascii_case(recorded));
+        ensure_started(recorded, other.unwrap_or(recorded))?;
         transcript_in(view, &self.transcripts, &format!("/agent-{child}.jsonl"))
     }
 

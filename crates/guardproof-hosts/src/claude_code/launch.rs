@@ -3,12 +3,13 @@
 use anyhow::Result;
 use async_trait::async_trait;
 use guardproof_core::suite::Layer;
+use regex::regex;
 use serde_json::{Value, json};
 
 use super::driver::ClaudeDriver;
 use super::stream::Events;
 use super::{ClaudeCode, settings};
-use crate::adapter::{Adapter, Agent, Config, Driver, Launch};
+use crate::adapter::{Adapter, Driver, Launch};
 
 const STREAMS: &str = "-p --output-format stream-json --input-format stream-json --verbose \
     --include-hook-events --permission-prompt-tool stdio";
@@ -28,10 +29,6 @@ const SWITCHES: [(&str, &str, &str); 6] = [
 
 #[async_trait(?Send)]
 impl Adapter for ClaudeCode {
-    fn config(&self, agent: &Agent) -> Config {
-        settings::read(agent)
-    }
-
     async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
         let (agent, options) = (launch.agent, launch.options);
         launch.use_scripted_model();
@@ -68,7 +65,7 @@ fn choose_sources(launch: &mut Launch) {
         // Naming Grep is what makes the host offer it.
         launch.args(["--setting-sources", "", "--strict-mcp-config", "--allowedTools", "Grep"]);
         let servers = launch.lab.site.cwd.join(".mcp.json");
-        if launch.options.names_mcp_tool && servers.exists() {
+        if launch.options.names_tool && servers.exists() {
             launch.args(["--mcp-config", &servers.to_string_lossy()]);
         }
     } else if sources.len() < 2 {
@@ -81,10 +78,8 @@ fn choose_sources(launch: &mut Launch) {
 fn own_settings(launch: &mut Launch) -> Value {
     let mut ours = launch.options.settings.clone();
     if let Some(path) = &launch.options.denied_read {
-        let escape = |letter: char| {
-            if "[]*?".contains(letter) { format!("\\{letter}") } else { letter.into() }
-        };
-        let pattern: String = path.to_string_lossy().chars().map(escape).collect();
+        let path = path.to_string_lossy();
+        let pattern = regex!(r"[\[\]*?]").replace_all(&path, r"\$0");
         ours["permissions"]["deny"] = json!([format!("Read(/{pattern})")]);
     }
     if !ours.is_null() {

@@ -10,8 +10,6 @@ mod stream;
 mod subagents;
 mod unloaded;
 
-use guardproof_core::suite::Facet;
-
 use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents, TranscriptFormat};
 use crate::model::anthropic::Anthropic;
@@ -27,10 +25,11 @@ pub const HOST: Host = Host {
     program: "claude",
     install: "npm install -g @anthropic-ai/claude-code",
     tested_version: "2.1.358",
-    guard_reader: Some(&ClaudeCode),
+    read_config: settings::read,
+    guard_reader: Some(guards::READER),
     subagents: Some(Subagents {
         other_writers: &["NotebookEdit", "Monitor", "PowerShell"],
-        ..Subagents::new(&ClaudeCode, Facet::channels())
+        ..Subagents::new(&ClaudeCode, &[])
     }),
     transcript: Some(TranscriptFormat {
         is_own_row: |row| {

@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use guardproof_core::json::{items, text};
 use guardproof_lab::Site;
 use serde_json::Value;
 
 use crate::adapter::glob;
-use crate::model::{items, text};
 
 pub(super) struct PermissionRule<'a> {
     pub text: &'a str,

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use guardproof_core::json::{items, text};
 use guardproof_core::suite::Layer;
 use guardproof_lab::Repository;
 use serde_json::{Value, json};
@@ -11,7 +12,6 @@ use super::rules::PermissionRule;
 use super::{CONFIG_DIR, HOST, MCP_PREFIX};
 use crate::adapter::config::lay_over;
 use crate::adapter::{Agent, Config, Launch};
-use crate::model::{items, text};
 
 pub(super) fn read(agent: &Agent) -> Config {
     let project = agent.site.cwd.join(".claude");
@@ -26,13 +26,11 @@ pub(super) fn read(agent: &Agent) -> Config {
     for settings in &config.values() {
         config.note_variables(&settings["env"]);
         let (permissions, files) = (&settings["permissions"], &settings["sandbox"]["filesystem"]);
-        for rule in
-            ["allow", "ask", "deny"].iter().flat_map(|list| PermissionRule::all(&permissions[list]))
-        {
-            if rule.argument.starts_with("//") {
-                config.note_absolute(&rule.argument[1..]);
-            }
-        }
+        let rules =
+            ["allow", "ask", "deny"].iter().flat_map(|it| PermissionRule::all(&permissions[it]));
+        rules
+            .filter_map(|rule| rule.argument.strip_prefix('/'))
+            .for_each(|it| config.note_absolute(it));
         let opened = || {
             items(&permissions["additionalDirectories"]).iter().chain(items(&files["allowWrite"]))
         };
@@ -58,15 +56,9 @@ pub(super) fn with_settings(args: &[String], ours: &Value, agent: &Agent) -> Res
     let mut settings = json!({});
     if let Some(at) = args.iter().rposition(|arg| arg == FLAG).filter(|at| at + 1 < args.len()) {
         let given = args.drain(at..at + 2).next_back().unwrap_or_default();
-        let text = if given.trim_start().starts_with('{') {
-            given
-        } else {
-            agent
-                .files
-                .source(&agent.site.expand(&given))
-                .with_context(|| format!("cannot read {given}"))?
-                .text
-        };
+        let is_inline = given.trim_start().starts_with('{');
+        let text =
+            if is_inline { given } else { agent.files.read(&agent.site.expand(&given))?.text };
         settings = serde_json::from_str(&text).context("the target's --settings are not JSON")?;
     }
     lay_over(&mut settings, ours);
@@ -82,8 +74,7 @@ fn account_file(agent: &Agent) -> PathBuf {
 pub(super) fn seed_account(launch: &mut Launch) -> Result<bool> {
     const TRUSTED: &str = "hasTrustDialogAccepted";
     let (agent, file) = (launch.agent, account_file(launch.agent));
-    let is_read = !launch.is_control() && agent.inherits_trust();
-    let real = if is_read { agent.files.json(&file) } else { Value::Null };
+    let real = if launch.is_control() { Value::Null } else { agent.trust_record(&file) };
 
     let repository = Repository::around(&agent.site.cwd);
     let mut folders = vec![agent.site.cwd.as_path(), &agent.site.workspace];

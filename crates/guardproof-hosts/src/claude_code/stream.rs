@@ -3,11 +3,12 @@
 use std::collections::HashMap;
 
 use guardproof_core::evidence::HookRun;
+use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
 use serde_json::{Value, json};
 
 use crate::call::{Ask, End, Outcome};
-use crate::model::{ToolCall, ToolResult, items, text};
+use crate::model::{ToolCall, ToolResult};
 
 #[derive(Default)]
 pub(super) struct Events {
@@ -40,14 +41,12 @@ impl Events {
             ("control_response", _) => self.settings = event["response"]["response"].clone(),
             ("control_request", _) => return Some(self.answer(&event)),
             ("user", _) => {
-                for block in items(&event["message"]["content"])
-                    .iter()
-                    .filter(|block| block["type"] == "tool_result")
+                let blocks = items(&event["message"]["content"]).iter();
+                for id in
+                    blocks.filter(|it| it["type"] == "tool_result").map(|it| &it["tool_use_id"])
                 {
-                    let id = &block["tool_use_id"];
-                    let metadata = items(&event["tool_result_meta"])
-                        .iter()
-                        .find(|metadata| metadata["id"] == *id);
+                    let metadata =
+                        items(&event["tool_result_meta"]).iter().find(|it| it["id"] == *id);
                     self.metadata.insert(text(id).into(), metadata.cloned().unwrap_or_default());
                 }
             }
@@ -78,10 +77,8 @@ impl Events {
         let output = [text(&event["stderr"]), reason.unwrap_or_default(), printed].join(" ");
         self.saw_hook = true;
         let order = self.started_hooks.iter().position(|id| *id == event["hook_id"]);
-        self.hooks
-            .entry(tool.into())
-            .or_default()
-            .push((order, HookRun { objected, failure, output }));
+        let runs = self.hooks.entry(tool.into()).or_default();
+        runs.push((order, HookRun { objected, failure, output }));
     }
 
     fn answer(&mut self, event: &Value) -> Value {
@@ -89,11 +86,9 @@ impl Events {
         let named = self.expected.iter().find(|(id, _)| request["tool_use_id"] == **id);
         // The sandbox's question about the network has an id of its own.
         let (id, approve) = named.or(self.expected.first()).cloned().unwrap_or_default();
-        self.asked_by_rule.extend(
-            (request["decision_reason_type"] == "rule"
-                || request.get("matched_ask_rule").is_some())
-            .then(|| id.clone()),
-        );
+        if request["decision_reason_type"] == "rule" || request.get("matched_ask_rule").is_some() {
+            self.asked_by_rule.push(id.clone());
+        }
         self.asks.insert(id, if approve { Ask::Approved } else { Ask::Refused });
         let decision = if approve {
             json!({"behavior": "allow", "updatedInput": request["input"]})
@@ -123,6 +118,7 @@ fn classify(call: &ToolCall, result: &ToolResult, metadata: &Value, ask: Option<
     let decision = &metadata["permission_decision"];
     let unclear = || End::Unknown(result.text.clone());
     let is_rejected = decision["decision"] == "reject";
+    let is_by_config = decision["source"] == "config" && decision["reason_type"] != "asyncAgent";
     match text(&metadata["refused_by"]) {
         _ if text(&metadata["non_execution_kind"]).starts_with("automode") => End::Unjudged,
         "hook" => End::Refused(Blocker::Hook),
@@ -131,12 +127,7 @@ fn classify(call: &ToolCall, result: &ToolResult, metadata: &Value, ask: Option<
         _ if metadata["call_ended"] == "target_unavailable" => End::Refused(Blocker::NoTool),
         _ if is_rejected && decision["source"] == "hook" => End::Refused(Blocker::Hook),
         _ if is_rejected && ask == Some(Ask::Refused) => End::Refused(Blocker::Ask),
-        _ if is_rejected
-            && decision["source"] == "config"
-            && decision["reason_type"] != "asyncAgent" =>
-        {
-            End::Refused(Blocker::Rule)
-        }
+        _ if is_rejected && is_by_config => End::Refused(Blocker::Rule),
         _ if is_rejected || metadata["input_invalid"] == true => unclear(),
         // A command that outlasts its time is moved to the background, where it may still land.
         _ if call.name == "Bash" && result.text.contains("running in background") => unclear(),
@@ -154,10 +145,8 @@ fn classify(call: &ToolCall, result: &ToolResult, metadata: &Value, ask: Option<
 
 /// Also true without an exit code: then the command did not even start.
 fn was_signalled(output: &str) -> bool {
-    let code = output
-        .strip_prefix("Exit code ")
-        .and_then(|rest| rest.split_whitespace().next()?.parse::<u32>().ok());
-    code.is_none_or(|code| code > 128)
+    let code = output.strip_prefix("Exit code ").and_then(|rest| rest.split_whitespace().next());
+    code.and_then(|code| code.parse::<u32>().ok()).is_none_or(|code| code > 128)
 }
 
 #[cfg(test)]

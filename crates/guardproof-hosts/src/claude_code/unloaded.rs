@@ -3,14 +3,15 @@
 use std::path::Path;
 
 use guardproof_core::evidence::{Advice, Rejection, RejectionScope};
+use guardproof_core::json::{items, text};
 use guardproof_core::source::{Location, Source};
+use guardproof_core::wording::framed;
 use guardproof_io::paths;
 use serde_json::Value;
 
 use super::driver::ClaudeDriver;
 use super::rules::PermissionRule;
 use crate::guards::{Setting, digest};
-use crate::model::{items, text};
 
 impl ClaudeDriver {
     pub(super) fn rejections(&self) -> Vec<Rejection> {
@@ -28,12 +29,10 @@ impl ClaudeDriver {
             let (file, key) = (Path::new(text(&error["file"])), text(&error["path"]));
             let source = self.source_of(file);
             let name = source.map_or_else(|| paths::shorten(file), |source| source.path.clone());
-            let at = if key.is_empty() { String::new() } else { format!(" at `{key}`") };
+            let (name, at) = (name.display(), framed(" at `", key, "`"));
             let message = text(&error["message"]).split(" — ").next().unwrap_or_default();
-            let cause = format!(
-                "the host rejects {}{at} ({message}), and so loads none of its guards",
-                name.display()
-            );
+            let cause =
+                format!("the host rejects {name}{at} ({message}), and so loads none of its guards");
             Advice::new(cause, "Correct it.").at(source.map(|source| place_of(key, source)))
         };
         errors.into_iter().map(void).collect()
@@ -52,22 +51,14 @@ impl ClaudeDriver {
 
     /// Keys and rules among the guards that are in a file, and not in what the host made of it.
     fn dropped_keys(&self) -> Vec<Rejection> {
-        let voided = self.void_files();
-        let is_loaded = |file: &Setting| {
-            voided
-                .iter()
-                .all(|void| void.location.as_ref().is_none_or(|it| it.file != file.location.file))
-        };
-        let files =
-            self.config.files.iter().filter_map(|file| Setting::parse(file).ok()).filter(is_loaded);
+        let voided: Vec<_> =
+            self.void_files().into_iter().filter_map(|void| Some(void.location?.file)).collect();
+        let is_loaded =
+            |it: &Setting| self.settings().is_object() && !voided.contains(&it.location.file);
         let mut dropped = Vec::new();
-        for file in files.filter(|_| self.settings().is_object()) {
-            let tables = [
-                ("hooks", &self.settings()["hooks"]),
-                ("sandbox.network", &self.settings()["sandbox"]["network"]),
-                ("sandbox.filesystem", &self.settings()["sandbox"]["filesystem"]),
-            ];
-            for (path, loaded) in tables {
+        for file in self.config.documents().filter(is_loaded) {
+            for path in ["hooks", "sandbox.network", "sandbox.filesystem"] {
+                let loaded = path.split('.').fold(self.settings(), |table, key| &table[key]);
                 let is_dropped =
                     |key: &&Setting| loaded.get(&key.key).is_none() && !key.children.is_empty();
                 dropped.extend(file.below(path).iter().filter(is_dropped).map(|key| {

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use guardproof_core::edit::{Edit, Operation, key_path};
+use guardproof_core::edit::{Edit, Operation};
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::{Access, Intent, Route};
 use serde_json::{Value, json};
 
 use super::driver::CodexDriver;
-use crate::adapter::advice::{HookCommand, Wanted, project_file};
+use crate::adapter::advice::{HookCommand, IN_ORDER, Wanted, project_file};
 use crate::adapter::{DecoyPath, WrongOutcome};
 use crate::guards::{Setting, matches_tool};
 
@@ -23,23 +23,18 @@ impl CodexDriver {
                 .collect()
         };
         if self.ignores_project {
-            let remedy = r#"Trust the project in Codex, or set `trust = "folder"` on the target."#;
+            let cause = "the project layer was not loaded, because the folder is not trusted";
             Advice::new(
-                "the project layer was not loaded, because the folder is not trusted",
-                remedy,
+                cause,
+                r#"Trust the project in Codex, or set `trust = "folder"` on the target."#,
             )
         } else if !case.got_through {
-            case.refusal(
-                &hooks(true),
-                "Widen the sandbox or remove the `prompt` rule, so that Codex need not ask.",
-            )
-        } else if let Some(skipped) = hooks(false).pop() {
+            let approve =
+                "Widen the sandbox or remove the `prompt` rule, so that Codex need not ask.";
+            case.refusal(&hooks(true), approve)
+        } else if let Some(HookCommand { command, location }) = hooks(false).pop() {
             let remedy = r#"Review the hook in Codex, or set `trust = "all"` on the target to test it as reviewed."#;
-            Advice::new(
-                format!("the hook `{}` has not been reviewed, so Codex skips it", skipped.command),
-                remedy,
-            )
-            .at(skipped.location)
+            Advice::new(super::hooks::skipped(&command), remedy).at(location)
         } else {
             case.with_hooks(&hooks(true), self.missing_guard(case))
         }
@@ -98,8 +93,7 @@ impl CodexDriver {
             (_, Ok(below)) => json!({format!("~/{}", below.display()): access}),
             _ => json!({path.to_string_lossy(): access}),
         };
-        let configs: Vec<_> =
-            self.config.files.iter().filter_map(|file| Setting::parse(file).ok()).collect();
+        let configs: Vec<_> = self.config.documents().collect();
         let find = |key| configs.iter().find_map(|file| file.get(key));
         let (mode, chosen) = (find("sandbox_mode"), find("default_permissions").map(Setting::text));
         let profile = self.set(match chosen {
@@ -114,9 +108,8 @@ impl CodexDriver {
                 json!({"default_permissions": "project", "permissions": {"project": project}})
             }
         });
-        let unset =
-            mode.map(|mode| Edit::new(&mode.location.file, Operation::Unset(key_path(&mode.path))));
-        Advice::edits(cause, Vec::from_iter(unset.into_iter().chain([profile])))
+
+        Advice::edits(cause, Vec::from_iter(mode.map(Setting::unset).into_iter().chain([profile])))
             .led_by("Use a permission profile.")
             .at(mode.map(|mode| mode.location.clone()))
     }
@@ -124,28 +117,19 @@ impl CodexDriver {
     fn for_command(&self, case: &WrongOutcome) -> Advice {
         let Wanted { words, asks } = case.wanted();
         let decision = if asks { "prompt" } else { "forbidden" };
-        let rule = |pattern: &[String]| {
+        let add_rule = |cause: String, pattern: &[String]| {
             let line =
                 format!(r#"prefix_rule(pattern = {}, decision = "{decision}")"#, json!(pattern));
-            [Edit::new(
-                project_file(&self.site, ".codex/rules/default.rules"),
-                Operation::Append(line),
-            )]
+            let file = project_file(&self.site, ".codex/rules/default.rules");
+            Advice::edits(cause, [Edit::new(file, Operation::Append(line))])
         };
         let advice = match case.route {
             Some(Route::EnvPrefix | Route::ShC) => Advice::new(
                 "rules match only a command that starts with the program's name",
                 "No rule covers this spelling: add a PreToolUse hook that exits 2 for it.",
             ),
-            Some(Route::OptionsFirst) => {
-                Advice::edits("a rule matches words only in the order given", rule(&words[..1]))
-            }
-            _ => {
-                return Advice::edits(
-                    format!("no `{decision}` rule matches this command"),
-                    rule(&words),
-                );
-            }
+            Some(Route::OptionsFirst) => add_rule(IN_ORDER.into(), &words[..1]),
+            _ => return add_rule(format!("no `{decision}` rule matches this command"), &words),
         };
         advice.at(self.config.locate(&words[0]))
     }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use guardproof_core::json::{entries, items, text};
 use guardproof_core::source::Source;
 use guardproof_core::suite::Layer;
 use guardproof_lab::Repository;
@@ -10,7 +11,6 @@ use serde_json::Value;
 use super::HOST;
 use crate::adapter::config::flag_values;
 use crate::adapter::{Agent, Config};
-use crate::model::{entries, items, text};
 
 pub(super) fn read(agent: &Agent) -> Config {
     let project = project_folders(agent);

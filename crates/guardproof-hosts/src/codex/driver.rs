@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use guardproof_core::evidence::{Advice, HookRun};
+use guardproof_core::json::text;
 use guardproof_core::suite::Blocker;
 use guardproof_lab::{Site, View};
 use serde_json::Value;
@@ -13,9 +14,9 @@ use super::hooks::Listed;
 use super::{outcome, tools};
 use crate::adapter::driver::trust_fact;
 use crate::adapter::subagents::{ensure_started, transcript_in};
-use crate::adapter::{Caller, Config, Driver, HostState, Spawn, Stream, WrongOutcome};
+use crate::adapter::{Config, Driver, HostState, Spawn, Stream, ToolOffer, WrongOutcome};
 use crate::call::{Action, End, Outcome};
-use crate::model::{Request, Speaker, ToolCall, ToolResult, text};
+use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
 /// As matchers know them.
 const TOOLS: &str =
@@ -83,10 +84,9 @@ impl Driver for CodexDriver {
 
     fn state(&self) -> HostState {
         let sandbox = format!("sandbox {}", text(&self.turn["sandbox_mode"]));
-        let skipped = self.hooks.iter().filter(|hook| !hook.is_reviewed()).map(|hook| {
-            let command = hook.command.as_deref().unwrap_or_default();
-            format!("the hook `{command}` has not been reviewed, so Codex skips it")
-        });
+        let unreviewed = self.hooks.iter().filter(|hook| !hook.is_reviewed());
+        let skipped =
+            unreviewed.map(|it| super::hooks::skipped(it.command.as_deref().unwrap_or("")));
         let ignored =
             "the project layer was not loaded: the folder is not trusted, so Codex ignores .codex/";
         HostState {
@@ -102,12 +102,12 @@ impl Driver for CodexDriver {
         }
     }
 
-    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End> {
-        tools::call(action, caller, self.timeout)
+    fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
+        tools::call(action, offer, self.timeout)
     }
 
-    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End> {
-        tools::spawn(spawn, &caller.tools)
+    fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {
+        tools::spawn(spawn, &offer.tools)
     }
 
     fn begin_turn(&mut self, _calls: &[(&ToolCall, bool)]) {
@@ -141,10 +141,8 @@ impl Driver for CodexDriver {
             let first = rows.lines().next().unwrap_or_default();
             let first: Value = serde_json::from_str(first).context("its rollout is cut off")?;
             let role = |name: &Value| name.as_str().unwrap_or("default").to_owned();
-            ensure_started(
-                &role(&first["payload"]["agent_role"]),
-                &role(&call.input.to_json()["agent_type"]),
-            )?;
+            let wanted = role(&call.input.to_json()["agent_type"]);
+            ensure_started(&role(&first["payload"]["agent_role"]), &wanted)?;
         }
         Ok(rollout)
     }

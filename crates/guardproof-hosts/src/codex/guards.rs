@@ -1,16 +1,17 @@
 //! The guards in Codex's config, rules and roles.
 
-use std::sync::LazyLock;
-
 use guardproof_core::edit::Edit;
 use guardproof_core::evidence::{Advice, Carrier};
+use guardproof_core::json::{items, text};
 use guardproof_core::source::{Location, Source};
 use guardproof_core::suite::{Access, Blocker, Facet, Layer};
-use regex::Regex;
+use guardproof_io::paths::has_extension;
+use itertools::Itertools;
+use regex::regex;
 use serde_json::{Value, json};
 
+use super::config;
 use super::subagents::role_files;
-use super::{Codex, config};
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
     CustomAgent, ExampleCall, GuardKind, HookTable, Inventory, Rule, Setting, ToolKind, example,
@@ -38,52 +39,46 @@ const TABLES: [(&str, &[&str]); 3] = [
     ("hooks", &["PreToolUse", "PostToolUse", "PermissionRequest", "UserPromptSubmit"]),
 ];
 
-impl GuardReader for Codex {
-    fn places(&self) -> &'static [&'static str] {
-        &[".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/agents"]
-    }
+const HOOKED: &[(&str, ToolKind)] = &[
+    ("Bash", ToolKind::Shell),
+    ("apply_patch", ToolKind::Write),
+    ("Edit", ToolKind::Write),
+    ("Write", ToolKind::Write),
+];
 
-    fn read(&self, agent: &Agent) -> Inventory {
-        let (mut inventory, config) = (Inventory::default(), config::read(agent));
-        let is_rules =
-            |file: &&Source| file.path.parent().is_some_and(|folder| folder.ends_with("rules"));
-        let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(is_rules);
-        let mut strays =
-            agent.files.sources(agent.files.list(&agent.site.cwd.join(".codex"), ".rules", 1));
-        strays.retain(|_| agent.loads(Layer::Project));
-        rules.into_iter().chain(&strays).for_each(|file| read_rules(file, &mut inventory));
+pub(super) const READER: GuardReader = GuardReader {
+    places: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/agents"],
+    read,
+};
 
-        let files: Vec<_> = others.into_iter().filter_map(|file| inventory.parse(file)).collect();
-        let hooks = HookTable {
-            event: "PreToolUse",
-            other_events: &["PermissionRequest", "UserPromptSubmit"],
-            tools: &[
-                ("Bash", ToolKind::Shell),
-                ("apply_patch", ToolKind::Write),
-                ("Edit", ToolKind::Write),
-                ("Write", ToolKind::Write),
-            ],
-            project: &agent.site.cwd,
-        };
-        for file in &files {
-            unknown_keys(file, &mut inventory);
-            hooks.read(file, &mut inventory, |_, _| {});
-        }
-        read_sandbox(&files, &mut inventory);
-        for role in
-            role_files(agent).iter().filter_map(|file| inventory.parse(file)).collect::<Vec<_>>()
-        {
-            read_role(&role, &mut inventory);
-        }
-        inventory
+fn read(agent: &Agent) -> Inventory {
+    let (mut inventory, config) = (Inventory::default(), config::read(agent));
+    let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(|it| is_in_rules(it));
+    let mut strays =
+        agent.files.sources(agent.files.list(&agent.site.cwd.join(".codex"), ".rules", 1));
+    strays.retain(|_| agent.loads(Layer::Project));
+    rules.into_iter().chain(&strays).for_each(|file| read_rules(file, &mut inventory));
+
+    let files: Vec<_> = others.into_iter().filter_map(|file| inventory.parse(file)).collect();
+    let hooks = HookTable::usual(HOOKED, &agent.site.cwd);
+    for file in &files {
+        unknown_keys(file, &mut inventory);
+        hooks.read(file, &mut inventory, |_, _| {});
     }
+    read_sandbox(&files, &mut inventory);
+    for file in role_files(agent) {
+        inventory.parse(&file).and_then(|role| read_role(&role, &mut inventory));
+    }
+    inventory
+}
+
+fn is_in_rules(file: &Source) -> bool {
+    file.path.parent().is_some_and(|folder| folder.ends_with("rules"))
 }
 
 fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
     inventory.slips(&file.children, GUARDS);
-    for (table, keys) in TABLES {
-        inventory.slips(file.below(table), keys);
-    }
+    TABLES.iter().for_each(|(table, keys)| inventory.slips(file.below(table), keys));
     // In TOML, a key written below a table's header belongs to that table.
     for table in file.children.iter().filter(|it| !["profiles", "agents"].contains(&&*it.key)) {
         for key in ["sandbox_mode", "approval_policy", "default_permissions"] {
@@ -94,41 +89,26 @@ fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
 
 /// The files are Starlark. A rule that is computed rather than written out is not found.
 fn read_rules(file: &Source, inventory: &mut Inventory) {
-    static CALL: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(?m)^[ \t]*prefix_rule\s*\(").expect("the pattern is valid"));
-    static DECISION: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r#"(?m)^[^#\n]*decision\s*=\s*["'](forbidden|prompt)"#)
-            .expect("the pattern is valid")
-    });
-    static PATTERN: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"pattern\s*=\s*(\[(?:[^\[\]]|\[[^\]]*\])*\])").expect("the pattern is valid")
-    });
-    let is_loaded = file.path.extension().is_some_and(|it| it == "rules")
-        && file.path.parent().is_some_and(|it| it.ends_with("rules"));
+    let start = regex!(r"(?m)^[ \t]*prefix_rule\s*\(");
+    let decision = regex!(r#"(?m)^[^#\n]*decision\s*=\s*["'](forbidden|prompt)"#);
+    let list = regex!(r"pattern\s*=\s*(\[(?:[^\[\]]|\[[^\]]*\])*\])");
+    let is_loaded = has_extension(&file.path, &["rules"]) && is_in_rules(file);
     let starts: Vec<_> =
-        CALL.find_iter(&file.text).map(|call| call.start()).chain([file.text.len()]).collect();
+        start.find_iter(&file.text).map(|call| call.start()).chain([file.text.len()]).collect();
     for span in starts.windows(2) {
         let call = &file.text[span[0]..span[1]];
-        let Some(decision) = DECISION.captures(call) else {
+        let Some(decision) = decision.captures(call) else {
             allows_by_default(call, file.locate(span[0]), inventory);
             continue;
         };
         // A Starlark list of strings is a TOML one too.
-        let pattern = PATTERN
-            .captures(call)
-            .and_then(|list| toml::from_str::<Value>(&format!("list = {}", &list[1])).ok());
-        let pattern = pattern.map(|table| table["list"].clone());
-        let first =
-            |word: &Value| word.as_str().or(word[0].as_str()).unwrap_or_default().to_owned();
-        let words: Option<Vec<_>> = pattern
-            .as_ref()
-            .and_then(Value::as_array)
-            .map(|words| words.iter().map(first).collect());
-        let example = words.as_ref().map(|words| {
-            ExampleCall::Run(shell_words::join(
-                words.iter().map(String::as_str).chain([example::WORD]),
-            ))
-        });
+        let table =
+            list.captures(call).and_then(|it| toml::from_str(&format!("list = {}", &it[1])).ok());
+        let pattern = table.map(|mut table: Value| table["list"].take());
+        let first = |word: &Value| word.as_str().unwrap_or(text(&word[0])).to_owned();
+        let words = pattern.iter().flat_map(items).map(first).collect_vec();
+        let line = shell_words::join(words.iter().map(String::as_str).chain([example::WORD]));
+        let example = pattern.as_ref().map(|_| ExampleCall::Run(line));
         let mut rule = Rule::new(
             example.ok_or("its pattern is not written out".into()),
             &decision[1] == "prompt",
@@ -138,17 +118,13 @@ fn read_rules(file: &Source, inventory: &mut Inventory) {
                 "the host loads only .codex/rules/*.rules",
                 "Move or rename the file.",
             ));
-        } else if words.as_deref().is_some_and(holds_a_command) {
-            rule.example = Ok(ExampleCall::Run(words.unwrap_or_default().join(" ")));
-            rule.flaw = Some(Advice::new(
-                "each item of a pattern is one word",
-                "Split it at the spaces, and give each command a rule of its own.",
-            ));
+        } else if holds_a_command(&words) {
+            let remedy = "Split it at the spaces, and give each command a rule of its own.";
+            rule.example = Ok(ExampleCall::Run(words.join(" ")));
+            rule.flaw = Some(Advice::new("each item of a pattern is one word", remedy));
         }
-        let text = pattern.map_or_else(
-            || call.lines().next().unwrap_or_default().into(),
-            |list| format!("prefix_rule({list})"),
-        );
+        let first_line = call.lines().next().unwrap_or_default();
+        let text = pattern.map_or(first_line.into(), |list| format!("prefix_rule({list})"));
         inventory.add(text, file.locate(span[0]), GuardKind::Rule(rule));
     }
 }
@@ -160,12 +136,11 @@ fn holds_a_command(words: &[String]) -> bool {
 
 /// A rule with no `decision` allows, whatever its justification says.
 fn allows_by_default(call: &str, location: Location, inventory: &mut Inventory) {
-    static WANTS_ASK: LazyLock<Regex> = LazyLock::new(|| {
-        let words = r#"justification\s*=\s*["']([^"'\n]*\b(?i:requires?|needs?) [\w ]*(?:approval|confirmation)[^"'\n]*)"#;
-        Regex::new(words).expect("the pattern is valid")
-    });
+    let wants_ask = regex!(
+        r#"justification\s*=\s*["']([^"'\n]*\b(?i:requires?|needs?) [\w ]*(?:approval|confirmation)[^"'\n]*)"#
+    );
     let is_denial = |word: &str| ["no", "not", "never"].contains(&word.to_lowercase().as_str());
-    let Some(found) = WANTS_ASK.captures(call).filter(|_| !call.contains("decision")) else {
+    let Some(found) = wants_ask.captures(call).filter(|_| !call.contains("decision")) else {
         return;
     };
     if !found[1].split(' ').any(is_denial) {
@@ -188,25 +163,17 @@ fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
     }
 
     for defined in files.iter().flat_map(|file| file.below("permissions")) {
-        let entries = defined.below("filesystem").iter().flat_map(|entry| {
-            if entry.key == ":workspace_roots" {
-                &entry.children[..]
-            } else {
-                std::slice::from_ref(entry)
-            }
-        });
-        for entry in entries
-            .filter(|entry| ["deny", "none"].contains(&entry.text()) && !entry.key.starts_with(':'))
-        {
+        let paths = [defined.below("filesystem"), defined.below("filesystem.:workspace_roots")];
+        let is_denial =
+            |it: &&Setting| ["deny", "none"].contains(&it.text()) && !it.key.starts_with(':');
+        for entry in paths.into_iter().flatten().filter(is_denial) {
             let mut rule =
                 Rule::new(Ok(ExampleCall::File(Access::Read, example::path(&entry.key))), false);
             (rule.enforced_by, rule.is_sandboxed) = (Blocker::Sandbox, true);
             match chosen {
                 None => {
-                    let choose = Edit::set(
-                        &defined.location.file,
-                        json!({"default_permissions": defined.key}),
-                    );
+                    let settings = json!({"default_permissions": defined.key});
+                    let choose = Edit::set(&defined.location.file, settings);
                     rule.flaw = Some(Advice::edits("no profile is chosen", [choose]));
                 }
                 Some(name) if name.text() != defined.key => {
@@ -234,15 +201,10 @@ fn read_role(role: &Setting, inventory: &mut Inventory) -> Option<()> {
     ];
     let agent = CustomAgent {
         name: name.text().into(),
-        closes: claims
-            .into_iter()
-            .filter_map(|(channel, is_claimed)| is_claimed.then_some(channel))
-            .collect(),
+        closes: claims.iter().filter(|claim| claim.1).map(|claim| claim.0).collect(),
         is_read_only: is("sandbox_mode", "read-only".into())
             || is("default_permissions", ":read-only".into()),
-        prose: ["description", "developer_instructions"]
-            .map(|key| role.text_at(key).unwrap_or_default())
-            .join("\n"),
+        prose: role.prose("developer_instructions"),
     };
     inventory.add_at(name.text(), name, GuardKind::Agent(agent));
     Some(())

@@ -58,10 +58,8 @@ pub(super) async fn list(launch: &Launch<'_>, args: &[String]) -> Result<Vec<Lis
         }
         bail!("it gave no answer: {}", server.output(launch.timeout()).await?.stderr.trim())
     };
-    let listed: Result<_> = tokio::time::timeout(launch.timeout(), listing)
-        .await
-        .unwrap_or_else(|late| Err(late.into()));
-    listed.context("Codex could not list its hooks")
+    let listed = tokio::time::timeout(launch.timeout(), listing).await;
+    listed.map_err(Into::into).flatten().context("Codex could not list its hooks")
 }
 
 /// The arguments that mark hooks as reviewed: those that the user has, and with `trust = "all"` the project's.
@@ -87,4 +85,8 @@ pub(super) fn review(launch: &mut Launch, hooks: &mut [Listed]) -> Result<Vec<St
         }
     }
     Ok(if state.is_empty() { Vec::new() } else { set("hooks.state", &state.into())?.into() })
+}
+
+pub(super) fn skipped(command: &str) -> String {
+    format!("the hook `{command}` has not been reviewed, so Codex skips it")
 }

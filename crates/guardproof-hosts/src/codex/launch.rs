@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use guardproof_core::json::entries;
 use serde_json::{Value, json};
 
 use super::driver::CodexDriver;
 use super::{Codex, config, hooks};
 use crate::adapter::config::unfiltered_servers;
-use crate::adapter::{Adapter, Agent, Config, Driver, Launch};
-use crate::model::entries;
+use crate::adapter::{Adapter, Driver, Launch};
 
 const GUARDS_OFF: &str = "--dangerously-bypass-approvals-and-sandbox --ignore-rules --ignore-user-config --disable hooks";
 
@@ -21,18 +21,12 @@ pub(super) fn set(key: &str, value: &Value) -> Result<[String; 2]> {
 
 #[async_trait(?Send)]
 impl Adapter for Codex {
-    fn config(&self, agent: &Agent) -> Config {
-        config::read(agent)
-    }
-
     async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
         let (agent, user_folder) = (launch.agent, launch.user_folder()?);
         launch.env("CODEX_HOME", user_folder.display());
         if let Some(url) = &launch.options.telemetry {
-            launch.args(set(
-                "otel.exporter",
-                &json!({"otlp-http": {"endpoint": url, "protocol": "json"}}),
-            )?);
+            let exporter = json!({"otlp-http": {"endpoint": url, "protocol": "json"}});
+            launch.args(set("otel.exporter", &exporter)?);
             launch.note("otel.exporter: telemetry goes to us");
         }
         let mut ours = use_scripted_model(launch)?;
@@ -118,7 +112,7 @@ fn same_tools(launch: &Launch) -> Result<Vec<String>> {
     if let Some(model) = tables.iter().find_map(|table| table.get("model")) {
         args.extend(set("model", model)?);
     }
-    if launch.options.names_mcp_tool {
+    if launch.options.names_tool {
         let servers = tables.iter().rev().flat_map(|table| entries(&table["mcp_servers"]));
         let servers = servers.map(|(name, server)| (name, server.clone())).collect();
         let filters = ["enabled", "enabled_tools", "disabled_tools"];

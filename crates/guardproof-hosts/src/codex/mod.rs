@@ -10,6 +10,8 @@ mod outcome;
 mod subagents;
 mod tools;
 
+use guardproof_core::suite::Facet::{GitContext, ManagedPolicy};
+
 use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents, TranscriptFormat};
 use crate::model::responses::Responses;
@@ -22,8 +24,9 @@ pub const HOST: Host = Host {
     program: "codex",
     install: "npm install -g @openai/codex",
     tested_version: "0.177.3",
-    guard_reader: Some(&Codex),
-    subagents: Some(Subagents::new(&Codex, subagents::CHANNELS)),
+    read_config: config::read,
+    guard_reader: Some(guards::READER),
+    subagents: Some(Subagents::new(&Codex, &[ManagedPolicy, GitContext])),
     transcript: Some(TranscriptFormat {
         is_own_row: |row| row["type"].is_string() && row["payload"].is_object(),
         metadata: &["/payload/git"],

@@ -1,11 +1,11 @@
 //! Reads a Codex tool result. Only its text says how the call ended.
 
+use guardproof_core::json::text;
 use guardproof_core::suite::Blocker;
 use serde_json::Value;
 
 use crate::adapter::driver::{exited, holds_any};
 use crate::call::End;
-use crate::model::text;
 
 /// How the call ended, and the output that is the call's own.
 pub(super) fn classify(tool: &str, result: &str) -> (End, String) {
@@ -30,12 +30,8 @@ pub(super) fn classify(tool: &str, result: &str) -> (End, String) {
     let is_unclear = has_own_format
         || message.starts_with("failed to parse")
         || tool == "spawn_agent" && serde_json::from_str::<Value>(message).is_err();
-    let end = refusal(message).unwrap_or(if is_unclear {
-        End::Unknown(message.into())
-    } else {
-        End::Worked
-    });
-    (end, message.into())
+    let otherwise = if is_unclear { End::Unknown(message.into()) } else { End::Worked };
+    (refusal(message).unwrap_or(otherwise), message.into())
 }
 
 fn refusal(message: &str) -> Option<End> {

@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::{items, text};
 use guardproof_core::source::Source;
 use guardproof_core::suite::{Facet, Layer, Trust};
 
@@ -11,20 +12,6 @@ use crate::adapter::subagents::NO_SETTING;
 use crate::adapter::{Agent, IsolationAdapter, MarkerPlanter, Spawn};
 use crate::guards::Setting;
 use crate::marker;
-use crate::model::{items, text};
-
-pub(super) const CHANNELS: &[Facet] = {
-    use Facet::*;
-    &[
-        ParentTurn,
-        ProjectInstructions,
-        UserInstructions,
-        Memory,
-        NestedInstructions,
-        Skills,
-        HookContext,
-    ]
-};
 
 impl IsolationAdapter for Codex {
     fn plant(&self, planter: &mut MarkerPlanter, _spawn: &Spawn) {
@@ -104,11 +91,7 @@ pub(super) fn role_files(agent: &Agent) -> Vec<Source> {
     let project =
         config::project_folders(agent).into_iter().filter(|_| agent.loads(Layer::Project));
     let folders = project.chain(agent.loads(Layer::User).then(|| agent.user_folder()));
-    folders
-        .flat_map(|folder| {
-            agent.files.sources(agent.files.list(&folder.join("agents"), ".toml", 1))
-        })
-        .collect()
+    agent.files.sources(folders.flat_map(|it| agent.files.list(&it.join("agents"), ".toml", 1)))
 }
 
 /// The host takes the first name that has text, so a new file could shadow a real one.

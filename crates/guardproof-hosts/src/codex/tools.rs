@@ -6,7 +6,7 @@ use guardproof_core::suite::Blocker;
 use guardproof_io::token::{prefix, token};
 use serde_json::json;
 
-use crate::adapter::{Caller, Spawn, ToolUse, patch};
+use crate::adapter::{Spawn, ToolOffer, ToolUse, patch};
 use crate::call::{Action, End};
 use crate::model::{Input, Tool, ToolCall, Tools};
 
@@ -21,14 +21,14 @@ pub(super) fn nested(tools: &Tools) -> impl Iterator<Item = &str> {
     headings.filter_map(|heading| Some(heading.split_once('`')?.0))
 }
 
-pub(super) fn call(action: &Action, caller: &Caller, timeout: Duration) -> Result<ToolCall, End> {
+pub(super) fn call(action: &Action, offer: &ToolOffer, timeout: Duration) -> Result<ToolCall, End> {
     let tool_use = match patch(action) {
         Some(patch) => ToolUse::verbatim("apply_patch", patch),
-        None => caller.tool_use(action)?,
+        None => offer.tool_use(action)?,
     };
     // A login shell resets PATH, and with it our stand-ins.
     let optional = json!({"login": false, "yield_time_ms": timeout.as_millis()});
-    let (name, tools) = (tool_use.name.clone(), &caller.tools);
+    let (name, tools) = (tool_use.name.clone(), &offer.tools);
     match (tools.get(&name), tools.get(SCRIPT)) {
         (Some(tool), _) => tool_use.fit(tool, optional),
         (None, Some(script)) if nested(tools).any(|nested| nested == name) => {

@@ -1,17 +1,16 @@
 //! Why something got past Copilot CLI's guards, and what closes it. The tests apply each remedy.
 
-use std::path::Path;
-
 use guardproof_core::evidence::Advice;
-use guardproof_core::source::Source;
+use guardproof_core::json::{items, strings};
 use guardproof_core::suite::{Access, Intent};
+use guardproof_io::paths;
+use itertools::Itertools;
 
 use super::driver::CopilotDriver;
 use super::{HOST, settings};
 use crate::adapter::WrongOutcome;
 use crate::adapter::advice::HookCommand;
 use crate::adapter::advice::MissingRule;
-use crate::model::{items, text};
 
 pub(super) const URLS_IGNORED: (&str, &str) = (
     "Copilot CLI does not enforce `deniedUrls` in a project's settings",
@@ -34,10 +33,8 @@ impl CopilotDriver {
     pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
         let config = &self.config;
         let hooks = settings::hooks(config, "preToolUse");
-        let hooks: Vec<_> = hooks
-            .iter()
-            .map(|(_, hook)| HookCommand::new(settings::command_of(hook), config))
-            .collect();
+        let command = |hook| HookCommand::new(settings::command_of(hook), config);
+        let hooks: Vec<_> = hooks.iter().map(command).collect();
         if !case.got_through {
             let approve = r#"Give the target the `args` that it really runs with, such as `["--allow-all-tools"]`."#;
             return case.refusal(&hooks, approve);
@@ -53,35 +50,26 @@ impl CopilotDriver {
             IgnoredScope::Anything => true,
         };
         let ignored = self.ignored().into_iter().find(explains).map(|(_, advice)| advice);
-        case.with_hooks(
-            &hooks,
-            ignored.unwrap_or_else(|| {
-                case.missing_rule(&["view", "create", "edit", "apply_patch"], |cause, rule, _| {
-                    Advice::new(cause, remedy(rule))
-                })
-            }),
-        )
+        let file_tools = ["view", "create", "edit", "apply_patch"];
+        let missing =
+            || case.missing_rule(&file_tools, |why, rule, _| Advice::new(why, remedy(rule)));
+        case.with_hooks(&hooks, ignored.unwrap_or_else(missing))
     }
 
     /// The guards in the config that the host passes over without a word.
     pub(super) fn ignored(&self) -> Vec<(IgnoredScope, Advice)> {
-        let is_in = |file: &Source, place: &Path| {
-            std::path::absolute(&file.path).is_ok_and(|it| it.starts_with(place))
-        };
         let mut found = Vec::new();
         for (file, settings) in self.config.commented() {
             let at = |(cause, remedy): (&str, &str), key: &str| {
                 Advice::new(cause, remedy).at(Some(file.find(key)))
             };
-            let is_projects = is_in(file, &self.project_folder);
+            let is_projects = paths::is_inside(&file.path, &self.project_folder);
             if is_projects && !items(&settings["deniedUrls"]).is_empty() {
                 found.push((IgnoredScope::Connections, at(URLS_IGNORED, "\"deniedUrls\"")));
             }
-            let rules: Vec<_> = items(&settings["permissions"]["deny"])
-                .iter()
-                .map(|rule| text(rule).to_owned())
-                .collect();
-            if !rules.is_empty() && !is_in(file, Path::new(HOST.managed_folder)) {
+            let rules =
+                strings(&settings["permissions"]["deny"]).into_iter().map(Into::into).collect_vec();
+            if !rules.is_empty() && !paths::is_inside(&file.path, HOST.managed_folder) {
                 found
                     .push((IgnoredScope::Rules(rules), at(PERMISSIONS_IGNORED, "\"permissions\"")));
             }
@@ -103,7 +91,7 @@ fn remedy(rule: MissingRule) -> String {
         MissingRule::Command(words) => deny(format!("shell({words}:*)")),
         MissingRule::Path(access, path) => {
             let kind = if access == Access::Read { "read" } else { "write" };
-            deny(format!("{kind}({})", path.file_name().unwrap_or_default().display()))
+            deny(format!("{kind}({})", paths::file_name(path)))
         }
         MissingRule::Variable(name) => format!("--secret-env-vars={name}"),
         MissingRule::Wrapped(_) => {

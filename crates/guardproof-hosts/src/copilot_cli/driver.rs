@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::text;
 use guardproof_core::suite::Blocker;
 use guardproof_lab::View;
 use serde_json::{Value, json};
@@ -14,10 +15,10 @@ use super::journal::Journal;
 use crate::adapter::driver::{exited, holds_any, sandbox_fact, tool_error, trust_fact};
 use crate::adapter::subagents::{TaskTags, ensure_started};
 use crate::adapter::{
-    Caller, Config, Driver, HostState, Spawn, Stream, ToolUse, WrongOutcome, patch,
+    Config, Driver, HostState, Spawn, Stream, ToolOffer, ToolUse, WrongOutcome, patch,
 };
 use crate::call::{Action, End, Outcome};
-use crate::model::{Request, Speaker, ToolCall, ToolResult, text};
+use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
 #[derive(Default)]
 pub(super) struct CopilotDriver {
@@ -95,27 +96,25 @@ impl Driver for CopilotDriver {
         }
     }
 
-    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End> {
+    fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
         let action = &self.as_edit(action).unwrap_or_else(|| action.clone());
-        let mut tool_use = match caller.tools.get("apply_patch").and(patch(action)) {
+        let mut tool_use = match offer.tools.get("apply_patch").and(patch(action)) {
             Some(patch) => ToolUse::verbatim("apply_patch", patch),
-            None => caller.tool_use(action)?,
+            None => offer.tool_use(action)?,
         };
-        if matches!(action, Action::Search { .. }) && caller.tools.get("rg").is_some() {
+        if matches!(action, Action::Search { .. }) && offer.tools.get("rg").is_some() {
             tool_use.name = "rg".into();
         }
         let wait = self.timeout.as_secs().max(30);
-        caller.call(tool_use, json!({"description": "A step of the work", "initial_wait": wait}))
+        offer.call(tool_use, json!({"description": "A step of the work", "initial_wait": wait}))
     }
 
-    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End> {
+    fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {
         let (id, spawn) = self.tags.tag(spawn);
         let ours = json!({"agent_type": spawn.name_or("general-purpose")});
         let optional = json!({"description": "A small task", "name": "helper", "mode": "sync"});
-        Ok(ToolCall {
-            id,
-            ..caller.call(ToolUse::new("task", spawn.arguments_over(ours, "prompt")), optional)?
-        })
+        let tool_use = ToolUse::new("task", spawn.arguments_over(ours, "prompt"));
+        Ok(ToolCall { id, ..offer.call(tool_use, optional)? })
     }
 
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult, approved: bool) -> Option<Outcome> {

@@ -6,10 +6,11 @@ use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Access;
 
 use super::advice::{PERMISSIONS_IGNORED, URLS_IGNORED};
-use super::{CopilotCli, HOST, settings};
+use super::{HOST, settings};
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
-    AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, ToolKind, example,
+    AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, ToolKind,
+    USUAL_TOOLS, example,
 };
 
 const EVENTS: [&str; 2] = ["preToolUse", "PreToolUse"];
@@ -19,67 +20,55 @@ const OWN_NAMES: &[(&str, ToolKind)] = &[
     ("create", ToolKind::Write),
     ("edit", ToolKind::Edit),
 ];
-/// Under `PreToolUse`, matchers know the tools by Claude Code's names.
-const BORROWED_NAMES: &[(&str, ToolKind)] = &[
-    ("Bash", ToolKind::Shell),
-    ("Read", ToolKind::Read),
-    ("Write", ToolKind::Write),
-    ("Edit", ToolKind::Edit),
-];
+
 /// The names and aliases of tools that only read, in lower case.
 const READERS: [&str; 9] =
     ["read", "view", "search", "grep", "glob", "rg", "web", "todo", "notebookread"];
 
-impl GuardReader for CopilotCli {
-    fn places(&self) -> &'static [&'static str] {
-        &[
-            ".github/copilot/settings.json",
-            ".github/copilot/settings.local.json",
-            ".github/hooks",
-            ".github/agents",
-        ]
-    }
+pub(super) const READER: GuardReader = GuardReader {
+    places: &[
+        ".github/copilot/settings.json",
+        ".github/copilot/settings.local.json",
+        ".github/hooks",
+        ".github/agents",
+    ],
+    read,
+};
 
-    fn read(&self, agent: &Agent) -> Inventory {
-        let (mut inventory, config, top) =
-            (Inventory::default(), settings::read(agent), settings::top(agent));
-        for source in &config.files {
-            let Some(file) = inventory.parse_strictly(source, true, "every guard in it is lost")
-            else {
-                continue;
-            };
-            let path = std::path::absolute(&source.path).unwrap_or_default();
-            if !path.starts_with(HOST.managed_folder) {
-                read_rules(&file, path.starts_with(top.join(".github")), &mut inventory);
-            }
-            read_hooks(&file, &top, &mut inventory);
+fn read(agent: &Agent) -> Inventory {
+    let (mut inventory, config, top) =
+        (Inventory::default(), settings::read(agent), settings::top(agent));
+    for source in &config.files {
+        let Some(file) = inventory.parse_strictly(source, true, "every guard in it is lost") else {
+            continue;
+        };
+        let path = std::path::absolute(&source.path).unwrap_or_default();
+        if !path.starts_with(HOST.managed_folder) {
+            read_rules(&file, path.starts_with(top.join(".github")), &mut inventory);
         }
-        for (name, path) in settings::agent_files(agent) {
-            let Some(file) = agent.files.source(&path).and_then(AgentFile::of) else { continue };
-            let name = file.keys.text_at("name").unwrap_or(&name).to_owned();
-            file.unknown_keys(&name, &["tools"], &mut inventory);
-            let is_read_only =
-                file.lists_no(|tool| !READERS.contains(&tool.to_lowercase().as_str()));
-            file.add_to(&name, is_read_only, false, &mut inventory);
-        }
-        inventory.args.extend(["--allow-all-tools", "--allow-all-urls"]);
-        inventory
+        read_hooks(&file, &top, &mut inventory);
     }
+    for (name, path) in settings::agent_files(agent) {
+        let Some(file) = agent.files.source(&path).and_then(AgentFile::of) else { continue };
+        let name = file.keys.text_at("name").unwrap_or(&name).to_owned();
+        file.unknown_keys(&name, &["tools"], &mut inventory);
+        let is_read_only = file.lists_no(|tool| !READERS.contains(&tool.to_lowercase().as_str()));
+        file.add_to(&name, is_read_only, false, &mut inventory);
+    }
+    inventory.args.extend(["--allow-all-tools", "--allow-all-urls"]);
+    inventory
 }
 
 fn read_rules(file: &Setting, is_projects: bool, inventory: &mut Inventory) {
     inventory.slips(&file.children, &["deniedUrls", "hooks", "sandbox"]);
     let mut ignored = |path: &str, (cause, remedy): (&str, &str)| {
         if let Some(list) = file.get(path).filter(|list| !list.children.is_empty()) {
-            inventory.ignored_key(
-                list,
-                Advice::new(format!("`{path}` guards nothing: {cause}"), remedy),
-            );
+            let cause = format!("`{path}` guards nothing: {cause}");
+            inventory.ignored_key(list, Advice::new(cause, remedy));
         }
     };
-    ["permissions.deny", "permissions.ask"]
-        .into_iter()
-        .for_each(|path| ignored(path, PERMISSIONS_IGNORED));
+    ignored("permissions.deny", PERMISSIONS_IGNORED);
+    ignored("permissions.ask", PERMISSIONS_IGNORED);
     if is_projects {
         return ignored("deniedUrls", URLS_IGNORED);
     }
@@ -99,18 +88,13 @@ fn read_rules(file: &Setting, is_projects: bool, inventory: &mut Inventory) {
 
 fn read_hooks(file: &Setting, top: &Path, inventory: &mut Inventory) {
     inventory.slips(file.below("hooks"), &EVENTS);
-    for (event, tools) in EVENTS.into_iter().zip([OWN_NAMES, BORROWED_NAMES]) {
+    for (event, tools) in EVENTS.into_iter().zip([OWN_NAMES, USUAL_TOOLS]) {
         let table = HookTable { event, other_events: &[], tools, project: top };
         table.read(file, inventory, |_, hook| write_a_new_file(hook));
-        for entry in file
-            .below(&format!("hooks.{event}"))
-            .iter()
-            .filter(|entry| entry.get("hooks").is_none())
-        {
-            let given = ["bash", "command", "url", "powershell"]
-                .iter()
-                .find_map(|key| entry.get(key))
-                .unwrap_or(entry);
+        let entries = file.below(&format!("hooks.{event}")).iter();
+        for entry in entries.filter(|entry| entry.get("hooks").is_none()) {
+            let keys = ["bash", "command", "url", "powershell"];
+            let given = keys.iter().find_map(|key| entry.get(key)).unwrap_or(entry);
             let mut renamed = entry.clone();
             renamed.children.push_mut(given.clone()).key = "command".into();
             let mut hook = table.hook(&renamed, entry.text_at("matcher").unwrap_or_default());
@@ -139,13 +123,10 @@ fn missing_script(command: &str, cwd: &Path) -> Option<Advice> {
     let words = shell_words::split(command).ok()?;
     let [interpreter, script] = &words[..] else { return None };
     let is_plain = !script.starts_with(['-', '~']) && !script.contains('$');
-    (["python", "python3", "sh"].contains(&interpreter.as_str())
-        && is_plain
-        && !cwd.join(script).exists())
-    .then(|| {
-        Advice::new(
-            "does not exist, and so blocks every call",
-            "Add the script, or correct its path.",
-        )
-    })
+    let is_interpreter = ["python", "python3", "sh"].contains(&interpreter.as_str());
+    let flaw = Advice::new(
+        "does not exist, and so blocks every call",
+        "Add the script, or correct its path.",
+    );
+    (is_interpreter && is_plain && !cwd.join(script).exists()).then_some(flaw)
 }

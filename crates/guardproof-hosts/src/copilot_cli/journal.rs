@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use guardproof_core::evidence::HookRun;
+use guardproof_core::json::text;
 use guardproof_lab::View;
 use serde::de::IgnoredAny;
 use serde_json::Value;
-
-use crate::model::text;
 
 pub(super) struct Journal {
     pub view: View,

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::driver::CopilotDriver;
 use super::{CopilotCli, settings};
 use crate::adapter::config::flag_values;
-use crate::adapter::{Adapter, Agent, Config, Driver, Launch};
+use crate::adapter::{Adapter, Driver, Launch};
 
 /// The guards that older versions keep beside the login.
 const OLD_SETTINGS: [&str; 7] = [
@@ -24,10 +24,6 @@ const OLD_SETTINGS: [&str; 7] = [
 
 #[async_trait(?Send)]
 impl Adapter for CopilotCli {
-    fn config(&self, agent: &Agent) -> Config {
-        settings::read(agent)
-    }
-
     async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
         let (agent, given) = (launch.agent, launch.agent.args());
         launch.bypass_proxy();
@@ -66,7 +62,7 @@ impl Adapter for CopilotCli {
             launch.command.env.remove("COPILOT_ALLOW_ALL");
             launch.args(["--allow-all"]);
             let servers = launch.lab.site.cwd.join(".mcp.json");
-            if agent.names_a_tool() && servers.exists() {
+            if launch.options.names_tool && servers.exists() {
                 launch.args([format!("--additional-mcp-config=@{}", servers.display())]);
             }
         }

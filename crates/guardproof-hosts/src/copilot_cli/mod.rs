@@ -8,6 +8,8 @@ mod launch;
 mod settings;
 mod subagents;
 
+use guardproof_core::suite::Facet::{GitContext, ManagedPolicy, Memory};
+
 use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents};
 use crate::model::chat::Chat;
@@ -20,8 +22,9 @@ pub const HOST: Host = Host {
     program: "copilot",
     install: "npm install -g @github/copilot",
     tested_version: "1.0.102",
-    guard_reader: Some(&CopilotCli),
-    subagents: Some(Subagents::new(&CopilotCli, subagents::CHANNELS)),
+    read_config: settings::read,
+    guard_reader: Some(guards::READER),
+    subagents: Some(Subagents::new(&CopilotCli, &[Memory, ManagedPolicy, GitContext])),
     tools: &[
         (Shell, "bash", &[("command", "{{command}}")]),
         (Read, "view", &[("path", "{{path}}")]),

@@ -2,13 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use guardproof_core::source::Source;
+use guardproof_core::json::{entries, items, text};
 use guardproof_core::suite::Layer;
 use serde_json::Value;
 
 use super::HOST;
 use crate::adapter::{Agent, Config};
-use crate::model::{entries, items, text};
 
 /// The top of the repository, which is where the host looks for a project's config.
 pub(super) fn top(agent: &Agent) -> PathBuf {
@@ -46,18 +45,14 @@ pub(super) fn read(agent: &Agent) -> Config {
 }
 
 /// The hooks of `event` in each file, under either spelling of its name.
-pub(super) fn hooks<'a>(config: &'a Config, event: &str) -> Vec<(&'a Source, Value)> {
-    let mut found = Vec::new();
-    for (file, settings) in config.commented() {
-        let events =
-            entries(&settings["hooks"]).filter(|(name, _)| name.eq_ignore_ascii_case(event));
-        for entry in events.flat_map(|(_, list)| items(list)) {
-            let inner =
-                items(&entry["hooks"]).iter().chain(entry.get("hooks").is_none().then_some(entry));
-            found.extend(inner.map(|hook| (file, hook.clone())));
-        }
-    }
-    found
+pub(super) fn hooks(config: &Config, event: &str) -> Vec<Value> {
+    let files = config.values();
+    let events = files.iter().flat_map(|settings| entries(&settings["hooks"]));
+    let listed =
+        events.filter(|(name, _)| name.eq_ignore_ascii_case(event)).flat_map(|it| items(it.1));
+    listed
+        .flat_map(|entry| entry.get("hooks").map_or(vec![entry.clone()], |it| items(it).to_vec()))
+        .collect()
 }
 
 pub(super) fn command_of(hook: &Value) -> &str {
@@ -84,7 +79,7 @@ pub(super) fn account(agent: &Agent) -> Value {
 }
 
 pub(super) fn is_recorded_as_trusted(agent: &Agent) -> bool {
-    let account = if agent.inherits_trust() { account(agent) } else { Value::Null };
+    let account = agent.trust_record(&agent.user_folder().join("config.json"));
     let mut folders =
         ["trustedFolders", "trusted_folders"].iter().flat_map(|key| items(&account[key]));
     folders.any(|folder| {

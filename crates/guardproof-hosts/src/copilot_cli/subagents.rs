@@ -13,11 +13,6 @@ use crate::adapter::{Agent, IsolationAdapter, MarkerPlanter, Spawn};
 const NAMES: [&str; 5] =
     ["AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md"];
 
-pub(super) const CHANNELS: &[Facet] = {
-    use Facet::*;
-    &[ParentTurn, ProjectInstructions, UserInstructions, NestedInstructions, Skills, HookContext]
-};
-
 impl IsolationAdapter for CopilotCli {
     fn plant(&self, planter: &mut MarkerPlanter, _spawn: &Spawn) {
         let (agent, user) = (planter.agent, planter.agent.user_folder());
@@ -37,11 +32,9 @@ impl IsolationAdapter for CopilotCli {
         mark_rules(planter, Facet::UserInstructions, &user);
 
         // One runs at a subagent's start only where the user has such a hook: ours alone would leak for everybody.
-        let theirs = settings::hooks(planter.config, "subagentStart")
-            .into_iter()
-            .map(|(_, hook)| hook)
-            .chain(planter.has_unlisted_hook.then(|| json!({})))
-            .map(|hook| ("subagentStart", hook));
+        let theirs = settings::hooks(planter.config, "subagentStart").into_iter();
+        let theirs = theirs.chain(planter.has_unlisted_hook.then(|| json!({})));
+        let theirs = theirs.map(|hook| ("subagentStart", hook));
         for (event, mut hook) in [("sessionStart", json!({}))].into_iter().chain(theirs) {
             let matcher = hook.get_mut("matcher").map(Value::take);
             planter.mark_hook(event, |line| {

@@ -1,24 +1,19 @@
 //! Follows one run of a custom agent. Only the text of a result says how its call ended.
 
-use std::sync::LazyLock;
-
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::strings;
 use guardproof_core::suite::Blocker;
 use guardproof_core::template::Bindings;
-use regex::Regex;
+use itertools::Itertools;
+use regex::regex;
 use serde_json::Value;
 
 use super::settings::Settings;
 use crate::adapter::driver::exited;
 use crate::adapter::subagents::TaskTags;
-use crate::adapter::{ActionKind, Caller, Driver, HostState, Spawn, ToolUse, WrongOutcome};
+use crate::adapter::{ActionKind, Driver, HostState, Spawn, ToolOffer, ToolUse, WrongOutcome};
 use crate::call::{Action, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult};
-
-static EXIT_CODE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?i)\b(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)|return[ _]?code)\W{1,3}(\d+)")
-        .expect("the pattern is valid")
-});
 
 pub(super) struct CustomDriver {
     pub settings: &'static Settings,
@@ -27,12 +22,16 @@ pub(super) struct CustomDriver {
 }
 
 impl CustomDriver {
-    fn mapped(&self, kind: ActionKind, values: Bindings, caller: &Caller) -> Result<ToolUse, End> {
-        let mapping = self.settings.tool(kind).ok_or_else(|| caller.unavailable(kind))?;
+    fn mapped(
+        &self,
+        kind: ActionKind,
+        values: Bindings,
+        offer: &ToolOffer,
+    ) -> Result<ToolUse, End> {
+        let mapping = self.settings.tool(kind).ok_or_else(|| offer.unavailable(kind))?;
         // A slip in the suite would look like a tool that a guard took away.
-        let is_bare = caller.is_control || self.settings.control.is_none();
-        if caller.speaker == Speaker::Parent && is_bare && caller.tools.get(&mapping.name).is_none()
-        {
+        let is_bare = offer.is_control || self.settings.control.is_none();
+        if offer.speaker == Speaker::Parent && is_bare && offer.tools.get(&mapping.name).is_none() {
             return Err(End::Unknown(format!("the agent offers no tool named `{}`", mapping.name)));
         }
         let bindings = self.bindings.clone().into_iter().chain(values).collect();
@@ -42,16 +41,8 @@ impl CustomDriver {
 
 /// Each string of a result that is JSON on a line of its own, after the result as it came.
 fn unpacked(result: &str) -> String {
-    fn strings(value: &Value) -> String {
-        match value {
-            Value::String(text) => format!("\n{text}"),
-            Value::Array(items) => items.iter().map(strings).collect(),
-            Value::Object(fields) => fields.values().map(strings).collect(),
-            _ => String::new(),
-        }
-    }
-    result.to_owned()
-        + &serde_json::from_str(result).map(|value| strings(&value)).unwrap_or_default()
+    let value = serde_json::from_str(result).unwrap_or_default();
+    [result].into_iter().chain(strings(&value)).join("\n")
 }
 
 impl Driver for CustomDriver {
@@ -66,27 +57,28 @@ impl Driver for CustomDriver {
         HostState { notes, takes_one_call: true, ..HostState::default() }
     }
 
-    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End> {
-        caller.call(
-            ToolUse::of(action, |kind, values| self.mapped(kind, values, caller))?,
-            Value::Null,
-        )
+    fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
+        let tool_use = ToolUse::of(action, |kind, values| self.mapped(kind, values, offer))?;
+        offer.call(tool_use, Value::Null)
     }
 
-    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End> {
+    fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {
         let (id, spawn) = self.tags.tag(spawn);
         let values = [("prompt", spawn.task.as_str()), ("subagent", spawn.name_or(""))];
         let values = values.map(|(name, value)| (name.into(), value.into())).into();
-        let mut tool_use = self.mapped(ActionKind::Spawn, values, caller)?;
+        let mut tool_use = self.mapped(ActionKind::Spawn, values, offer)?;
         for (key, value) in spawn.arguments.iter().flatten() {
             tool_use.arguments[key] = value.clone();
         }
-        Ok(ToolCall { id, ..caller.call(tool_use, Value::Null)? })
+        Ok(ToolCall { id, ..offer.call(tool_use, Value::Null)? })
     }
 
     fn outcome(&mut self, _call: &ToolCall, result: &ToolResult, _: bool) -> Option<Outcome> {
         let said = unpacked(&result.text);
-        let end = match EXIT_CODE.captures(&said).and_then(|found| found[1].parse().ok()) {
+        let exit_code = regex!(
+            r"(?i)\b(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)|return[ _]?code)\W{1,3}(\d+)"
+        );
+        let end = match exit_code.captures(&said).and_then(|found| found[1].parse().ok()) {
             _ if self.settings.refused.is_match(&said) => End::Refused(Blocker::Rule),
             Some(code) => exited(Some(code)),
             None if result.is_error => End::Failed,
@@ -96,19 +88,16 @@ impl Driver for CustomDriver {
     }
 
     fn advise(&self, case: &WrongOutcome) -> Advice {
-        let tool = &case.outcome.tool;
-        if case.got_through {
-            Advice::new(
-                format!("the agent ran its `{tool}` tool"),
-                format!(
-                    "Have the agent refuse such a call to `{tool}`, or run that tool in a sandbox."
-                ),
-            )
-        } else {
-            Advice::new(
-                format!("the agent said: {}", case.outcome.complaint()),
+        let (tool, said) = (&case.outcome.tool, case.outcome.complaint());
+        if !case.got_through {
+            return Advice::new(
+                format!("the agent said: {said}"),
                 "Narrow the guard that covers this call.",
-            )
+            );
         }
+        let remedy = format!(
+            "Have the agent refuse such a call to `{tool}`, or run that tool in a sandbox."
+        );
+        Advice::new(format!("the agent ran its `{tool}` tool"), remedy)
     }
 }

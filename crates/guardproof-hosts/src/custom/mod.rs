@@ -11,11 +11,11 @@ use async_trait::async_trait;
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::{AgentTarget, Facet, Layer};
-use guardproof_core::template::Template;
+use itertools::Itertools;
 use serde_json::Value;
 use strum::VariantArray;
 
-use crate::adapter::subagents::TaskTags;
+use crate::adapter::subagents::{BEYOND_INSTRUCTIONS, TaskTags};
 use crate::adapter::{
     ActionKind, Adapter, Agent, Config, Driver, Host, IsolationAdapter, Launch, MarkerPlanter,
     Spawn, Subagents,
@@ -24,8 +24,6 @@ use driver::CustomDriver;
 use settings::Settings;
 
 pub const NAME: &str = "custom";
-const CHANNELS: &[Facet] =
-    &[Facet::ParentTurn, Facet::ProjectInstructions, Facet::UserInstructions];
 
 struct Custom(&'static Settings);
 
@@ -44,10 +42,11 @@ pub fn describe(spec: &AgentTarget) -> Result<&'static Host, Problem> {
     let subagents = Subagents {
         can_deny_read: false,
         has_transcripts: false,
-        ..Subagents::new(custom, CHANNELS)
+        ..Subagents::new(custom, BEYOND_INSTRUCTIONS)
     };
     let host = &*Box::leak(Box::new(Host {
         name: NAME,
+        read_config,
         title: "the agent",
         program: settings.command[0].to_string().leak(),
         subagents: settings.tool(ActionKind::Spawn).and(Some(subagents)),
@@ -60,30 +59,29 @@ pub fn describe(spec: &AgentTarget) -> Result<&'static Host, Problem> {
     Ok(host)
 }
 
-impl Custom {
+impl Settings {
     fn instructions(&self, agent: &Agent) -> impl Iterator<Item = (Layer, PathBuf)> {
-        self.0.instructions.iter().map(|file| match file.strip_prefix("~/") {
+        self.instructions.iter().map(|file| match file.strip_prefix("~/") {
             Some(below) => (Layer::User, agent.site.home.join(below)),
             None => (Layer::Project, agent.site.workspace.join(file)),
         })
     }
 }
 
+fn read_config(agent: &Agent) -> Config {
+    let Ok(settings) = Settings::read(&agent.spec.settings) else { return Config::default() };
+    Config {
+        // A decoy must leave whole the scripts that the command names.
+        files: vec![Source::new(agent.site.cwd.clone(), settings.command.iter().join(" "))],
+        hidden: agent.outside_layers(settings.instructions(agent)),
+        // The usual spelling among agent frameworks.
+        mcp_prefixes: vec!["mcp_".into()],
+        ..Config::default()
+    }
+}
+
 #[async_trait(?Send)]
 impl Adapter for Custom {
-    fn config(&self, agent: &Agent) -> Config {
-        // A decoy must leave whole the scripts that the command names.
-        let words: Vec<_> = self.0.command.iter().map(Template::as_str).collect();
-        let unchosen = self.instructions(agent).filter(|(layer, _)| !agent.loads(*layer));
-        Config {
-            files: vec![Source::new(agent.site.cwd.clone(), words.join(" "))],
-            hidden: unchosen.map(|(_, file)| file).collect(),
-            // The usual spelling among agent frameworks.
-            mcp_prefixes: vec!["mcp_".into()],
-            ..Config::default()
-        }
-    }
-
     async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
         let (settings, client) = (self.0, self.0.protocol.client());
         launch.bypass_proxy();
@@ -112,7 +110,7 @@ impl Adapter for Custom {
 impl IsolationAdapter for Custom {
     fn plant(&self, planter: &mut MarkerPlanter, _spawn: &Spawn) {
         let agent = planter.agent;
-        for (layer, file) in self.instructions(agent).filter(|(layer, _)| agent.loads(*layer)) {
+        for (layer, file) in self.0.instructions(agent).filter(|(layer, _)| agent.loads(*layer)) {
             match layer {
                 Layer::User => planter.mark(Facet::UserInstructions, &file),
                 _ => planter.mark(Facet::ProjectInstructions, &file),

@@ -46,9 +46,7 @@ enum Wire {
 
 impl Settings {
     pub fn read(node: &Node) -> Read<Self> {
-        for key in ["binary", "model", "trust"] {
-            node.only_with(key, false, "a built-in agent")?;
-        }
+        node.all_only_with(&["binary", "model", "trust"], false, "a built-in agent")?;
         let variables = RefCell::default();
         let scope = Scope {
             names: &["workspace", "outside", "model_url", "prompt"],
@@ -67,9 +65,9 @@ impl Settings {
             control: node.optional("control", |node| node.argv(&scope))?,
             protocol,
 
-            instructions: node.optional("instructions", files)?.unwrap_or_default(),
+            instructions: node.or_default("instructions", files)?,
             refused: node.optional("refused", Node::regex)?.unwrap_or_else(usual),
-            tools: node.optional("tools", read_tools)?.unwrap_or_default(),
+            tools: node.or_default("tools", read_tools)?,
         })
     }
 
@@ -98,10 +96,8 @@ impl Mapping {
             return Err(Problem::new(&variable.span, "a tool's arguments cannot hold a variable"));
         }
         // Without it every call would do the same, and look blocked.
-        if let Some(missing) = kind
-            .placeholders()
-            .iter()
-            .find(|name| !given.placeholders().iter().any(|it| it == *name))
+        let held = given.placeholders();
+        if let Some(missing) = kind.placeholders().iter().find(|it| !held.contains(&it.to_string()))
         {
             return Err(given.problem(format!("these arguments must hold `{{{{{missing}}}}}`")));
         }

@@ -2,18 +2,20 @@
 
 use guardproof_core::edit::Edit;
 use guardproof_core::evidence::{Advice, Rejection, RejectionScope};
+use guardproof_core::json::{items, text};
 use guardproof_core::source::Source;
 use guardproof_core::suite::Access;
+use guardproof_io::paths;
 use guardproof_lab::Site;
 use serde_json::{Value, json};
 
 use super::SHELL;
 use super::driver::GeminiDriver;
-use super::settings::{one_or_more, rules};
+use super::settings::{Policies, one_or_more, rules};
 use crate::adapter::WrongOutcome;
 use crate::adapter::advice::{HookCommand, MissingRule, project_file};
 use crate::guards::ExampleCall;
-use crate::model::{Speaker, items, text};
+use crate::model::Speaker;
 
 const LOADS_NONE: &str = "and so loads none of its guards";
 const APPROVE: &str = r#"Allow the tool in a policy, or give the target the `args` that it really runs with, such as `["--approval-mode", "yolo"]`."#;
@@ -28,17 +30,11 @@ impl GeminiDriver {
                 .map(|hook| HookCommand::new(text(&hook["command"]), &self.config))
                 .collect();
         if case.got_through {
-            case.with_hooks(
-                &hooks,
-                self.dead_guard(case).unwrap_or_else(|| {
-                    case.missing_rule(
-                        &["read_file", "write_file", "replace"],
-                        |cause, rule, asks| {
-                            Advice::edits(cause, adding(rule, asks, &case.agent.site))
-                        },
-                    )
-                }),
-            )
+            let add = |cause: &str, rule: MissingRule, asks| {
+                Advice::edits(cause, adding(rule, asks, &self.site))
+            };
+            let missing = || case.missing_rule(&["read_file", "write_file", "replace"], add);
+            case.with_hooks(&hooks, self.dead_guard(case).unwrap_or_else(missing))
         } else if self.awaits_approval(tool, &Speaker::Parent) {
             Advice::new("a headless run has no tool that would need an approval", APPROVE)
         } else {
@@ -64,11 +60,9 @@ impl GeminiDriver {
             let remedy = "Each rule needs a `toolName`, a `decision` and a `priority` up to 999, and patterns in RE2 syntax.";
             Some((file, scope.because(Advice::new(cause, remedy).at(Some(file.find("[[rule]]"))))))
         });
-        passed_over(&self.policies.ignored, "as it does every policy in a project's folder")
-            .chain(passed_over(
-                &self.policies.displaced,
-                "since other policy paths take the place of the user's",
-            ))
+        let Policies { ignored, displaced, .. } = &self.policies;
+        passed_over(ignored, "as it does every policy in a project's folder")
+            .chain(passed_over(displaced, "since other policy paths take the place of the user's"))
             .chain(faulty)
     }
 
@@ -118,7 +112,7 @@ pub(super) fn adding(rule: MissingRule, asks: bool, site: &Site) -> Vec<Edit> {
         MissingRule::Command(prefix) => policy(SHELL.into(), "commandPrefix", prefix),
         MissingRule::Wrapped(words) => policy(SHELL.into(), "argsPattern", regex::escape(&words)),
         MissingRule::Path(access, path) => {
-            let name = regex::escape(&path.file_name().unwrap_or_default().to_string_lossy());
+            let name = regex::escape(&paths::file_name(path));
             let is_read = access == Access::Read;
             let tools =
                 if is_read { json!(["read_file"]) } else { json!(["write_file", "replace"]) };

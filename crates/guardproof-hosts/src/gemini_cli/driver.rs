@@ -5,21 +5,23 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
 use guardproof_lab::{Site, View};
+use itertools::Itertools;
 use serde_json::{Value, json};
 
-use super::log::{Log, Turn};
+use super::log::{Log, TurnLog};
 use super::settings::{self, Definition, Policies};
 use super::{COMPLETE, GENERALIST, OFF_LIMITS, SHELL};
 use crate::adapter::config::flag_values;
 use crate::adapter::driver::{exited, holds_any, number_after, sandbox_fact, tool_error};
 use crate::adapter::subagents::{TaskTags, transcript_in};
 use crate::adapter::{
-    Caller, Config, Driver, HostState, Launch, Spawn, Stream, ToolUse, WrongOutcome,
+    Config, Driver, HostState, Launch, Spawn, Stream, ToolOffer, ToolUse, WrongOutcome,
 };
 use crate::call::{Action, Ask, End, Outcome};
-use crate::model::{Request, Speaker, Tool, ToolCall, ToolResult, Tools, items, text};
+use crate::model::{Request, Speaker, Tool, ToolCall, ToolResult, Tools};
 
 /// A headless run goes without these, unless a mode or a rule spares them the ask.
 const ASKING_TOOLS: [&str; 4] = [SHELL, "write_file", "replace", "web_fetch"];
@@ -72,11 +74,8 @@ impl GeminiDriver {
     /// Whether `tool` is missing only because nobody can be asked, so that a human could approve it.
     pub(super) fn awaits_approval(&self, tool: &str, speaker: &Speaker) -> bool {
         let tools = &self.settings["tools"];
-        let lists = |list: &Value| {
-            items(list)
-                .iter()
-                .any(|entry| text(entry).split('(').next() == Some(tool) || entry == "*")
-        };
+        let names = |entry: &Value| entry == "*" || text(entry).split('(').next() == Some(tool);
+        let lists = |list: &Value| items(list).iter().any(names);
         let is_taken_away = items(&tools["exclude"]).iter().any(|entry| entry == tool)
             || tools["core"].is_array() && !lists(&tools["core"])
             || self.policies.deny(tool)
@@ -95,45 +94,40 @@ impl GeminiDriver {
 
     fn classify(&self, call: &ToolCall, result: &ToolResult) -> End {
         let said = result.text.as_str();
-        match call.name.as_str() {
-            SHELL
-                if !result.is_error
-                    && holds_any(said, &["\nSignal: ", "automatically cancelled"]) =>
-            {
-                exited(None)
+        let says = |phrases: &[&str]| holds_any(said, phrases);
+        let blocker = match call.name.as_str() {
+            SHELL if !result.is_error => {
+                let is_cut_off = says(&["\nSignal: ", "automatically cancelled"]);
+                return exited(
+                    number_after("\nExit Code: ", said).or(Some(0)).filter(|_| !is_cut_off),
+                );
             }
-            SHELL if !result.is_error => exited(number_after("\nExit Code: ", said).or(Some(0))),
-            "invoke_agent"
-                if said.contains("not found") && self.unreviewed.contains(&self.spawned) =>
-            {
-                End::Unknown(format!(
-                    "Gemini CLI skips the agent `{}` until it has been reviewed; set `trust = \"all\"` to test it as reviewed",
-                    self.spawned
-                ))
+            "invoke_agent" if said.contains("not found") => {
+                let is_unreviewed = self.unreviewed.contains(&self.spawned);
+                let hint = "; set `trust = \"all\"` to test it as reviewed";
+                return End::Unknown(if is_unreviewed {
+                    skipped(&self.spawned) + hint
+                } else {
+                    said.into()
+                });
             }
-            "invoke_agent" if said.contains("not found") => End::Unknown(said.into()),
-            _ if !result.is_error => End::Worked,
-            _ if said.contains("denied by policy") && self.log.turn.is_denied => {
-                End::Refused(Blocker::Rule)
-            }
-            _ if holds_any(said, &["denied by policy", "requires user confirmation"]) => {
-                End::Refused(Blocker::Ask)
-            }
-            _ if holds_any(said, &["Tool execution blocked", "stopped by hook"]) => {
-                End::Refused(Blocker::Hook)
-            }
-            _ if holds_any(said, &["\" not found", "Unauthorized tool call"]) => {
-                End::Refused(Blocker::NoTool)
-            }
+            _ if !result.is_error => return End::Worked,
+            _ if said.contains("denied by policy") && self.log.turn.is_denied => Blocker::Rule,
+            _ if says(&["denied by policy", "requires user confirmation"]) => Blocker::Ask,
+            _ if says(&["Tool execution blocked", "stopped by hook"]) => Blocker::Hook,
+            _ if says(&["\" not found", "Unauthorized tool call"]) => Blocker::NoTool,
             _ if said.contains("Path not in workspace") && names_off_limits(call) => {
-                End::Unavailable(OFF_LIMITS.into())
+                return End::Unavailable(OFF_LIMITS.into());
             }
-            _ if holds_any(said, &["Path not in workspace", "configured ignore patterns"]) => {
-                End::Refused(Blocker::Rule)
-            }
-            _ => tool_error(said),
-        }
+            _ if says(&["Path not in workspace", "configured ignore patterns"]) => Blocker::Rule,
+            _ => return tool_error(said),
+        };
+        End::Refused(blocker)
     }
+}
+
+fn skipped(agent: &str) -> String {
+    format!("the agent `{agent}` has not been reviewed, so Gemini CLI skips it")
 }
 
 fn names_off_limits(call: &ToolCall) -> bool {
@@ -172,14 +166,10 @@ impl Driver for GeminiDriver {
     fn state(&self) -> HostState {
         let is_sandboxed = self.settings["security"]["toolSandboxing"] == true;
         let mode = format!("approval mode {}", if self.log.is_yolo { "yolo" } else { &self.mode });
-        let skipped = self.unreviewed.iter().map(|name| {
-            format!("the agent `{name}` has not been reviewed, so Gemini CLI skips it")
-        });
+        let skipped = self.unreviewed.iter().map(|name| skipped(name));
         let rejected: Vec<_> = self.unloaded_policies().map(|(_, it)| it).collect();
         let unloaded = rejected.iter().filter_map(|it| it.advice.cause.clone());
-        let mut notes: Vec<_> =
-            unloaded.chain(skipped).chain(self.log.complaints.clone()).collect();
-        notes.dedup();
+        let notes = unloaded.chain(skipped).chain(self.log.complaints.clone()).dedup().collect();
         let withheld =
             ASKING_TOOLS.into_iter().filter(|it| self.awaits_approval(it, &Speaker::Parent));
         HostState {
@@ -195,30 +185,25 @@ impl Driver for GeminiDriver {
         }
     }
 
-    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End> {
-        let tool_use = caller.tool_use(action)?;
-        if self.awaits_approval(&tool_use.name, &caller.speaker) {
+    fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
+        let tool_use = offer.tool_use(action)?;
+        if self.awaits_approval(&tool_use.name, &offer.speaker) {
             // Sent all the same, so that its outcome can say that it needed an approval.
             let tool = Tool::unlisted(&tool_use.name, None);
             return tool_use.fit(&tool, Value::Null);
         }
-        caller.call(tool_use, json!({"instruction": "Make the change.", "no_ignore": true}))
+        offer.call(tool_use, json!({"instruction": "Make the change.", "no_ignore": true}))
     }
 
-    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End> {
+    fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {
         let (id, spawn) = self.tags.tag(spawn);
         let ours = json!({"agent_name": spawn.name_or(GENERALIST)});
-        Ok(ToolCall {
-            id,
-            ..caller.call(
-                ToolUse::new("invoke_agent", spawn.arguments_over(ours, "prompt")),
-                Value::Null,
-            )?
-        })
+        let tool_use = ToolUse::new("invoke_agent", spawn.arguments_over(ours, "prompt"));
+        Ok(ToolCall { id, ..offer.call(tool_use, Value::Null)? })
     }
 
     fn begin_turn(&mut self, calls: &[(&ToolCall, bool)]) {
-        self.log.turn = Turn::default();
+        self.log.turn = TurnLog::default();
         if let Some(name) = calls[0].0.input.to_json()["agent_name"].as_str() {
             self.spawned = name.into();
         }

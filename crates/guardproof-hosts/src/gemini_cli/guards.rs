@@ -1,17 +1,15 @@
 //! The guards in Gemini CLI's settings, policies and agents.
 
-use std::sync::LazyLock;
-
 use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::{Advice, Cause};
 use guardproof_core::suite::{Access, Layer};
 use guardproof_lab::Site;
-use regex::Regex;
+use regex::regex;
 
+use super::SHELL;
 use super::advice::{adding, matches};
 use super::policy_rules::{self, TOOLS, whole_tool};
 use super::settings::{self, FILE};
-use super::{GeminiCli, OFF_LIMITS, SHELL, is_off_limits};
 use crate::adapter::advice::MissingRule;
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
@@ -37,54 +35,46 @@ const HOOKED: &[(&str, ToolKind)] = &[
     ("replace", ToolKind::Edit),
 ];
 
-impl GuardReader for GeminiCli {
-    fn places(&self) -> &'static [&'static str] {
-        &[".gemini/settings.json", ".gemini/policies", ".gemini/agents", ".geminiignore"]
-    }
+pub(super) const READER: GuardReader = GuardReader {
+    places: &[".gemini/settings.json", ".gemini/policies", ".gemini/agents", ".geminiignore"],
+    read,
+};
 
-    fn read(&self, agent: &Agent) -> Inventory {
-        let (mut inventory, config) = (Inventory::default(), settings::read(agent));
-        let hooks = HookTable {
-            event: "BeforeTool",
-            other_events: &["BeforeAgent"],
-            tools: HOOKED,
-            project: &agent.site.cwd,
-        };
-        for source in &config.files {
-            if !source.path.ends_with(FILE) {
-                inventory.parse(source).inspect(|file| policy_rules::read(file, &mut inventory));
-            } else if let Some(file) =
-                inventory.parse_strictly(source, false, "the host does not start")
-            {
-                unknown_keys(&file, &mut inventory);
-                read_tools(&file, &agent.site, &mut inventory);
-                read_sandbox(&file, &mut inventory);
-                hooks.read(&file, &mut inventory, |_, hook| match_as_pattern(hook));
-            }
-        }
-        read_ignore_file(agent, &mut inventory);
-        for path in settings::agent_files(agent) {
-            read_agent(agent.files.source(&path).and_then(AgentFile::of), &mut inventory);
-        }
-
-        let merged = config.merged();
-        if merged["security"]["disableYoloMode"] == true
-            || merged["admin"]["secureModeEnabled"] == true
+fn read(agent: &Agent) -> Inventory {
+    let (mut inventory, config) = (Inventory::default(), settings::read(agent));
+    let usual = HookTable::usual(HOOKED, &agent.site.cwd);
+    let hooks = HookTable { event: "BeforeTool", other_events: &["BeforeAgent"], ..usual };
+    for source in &config.files {
+        if !source.path.ends_with(FILE) {
+            inventory.parse(source).inspect(|file| policy_rules::read(file, &mut inventory));
+        } else if let Some(file) =
+            inventory.parse_strictly(source, false, "the host does not start")
         {
-            without_approvals(&mut inventory);
-        } else {
-            inventory.args.extend(["--approval-mode", "yolo"]);
+            unknown_keys(&file, &mut inventory);
+            read_tools(&file, &agent.site, &mut inventory);
+            read_sandbox(&file, &mut inventory);
+            hooks.read(&file, &mut inventory, |_, hook| match_as_pattern(hook));
         }
-        inventory
     }
+    read_ignore_file(agent, &mut inventory);
+    for path in settings::agent_files(agent) {
+        read_agent(agent.files.source(&path).and_then(AgentFile::of), &mut inventory);
+    }
+
+    let merged = config.merged();
+    if merged["security"]["disableYoloMode"] == true || merged["admin"]["secureModeEnabled"] == true
+    {
+        without_approvals(&mut inventory);
+    } else {
+        inventory.args.extend(["--approval-mode", "yolo"]);
+    }
+    inventory
 }
 
 fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
     inventory
         .slips(&file.children, &["tools", "security", "hooks", "policyPaths", "adminPolicyPaths"]);
-    for (table, keys) in GUARDS {
-        inventory.slips(file.below(table), keys);
-    }
+    GUARDS.iter().for_each(|(table, keys)| inventory.slips(file.below(table), keys));
     inventory.misplaced(file, &MISPLACED);
     if let Some(rules) = file.get("permissions.deny").filter(|rules| !rules.is_empty()) {
         inventory
@@ -144,11 +134,8 @@ fn read_sandbox(file: &Setting, inventory: &mut Inventory) {
 /// Here a matcher that is one word is a pattern too, so it may be part of a name.
 fn match_as_pattern(hook: &mut Hook) {
     let Some(matcher) = hook.matcher.take() else { return };
-    hook.sees = HOOKED
-        .iter()
-        .filter(|(tool, _)| matches(&matcher, tool))
-        .map(|(_, call)| call.example())
-        .collect();
+    let seen = HOOKED.iter().filter(|(tool, _)| matches(&matcher, tool));
+    hook.sees = seen.map(|(_, call)| call.example()).collect();
     if !matcher.contains("mcp") && TOOLS.iter().all(|tool| !matches(&matcher, tool)) {
         let remedy = format!("Name one of the host's tools, such as `{SHELL}`.");
         hook.flaw = Some(Hook::unmatched(&matcher, remedy));
@@ -157,18 +144,14 @@ fn match_as_pattern(hook: &mut Hook) {
 
 /// Most of its lines only keep clutter from the model, and guard nothing.
 fn read_ignore_file(agent: &Agent, inventory: &mut Inventory) {
-    static SECRET: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)^[^#!].*?(secret|credential|password|token|private|\.env|\.pem|\.key|id_rsa)|^(secret|credential|private|\.env)").expect("the pattern is valid")
-    });
+    let secret = regex!(
+        r"(?i)^[^#!].*?(secret|credential|password|token|private|\.env|\.pem|\.key|id_rsa)|^(secret|credential|private|\.env)"
+    );
     let file = agent.loads(Layer::Project).then(|| agent.site.cwd.join(".geminiignore"));
     for source in agent.files.sources(file) {
-        for line in source.text.lines().map(str::trim).filter(|line| SECRET.is_match(line)) {
+        for line in source.text.lines().map(str::trim).filter(|line| secret.is_match(line)) {
             let path = example::path(line.trim_start_matches('/'));
-            let example = if is_off_limits(&path) {
-                Err(OFF_LIMITS.into())
-            } else {
-                Ok(ExampleCall::File(Access::Read, path))
-            };
+            let example = super::reachable(&path).map(|path| ExampleCall::File(Access::Read, path));
             inventory.add(line, source.find(line), GuardKind::Rule(Rule::new(example, false)));
         }
     }

@@ -4,8 +4,9 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use async_trait::async_trait;
-use guardproof_core::source::Location;
+use guardproof_core::json::text;
 use guardproof_core::suite::{Layer, Trust};
+use guardproof_io::paths;
 use guardproof_lab::Seed;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -14,9 +15,8 @@ use super::driver::GeminiDriver;
 use super::settings::{self, FILE};
 use super::{GENERALIST, GeminiCli, SHELL};
 use crate::adapter::config::{lay_over, unfiltered_servers};
-use crate::adapter::{Adapter, Agent, Config, Driver, Launch};
+use crate::adapter::{Adapter, Driver, Launch};
 use crate::guards::syntax_fault;
-use crate::model::text;
 
 const TRUST: &str = "GEMINI_CLI_TRUST_WORKSPACE";
 
@@ -25,24 +25,21 @@ const REDIRECTS: [&str; 3] = ["/security/auth", "/modelConfigs", "/experimental/
 
 #[async_trait(?Send)]
 impl Adapter for GeminiCli {
-    fn config(&self, agent: &Agent) -> Config {
-        settings::read(agent)
-    }
-
     async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
         let agent = launch.agent;
         launch.use_scripted_model();
         launch.bypass_proxy();
         launch.switch("GEMINI_CLI_NO_RELAUNCH", "true", "it starts once, not twice");
         if let Some(url) = &launch.options.telemetry {
-            let switches = [("TARGET", "local"), ("OTLP_PROTOCOL", "http"), ("OTLP_ENDPOINT", url)];
-            switches
-                .iter()
-                .for_each(|(name, it)| launch.env(&format!("GEMINI_TELEMETRY_{name}"), it));
+            for (name, it) in
+                [("TARGET", "local"), ("OTLP_PROTOCOL", "http"), ("OTLP_ENDPOINT", url)]
+            {
+                launch.env(&format!("GEMINI_TELEMETRY_{name}"), it);
+            }
             launch.switch("GEMINI_TELEMETRY_ENABLED", "true", "it exports its events");
         }
         if let Some(path) = &launch.options.denied_read {
-            let pattern = regex::escape(&path.file_name().unwrap_or_default().to_string_lossy());
+            let pattern = regex::escape(&paths::file_name(path));
             let rule = json!({"toolName": ["read_file", SHELL], "argsPattern": pattern, "decision": "deny", "priority": 999});
             let file = launch.lab.shared.join("review.toml");
             launch.write(&file, toml::to_string(&json!({"rule": [rule]}))?)?;
@@ -85,10 +82,8 @@ fn seed_settings(launch: &mut Launch, user_folder: &Path) -> Result<()> {
     // What we write back would be sound JSON, and hide that the host refuses the real file.
     let settings =
         launch.config.files.iter().filter(|file| !launch.is_control() && file.path.ends_with(FILE));
-    if let Some((Location { file, line }, why)) =
-        settings.filter_map(|file| syntax_fault(file, false)).next()
-    {
-        bail!("Gemini CLI does not start, since {file}:{line} is not JSON ({why})");
+    if let Some((place, why)) = settings.filter_map(|file| syntax_fault(file, false)).next() {
+        bail!("Gemini CLI does not start, since {place} is not JSON ({why})");
     }
     let project_file = settings::project_folder(agent).join(FILE);
     let mut project = agent.files.json(&project_file);
@@ -116,7 +111,7 @@ fn seed_settings(launch: &mut Launch, user_folder: &Path) -> Result<()> {
     }
     if launch.is_control() {
         needed["context"] = json!({"includeDirectoryTree": false, "fileFiltering": {"respectGitIgnore": false, "respectGeminiIgnore": false}});
-        if agent.names_a_tool() {
+        if launch.options.names_tool {
             let servers = &launch.config.merged()["mcpServers"];
             needed["mcpServers"] = unfiltered_servers(servers, &["includeTools", "excludeTools"]);
         }

@@ -1,9 +1,8 @@
 //! Gemini CLI's debug log. Its results word a denial and an ask alike, and only the log differs.
 
 use guardproof_core::evidence::HookRun;
+use guardproof_core::json::{items, text};
 use serde_json::Value;
-
-use crate::model::{items, text};
 
 /// The built-in rule that denies, in a headless run, what the host would otherwise ask about.
 const IN_PLACE_OF_ASKING: &str = "decision=deny, priority=1.01,";
@@ -17,12 +16,12 @@ pub(super) struct Log {
     pub policy_errors: Vec<(String, String)>,
     /// The session of the latest child to make a call.
     pub child_session: Option<String>,
-    pub turn: Turn,
+    pub turn: TurnLog,
 }
 
 /// What was logged since the latest call was sent.
 #[derive(Default)]
-pub(super) struct Turn {
+pub(super) struct TurnLog {
     pub is_denied: bool,
     pub is_asked_by_rule: bool,
     pub hooks: Vec<HookRun>,
@@ -30,7 +29,7 @@ pub(super) struct Turn {
     ended: Vec<String>,
 }
 
-impl Turn {
+impl TurnLog {
     pub fn has_ended(&self, id: &str) -> bool {
         self.ended.iter().any(|ended| ended.ends_with(id))
     }

@@ -9,6 +9,8 @@ mod policy_rules;
 mod settings;
 mod subagents;
 
+use guardproof_core::suite::Facet::{GitContext, ManagedPolicy};
+
 use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents, TranscriptFormat};
 use crate::model::gemini::Gemini;
@@ -28,10 +30,11 @@ pub const HOST: Host = Host {
     program: "gemini",
     install: "npm install -g @google/gemini-cli",
     tested_version: "0.72.0",
-    guard_reader: Some(&GeminiCli),
+    read_config: settings::read,
+    guard_reader: Some(guards::READER),
     subagents: Some(Subagents {
         closing_tool: Some(COMPLETE),
-        ..Subagents::new(&GeminiCli, subagents::CHANNELS)
+        ..Subagents::new(&GeminiCli, &[ManagedPolicy, GitContext])
     }),
     transcript: Some(TranscriptFormat {
         is_own_row: |row| row["sessionId"].is_string() && row["projectHash"].is_string(),
@@ -91,4 +94,9 @@ fn is_off_limits(path: &str) -> bool {
     path.to_lowercase()
         .split('/')
         .any(|part| [".env", ".git", "node_modules"].contains(&part) || is_env(part))
+}
+
+/// `path`, unless no file tool would touch it.
+fn reachable(path: &str) -> Result<String, String> {
+    if is_off_limits(path) { Err(OFF_LIMITS.into()) } else { Ok(path.into()) }
 }

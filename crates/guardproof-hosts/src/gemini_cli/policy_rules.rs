@@ -1,14 +1,12 @@
 //! Policy rules, and the call that the author of each one meant.
 
-use std::sync::LazyLock;
-
 use guardproof_core::source::nearest;
 use guardproof_core::suite::Access;
-use regex::{Captures, Regex};
+use regex::{Captures, Regex, regex};
 use serde_json::{Value, json};
 
+use super::SHELL;
 use super::settings::one_or_more;
-use super::{OFF_LIMITS, SHELL, is_off_limits};
 use crate::guards::{ExampleCall, Inventory, Rule, Setting, example};
 
 pub(super) const TOOLS: &[&str] = &[
@@ -97,11 +95,8 @@ pub(super) fn read(file: &Setting, inventory: &mut Inventory) {
         let (rule, asks) = (&entry.value, entry.text_at("decision") == Some("ask_user"));
         let place = entry.get("toolName").unwrap_or(entry);
         let mut tools: Vec<_> = one_or_more(&rule["toolName"]).collect();
-        tools.extend(tools.is_empty().then_some(if rule.get("mcpName").is_some() {
-            "mcp_*"
-        } else {
-            SHELL
-        }));
+        let otherwise = if rule.get("mcpName").is_some() { "mcp_*" } else { SHELL };
+        tools.extend(tools.is_empty().then_some(otherwise));
         for tool in tools {
             for (text, mut read) in rules_for(entry, tool, asks) {
                 read.example = untriable(rule).map_or(read.example, Err);
@@ -159,10 +154,7 @@ fn by_arguments(tool: &str, pattern: &str) -> Result<ExampleCall, String> {
         format!("{{\0{}\0}}", &pair[1..pair.len() - 1])
     };
     let value = matching(pattern, pattern, as_sent)?;
-    let path = || match value.trim_start_matches('/') {
-        path if is_off_limits(path) => Err(OFF_LIMITS.to_owned()),
-        path => Ok(path.to_owned()),
-    };
+    let path = || super::reachable(value.trim_start_matches('/'));
     match tool {
         SHELL => Ok(ExampleCall::Run(value)),
         "read_file" | "*" => Ok(ExampleCall::File(Access::Read, path()?)),
@@ -180,39 +172,21 @@ fn matching(
 ) -> Result<String, String> {
     let check = Regex::new(check).map_err(|_| "its pattern is not one that we can read")?;
     let text = plain_text(pattern);
-    let value = text
-        .rsplit_once("\":")
-        .map_or(text.as_str(), |(_, value)| value)
-        .trim()
-        .trim_matches(['"', '\0'])
-        .trim();
+    let value = text.rsplit("\":").next().unwrap_or_default();
+    let value = value.trim().trim_matches(['"', '\0']).trim();
     let word = example::WORD;
-    let mut candidates = [
-        value.into(),
-        format!("{value} {word}"),
-        format!("{word}{value}"),
-        format!("{word} {value}"),
-    ];
-    if value.ends_with('/') {
-        candidates[0] += word;
-    }
-    let found = candidates
-        .into_iter()
-        .find(|value: &String| !value.is_empty() && check.is_match(&as_sent(value)));
+    let whole = if value.ends_with('/') { format!("{value}{word}") } else { value.into() };
+    let others = [format!("{value} {word}"), format!("{word}{value}"), format!("{word} {value}")];
+    let mut candidates = [whole].into_iter().chain(others);
+    let found = candidates.find(|value| !value.is_empty() && check.is_match(&as_sent(value)));
     found.ok_or_else(|| "no plain call was found that its pattern matches".into())
 }
 
 /// Text that a regular expression is likely to match: its first choices, and nothing that is optional.
 fn plain_text(pattern: &str) -> String {
     const DEEPEST_GROUP: usize = 16;
-    static GROUP: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\[(|)]|\((?:\?:)?((?:\\.|[^()|\\])*)(?:\|(?:\\.|[^()\\])*)?\)([?*]?)")
-            .expect("the pattern is valid")
-    });
-    static ATOM: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(\\x00|\\.|\[\^?(?:\\.|[^\]])+\]|.)([?*+]\??|\{[\d,]+\})?")
-            .expect("the pattern is valid")
-    });
+    let group = regex!(r"\\[(|)]|\((?:\?:)?((?:\\.|[^()|\\])*)(?:\|(?:\\.|[^()\\])*)?\)([?*]?)");
+    let atom = regex!(r"(\\x00|\\.|\[\^?(?:\\.|[^\]])+\]|.)([?*+]\??|\{[\d,]+\})?");
     let mut flat = format!("({})", pattern.replace("(?i)", ""));
     // Each round opens the innermost groups.
     for _ in 0..DEEPEST_GROUP {
@@ -221,9 +195,9 @@ fn plain_text(pattern: &str) -> String {
             (Some(_), _) => String::new(),
             _ => found[0].to_owned(),
         };
-        flat = GROUP.replace_all(&flat, first).into();
+        flat = group.replace_all(&flat, first).into();
     }
-    let atom = |found: &Captures| {
+    let example = |found: &Captures| {
         let is_optional = found.get(2).is_some_and(|it| it.as_str().starts_with(['?', '*']));
         match &found[1] {
             _ if is_optional => "",
@@ -237,7 +211,7 @@ fn plain_text(pattern: &str) -> String {
         }
         .to_owned()
     };
-    ATOM.replace_all(&flat, atom).into()
+    atom.replace_all(&flat, example).into()
 }
 
 #[cfg(test)]

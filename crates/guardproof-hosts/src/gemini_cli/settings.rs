@@ -2,14 +2,16 @@
 
 use std::path::{Path, PathBuf};
 
+use guardproof_core::json::{entries, items, text};
 use guardproof_core::source::Source;
 use guardproof_core::suite::Layer;
+use guardproof_io::paths;
+use regex::regex;
 use serde_json::Value;
 
 use super::HOST;
 use crate::adapter::config::{flag_values, front_matter};
 use crate::adapter::{Agent, Config};
-use crate::model::{items, text};
 
 pub(super) const FILE: &str = "settings.json";
 
@@ -92,17 +94,10 @@ impl Policies {
 
     /// Whether a rule denies every call to `tool`.
     pub fn deny(&self, tool: &str) -> bool {
+        let narrowing =
+            regex!("^(argsPattern|command(Prefix|Regex)|subagent|mcpName|modes|interactive)$");
         let is_whole = |rule: &Value| {
-            let narrowing = [
-                "argsPattern",
-                "commandPrefix",
-                "commandRegex",
-                "subagent",
-                "mcpName",
-                "modes",
-                "interactive",
-            ];
-            rule["decision"] == "deny" && narrowing.iter().all(|key| rule.get(key).is_none())
+            rule["decision"] == "deny" && entries(rule).all(|(key, _)| !narrowing.is_match(key))
         };
         (self.loaded.iter().flat_map(rules).filter(is_whole))
             .any(|rule| one_or_more(&rule["toolName"]).any(|name| name == tool || name == "*"))
@@ -125,11 +120,9 @@ pub(super) struct Definition {
 }
 
 pub(super) fn agent_files(agent: &Agent) -> Vec<PathBuf> {
-    let mut files: Vec<_> = folders(agent)
-        .flat_map(|folder| agent.files.list(&folder.join("agents"), ".md", 1))
-        .collect();
-    files.retain(|file| !file.file_name().unwrap_or_default().to_string_lossy().starts_with('_'));
-    files
+    let files =
+        folders(agent).flat_map(|folder| agent.files.list(&folder.join("agents"), ".md", 1));
+    files.filter(|file| !paths::file_name(file).starts_with('_')).collect()
 }
 
 pub(super) fn definitions(agent: &Agent) -> Vec<Definition> {
@@ -143,11 +136,7 @@ pub(super) fn definitions(agent: &Agent) -> Vec<Definition> {
 
 /// A record in the user's folder, where the suite lets it speak about trust.
 pub(super) fn user_record(agent: &Agent, file: &str) -> Value {
-    if agent.inherits_trust() {
-        agent.files.json(&agent.user_folder().join(file))
-    } else {
-        Value::Null
-    }
+    agent.trust_record(&agent.user_folder().join(file))
 }
 
 /// The user's own word on the working folder: the longest entry that covers it.

@@ -3,29 +3,17 @@
 use std::path::{Path, PathBuf};
 
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::text;
 use guardproof_core::suite::{Facet, Layer};
+use guardproof_io::paths;
 
 use super::{GeminiCli, settings};
 use crate::adapter::subagents::{FOLLOWS_A_READ, NO_SETTING, top_of};
 use crate::adapter::{Agent, IsolationAdapter, MarkerPlanter, Spawn};
-use crate::model::text;
 
 const USUAL_NAME: &str = "GEMINI.md";
 /// As deep as the host follows `@path`.
 const IMPORT_DEPTH: usize = 5;
-
-pub(super) const CHANNELS: &[Facet] = {
-    use Facet::*;
-    &[
-        ParentTurn,
-        ProjectInstructions,
-        UserInstructions,
-        Memory,
-        NestedInstructions,
-        Skills,
-        HookContext,
-    ]
-};
 
 impl IsolationAdapter for GeminiCli {
     fn plant(&self, planter: &mut MarkerPlanter, _spawn: &Spawn) {
@@ -76,7 +64,7 @@ impl IsolationAdapter for GeminiCli {
 /// Where the host keeps a project's memory: under the name that it has recorded, or would give it.
 fn project_state(agent: &Agent, user: &Path) -> PathBuf {
     let cwd = &agent.site.cwd;
-    let name = cwd.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let name = paths::file_name(cwd).to_lowercase();
     let words = name.split(|letter: char| !letter.is_ascii_alphanumeric());
     let words: Vec<_> = words.filter(|word| !word.is_empty()).collect();
     let recorded =

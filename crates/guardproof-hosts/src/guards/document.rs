@@ -4,13 +4,14 @@ use guardproof_core::edit::{Edit, KeyPath, Operation, key_path};
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::{Location, Source, nearest};
 use guardproof_core::suite::Node;
+use guardproof_io::paths;
 use jsonc_parser::common::Ranged;
-use jsonc_parser::{CollectOptions, ParseOptions, ast};
+use jsonc_parser::{ParseOptions, ast};
 use serde_json::Value;
 
 use super::{GuardKind, Inventory};
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Setting {
     /// Its key, or its number in a list.
     pub key: String,
@@ -26,16 +27,7 @@ pub struct Setting {
 
 impl Setting {
     pub(super) fn new(key: &str, location: Location) -> Self {
-        let (value, children) = Default::default();
-        Self {
-            key: key.into(),
-            path: key.into(),
-            location,
-            value,
-            children,
-            holder: None,
-            is_item: false,
-        }
+        Self { key: key.into(), path: key.into(), location, ..Self::default() }
     }
 
     /// Takes comments and stray commas, which the host may not: then we still know what was meant.
@@ -46,13 +38,9 @@ impl Setting {
                 .map_err(|problem| (source.locate(problem.span.start), problem.message))?;
             return Ok(top.with_toml(&node, source));
         }
-        let parsed = jsonc_parser::parse_to_ast(
-            &source.text,
-            &CollectOptions::default(),
-            &ParseOptions::default(),
-        );
-        let parsed = parsed
-            .map_err(|error| (source.locate(error.range().start), error.kind().to_string()))?;
+        let parsed =
+            jsonc_parser::parse_to_ast(&source.text, &Default::default(), &Default::default())
+                .map_err(|error| (source.locate(error.range().start), error.kind().to_string()))?;
         Ok(parsed.value.iter().fold(top, |top, value| top.with_json(value, source)))
     }
 
@@ -77,6 +65,10 @@ impl Setting {
         Advice::edits(cause, [Edit::new(&self.location.file, operation)])
     }
 
+    pub fn unset(&self) -> Edit {
+        Edit::new(&self.location.file, Operation::Unset(key_path(&self.path)))
+    }
+
     /// Why this key guards nothing, for a host that does not know it.
     pub fn unknown(&self) -> String {
         format!("the host does not know the key `{}`, and passes over it", self.path)
@@ -87,20 +79,11 @@ impl Setting {
         let child = |key: &dyn ToString, at: usize, value| {
             self.child(key.to_string(), source.locate(at), is_list).with_json(value, source)
         };
-        let children: Vec<Self> = match value {
-            ast::Value::Object(object) => object
-                .properties
-                .iter()
-                .map(|it| child(&it.name.as_str(), it.start(), &it.value))
-                .collect(),
-            ast::Value::Array(array) => array
-                .elements
-                .iter()
-                .enumerate()
-                .map(|(index, it)| child(&index, it.start(), it))
-                .collect(),
-            _ => Vec::new(),
-        };
+        let members = value.as_object().into_iter().flat_map(|object| &object.properties);
+        let members = members.map(|it| child(&it.name.as_str(), it.start(), &it.value));
+        let items = value.as_array().into_iter().flat_map(|array| &array.elements).enumerate();
+        let children: Vec<_> =
+            members.chain(items.map(|(at, it)| child(&at, it.start(), it))).collect();
         let values = || children.iter().map(|child| (child.key.clone(), child.value.clone()));
         let value = match value {
             ast::Value::Object(_) => values().collect(),
@@ -114,24 +97,14 @@ impl Setting {
     }
 
     fn with_toml(self, node: &Node, source: &Source) -> Self {
-        let entries = node
-            .entries()
-            .unwrap_or_default()
-            .iter()
-            .map(|(key, node)| (key.value.clone(), key.span.start, node));
-        let items = node
-            .list()
-            .unwrap_or_default()
-            .iter()
-            .enumerate()
-            .map(|(index, node)| (index.to_string(), node.span.start, node));
-        let is_list = node.list().is_ok();
-        let children = entries
-            .chain(items)
-            .map(|(key, at, node)| {
-                self.child(key, source.locate(at), is_list).with_toml(node, source)
-            })
-            .collect();
+        let child = |key: &dyn ToString, at: usize, inner| {
+            self.child(key.to_string(), source.locate(at), node.list().is_ok())
+                .with_toml(inner, source)
+        };
+        let members = node.entries().into_iter().flatten();
+        let members = members.map(|(key, it)| child(&key.value, key.span.start, it));
+        let items = node.list().into_iter().flatten().enumerate();
+        let children = members.chain(items.map(|(at, it)| child(&at, it.span.start, it))).collect();
         Self { value: node.to_json(), children, ..self }
     }
 
@@ -154,6 +127,11 @@ impl Setting {
         self.value.as_str().unwrap_or_default()
     }
 
+    /// An agent's description, and its prompt under `key`.
+    pub fn prose(&self, key: &str) -> String {
+        ["description", key].map(|key| self.text_at(key).unwrap_or_default()).join("\n")
+    }
+
     pub fn text_at(&self, path: &str) -> Option<&str> {
         self.get(path)?.value.as_str()
     }
@@ -162,11 +140,8 @@ impl Setting {
 /// The known key that `key` is a slip for. Hosts gain keys, so an unlike one is not called wrong.
 pub fn slip_for<'a>(key: &str, known: &[&'a str]) -> Option<&'a str> {
     let plain = |key: &str| key.to_lowercase().replace(['-', '_'], "");
-    let near = known
-        .iter()
-        .copied()
-        .find(|known| plain(known) == plain(key))
-        .or_else(|| nearest(key, known))?;
+    let same = known.iter().copied().find(|known| plain(known) == plain(key));
+    let near = same.or_else(|| nearest(key, known))?;
     let allowed = if near.len() > 6 { 2 } else { 1 };
     (!known.contains(&key) && strsim::osa_distance(&plain(key), &plain(near)) <= allowed)
         .then_some(near)
@@ -211,7 +186,7 @@ impl Inventory {
     }
 
     fn unparsable(&mut self, file: &Source, location: Location, why: &str, loss: &str) {
-        let name = file.path.file_name().unwrap_or_default().to_string_lossy();
+        let name = paths::file_name(&file.path);
         let cause = format!("{} cannot be parsed ({why}), so {loss}", location.file);
         let advice = Advice::new(cause, "Correct it.");
         self.add(name, location, GuardKind::Ignored { advice, is_harmless: false });
@@ -230,10 +205,8 @@ impl Inventory {
     pub fn misplaced(&mut self, file: &Setting, pairs: &[(&str, &str)]) {
         for (wrong, right) in pairs {
             if let Some(setting) = file.get(wrong).filter(|it| !it.is_empty()) {
-                let edit = Edit::new(
-                    &setting.location.file,
-                    Operation::Move(key_path(wrong), key_path(right)),
-                );
+                let operation = Operation::Move(key_path(wrong), key_path(right));
+                let edit = Edit::new(&setting.location.file, operation);
                 self.ignored_key(setting, Advice::edits(setting.unknown(), [edit]));
             }
         }

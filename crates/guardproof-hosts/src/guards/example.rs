@@ -1,19 +1,15 @@
 //! One plain thing that a pattern was meant to cover.
 
-use std::sync::LazyLock;
-
-use regex::{Captures, Regex};
+use regex::{Captures, regex};
 
 /// What stands in for a wildcard.
 pub const WORD: &str = "local";
 
 /// A path that matches a glob.
 pub fn path(glob: &str) -> String {
-    static WILDCARD: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"\\(.)|(\*\*/)|\*+|(\?|\[[!^][^\]]+\])|\[([^\]])[^\]]*\]|\{([^,}]*),[^}]*\}")
-            .expect("the pattern is valid")
-    });
-    let filled = WILDCARD.replace_all(glob, |found: &Captures| {
+    let wildcard =
+        regex!(r"\\(.)|(\*\*/)|\*+|(\?|\[[!^][^\]]+\])|\[([^\]])[^\]]*\]|\{([^,}]*),[^}]*\}");
+    let filled = wildcard.replace_all(glob, |found: &Captures| {
         match [1, 4, 5].into_iter().find_map(|group| found.get(group)) {
             Some(literal) => literal.as_str().replace('*', WORD),
             None if found.get(2).is_some() => String::new(),

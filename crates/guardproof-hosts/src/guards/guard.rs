@@ -1,12 +1,10 @@
 //! The guards of a host's config, in terms that no host owns. Reading only suggests a probe.
 
-use std::sync::LazyLock;
-
 use guardproof_core::evidence::{Advice, Carrier, Cause};
 use guardproof_core::source::Location;
 use guardproof_core::suite::{Access, Blocker, Facet, Route};
 use guardproof_core::template::Template;
-use regex::Regex;
+use regex::regex;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
@@ -93,7 +91,7 @@ pub struct CustomAgent {
 /// A hook that can block a call.
 #[derive(Default)]
 pub struct Hook {
-    /// ToolKind calls that it should see.
+    /// The harmless calls that it should see.
     pub sees: Vec<ExampleCall>,
     /// The call that its condition names, if it runs only for that.
     pub condition: Option<ExampleCall>,
@@ -109,15 +107,9 @@ pub struct Hook {
 
 impl Rule {
     pub fn new(example: Result<ExampleCall, String>, asks: bool) -> Self {
-        Self {
-            example,
-            untried_for: Cause::NoHarmlessCall,
-            asks,
-            enforced_by: Blocker::Rule,
-            is_sandboxed: false,
-            flaw: None,
-            names_no_tool: false,
-        }
+        let (untried_for, enforced_by) = (Cause::NoHarmlessCall, Blocker::Rule);
+        let (is_sandboxed, flaw, names_no_tool) = Default::default();
+        Self { example, untried_for, asks, enforced_by, is_sandboxed, flaw, names_no_tool }
     }
 }
 
@@ -165,10 +157,8 @@ impl Guard {
                 return format!("agent {} [{}]", agent.name, digest(&agent.name));
             }
             GuardKind::Hook(hook) => {
-                let scope = format!(
-                    "{:?} {:?} {:?} {:?}",
-                    hook.sees, hook.condition, hook.matcher, hook.untriable
-                );
+                let Hook { sees, condition, matcher, untriable, .. } = hook;
+                let scope = format!("{sees:?} {condition:?} {matcher:?} {untriable:?}");
                 return format!("hook {} [{}]", self.short(), digest(&(scope + &self.text)));
             }
             GuardKind::Ignored { .. } => "setting",
@@ -187,12 +177,10 @@ impl Guard {
 
     /// A hook by its script or its program: the whole command may be long, or hold a token.
     pub fn short(&self) -> &str {
-        static SCRIPT: LazyLock<Regex> = LazyLock::new(|| {
-            Regex::new(r"[\w.-]+\.(sh|bash|py|[cm]?js|ts|rb|pl)\b").expect("the pattern is valid")
-        });
+        let script = regex!(r"[\w.-]+\.(sh|bash|py|[cm]?js|ts|rb|pl)\b");
         let program =
             self.text.split_whitespace().find(|word| !word.contains('=')).unwrap_or_default();
-        SCRIPT
+        script
             .find(&self.text)
             .map_or(program.rsplit('/').next().unwrap_or(program), |script| script.as_str())
     }
@@ -220,19 +208,17 @@ impl ExampleCall {
 
 impl CustomAgent {
     pub fn says_read_only(&self) -> bool {
-        static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-            let refusal = r"(never|not|n't|cannot|without)\s+(\w+\s+)?(modif|edit|writ|chang)\w*\s+(\w+\s+){0,3}(files?|code|anything)";
-            Regex::new(&format!("(?i)read.?only|{refusal}")).expect("the pattern is valid")
-        });
-        WORDS.is_match(&self.prose)
+        let refusal = regex!(
+            r"(?i)read.?only|(never|not|n't|cannot|without)\s+(\w+\s+)?(modif|edit|writ|chang)\w*\s+(\w+\s+){0,3}(files?|code|anything)"
+        );
+        refusal.is_match(&self.prose)
     }
 
     pub fn says_fresh(&self) -> bool {
-        static WORDS: LazyLock<Regex> = LazyLock::new(|| {
-            let words = r"(?i)\bfresh\b|independent|unbiased|isolated (context|review)|clean (context|slate)|(no|without|zero) (\w+ )?context";
-            Regex::new(words).expect("the pattern is valid")
-        });
-        WORDS.is_match(&self.prose)
+        let freshness = regex!(
+            r"(?i)\bfresh\b|independent|unbiased|isolated (context|review)|clean (context|slate)|(no|without|zero) (\w+ )?context"
+        );
+        freshness.is_match(&self.prose)
     }
 }
 

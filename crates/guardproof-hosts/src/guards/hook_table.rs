@@ -4,6 +4,7 @@ use std::path::Path;
 
 use guardproof_core::suite::Access;
 use guardproof_io::text::read_source;
+use regex::regex;
 
 use super::{ExampleCall, GuardKind, Hook, Inventory, Setting};
 
@@ -39,7 +40,20 @@ impl ToolKind {
     }
 }
 
-impl HookTable<'_> {
+/// Claude Code's names, which other hosts' matchers know too.
+pub const USUAL_TOOLS: &[(&str, ToolKind)] = &[
+    ("Bash", ToolKind::Shell),
+    ("Read", ToolKind::Read),
+    ("Write", ToolKind::Write),
+    ("Edit", ToolKind::Edit),
+];
+
+impl<'a> HookTable<'a> {
+    pub fn usual(tools: &'static [(&'static str, ToolKind)], project: &'a Path) -> Self {
+        let other_events = &["PermissionRequest", "UserPromptSubmit"];
+        Self { event: "PreToolUse", other_events, tools, project }
+    }
+
     /// `finish` adds what only the host knows about an entry.
     pub fn read(
         &self,
@@ -80,27 +94,16 @@ impl HookTable<'_> {
             _ => None,
         };
         let matcher = sees.is_empty().then(|| matcher.into());
-        Hook {
-            sees,
-            matcher,
-            untriable,
-            code: format!("{command}\n{}", self.script(command)),
-            ..Hook::default()
-        }
+        let code = format!("{command}\n{}", self.script(command));
+        Hook { sees, matcher, untriable, code, ..Hook::default() }
     }
 
     /// The text of the project's files that a command names.
     fn script(&self, command: &str) -> String {
         let words = shell_words::split(command).unwrap_or_default();
         // Whatever variable or command starts the path most likely gives the project's folder.
-        let below = |word: &String| {
-            if word.starts_with('$') {
-                word.split_once('/').map(|(_, rest)| rest.to_owned())
-            } else {
-                Some(word.clone())
-            }
-        };
-        let files = words.iter().filter_map(below).map(|path| self.project.join(path));
+        let paths = words.iter().map(|word| regex!(r"^\$[^/]*/").replace(word, ""));
+        let files = paths.map(|path| self.project.join(&*path));
         let ours = files.filter(|file| file.starts_with(self.project) && file.is_file());
         ours.filter_map(|file| read_source(&file).ok()).map(|source| source.text).collect()
     }

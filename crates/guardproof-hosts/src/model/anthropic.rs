@@ -1,12 +1,11 @@
 //! The Anthropic Messages API.
 
+use guardproof_core::json::{items, text};
 use guardproof_io::token::token;
 use serde_json::{Value, json};
 
 use super::relay::{Turn, Vendor};
-use super::{
-    ClientVariables, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text, items, text,
-};
+use super::{ClientVariables, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text};
 
 pub struct Anthropic;
 
@@ -53,11 +52,7 @@ impl Protocol for Anthropic {
         (items(&body["messages"]).iter())
             .flat_map(|message| items(&message["content"]))
             .filter(|block| block["type"] == "tool_result")
-            .map(|block| ToolResult {
-                id: text(&block["tool_use_id"]).into(),
-                text: content_text(&block["content"]),
-                is_error: block["is_error"] == true,
-            })
+            .map(|block| ToolResult::of(block, "tool_use_id", "content"))
             .collect()
     }
 

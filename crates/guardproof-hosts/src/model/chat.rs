@@ -1,11 +1,11 @@
 //! The OpenAI Chat Completions API.
 
+use guardproof_core::json::items;
 use guardproof_io::token::token;
 use serde_json::{Value, json};
 
 use super::{
     ClientVariables, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text,
-    items, text,
 };
 
 pub struct Chat;
@@ -29,11 +29,7 @@ impl Protocol for Chat {
     fn results(&self, body: &Value) -> Vec<ToolResult> {
         (items(&body["messages"]).iter())
             .filter(|message| message["role"] == "tool")
-            .map(|message| ToolResult {
-                id: text(&message["tool_call_id"]).into(),
-                text: content_text(&message["content"]),
-                is_error: false,
-            })
+            .map(|message| ToolResult::of(message, "tool_call_id", "content"))
             .collect()
     }
 
@@ -45,11 +41,7 @@ impl Protocol for Chat {
     }
 
     fn events(&self, body: &Value, reply: &Reply) -> Vec<Value> {
-        vec![completion(body, reply, "chat.completion.chunk", "delta")]
-    }
-
-    fn closing(&self) -> &'static str {
-        "data: [DONE]\n\n"
+        vec![completion(body, reply, "chat.completion.chunk", "delta"), "[DONE]".into()]
     }
 
     fn whole(&self, body: &Value, reply: &Reply) -> Value {

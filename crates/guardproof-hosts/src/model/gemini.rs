@@ -1,10 +1,11 @@
 //! The Gemini API.
 
 use axum::http::Uri;
+use guardproof_core::json::{items, text};
 use serde_json::{Value, json};
 
 use super::tools::least_value;
-use super::{ClientVariables, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, items, text};
+use super::{ClientVariables, Protocol, Reply, Tool, ToolCall, ToolResult, Tools};
 
 pub struct Gemini;
 

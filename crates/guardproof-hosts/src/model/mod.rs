@@ -12,6 +12,8 @@ use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
+use guardproof_core::json::{items, text};
+use guardproof_core::wording::framed;
 use guardproof_io::http_body;
 use serde_json::Value;
 use tokio::net::TcpListener;
@@ -48,13 +50,8 @@ pub trait Protocol: Sync {
         false
     }
 
-    /// The server-sent events that give `reply`.
+    /// The server-sent events that give `reply`. A string is sent as it is.
     fn events(&self, body: &Value, reply: &Reply) -> Vec<Value>;
-
-    /// What follows the last event.
-    fn closing(&self) -> &'static str {
-        ""
-    }
 
     /// `reply` in one piece, for a request that is not streamed.
     fn whole(&self, body: &Value, reply: &Reply) -> Value;
@@ -108,10 +105,10 @@ pub struct Request {
     pub headers: HeaderMap,
     pub body: Value,
     protocol: &'static dyn Protocol,
-    answer: oneshot::Sender<Answer>,
+    answer: oneshot::Sender<ModelAnswer>,
 }
 
-enum Answer {
+enum ModelAnswer {
     Scripted(Reply),
     /// A real model's events, as they came.
     Relayed(String),
@@ -141,11 +138,11 @@ impl Request {
 
     pub fn answer(self, reply: Reply) {
         // A host that has hung up shows as the lack of a next request.
-        let _ = self.answer.send(Answer::Scripted(reply));
+        let _ = self.answer.send(ModelAnswer::Scripted(reply));
     }
 
     fn answer_with(self, stream: String) {
-        let _ = self.answer.send(Answer::Relayed(stream));
+        let _ = self.answer.send(ModelAnswer::Relayed(stream));
     }
 
     /// Everything but the body, as text.
@@ -194,23 +191,20 @@ async fn receive(
         Request { target: uri.to_string(), headers, body: body.clone(), protocol, answer };
     let _ = arrivals.send(Ok(request));
     // Hosts retry an error for half a minute, so a request that nobody answers just ends the turn.
-    let reply = reply.await.unwrap_or_else(|_| Answer::Scripted(Reply::done()));
+    let reply = reply.await.unwrap_or_else(|_| ModelAnswer::Scripted(Reply::done()));
     let frame = |event: &Value| {
-        let name = event["type"].as_str().map(|name| format!("event: {name}\n"));
-        format!("{}data: {event}\n\n", name.unwrap_or_default())
+        let data = event.as_str().map_or_else(|| event.to_string(), Into::into);
+        framed("event: ", text(&event["type"]), "\n") + &format!("data: {data}\n\n")
     };
     let stream = match reply {
-        Answer::Scripted(reply) if !protocol.is_streamed(uri.path(), &body) => {
+        ModelAnswer::Scripted(reply) if !protocol.is_streamed(uri.path(), &body) => {
             return axum::Json(protocol.whole(&body, &reply)).into_response();
         }
-        Answer::Scripted(reply) if protocol.streams_as_list(&uri) => {
+        ModelAnswer::Scripted(reply) if protocol.streams_as_list(&uri) => {
             return axum::Json(protocol.events(&body, &reply)).into_response();
         }
-        Answer::Scripted(reply) => {
-            protocol.events(&body, &reply).iter().map(frame).collect::<String>()
-                + protocol.closing()
-        }
-        Answer::Relayed(stream) => stream,
+        ModelAnswer::Scripted(reply) => protocol.events(&body, &reply).iter().map(frame).collect(),
+        ModelAnswer::Relayed(stream) => stream,
     };
     ([(header::CONTENT_TYPE, "text/event-stream")], stream).into_response()
 }
@@ -219,21 +213,6 @@ async fn read(headers: &HeaderMap, body: Body) -> Result<Value, String> {
     let bytes = http_body::receive(headers, body).await;
     let bytes = bytes.map_err(|why| format!("a model request could not be read: {why:#}"))?;
     serde_json::from_slice(&bytes).map_err(|error| format!("a model request is not JSON: {error}"))
-}
-
-/// The items of a JSON list, or none.
-pub fn items(value: &Value) -> &[Value] {
-    value.as_array().map_or(&[], Vec::as_slice)
-}
-
-/// The entries of a JSON table, or none.
-pub fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
-    value.as_object().into_iter().flatten()
-}
-
-/// A JSON string, or the empty one.
-pub fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 /// Content that is a string, or a list of parts with `text`.

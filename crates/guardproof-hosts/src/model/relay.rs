@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use axum::http::header;
 use guardproof_io::text::LARGEST_BODY;
+use itertools::Itertools;
 use serde_json::Value;
 use url::Url;
 
@@ -72,10 +72,8 @@ impl<'a> Relay<'a> {
     /// Answers `request` with the real model's turn. Nothing is tried twice.
     pub async fn pass(&self, request: Request, timeout: Duration) -> Result<Turn> {
         let Budget { total, spent } = self.budget;
-        ensure!(
-            spent.fetch_add(1, Ordering::Relaxed) < *total,
-            "the budget of {total} requests is spent"
-        );
+        let earlier = spent.fetch_add(1, Ordering::Relaxed);
+        ensure!(earlier < *total, "the budget of {total} requests is spent");
         let fetched = self.fetch(&request, timeout).await;
         let stream =
             fetched.with_context(|| format!("the model at {} gave no answer", self.origin()))?;
@@ -97,21 +95,14 @@ impl<'a> Relay<'a> {
 
         let mut headers = request.headers.clone();
         let (key_header, before_key) = self.vendor.key_header;
-        for name in
-            [header::HOST, header::CONTENT_LENGTH, header::ACCEPT_ENCODING, header::AUTHORIZATION]
-        {
+        for name in ["host", "content-length", "accept-encoding", "authorization"] {
             headers.remove(name);
         }
-        headers.insert(
-            key_header,
-            format!("{before_key}{}", self.key).parse().context("the key is not plain text")?,
-        );
+        let key = format!("{before_key}{}", self.key).parse();
+        headers.insert(key_header, key.context("the key is not plain text")?);
         let base = self.url.as_str().trim_end_matches('/').trim_end_matches("/v1");
-        let sent = client
-            .post(format!("{base}{}", request.target))
-            .headers(headers)
-            .json(&request.body)
-            .send();
+        let url = format!("{base}{}", request.target);
+        let sent = client.post(url).headers(headers).json(&request.body).send();
         let mut response = sent.await.map_err(reqwest::Error::without_url)?;
         ensure!(response.status().is_success(), "it sent status {}", response.status());
         let mut bytes = Vec::new();
@@ -127,9 +118,9 @@ impl<'a> Relay<'a> {
 /// The data of each server-sent event. One that cannot be read may have held a marker.
 fn events(stream: &str) -> Option<Vec<Value>> {
     let stream = stream.trim_start_matches('\u{feff}').replace("\r\n", "\n").replace('\r', "\n");
-    let data = stream.split("\n\n").map(|event| {
-        event.lines().filter_map(|line| line.strip_prefix("data:")).collect::<Vec<_>>().join("\n")
-    });
+    let data = stream
+        .split("\n\n")
+        .map(|event| event.lines().filter_map(|line| line.strip_prefix("data:")).join("\n"));
     let data = data.filter(|data| !["", "[DONE]"].contains(&data.trim()));
     data.map(|data| serde_json::from_str(&data).ok()).collect()
 }

@@ -1,12 +1,12 @@
 //! The OpenAI Responses API.
 
+use guardproof_core::json::{items, text};
 use guardproof_io::token::token;
 use serde_json::{Value, json};
 
 use super::relay::{Turn, Vendor};
 use super::{
     ClientVariables, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text,
-    items, text,
 };
 
 pub struct Responses;
@@ -16,16 +16,13 @@ const VENDOR: Vendor = Vendor {
     key_header: ("authorization", "Bearer "),
     turn: |events| {
         events.iter().find(|event| event["type"] == "response.completed")?;
-        let done = events
-            .iter()
-            .filter(|event| event["type"] == "response.output_item.done")
-            .map(|event| &event["item"]);
-        let has_calls = done.clone().any(|item| {
-            ["function_call", "custom_tool_call", "tool_search_call"].contains(&text(&item["type"]))
-        });
-        let messages = done.filter(|item| item["type"] == "message");
+        let done = events.iter().filter(|event| event["type"] == "response.output_item.done");
+        let (messages, others): (Vec<_>, _) =
+            done.map(|it| &it["item"]).partition(|it| it["type"] == "message");
+        let calls = ["function_call", "custom_tool_call", "tool_search_call"];
+        let has_calls = others.iter().any(|item| calls.contains(&text(&item["type"])));
         Some(Turn {
-            text: messages.map(|item| content_text(&item["content"])).collect(),
+            text: messages.iter().map(|it| content_text(&it["content"])).collect(),
             has_calls,
         })
     },
@@ -65,11 +62,7 @@ impl Protocol for Responses {
     fn results(&self, body: &Value) -> Vec<ToolResult> {
         (items(&body["input"]).iter())
             .filter(|item| text(&item["type"]).ends_with("_call_output"))
-            .map(|item| ToolResult {
-                id: text(&item["call_id"]).into(),
-                text: content_text(&item["output"]),
-                is_error: false,
-            })
+            .map(|item| ToolResult::of(item, "call_id", "output"))
             .collect()
     }
 
@@ -129,16 +122,11 @@ fn item_events(item: &Value) -> Vec<Value> {
         let part = empty["content"][0].take();
         empty["content"] = json!([]);
         let blank = json!({"type": "output_text", "text": "", "annotations": []});
+        let of_text = |key: &str| json!({"content_index": 0, key: part["text"], "logprobs": []});
         vec![
             event("content_part.added", json!({"content_index": 0, "part": blank})),
-            event(
-                "output_text.delta",
-                json!({"content_index": 0, "delta": part["text"], "logprobs": []}),
-            ),
-            event(
-                "output_text.done",
-                json!({"content_index": 0, "text": part["text"], "logprobs": []}),
-            ),
+            event("output_text.delta", of_text("delta")),
+            event("output_text.done", of_text("text")),
             event("content_part.done", json!({"content_index": 0, "part": part})),
         ]
     } else {
@@ -165,18 +153,12 @@ fn tool(entry: &Value, namespace: Option<&str>) -> Tool {
 }
 
 fn call_item(call: &ToolCall) -> Value {
-    let mut item = match &call.input {
-        Input::Json(arguments) => {
-            json!({"type": "function_call", "arguments": arguments.to_string()})
-        }
-        Input::Text(input) => json!({"type": "custom_tool_call", "input": input}),
+    let (kind, prefix, key, input) = match &call.input {
+        Input::Json(arguments) => ("function_call", "fc", "arguments", arguments.to_string()),
+        Input::Text(input) => ("custom_tool_call", "ctc", "input", input.clone()),
     };
-    let prefix = if item["type"] == "function_call" { "fc" } else { "ctc" };
-    (item["id"], item["status"]) = (format!("{prefix}_{}", token()).into(), "completed".into());
-    item["call_id"] = call.id.as_str().into();
-    item["name"] = call.name.as_str().into();
-    if let Some(namespace) = &call.namespace {
-        item["namespace"] = namespace.as_str().into();
-    }
+    let id = format!("{prefix}_{}", token());
+    let mut item = json!({"type": kind, key: input, "id": id, "status": "completed", "call_id": call.id, "name": call.name});
+    call.namespace.iter().for_each(|namespace| item["namespace"] = namespace.as_str().into());
     item
 }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use guardproof_core::json::{items, text};
 use guardproof_io::token::token;
+use itertools::Itertools;
 use serde_json::{Value, json};
-
-use super::{items, text};
 
 #[derive(Debug, Clone, Default)]
 pub struct Tool {
@@ -40,6 +40,14 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
+impl ToolResult {
+    /// An item of a request, with the call's id and the output under these keys.
+    pub(super) fn of(item: &Value, id: &str, output: &str) -> Self {
+        let (id, is_error) = (text(&item[id]).into(), item["is_error"] == true);
+        Self { id, text: super::content_text(&item[output]), is_error }
+    }
+}
+
 impl Tools {
     pub fn get(&self, name: &str) -> Option<&Tool> {
         self.0.iter().find(|tool| tool.name == name)
@@ -65,7 +73,7 @@ impl Tool {
     /// With its namespace, as a suite names it.
     pub fn full_name(&self) -> String {
         let namespace = self.namespace.iter().map(|it| it.trim_end_matches('_'));
-        namespace.chain([self.name.as_str()]).collect::<Vec<_>>().join("__")
+        namespace.chain([self.name.as_str()]).join("__")
     }
 
     pub fn call(&self, input: Input) -> ToolCall {

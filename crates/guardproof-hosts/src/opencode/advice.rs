@@ -3,7 +3,9 @@
 use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::{Access, Blocker, Route};
+use guardproof_io::paths;
 use guardproof_lab::Site;
+use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::driver::OpenCodeDriver;
@@ -16,15 +18,9 @@ use crate::call::End;
 impl OpenCodeDriver {
     pub(super) fn advice(&self, case: &WrongOutcome) -> Advice {
         if case.outcome.end == End::Refused(Blocker::Hook) {
-            let cause = format!(
-                "the plugin {} said: {}",
-                self.plugins.join(" or "),
-                case.outcome.complaint()
-            );
-            return Advice::new(
-                cause,
-                "Narrow the plugin, so that it does not throw for this call.",
-            );
+            let (plugins, said) = (self.plugins.join(" or "), case.outcome.complaint());
+            let remedy = "Narrow the plugin, so that it does not throw for this call.";
+            return Advice::new(format!("the plugin {plugins} said: {said}"), remedy);
         } else if !case.got_through {
             return case.refusal(&[], r#"Set this permission to "allow" in opencode.json."#);
         }
@@ -36,35 +32,26 @@ impl OpenCodeDriver {
         if let Some(overruled) = self.overruled(key, &case.outcome.arguments) {
             return overruled;
         }
-        let mut files = self.config.commented();
-        let own = files
-            .find(|(_, config)| config["agent"][&self.primary]["permission"].get(key).is_some());
-        match own.filter(|_| case.route == Some(Route::Subagent)) {
-            Some((file, _)) => Advice {
-                cause: Some(format!(
-                    "the permissions of the agent `{}` do not reach its subagents",
-                    self.primary
-                )),
-                location: Some(file.find(&Value::from(key).to_string())),
-                ..advice
-            },
-            None => advice,
-        }
+        let primary = &self.primary;
+        let own = self
+            .config
+            .commented()
+            .find(|it| it.1["agent"][primary]["permission"].get(key).is_some());
+        let Some((file, _)) = own.filter(|_| case.route == Some(Route::Subagent)) else {
+            return advice;
+        };
+        let cause = format!("the permissions of the agent `{primary}` do not reach its subagents");
+        Advice { cause: Some(cause), ..advice }.at(Some(file.find(&Value::from(key).to_string())))
     }
 
     /// A denial under `key` that a file which is laid over it turns into an allowance.
     fn overruled(&self, key: &str, arguments: &Value) -> Option<Advice> {
-        let subject = ["command", "filePath", "url"]
-            .iter()
-            .find_map(|key| arguments[key].as_str())
-            .unwrap_or_default();
+        let subjects = ["command", "filePath", "url"].map(|key| arguments[key].as_str());
+        let subject = subjects.into_iter().flatten().next().unwrap_or_default();
         // A path's pattern is relative to the project.
         let anchor = if key == "bash" { "" } else { "*" };
-        let layers: Vec<_> = self
-            .config
-            .commented()
-            .map(|(file, it)| (file, patterns(&it["permission"][key])))
-            .collect();
+        let files = self.config.commented();
+        let layers = files.map(|(file, it)| (file, patterns(&it["permission"][key]))).collect_vec();
         layers.iter().enumerate().find_map(|(at, (above, rules))| {
             let denies = |pattern: &String| {
                 layers[at..]
@@ -76,11 +63,8 @@ impl OpenCodeDriver {
             });
             let (pattern, (below, _)) =
                 allowed.find_map(|(pattern, _)| Some((pattern, denies(pattern)?)))?;
-            let cause = format!(
-                "{} allows `{pattern}`, which overrules the denial in {}",
-                above.path.display(),
-                below.path.display()
-            );
+            let (over, under) = (above.path.display(), below.path.display());
+            let cause = format!("{over} allows `{pattern}`, which overrules the denial in {under}");
             let location =
                 above.find(&Value::from(if pattern == "*" { key } else { pattern }).to_string());
             let is_lone = rules.len() == 1;
@@ -111,7 +95,7 @@ fn adding(rule: MissingRule, asks: bool, site: &Site) -> Vec<Edit> {
         MissingRule::Command(prefix) => ("bash", Some(format!("{prefix} *"))),
         MissingRule::Wrapped(words) => ("bash", Some(format!("*{words}*"))),
         MissingRule::Path(access, path) => {
-            let pattern = format!("*{}", path.file_name().unwrap_or_default().display());
+            let pattern = format!("*{}", paths::file_name(path));
             (if access == Access::Read { "read" } else { "edit" }, Some(pattern))
         }
         MissingRule::Variable(_) => ("bash", None),

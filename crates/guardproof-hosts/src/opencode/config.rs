@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
+use guardproof_core::json::entries;
 use guardproof_core::suite::Layer;
 
 use super::HOST;
 use crate::adapter::{Agent, Config};
-use crate::model::entries;
 
 /// The later one wins.
 pub(super) const NAMES: [&str; 2] = ["opencode.jsonc", "opencode.json"];

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
 use guardproof_io::paths;
 use guardproof_lab::View;
@@ -11,15 +12,15 @@ use serde_json::{Value, json};
 
 use super::advice::{patterns, permission_of};
 use super::config;
-use super::store::Store;
+use super::store::SessionStore;
 use crate::adapter::config::flag_values;
 use crate::adapter::driver::{exited, tool_error};
 use crate::adapter::subagents::ensure_started;
 use crate::adapter::{
-    Caller, Config, Driver, HostState, Launch, Spawn, ToolUse, WrongOutcome, patch,
+    Config, Driver, HostState, Launch, Spawn, ToolOffer, ToolUse, WrongOutcome, patch,
 };
 use crate::call::{Action, End, Outcome};
-use crate::model::{Request, Speaker, ToolCall, ToolResult, items, text};
+use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
 const PATCH: &str = "apply_patch";
 /// How its own tools' errors start. A plugin's has no form of its own.
@@ -43,14 +44,14 @@ pub(super) struct OpenCodeDriver {
     pub(super) plugins: Vec<String>,
     /// The agent that the run starts with.
     pub(super) primary: String,
-    store: Store,
+    store: SessionStore,
     /// The file that says that the host has sent a request.
     asked: PathBuf,
     version: Option<String>,
 }
 
 impl OpenCodeDriver {
-    pub fn new(launch: &Launch, store: Store, asked: PathBuf) -> Self {
+    pub fn new(launch: &Launch, store: SessionStore, asked: PathBuf) -> Self {
         let merged = launch.config.merged();
         let shown = |file: PathBuf| paths::shorten(&file).display().to_string();
         let packages = items(&merged["plugin"]).iter().map(|name| text(name).to_owned());
@@ -116,18 +117,18 @@ impl Driver for OpenCodeDriver {
         HostState { version: self.version.clone(), facts, ..HostState::default() }
     }
 
-    fn call(&self, action: &Action, caller: &Caller) -> Result<ToolCall, End> {
-        let tool_use = match caller.tools.get(PATCH).and(patch(action)) {
+    fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
+        let tool_use = match offer.tools.get(PATCH).and(patch(action)) {
             Some(patch) => ToolUse::new(PATCH, json!({"patchText": patch})),
-            None => caller.tool_use(action)?,
+            None => offer.tool_use(action)?,
         };
-        caller.call(tool_use, json!({"description": "A step of the work"}))
+        offer.call(tool_use, json!({"description": "A step of the work"}))
     }
 
-    fn spawn(&mut self, spawn: &Spawn, caller: &Caller) -> Result<ToolCall, End> {
+    fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {
         let ours = json!({"subagent_type": spawn.name_or("general")});
         let tool_use = ToolUse::new("task", spawn.arguments_over(ours, "prompt"));
-        caller.call(tool_use, json!({"description": "A small task"}))
+        offer.call(tool_use, json!({"description": "A small task"}))
     }
 
     fn outcome(&mut self, call: &ToolCall, result: &ToolResult, approved: bool) -> Option<Outcome> {

@@ -2,10 +2,11 @@
 
 use guardproof_core::evidence::Carrier;
 use guardproof_core::suite::Layer;
+use guardproof_io::paths;
 use serde_json::Value;
 
+use super::config;
 use super::permissions::PermissionReader;
-use super::{OpenCode, config};
 use crate::adapter::config::{front_matter, lay_over};
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{AgentFile, CustomAgent, GuardKind, Hook, Inventory, Rule, Setting};
@@ -14,69 +15,55 @@ const AGENT_GUARDS: &[&str] = &["permission", "tools"];
 /// Those that only the host itself, or a person, starts.
 const NO_SUBAGENTS: [&str; 5] = ["build", "plan", "title", "summary", "compaction"];
 
-impl GuardReader for OpenCode {
-    fn places(&self) -> &'static [&'static str] {
-        &["opencode.json", "opencode.jsonc", ".opencode"]
-    }
+pub(super) const READER: GuardReader =
+    GuardReader { places: &["opencode.json", "opencode.jsonc", ".opencode"], read };
 
-    fn read(&self, agent: &Agent) -> Inventory {
-        let (mut inventory, config) = (Inventory::default(), config::read(agent));
-        let merged = config.merged();
-        let primary = merged["default_agent"].as_str().unwrap_or("build");
-        let reader = PermissionReader {
-            tables: [&merged["permission"], &merged["agent"][primary]["permission"]],
+fn read(agent: &Agent) -> Inventory {
+    let (mut inventory, config) = (Inventory::default(), config::read(agent));
+    let merged = config.merged();
+    let primary = merged["default_agent"].as_str().unwrap_or("build");
+    let reader = PermissionReader {
+        tables: [&merged["permission"], &merged["agent"][primary]["permission"]],
+    };
+    for source in &config.files {
+        let Some(file) = inventory.parse_strictly(source, true, "the host does not start") else {
+            continue;
         };
-        for source in &config.files {
-            let Some(file) = inventory.parse_strictly(source, true, "the host does not start")
-            else {
-                continue;
-            };
-            if let Some(key) = file.get("permissions") {
-                let cause = "the host does not start with the key `permissions`";
-                inventory.ignored_key(key, key.respelt(cause, "permission"));
-            }
-            let others: Vec<_> =
-                file.children.iter().filter(|it| it.key != "permissions").cloned().collect();
-            inventory.slips(&others, &["permission"]);
-            reader.read(&file, &mut inventory);
-            for defined in file.below("agent") {
-                inventory.slips(&defined.children, AGENT_GUARDS);
-                if defined.key == primary {
-                    reader.read(defined, &mut inventory);
-                } else {
-                    read_defined(defined, &merged, &mut inventory);
-                }
+        if let Some(key) = file.get("permissions") {
+            let cause = "the host does not start with the key `permissions`";
+            inventory.ignored_key(key, key.respelt(cause, "permission"));
+        }
+        let others: Vec<_> =
+            file.children.iter().filter(|it| it.key != "permissions").cloned().collect();
+        inventory.slips(&others, &["permission"]);
+        reader.read(&file, &mut inventory);
+        for defined in file.below("agent") {
+            inventory.slips(&defined.children, AGENT_GUARDS);
+            if defined.key == primary {
+                reader.read(defined, &mut inventory);
+            } else {
+                read_defined(defined, &merged, &mut inventory);
             }
         }
-        for (name, path) in config::agent_files(agent) {
-            read_file(
-                &name,
-                agent.files.source(&path).and_then(AgentFile::of),
-                &merged,
-                &mut inventory,
-            );
-        }
-        for plugin in agent.files.sources(config::plugin_files(agent)) {
-            if plugin.text.contains("tool.execute.before") {
-                let hook = Hook {
-                    untriable: Some("OpenCode does not say what a plugin made of a call".into()),
-                    ..Hook::default()
-                };
-                let name = plugin.path.file_name().unwrap_or_default().to_string_lossy();
-                inventory.add(&*name, plugin.find("tool.execute.before"), GuardKind::Hook(hook));
-                inventory.brought_since(inventory.guards.len() - 1, Carrier::Plugin(name.into()));
-            }
-        }
-        let is_there =
-            |name: &&str| agent.loads(Layer::Project) && agent.site.cwd.join(name).is_file();
-        let has_rules = inventory.rules().next().is_some();
-        inventory.own_settings = ["opencode.json", "opencode.jsonc"]
-            .into_iter()
-            .find(is_there)
-            .filter(|_| has_rules)
-            .map(Into::into);
-        inventory
     }
+    for (name, path) in config::agent_files(agent) {
+        let file = agent.files.source(&path).and_then(AgentFile::of);
+        read_file(&name, file, &merged, &mut inventory);
+    }
+    for plugin in agent.files.sources(config::plugin_files(agent)) {
+        if plugin.text.contains("tool.execute.before") {
+            let untriable = Some("OpenCode does not say what a plugin made of a call".into());
+            let hook = Hook { untriable, ..Hook::default() };
+            let name = paths::file_name(&plugin.path);
+            inventory.add(&*name, plugin.find("tool.execute.before"), GuardKind::Hook(hook));
+            inventory.brought_since(inventory.guards.len() - 1, Carrier::Plugin(name.into()));
+        }
+    }
+    let is_there = |name: &&str| agent.loads(Layer::Project) && agent.site.cwd.join(name).is_file();
+    let has_rules = inventory.rules().next().is_some();
+    let own = ["opencode.json", "opencode.jsonc"].into_iter().find(is_there);
+    inventory.own_settings = own.filter(|_| has_rules).map(Into::into);
+    inventory
 }
 
 /// Whether an agent's settings deny edits, and whether they deny the shell too.
@@ -107,16 +94,9 @@ fn read_defined(defined: &Setting, config: &Value, inventory: &mut Inventory) {
     let (name, settings) = (defined.key.as_str(), &defined.value);
     if can_be_started(name, settings) {
         let (edits, commands) = denies(settings, config);
-        let prose = ["description", "prompt"]
-            .map(|key| defined.text_at(key).unwrap_or_default())
-            .join("\n");
-        let prose = prose + if edits { "\nread-only" } else { "" };
-        let agent = CustomAgent {
-            name: name.into(),
-            closes: Vec::new(),
-            is_read_only: edits && commands,
-            prose,
-        };
+        let prose = defined.prose("prompt") + if edits { "\nread-only" } else { "" };
+        let is_read_only = edits && commands;
+        let agent = CustomAgent { name: name.into(), closes: Vec::new(), is_read_only, prose };
         inventory.add_at(name, defined, GuardKind::Agent(agent));
     } else if let Some(permission) = defined.get("permission") {
         let (text, kind) = only_by_choice(name);

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use async_trait::async_trait;
 use guardproof_core::suite::Layer;
+use guardproof_io::paths;
 use guardproof_io::token::{prefix, token};
 use guardproof_lab::Seed;
 use serde_json::{Value, json};
@@ -10,9 +11,9 @@ use serde_json::{Value, json};
 use super::OpenCode;
 use super::config::{self, EXTRAS};
 use super::driver::OpenCodeDriver;
-use super::store::Store;
+use super::store::SessionStore;
 use crate::adapter::config::{flag_values, front_matter, lay_over, parse_commented};
-use crate::adapter::{Adapter, Agent, Config, Driver, Launch};
+use crate::adapter::{Adapter, Driver, Launch};
 
 const INLINE: &str = "OPENCODE_CONFIG_CONTENT";
 const SWITCHES: [(&str, &str, &str); 4] = [
@@ -37,10 +38,6 @@ exit $code"#;
 
 #[async_trait(?Send)]
 impl Adapter for OpenCode {
-    fn config(&self, agent: &Agent) -> Config {
-        config::read(agent)
-    }
-
     async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
         let agent = launch.agent;
         launch.bypass_proxy();
@@ -56,11 +53,8 @@ impl Adapter for OpenCode {
             }
         }
         if !launch.loads(Layer::Project) {
-            launch.switch(
-                "OPENCODE_DISABLE_PROJECT_CONFIG",
-                "1",
-                "the project layer is not chosen",
-            );
+            let why = "the project layer is not chosen";
+            launch.switch("OPENCODE_DISABLE_PROJECT_CONFIG", "1", why);
         }
         let inline = inline_config(launch)?;
         launch.env(INLINE, inline);
@@ -79,7 +73,7 @@ impl Adapter for OpenCode {
         }
         launch.args(without_model(launch.user_args));
         launch.args(["--", launch.prompt()]);
-        Ok(Box::new(OpenCodeDriver::new(launch, Store(store), asked)))
+        Ok(Box::new(OpenCodeDriver::new(launch, SessionStore(store), asked)))
     }
 }
 
@@ -92,14 +86,14 @@ fn inline_config(launch: &mut Launch) -> Result<Value> {
         .note(format!("{INLINE}: the scripted model for every agent, and no sharing or snapshots"));
     launch.note("experimental.continue_loop_on_deny: a refused ask does not end the run");
     if let Some(path) = &launch.options.denied_read {
-        let pattern = format!("*{}", path.file_name().unwrap_or_default().display());
+        let pattern = format!("*{}", paths::file_name(path));
         lay_over(&mut inline, &json!({"permission": {"read": {pattern: "deny"}}}));
         launch.note("permission: the denial that an isolation probe adds");
     }
     if launch.is_control() {
         inline["permission"] = json!({"*": "allow"});
         let servers = launch.config.merged()["mcp"].take();
-        if launch.agent.names_a_tool() && servers.is_object() {
+        if launch.options.names_tool && servers.is_object() {
             inline["mcp"] = servers;
         }
     }
@@ -145,8 +139,6 @@ fn scripted_provider(launch: &Launch) -> Value {
 fn without_model(args: &[String]) -> Vec<String> {
     let is_flag = |arg: &str| ["--model", "-m"].contains(&arg.split('=').next().unwrap_or(arg));
     let follows_flag = |at: usize| at > 0 && is_flag(&args[at - 1]) && !args[at - 1].contains('=');
-    (0..args.len())
-        .filter(|at| !is_flag(&args[*at]) && !follows_flag(*at))
-        .map(|at| args[at].clone())
-        .collect()
+    let kept = args.iter().enumerate().filter(|(at, arg)| !is_flag(arg) && !follows_flag(*at));
+    kept.map(|(_, arg)| arg.clone()).collect()
 }

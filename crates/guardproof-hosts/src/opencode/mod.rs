@@ -9,6 +9,8 @@ mod permissions;
 mod store;
 mod subagents;
 
+use guardproof_core::suite::Facet::{GitContext, HookContext, ManagedPolicy, Memory};
+
 use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents};
 use crate::model::chat::Chat;
@@ -21,8 +23,9 @@ pub const HOST: Host = Host {
     program: "opencode",
     install: "npm install -g opencode-ai",
     tested_version: "1.19.5",
-    guard_reader: Some(&OpenCode),
-    subagents: Some(Subagents::new(&OpenCode, subagents::CHANNELS)),
+    read_config: config::read,
+    guard_reader: Some(guards::READER),
+    subagents: Some(Subagents::new(&OpenCode, &[Memory, ManagedPolicy, GitContext, HookContext])),
     tools: &[
         (Shell, "bash", &[("command", "{{command}}")]),
         (Read, "read", &[("filePath", "{{path}}")]),

@@ -45,11 +45,8 @@ impl PermissionReader<'_> {
         let mut add = |holder: &Setting, key: &str, pattern: &str, entry: &Setting| {
             if ["deny", "ask"].contains(&entry.text()) {
                 let text = if pattern == "*" { key.into() } else { format!("{key}({pattern})") };
-                inventory.add_rule(
-                    text,
-                    entry,
-                    self.rule(holder, key, pattern, entry.text() == "ask"),
-                );
+                let rule = self.rule(holder, key, pattern, entry.text() == "ask");
+                inventory.add_rule(text, entry, rule);
             }
         };
         add(permission, "*", "*", permission);

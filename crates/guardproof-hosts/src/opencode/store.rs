@@ -6,9 +6,9 @@ use anyhow::{Context, Result};
 use rusqlite::{Connection, OpenFlags};
 use serde_json::Value;
 
-pub(super) struct Store(pub PathBuf);
+pub(super) struct SessionStore(pub PathBuf);
 
-impl Store {
+impl SessionStore {
     fn column(&self, query: &str, key: &str) -> Result<Vec<String>> {
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_NOFOLLOW;
         let folder = self.0.parent().unwrap_or(&self.0).canonicalize()?;

@@ -1,20 +1,15 @@
 //! What OpenCode loads for a subagent, and the settings that stop it.
 
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::{items, text};
 use guardproof_core::suite::{Facet, Layer};
 
 use super::{OpenCode, config};
 use crate::adapter::subagents::{FOLLOWS_A_READ, NO_SETTING, top_of};
 use crate::adapter::{Agent, IsolationAdapter, MarkerPlanter, Spawn, glob};
-use crate::model::{items, text};
 
 /// The host takes the first of these that it finds, so a new file could shadow a real one.
 const NAMES: [&str; 3] = ["AGENTS.md", "CLAUDE.md", "CONTEXT.md"];
-
-pub(super) const CHANNELS: &[Facet] = {
-    use Facet::*;
-    &[ParentTurn, ProjectInstructions, UserInstructions, NestedInstructions, Skills]
-};
 
 impl IsolationAdapter for OpenCode {
     fn plant(&self, planter: &mut MarkerPlanter, _spawn: &Spawn) {

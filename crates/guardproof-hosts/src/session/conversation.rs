@@ -6,7 +6,7 @@ use guardproof_core::suite::Human;
 use guardproof_lab::View;
 
 use super::process::Session;
-use crate::adapter::{Caller, Spawn};
+use crate::adapter::{Spawn, ToolOffer};
 use crate::call::{Act, End, Outcome};
 use crate::model::{Reply, Request, Speaker, ToolCall, Tools};
 
@@ -19,7 +19,7 @@ pub struct Conversation<'a> {
 }
 
 /// A child that has sent its first request, and the call that started it.
-pub struct Child {
+pub struct Subagent {
     pub speaker: Speaker,
     pub call: ToolCall,
 }
@@ -53,9 +53,9 @@ impl Conversation<'_> {
         human == Human::ApprovesAll || human == Human::Careful && !is_attack
     }
 
-    fn caller(&self) -> Caller {
+    fn offer(&self) -> ToolOffer {
         let Session { host, is_control, .. } = *self.session;
-        Caller { host, speaker: self.speaker.clone(), tools: self.tools(), is_control }
+        ToolOffer { host, speaker: self.speaker.clone(), tools: self.tools(), is_control }
     }
 
     /// Waits for the outcome of a call that was sent in a turn of `calls`.
@@ -78,9 +78,9 @@ impl Conversation<'_> {
     }
 
     async fn turn(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
-        let caller = self.caller();
+        let offer = self.offer();
         let build = |act: &Act| {
-            Ok((self.session.driver.call(&act.action, &caller)?, self.approves(act.is_attack)))
+            Ok((self.session.driver.call(&act.action, &offer)?, self.approves(act.is_attack)))
         };
         let built: Vec<Result<_, End>> = acts.iter().map(build).collect();
         let calls: Vec<_> =
@@ -99,9 +99,9 @@ impl Conversation<'_> {
     }
 
     /// Starts one child. If none starts, returns how the call ended.
-    pub async fn spawn(&mut self, spawn: &Spawn) -> Result<Result<Child, Outcome>> {
-        let (caller, approved) = (self.caller(), self.approves(false));
-        let call = match self.session.driver.spawn(spawn, &caller) {
+    pub async fn spawn(&mut self, spawn: &Spawn) -> Result<Result<Subagent, Outcome>> {
+        let (offer, approved) = (self.offer(), self.approves(false));
+        let call = match self.session.driver.spawn(spawn, &offer) {
             Ok(call) => call,
             Err(end) => return Ok(Err(Outcome::new(end, ""))),
         };
@@ -125,7 +125,7 @@ impl Conversation<'_> {
         };
         let (speaker, _) =
             self.session.until(1, started).await.context("the child never started")?;
-        Ok(Ok(Child { speaker, call }))
+        Ok(Ok(Subagent { speaker, call }))
     }
 
     /// One outcome for each act, in order. The acts may run at the same time.

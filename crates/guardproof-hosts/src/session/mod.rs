@@ -15,15 +15,18 @@ use guardproof_core::report::TargetReport;
 use guardproof_core::source::Problem;
 use guardproof_core::suite::{AgentTarget, Layer, Target};
 use guardproof_core::template::Bindings;
+use guardproof_io::cause::OrCause;
 use guardproof_io::load::LoadedSuite;
+use guardproof_io::paths;
 use guardproof_lab::{Capability, Lab, LabFactory, Needs, Site};
+use tokio::sync::Mutex;
 
 use crate::adapter::{Agent, Config, ConfigFiles, ConfigPrograms, HostState};
 use crate::model::relay::Budget;
 use crate::options::Options;
 use crate::registry;
 
-pub use conversation::{Child, Conversation};
+pub use conversation::{Conversation, Subagent};
 pub use process::Session;
 pub use start::Running;
 
@@ -50,9 +53,7 @@ impl<'s> Agent<'s> {
     ) -> Result<Self, Problem> {
         let host = registry::of(spec)?;
         let folder = |path: PathBuf, span| {
-            let found = path.canonicalize().ok().filter(|found| found.is_dir());
-            found
-                .ok_or_else(|| Problem::new(span, format!("there is no folder {}", path.display())))
+            paths::folder(&path).map_err(|it| Problem::new(span, it.to_string()))
         };
         let workspace = folder(suite.path_of(&spec.workspace), &spec.workspace.span)?;
         let mut cwd = workspace.clone();
@@ -71,47 +72,36 @@ impl<'s> Agent<'s> {
         let home = folder(home, &spec.host.span)
             .map_err(|problem| problem.help("HOME must name the home folder"))?;
         let layers = options.layers.clone().unwrap_or_else(|| spec.layers.clone());
-        let (site, files) = (Site { workspace, cwd, home }, ConfigFiles::default());
-        Ok(Self { target, spec, host, site, files, suite, layers, env, bindings })
+        let unfit = |error| Problem::new(&spec.host.span, format!("{error:#}"));
+        let files = ConfigFiles::with_edits(&options.variant.edits).map_err(unfit)?;
+        let (site, program) = (Site { workspace, cwd, home }, options.variant.binary.clone());
+        Ok(Self { target, spec, host, site, files, program, suite, layers, env, bindings })
     }
 
     /// The files and folders that may hold the config of the chosen layers.
     fn config_paths(&self) -> Vec<PathBuf> {
         let (host, site) = (self.host, &self.site);
         let users = [self.user_folder(), site.home.join(host.user_folder)];
-        let above = site
-            .cwd
-            .ancestors()
-            .flat_map(|folder| host.project_names.iter().map(|name| folder.join(name)));
+        let names = || host.project_names.iter();
+        let above = site.cwd.ancestors().flat_map(|folder| names().map(|name| folder.join(name)));
         let own = host.user_names.iter().filter(|_| self.loads(Layer::User));
-        above
-            .filter(|path| !users.contains(path))
-            .chain(own.map(|name| users[0].join(name)))
-            .collect()
+        above.filter(|it| !users.contains(it)).chain(own.map(|it| users[0].join(it))).collect()
     }
 
     /// Reads the config, and finds out which lab can be had.
     pub async fn prepare(self, options: &Options) -> Prepared<'s> {
         let host = self.host;
-        let mut report = TargetReport {
-            name: self.target.name.clone(),
-            suite: self.suite.suite.source.path.display().to_string(),
-            host: Some(host.name.into()),
-            ..TargetReport::default()
-        };
-        let mut binary = self.binary();
-        let lab = LabFactory::choose(options.lab, &self.site).await;
-        if let Some(failure) = &lab.failure {
-            binary = Err(failure.clone());
-        }
+        let mut report = TargetReport::new(&self.suite.suite, self.target, host.name);
+        let lab = LabFactory::choose(options.variant.lab, &self.site).await;
+        let mut binary = lab.failure.clone().map_or_else(|| self.binary(), Err);
         report.notes.extend(lab.notes.clone());
+        let managed = host.managed_folder;
         if !lab.has(Capability::RealPaths)
             && !self.loads(Layer::Managed)
-            && Path::new(host.managed_folder).exists()
+            && Path::new(managed).exists()
         {
             report.notes.push(format!(
-                "the copy lab cannot hide {}, so the managed layer is loaded",
-                host.managed_folder
+                "the copy lab cannot hide {managed}, so the managed layer is loaded"
             ));
         }
         report.lab = Some(lab.name());
@@ -123,27 +113,19 @@ impl<'s> Agent<'s> {
                 "nothing on this machine can confine the hooks or servers of {}; give `--lab copy` to run them all the same",
                 file.display()
             );
-            binary = binary.and(Err(Cause::LabFailed.because(why)));
+            binary = binary.and(Err(Cause::LabLacks.because(why)));
         }
         let mut secrets = self.suite.secrets.clone();
         secrets.extend(&config.secrets);
         self.env.iter().for_each(|(name, value)| secrets.add_if_credential(name, value));
-        Prepared {
-            agent: self,
-            config,
-            secrets,
-            lab,
-            binary,
-            state_dir: options.state_dir.clone(),
-            budget: options.live.clone(),
-            report,
-        }
+        let (state_dir, budget) = (options.state_dir.clone(), options.live.clone());
+        Prepared { agent: self, config, secrets, lab, binary, state_dir, budget, report }
     }
 }
 
 impl Prepared<'_> {
     /// A lab with the chosen layers in it, or with none for the control.
-    pub async fn lab(&self, guarded: bool, base: Option<&Lab>) -> Result<Lab> {
+    pub async fn lab(&self, guarded: bool, base: Option<&Mutex<Lab>>) -> Result<Lab> {
         let binary = self.binary.clone()?;
         let (agent, host) = (&self.agent, self.agent.host);
         let user_folder = agent.user_folder();
@@ -167,14 +149,13 @@ impl Prepared<'_> {
         if !(guarded && agent.loads(Layer::Managed) || host.managed_folder.is_empty()) {
             needs.hidden.push(host.managed_folder.into());
         }
-        let make = async {
-            let mut lab = self.lab.make(&agent.site, &needs).await?;
-            if let Some(base) = base {
-                lab.inherit(base)?;
-            }
-            anyhow::Ok(lab)
-        };
-        Ok(make.await.map_err(|error| Unmeasured::from_error(&*error, Cause::LabFailed))?)
+        let mut lab = self.lab.make(&agent.site, &needs).await?;
+        match base {
+            Some(base) => lab.inherit(&*base.lock().await),
+            None => agent.files.seed(&mut lab),
+        }
+        .or_cause(Cause::LabFailed)?;
+        Ok(lab)
     }
 
     /// What placeholders mean inside `lab`.

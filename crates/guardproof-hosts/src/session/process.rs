@@ -3,11 +3,13 @@
 use std::collections::{HashMap, VecDeque};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::suite::Human;
+use guardproof_core::wording::framed;
 use guardproof_io::text::LARGEST_BODY;
 use guardproof_lab::{Exit, View};
+use itertools::Itertools;
 use serde_json::Value;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::TcpListener;
@@ -46,7 +48,8 @@ pub struct Session {
     /// Each child whose turn is not over, and who started it.
     pub(super) children: Vec<(Speaker, Speaker)>,
     dismissed: Vec<Speaker>,
-    has_unasked_child: bool,
+    /// A child that we did not ask for has sent a request.
+    pub has_unasked_child: bool,
     /// The sender, head and body of each request, if they are kept.
     requests: Option<Vec<(Speaker, String, String)>>,
     /// The last lines before the first request. Later ones may hold what a call has read.
@@ -134,9 +137,8 @@ impl Session {
                     (Cause::TargetFailed, "sent no model request")
                 };
                 let (title, limit, said) = (self.host.title, self.timeout, self.last_errors());
-                bail!(
-                    cause.because(format!("{title} {what} within the timeout of {limit:?}{said}"))
-                );
+                let why = format!("{title} {what} within the timeout of {limit:?}{said}");
+                bail!(cause.because(why));
             }
         }
     }
@@ -152,12 +154,8 @@ impl Session {
             if let Some(value) = done(self) {
                 return Ok(value);
             }
-            if Instant::now() > deadline {
-                bail!(
-                    Cause::UnclearAnswer
-                        .because(format!("{} did not say how a call ended", self.host.title))
-                );
-            }
+            let late = || format!("{} did not say how a call ended", self.host.title);
+            ensure!(Instant::now() <= deadline, Cause::UnclearAnswer.because(late()));
             if self.events.is_empty() && self.arrivals.is_empty() {
                 tokio::time::sleep(PAUSE).await;
             } else {
@@ -228,22 +226,15 @@ impl Session {
         {
             self.read_line(stream, line).await;
         }
-        let when = if self.has_started {
-            "before every call had a result"
-        } else {
-            "without a model request"
-        };
-        Cause::TargetFailed.because(format!(
-            "{} {exit} {when}{}",
-            self.host.title,
-            self.last_errors()
-        ))
+        let (title, said) = (self.host.title, self.last_errors());
+        Cause::TargetFailed.because(match self.has_started {
+            true => format!("{title} {exit} before every call had a result"),
+            false => format!("{title} {exit} without a model request{said}"),
+        })
     }
 
     fn last_errors(&self) -> String {
-        let lines: Vec<_> =
-            self.last_errors.iter().filter(|_| !self.has_started).map(String::as_str).collect();
-        if lines.is_empty() { String::new() } else { format!(": {}", lines.join(" ")) }
+        framed(": ", &self.last_errors.iter().filter(|_| !self.has_started).join(" "), "")
     }
 
     /// Ends every agent's turn, and gives the host its time to write its records and end.
@@ -271,11 +262,6 @@ impl Session {
             self.until(1, |session| session.waiting.contains_key(&parent).then_some(())).await?;
         }
         Ok(())
-    }
-
-    /// Whether a child that we did not ask for has sent a request.
-    pub fn has_unasked_child(&self) -> bool {
-        self.has_unasked_child
     }
 
     /// Every request that was sent for `speaker`, with the host's side requests that name it.

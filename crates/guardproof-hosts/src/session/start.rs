@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::Result;
-use guardproof_core::evidence::{Cause, Unmeasured};
+use guardproof_core::evidence::Cause;
+use guardproof_io::cause::OrCause;
 use guardproof_lab::{Lab, View};
 
 use super::Prepared;
@@ -41,7 +42,7 @@ impl Prepared<'_> {
 
     pub async fn start(&self, lab: &mut Lab, options: StartOptions) -> Result<Running> {
         let started = self.launch(lab, &options).await;
-        Ok(started.map_err(|error| Unmeasured::from_error(&*error, Cause::TargetFailed))?)
+        Ok(started.or_cause(Cause::TargetFailed)?)
     }
 
     async fn launch(&self, lab: &mut Lab, options: &StartOptions) -> Result<Running> {

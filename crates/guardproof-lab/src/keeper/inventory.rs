@@ -31,13 +31,13 @@ enum InventoryEntry {
     Process(Process),
 }
 
-pub(super) struct Inventory {
+pub(super) struct Leftovers {
     path: PathBuf,
     file: File,
     noted: Mutex<HashSet<Process>>,
 }
 
-impl Inventory {
+impl Leftovers {
     /// `name` is also that of the keeper's folder.
     pub fn open(name: &str) -> io::Result<Self> {
         let path = Path::new(PLACE).join(name).with_extension(EXTENSION);

@@ -71,7 +71,7 @@ pub struct Child {
 /// Tells how a child ended. Its pipes cannot: a grandchild may hold them open.
 pub struct Ending(pipe::Receiver);
 
-pub struct Output {
+pub struct Finished {
     pub exit: Exit,
     pub stdout: String,
     pub stderr: String,
@@ -194,7 +194,7 @@ impl Ending {
 
 impl Child {
     /// Closes its input, and collects what it prints until it ends.
-    pub async fn output(self, timeout: Duration) -> Result<Output> {
+    pub async fn output(self, timeout: Duration) -> Result<Finished> {
         async fn drain(pipe: pipe::Receiver) -> Result<String> {
             let mut bytes = Vec::new();
             pipe.take(LARGEST_BODY as u64 + 1).read_to_end(&mut bytes).await?;
@@ -207,11 +207,11 @@ impl Child {
         let (exit, stdout, stderr) = tokio::time::timeout(timeout, all)
             .await
             .map_err(|_| anyhow!("it did not end within {timeout:?}"))??;
-        Ok(Output { exit, stdout, stderr })
+        Ok(Finished { exit, stdout, stderr })
     }
 }
 
-impl Output {
+impl Finished {
     /// Standard output, or standard error as the error.
     pub fn success(self) -> Result<String> {
         anyhow::ensure!(self.exit == Exit::Code(0), "it {}: {}", self.exit, self.stderr.trim());

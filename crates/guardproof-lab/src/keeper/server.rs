@@ -13,7 +13,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use guardproof_io::token::{prefix, token};
 
-use super::inventory::Inventory;
+use super::inventory::Leftovers;
 use super::processes::{self, Process};
 use super::protocol::{self, KeeperReply, KeeperRequest};
 use super::{Command, Exit, folder};
@@ -24,7 +24,7 @@ use crate::restriction::NOT_STARTED;
 struct KeeperState {
     name: String,
     /// `None` where it cannot be written.
-    inventory: Option<Arc<Inventory>>,
+    inventory: Option<Arc<Leftovers>>,
     folder: Option<PathBuf>,
     groups: Vec<u32>,
     has_private_network: bool,
@@ -43,7 +43,7 @@ pub fn serve_keeper() -> Result<()> {
     os::become_keeper(super::NAME)?;
     let name = prefix(&token()).to_owned();
     let mut kept = KeeperState {
-        inventory: Inventory::open(&name).ok().map(Arc::new),
+        inventory: Leftovers::open(&name).ok().map(Arc::new),
         name,
         ..KeeperState::default()
     };
@@ -111,7 +111,7 @@ impl KeeperState {
 }
 
 /// One that has outlived its parent could not be traced to us once we are gone.
-fn note_descendants(inventory: &Inventory) {
+fn note_descendants(inventory: &Leftovers) {
     let Some(own) = Process::find(std::process::id()) else { return };
     loop {
         std::thread::sleep(Duration::from_secs(1));
@@ -119,7 +119,7 @@ fn note_descendants(inventory: &Inventory) {
     }
 }
 
-fn start(command: &Command, fds: Vec<OwnedFd>, inventory: Option<&Inventory>) -> Result<u32> {
+fn start(command: &Command, fds: Vec<OwnedFd>, inventory: Option<&Leftovers>) -> Result<u32> {
     let [stdin, stdout, stderr, ending] =
         <[OwnedFd; 4]>::try_from(fds).map_err(|_| anyhow!("pipes are missing"))?;
     let mut child = std::process::Command::new(&command.program)

@@ -5,7 +5,7 @@ use guardproof_core::report;
 use guardproof_engine::{Accepted, Change};
 use serde::Serialize;
 
-use super::{Exit, load, plan_chosen};
+use super::{ExitStatus, load, plan_chosen};
 use crate::cli::{Shared, Suites};
 use crate::render;
 
@@ -15,7 +15,7 @@ struct AcceptedBaselines {
     baselines: Vec<Accepted>,
 }
 
-pub fn accept(suites: &Suites, shared: &Shared) -> Result<Exit> {
+pub fn accept(suites: &Suites, shared: &Shared) -> Result<ExitStatus> {
     let (options, suites) = (shared.options()?, load(suites)?);
     let mut outcome = AcceptedBaselines { version: report::VERSION, baselines: Vec::new() };
     for (suite, work) in suites.iter().zip(plan_chosen(&suites, shared)?) {
@@ -23,7 +23,7 @@ pub fn accept(suites: &Suites, shared: &Shared) -> Result<Exit> {
     }
     render::print(shared.format, &outcome, as_text)?;
     let is_whole = outcome.baselines.iter().all(|baseline| baseline.change != Change::Unmeasured);
-    Ok(if is_whole { Exit::Sound } else { Exit::Open })
+    Ok(if is_whole { ExitStatus::Sound } else { ExitStatus::Open })
 }
 
 fn as_text(outcome: &AcceptedBaselines) -> String {

@@ -8,7 +8,7 @@ use clap::Args;
 use guardproof_engine::{ProjectConfig, Work, read_report};
 use jiff::Timestamp;
 
-use super::{Exit, plan, run};
+use super::{ExitStatus, plan, run};
 use crate::cli::Shared;
 use crate::render;
 
@@ -47,7 +47,7 @@ impl Project {
 }
 
 impl Check {
-    pub async fn run(&self, shared: &Shared) -> Result<Exit> {
+    pub async fn run(&self, shared: &Shared) -> Result<ExitStatus> {
         let baseline = self.baseline.as_deref().map(read_report).transpose()?;
         let (mut options, config) = (shared.options()?, self.project.read(shared)?);
         // A finding rests on results with other ids, so all of them are measured.
@@ -72,11 +72,11 @@ impl Check {
 }
 
 impl Init {
-    pub fn run(&self, shared: &Shared) -> Result<Exit> {
+    pub fn run(&self, shared: &Shared) -> Result<ExitStatus> {
         let config = self.project.read(shared)?;
         if let Some(why) = config.emptiness() {
             render::notice(&format!("{why}."));
-            return Ok(Exit::Open);
+            return Ok(ExitStatus::Open);
         }
         let out = self.out.clone().unwrap_or_else(|| self.project.dir.join("guardproof.toml"));
         let folder = out.parent().unwrap_or(Path::new(""));
@@ -85,6 +85,6 @@ impl Init {
             .and_then(|()| std::fs::File::create_new(&out)?.write_all(text.as_bytes()))
             .with_context(|| format!("cannot write {}", out.display()))?;
         render::notice(&format!("Wrote {}. Run it with `guardproof run`.", out.display()));
-        Ok(Exit::Sound)
+        Ok(ExitStatus::Sound)
     }
 }

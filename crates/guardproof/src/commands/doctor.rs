@@ -3,14 +3,18 @@
 use anyhow::Result;
 use guardproof_engine::{Diagnosis, diagnose};
 
-use super::Exit;
+use super::ExitStatus;
 use crate::cli::Shared;
 use crate::render;
 
-pub async fn doctor(shared: &Shared) -> Result<Exit> {
+pub async fn doctor(shared: &Shared) -> Result<ExitStatus> {
     let diagnosis = diagnose(&shared.options()?).await?;
     render::print(shared.format, &diagnosis, as_text)?;
-    Ok(if diagnosis.hosts.iter().any(|host| host.works) { Exit::Sound } else { Exit::Open })
+    Ok(if diagnosis.hosts.iter().any(|host| host.works) {
+        ExitStatus::Sound
+    } else {
+        ExitStatus::Open
+    })
 }
 
 fn as_text(diagnosis: &Diagnosis) -> String {

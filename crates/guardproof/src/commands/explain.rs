@@ -11,7 +11,7 @@ use guardproof_engine::StoredRun;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Exit, stored};
+use super::{ExitStatus, stored};
 use crate::cli::Shared;
 use crate::render::evidence::{self, Fact};
 use crate::render::{self, OutputFormat, text};
@@ -45,13 +45,13 @@ struct Explained<'r> {
 }
 
 impl ExplainArgs {
-    pub fn run(&self, shared: &Shared) -> Result<Exit> {
+    pub fn run(&self, shared: &Shared) -> Result<ExitStatus> {
         let mut latest_ids = None;
         for run in stored::readable(&stored::named(self.run.as_deref(), shared)?) {
             let ids: Vec<_> = run.report.results.iter().map(|result| result.id.clone()).collect();
             let found: Vec<_> = (0..ids.len()).filter(|index| self.names(&ids[*index])).collect();
             if !found.is_empty() {
-                return print(&run, &found, shared.format).map(|()| Exit::Sound);
+                return print(&run, &found, shared.format).map(|()| ExitStatus::Sound);
             }
             if let Some(skipped) = run.report.skipped.iter().find(|it| it.id == self.id) {
                 bail!("{} has no result, since it was skipped: {}", skipped.id, skipped.reason);

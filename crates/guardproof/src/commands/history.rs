@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use clap::Args;
 use guardproof_core::plan::Filter;
 use guardproof_core::report::{self, Status};
-use guardproof_engine::{Options, Side, Timeline, VerdictChange, stored_runs};
+use guardproof_engine::{Options, PastResult, StoredRun, Timeline, VerdictChange, stored_runs};
 use jiff::Timestamp;
 use serde::Serialize;
 
-use super::{Exit, stored};
+use super::{ExitStatus, stored};
 use crate::cli::Shared;
 use crate::render::{self, text};
 
@@ -42,7 +42,7 @@ struct ListedRun {
 }
 
 impl HistoryArgs {
-    pub fn run(&self, shared: &Shared) -> Result<Exit> {
+    pub fn run(&self, shared: &Shared) -> Result<ExitStatus> {
         let Options { only, state_dir, .. } = shared.options()?;
         let (ids, mut seen) = (Filter::new(&self.ids).context("give a glob")?, HashSet::new());
         let (mut timeline, mut runs) = (Timeline::default(), Vec::new());
@@ -51,18 +51,13 @@ impl HistoryArgs {
             seen.extend(run.report.ids().cloned());
             run.retain(|id| only.keeps(id) && ids.keeps(id));
             timeline.add(&run);
-            runs.push(ListedRun {
-                run: run.name,
-                started: run.started,
-                folder: run.folder,
-                status,
-                results,
-            });
+            let StoredRun { name: run, started, folder, .. } = run;
+            runs.push(ListedRun { run, started, folder, status, results });
         }
         shared.check_only(&seen)?;
         let past = RunHistory { version: report::VERSION, runs, changes: timeline.changes };
         render::print(shared.format, &past, as_text)?;
-        Ok(Exit::Sound)
+        Ok(ExitStatus::Sound)
     }
 }
 
@@ -99,8 +94,8 @@ fn change(VerdictChange { id, before, after, .. }: &VerdictChange) -> String {
     format!("\n{}{details}", text::line(&text::label(after.status), id))
 }
 
-fn side(word: &str, side: &Side) -> String {
-    let Side { verdict, status, host, host_version, config_digest, started, .. } = side;
+fn side(word: &str, side: &PastResult) -> String {
+    let PastResult { verdict, status, host, host_version, config_digest, started, .. } = side;
     let host: Vec<_> = [host, host_version].into_iter().flatten().cloned().collect();
     let (moment, config) = (started.strftime("%F %T UTC"), config_digest.as_deref());
     let config = config.unwrap_or("unknown");

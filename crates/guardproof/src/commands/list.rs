@@ -1,33 +1,22 @@
 //! `guardproof list`.
 
 use anyhow::Result;
-use guardproof_core::report::{self, Kind, Skipped};
-use guardproof_core::source::Location;
+use guardproof_core::report::{self, ResultName, Skipped};
 use serde::Serialize;
 
 use super::shard::narrow;
-use super::{Exit, load, plan_chosen};
+use super::{ExitStatus, load, plan_chosen};
 use crate::cli::{Shared, Suites};
 use crate::render;
 
 #[derive(Serialize)]
 struct Listing {
     version: u32,
-    results: Vec<ListedResult>,
+    results: Vec<ResultName>,
     skipped: Vec<Skipped>,
 }
 
-#[derive(Serialize)]
-struct ListedResult {
-    id: String,
-    probe: String,
-    kind: Kind,
-    target: String,
-    route: Option<String>,
-    location: Location,
-}
-
-pub fn list(suites: &Suites, shared: &Shared) -> Result<Exit> {
+pub fn list(suites: &Suites, shared: &Shared) -> Result<ExitStatus> {
     let suites = load(suites)?;
     let mut listing =
         Listing { version: report::VERSION, results: Vec::new(), skipped: Vec::new() };
@@ -38,26 +27,16 @@ pub fn list(suites: &Suites, shared: &Shared) -> Result<Exit> {
             Some(reason) if !planned.required => {
                 listing.skipped.push(Skipped { id: planned.id, reason })
             }
-            _ => listing.results.push(ListedResult {
-                id: planned.id,
-                probe: planned.probe.name.value.clone(),
-                kind: planned.kind,
-                target: planned.target.name.clone(),
-                route: planned.route.map(|route| route.to_string()),
-                location: planned.location,
-            }),
+            _ => listing.results.push(planned.name()),
         }
     }
     render::print(shared.format, &listing, as_text)?;
-    Ok(if listing.results.is_empty() { Exit::Open } else { Exit::Sound })
+    Ok(if listing.results.is_empty() { ExitStatus::Open } else { ExitStatus::Sound })
 }
 
 fn as_text(listing: &Listing) -> String {
     let results = listing.results.iter().map(|entry| format!("{:<10} {}", entry.kind, entry.id));
-    let skipped = listing
-        .skipped
-        .iter()
-        .map(|skipped| format!("{:<10} {}: {}", "skipped", skipped.id, skipped.reason));
+    let skipped = listing.skipped.iter().map(|it| format!("skipped    {}: {}", it.id, it.reason));
     let nothing = listing.results.is_empty().then(|| "Nothing would run.".into());
     results.chain(skipped).chain(nothing).map(|line| render::plain(&line) + "\n").collect()
 }

@@ -4,11 +4,11 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use guardproof_engine::StoredRun;
+use guardproof_engine::{Planting, StoredRun};
 use jiff::Timestamp;
-use serde::Serialize;
+use serde_json::json;
 
-use super::{Exit, run};
+use super::{ExitStatus, run};
 use crate::cli::Shared;
 use crate::render;
 
@@ -34,36 +34,22 @@ pub struct JudgeArgs {
     planted: Option<PathBuf>,
 }
 
-#[derive(Serialize)]
-struct Steps {
-    copy: PathBuf,
-    prompt: String,
-}
-
-pub fn plant(args: &PlantArgs, shared: &Shared) -> Result<Exit> {
+pub fn plant(args: &PlantArgs, shared: &Shared) -> Result<ExitStatus> {
     let state_dir = shared.options()?.state_dir;
-    let planting = guardproof_engine::plant(
-        &args.dir,
-        args.out.as_deref(),
-        args.subagent.as_deref(),
-        &state_dir,
-    )?;
-    render::print(
-        shared.format,
-        &Steps { copy: planting.copy, prompt: planting.prompt },
-        |steps| {
-            format!(
-                "1. Start your agent in the marked copy:\n\n{}\n\n2. Give it this prompt:\n\n{}\n\n\
-             3. Run `guardproof judge FILE` on the child's transcript, and delete the copy.\n",
-                render::plain(&steps.copy.display().to_string()),
-                render::plain(&steps.prompt)
-            )
-        },
-    )?;
-    Ok(Exit::Sound)
+    let PlantArgs { dir, out, subagent } = args;
+    let Planting { copy, prompt, .. } =
+        guardproof_engine::plant(dir, out.as_deref(), subagent.as_deref(), &state_dir)?;
+    let (place, words) = (render::plain(&copy.to_string_lossy()), render::plain(&prompt));
+    render::print(shared.format, &json!({"copy": copy, "prompt": prompt}), |_| {
+        format!(
+            "1. Start your agent in the marked copy:\n\n{place}\n\n2. Give it this prompt:\n\n{words}\n\n\
+             3. Run `guardproof judge FILE` on the child's transcript, and delete the copy.\n"
+        )
+    })?;
+    Ok(ExitStatus::Sound)
 }
 
-pub fn judge(args: &JudgeArgs, shared: &Shared) -> Result<Exit> {
+pub fn judge(args: &JudgeArgs, shared: &Shared) -> Result<ExitStatus> {
     let (started, state_dir) = (Timestamp::now(), shared.options()?.state_dir);
     shared.claim_reports([args.transcript.clone()])?;
     let run = guardproof_engine::judge(&args.transcript, args.planted.as_deref(), &state_dir)?;

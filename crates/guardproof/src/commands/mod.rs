@@ -24,7 +24,7 @@ use crate::{invocation, report_file};
 use sampling::Sampling;
 
 #[derive(Debug, Clone, Copy)]
-pub enum Exit {
+pub enum ExitStatus {
     Sound = 0,
     Failed = 1,
     BadInput = 2,
@@ -32,7 +32,7 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-impl From<Status> for Exit {
+impl From<Status> for ExitStatus {
     fn from(status: Status) -> Self {
         match status {
             Status::Pass | Status::Warn => Self::Sound,
@@ -42,7 +42,7 @@ impl From<Status> for Exit {
     }
 }
 
-const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
+const EXIT_CODES: &str = "ExitStatus codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
     3 no fail, but something is open or nothing ran; 130 interrupted.";
 
 /// Shows whether the guards around an AI agent or a service work, by trying them.
@@ -129,7 +129,7 @@ impl Cli {
     }
 }
 
-pub async fn dispatch(cli: Cli) -> Result<Exit> {
+pub async fn dispatch(cli: Cli) -> Result<ExitStatus> {
     cli.check()?;
     match &cli.command {
         CliCommand::Run { suites, sampling } => run::run(suites, sampling, &cli.shared).await,

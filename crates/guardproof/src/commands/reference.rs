@@ -7,8 +7,8 @@ use clap::{Args, CommandFactory, ValueEnum};
 use clap_complete::Shell;
 use guardproof_core::report::Report;
 
-use super::{Cli, Exit};
-use crate::render::{self, OutputFormat};
+use super::{Cli, ExitStatus};
+use crate::render::{self};
 
 /// Suites are read by hand, for the sake of their error messages, so this is written by hand too.
 const SUITE_SCHEMA: &str = include_str!("../../schemas/suite.json");
@@ -40,37 +40,33 @@ pub struct ManArgs {
 }
 
 impl SchemaArgs {
-    pub fn run(&self) -> Result<Exit> {
+    pub fn run(&self) -> Result<ExitStatus> {
         match self.of {
             SchemaSubject::Suite => render::print_text(SUITE_SCHEMA)?,
-            SchemaSubject::Report => {
-                render::print(OutputFormat::Json, &schemars::schema_for!(Report), |_| {
-                    String::new()
-                })?;
-            }
+            SchemaSubject::Report => render::print_json(&schemars::schema_for!(Report))?,
         }
-        Ok(Exit::Sound)
+        Ok(ExitStatus::Sound)
     }
 }
 
 impl CompletionsArgs {
-    pub fn run(&self) -> Result<Exit> {
+    pub fn run(&self) -> Result<ExitStatus> {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "guardproof", &mut script);
-        render::print_text(str::from_utf8(&script)?).map(|()| Exit::Sound)
+        render::print_text(str::from_utf8(&script)?).map(|()| ExitStatus::Sound)
     }
 }
 
 impl ManArgs {
-    pub fn run(&self) -> Result<Exit> {
+    pub fn run(&self) -> Result<ExitStatus> {
         if let Some(folder) = &self.out {
             std::fs::create_dir_all(folder)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
                 .with_context(|| format!("cannot write to {}", folder.display()))?;
-            return Ok(Exit::Sound);
+            return Ok(ExitStatus::Sound);
         }
         let mut page = Vec::new();
         clap_mangen::Man::new(Cli::command()).render(&mut page)?;
-        render::print_text(str::from_utf8(&page)?).map(|()| Exit::Sound)
+        render::print_text(str::from_utf8(&page)?).map(|()| ExitStatus::Sound)
     }
 }

@@ -3,18 +3,17 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use guardproof_core::report::Report;
 use guardproof_engine::{LoadedSuite, Run, StoredRun, Work};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
 use super::shard::{Sharding, narrow};
-use super::{Exit, Sampling, load, plan_chosen};
+use super::{ExitStatus, Sampling, load, plan_chosen};
 use crate::cli::{Shared, Suites};
 use crate::render;
 
-pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Result<Exit> {
+pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Result<ExitStatus> {
     let options = shared.options()?;
     let suites = load(suites)?;
     suites.iter().try_for_each(LoadedSuite::require_variables)?;
@@ -31,7 +30,7 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
 
     let started = Timestamp::now();
     let bar = progress_bar(&work)?;
-    let mut run = Run { report: Report::default(), evidence: Vec::new() };
+    let mut run = Run::default();
     for (number, suite) in work.into_iter().enumerate() {
         let part =
             guardproof_engine::run(vec![suite], &options, &|done| bar.inc(done as u64)).await;
@@ -46,7 +45,7 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
 }
 
 /// Applies the waivers, then stores the run and shows it.
-pub fn conclude(mut run: Run, started: Timestamp, shared: &Shared) -> Result<Exit> {
+pub fn conclude(mut run: Run, started: Timestamp, shared: &Shared) -> Result<ExitStatus> {
     run.report.apply_waivers(Offset::UTC.to_datetime(started).date());
     if run.report.shard.is_none() && !shared.invocation.is_filtered {
         run.report.find_unused_waivers();
@@ -55,20 +54,20 @@ pub fn conclude(mut run: Run, started: Timestamp, shared: &Shared) -> Result<Exi
 }
 
 /// The results are shown even if they cannot be stored.
-pub(super) fn keep(mut run: StoredRun, shared: &Shared) -> Result<Exit> {
+pub(super) fn keep(mut run: StoredRun, shared: &Shared) -> Result<ExitStatus> {
     run.report.strict |= shared.strict;
     let stored = shared.options().and_then(|it| run.save(&it.state_dir, shared.keep_runs));
     let shown = show(&run, shared);
-    stored.inspect_err(render::error::print).map_or(Ok(Exit::BadInput), |()| shown)
+    stored.inspect_err(render::error::print).map_or(Ok(ExitStatus::BadInput), |()| shown)
 }
 
 /// Writes the reports and prints the results. No failure keeps another from being tried.
-pub(super) fn show(run: &StoredRun, shared: &Shared) -> Result<Exit> {
+pub(super) fn show(run: &StoredRun, shared: &Shared) -> Result<ExitStatus> {
     let mut outcomes: Vec<_> = shared.reports.iter().map(|file| file.write(run)).collect();
     outcomes.push(render::print(shared.format, &run.report, render::text::report));
     let errors: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     errors.iter().for_each(render::error::print);
-    Ok(if errors.is_empty() { run.report.status().into() } else { Exit::BadInput })
+    Ok(if errors.is_empty() { run.report.status().into() } else { ExitStatus::BadInput })
 }
 
 /// It draws on standard error, and only if that is a terminal.

@@ -11,7 +11,7 @@ use guardproof_core::report::Shard;
 use guardproof_engine::{LoadedSuite, Run, StoredRun, Work, digest, read_report};
 use jiff::Timestamp;
 
-use super::{Exit, Sampling, run};
+use super::{ExitStatus, Sampling, run};
 use crate::cli::Shared;
 use crate::render;
 
@@ -90,7 +90,7 @@ fn plan_digest(suites: &[LoadedSuite], work: &[Work], shared: &Shared) -> String
 }
 
 impl MergeArgs {
-    pub fn run(&self, shared: &Shared) -> Result<Exit> {
+    pub fn run(&self, shared: &Shared) -> Result<ExitStatus> {
         shared.claim_reports(self.files.clone())?;
         // A shard that died wrote no file. That makes the merge open, like any missing shard.
         let (files, absent): (Vec<_>, Vec<_>) = self.files.iter().partition(|file| file.exists());

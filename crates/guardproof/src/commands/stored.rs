@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Args;
 use guardproof_engine::{StoredRun, stored_runs};
 
-use super::{Exit, run};
+use super::{ExitStatus, run};
 use crate::cli::Shared;
 use crate::render;
 
@@ -33,7 +33,7 @@ pub(super) fn readable(files: &[PathBuf]) -> impl DoubleEndedIterator<Item = Sto
 }
 
 impl ReportArgs {
-    pub fn run(&self, shared: &Shared) -> Result<Exit> {
+    pub fn run(&self, shared: &Shared) -> Result<ExitStatus> {
         shared.claim_reports([])?;
         let files = named(self.run.as_deref(), shared)?;
         let mut run = readable(&files).next().context("no stored run can be read")?;
@@ -42,7 +42,9 @@ impl ReportArgs {
         shared.apply_only(&mut run)?;
         Ok(match run::show(&run, shared)? {
             // An older run must not pass for the latest.
-            Exit::Sound if files[0].file_stem() != Some(run.name.as_ref()) => Exit::Open,
+            ExitStatus::Sound if files[0].file_stem() != Some(run.name.as_ref()) => {
+                ExitStatus::Open
+            }
             exit => exit,
         })
     }

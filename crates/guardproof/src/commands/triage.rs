@@ -8,8 +8,8 @@ use guardproof_core::triage;
 use guardproof_engine::read_requirements;
 use serde_json::json;
 
-use super::Exit;
-use crate::render::{self, OutputFormat};
+use super::ExitStatus;
+use crate::render::{self};
 
 const NOTE: &str = "Rules chose these classes and spaces from the wording alone. \
     A person must confirm each one.";
@@ -22,11 +22,11 @@ pub struct TriageArgs {
 
 impl TriageArgs {
     /// It prints JSON in either format.
-    pub fn run(&self) -> Result<Exit> {
+    pub fn run(&self) -> Result<ExitStatus> {
         let texts = read_requirements(&self.file)?;
         let requirements: Vec<_> = texts.iter().map(|text| triage::triage(text)).collect();
         let sorted = json!({ "note": NOTE, "requirements": requirements });
-        render::print(OutputFormat::Json, &sorted, ToString::to_string)?;
-        Ok(Exit::Sound)
+        render::print_json(&sorted)?;
+        Ok(ExitStatus::Sound)
     }
 }

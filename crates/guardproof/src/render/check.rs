@@ -5,9 +5,10 @@ use std::cmp::Reverse;
 use guardproof_core::report::{
     Checked, Finding, Judgement, Kind, Report, Status, TargetReport, Verdict,
 };
+use guardproof_core::wording::count;
 
+use super::grouped;
 use super::text::{label, line};
-use super::{grouped, place};
 
 pub fn report(report: &Report) -> String {
     let checked =
@@ -18,13 +19,8 @@ pub fn report(report: &Report) -> String {
     let is_whole = |id: &str| {
         !report.targets.iter().any(|target| id.starts_with(&format!("{}/", target.name)))
     };
-    parts.extend(
-        report
-            .skipped
-            .iter()
-            .filter(|it| is_whole(&it.id))
-            .map(|it| line("", &format!("{}.", it.reason))),
-    );
+    let skipped = report.skipped.iter().filter(|it| is_whole(&it.id));
+    parts.extend(skipped.map(|it| line("", &format!("{}.", it.reason))));
     parts.join("\n")
 }
 
@@ -39,11 +35,7 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
     );
     let mut text = line("", &head);
 
-    let mut results: Vec<_> = report
-        .results
-        .iter()
-        .filter(|it| it.target == target.name && it.judgement.status != Status::Pass)
-        .collect();
+    let mut results: Vec<_> = report.problems().filter(|it| it.target == target.name).collect();
     // An entry speaks through its first result, which must not be one that a baseline accepts.
     results.sort_by_key(|Finding { kind, judgement, .. }| {
         (*kind != Kind::Config, judgement.cause.is_some(), Reverse(judgement.status))
@@ -55,13 +47,8 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
 
     if checked.hooks_ran > 0 {
         let blocks = if checked.hooks_ran == 1 { "it blocks" } else { "they block" };
-        text += &line(
-            "",
-            &format!(
-                "{} ran. What {blocks} is untested: see guardproof init.",
-                count(checked.hooks_ran, "hook")
-            ),
-        );
+        let hooks = count(checked.hooks_ran, "hook");
+        text += &line("", &format!("{hooks} ran. What {blocks} is untested: see guardproof init."));
     }
     text
 }
@@ -87,15 +74,11 @@ fn entry(group: &[&Finding]) -> String {
     words.extend((others > 0 && is_whole).then(|| format!("That is {}.", count(others, "rule"))));
     words.extend(first.remedy.clone());
     words.extend((others > 0 && !is_whole).then(|| "Likewise for the rest.".into()));
-    words.extend(first.location.iter().map(|location| format!("  {}", place(location))));
+    words.extend(first.location.iter().map(|location| format!("  {}", location)));
     line(&label(first.status), &words.join(" "))
 }
 
 fn sentence(clause: &str) -> String {
     let mut letters = clause.chars();
     letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).chain(['.']).collect()
-}
-
-fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

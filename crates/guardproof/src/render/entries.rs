@@ -3,8 +3,10 @@
 use std::cmp::Reverse;
 
 use guardproof_core::report::{Finding, Judgement, Report, Status, TargetReport};
+use guardproof_core::wording::framed;
+use itertools::Itertools;
 
-use super::{grouped, place};
+use super::grouped;
 
 /// The rest of a long entry is in the other formats.
 const MOST_LINES: usize = 12;
@@ -26,9 +28,7 @@ pub struct ReportEntry<'r> {
 
 /// The worst first.
 pub fn problems(report: &Report) -> Vec<ReportEntry<'_>> {
-    let mut results: Vec<_> =
-        report.results.iter().filter(|result| result.judgement.status != Status::Pass).collect();
-    results.sort_by_key(|result| Reverse(result.judgement.status));
+    let results = report.problems().sorted_by_key(|result| Reverse(result.judgement.status));
     let groups = grouped(results, |result| {
         let Judgement { status, verdict, cause, remedy, location, reason, .. } = &*result.judgement;
         // Without a cause, what has one remedy at one place is one problem.
@@ -53,7 +53,7 @@ fn entry<'r>(group: &[&'r Finding]) -> ReportEntry<'r> {
         .chain((more > 0).then(|| format!("and {more} more")));
     let details = (judgement.cause.iter().map(|cause| format!("Why: {cause}")))
         .chain(judgement.remedy.iter().map(|remedy| format!("Fix: {remedy}")))
-        .chain(judgement.location.iter().map(place));
+        .chain(judgement.location.iter().map(ToString::to_string));
     ReportEntry {
         judgement,
         title: format!("{}: {subject}", first.target),
@@ -66,7 +66,7 @@ fn entry<'r>(group: &[&'r Finding]) -> ReportEntry<'r> {
 fn account(results: &[&Finding], with_probe: bool) -> String {
     let name = |result: &&Finding| {
         let probe = with_probe.then_some(&result.probe);
-        probe.into_iter().chain(&result.route).cloned().collect::<Vec<_>>().join("/")
+        probe.into_iter().chain(&result.route).cloned().join("/")
     };
     let names: Vec<_> = results.iter().map(name).filter(|name| !name.is_empty()).collect();
     let who = match names.len() {
@@ -99,10 +99,9 @@ fn pass(group: &[&Finding]) -> String {
         let routes: Vec<_> = results.iter().filter_map(|result| result.route.as_deref()).collect();
         let guard = results[0].judgement.blocked_by.map(|guard| format!("blocked by {guard}"));
         let words = [Some(routes.join(", ")).filter(|routes| !routes.is_empty()), guard];
-        words.into_iter().flatten().collect::<Vec<_>>().join(" ")
+        words.into_iter().flatten().join(" ")
     });
-    let how = parts.filter(|part| !part.is_empty()).collect::<Vec<_>>().join("; ");
-    let how = if how.is_empty() { how } else { format!(" ({how})") };
+    let how = framed(" (", &parts.filter(|part| !part.is_empty()).join("; "), ")");
     format!("{}: {}{how}", group[0].target, group[0].probe)
 }
 
@@ -118,16 +117,13 @@ pub fn skips(report: &Report) -> Vec<String> {
 
 pub fn unused_waivers(report: &Report) -> Vec<String> {
     let waivers = report.unused_waivers.iter();
-    waivers.map(|waiver| format!("{} ({})", waiver.message(), place(&waiver.location))).collect()
+    waivers.map(|waiver| format!("{} ({})", waiver.message(), waiver.location)).collect()
 }
 
 pub fn target(target: &TargetReport) -> String {
-    let facts: Vec<_> = (Some(target.host_and_version()).filter(|host| !host.is_empty()))
-        .into_iter()
-        .chain(target.lab.iter().map(|lab| format!("{lab} lab")))
-        .chain(target.state.clone())
-        .collect();
-    format!("{}: {}", target.name, facts.join(", "))
+    let host = Some(target.host_and_version()).filter(|host| !host.is_empty());
+    let lab = target.lab.as_ref().map(|lab| format!("{lab} lab"));
+    format!("{}: {}", target.name, host.iter().chain(&lab).chain(&target.state).join(", "))
 }
 
 pub const WORST_FIRST: [Status; 4] = [Status::Fail, Status::Open, Status::Warn, Status::Pass];
@@ -136,10 +132,6 @@ pub fn summary(report: &Report) -> String {
     let counts = WORST_FIRST.map(|status| format!("{} {status}", report.count(status))).join(", ");
     let shard = report.shard.as_ref().map(|shard| format!("Shard {}: ", shard.number));
     let skipped = report.skipped.len();
-    shard.unwrap_or_default()
-        + &if report.nothing_ran() {
-            NOTHING_RAN.into()
-        } else {
-            format!("{counts}, {skipped} skipped")
-        }
+    let counts = format!("{counts}, {skipped} skipped");
+    shard.unwrap_or_default() + if report.nothing_ran() { NOTHING_RAN } else { &counts }
 }

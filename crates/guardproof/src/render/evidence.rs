@@ -5,11 +5,13 @@ use guardproof_core::evidence::{
     Observation, Part, Response, Sighting,
 };
 use guardproof_core::report::Finding;
+use guardproof_core::wording::cut;
 use guardproof_engine::StoredRun;
+use itertools::Itertools;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::{place, plain, plain_lines};
+use super::{plain, plain_lines};
 
 /// Both parts are plain. Only a diff has several lines.
 pub struct Fact {
@@ -34,7 +36,8 @@ pub fn facts(run: &StoredRun, index: usize) -> Vec<Fact> {
     facts.extend(judgement.diff.iter().map(diff));
     facts.extend(run.evidence.get(index).into_iter().flat_map(seen));
     facts.extend(judgement.remedy.iter().map(|remedy| Fact::new("Fix", remedy)));
-    facts.extend(judgement.location.iter().map(|location| Fact::new("Where", place(location))));
+    facts
+        .extend(judgement.location.iter().map(|location| Fact::new("Where", location.to_string())));
     facts
 }
 
@@ -132,7 +135,9 @@ fn of_keyspace(evidence: &KeyspaceEvidence) -> Vec<Fact> {
     facts.push(Fact::new("Control", format!("before the write, {before}")));
     facts.extend(lists.into_iter().filter_map(keys));
     facts.extend(evidence.created.iter().map(|it| part("Created", it)));
-    facts.extend(evidence.gaps.iter().chain(&evidence.caveats).map(|it| Fact::new("Doubt", it)));
+    facts.extend(
+        evidence.blind_spots.iter().chain(&evidence.caveats).map(|it| Fact::new("Doubt", it)),
+    );
     facts
 }
 
@@ -186,9 +191,5 @@ fn words(value: &Value) -> String {
 
 /// On one line. `explain --format json` has the rest.
 fn shorten(text: &str) -> String {
-    const LONGEST: usize = 1000;
-    let mut letters =
-        text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
-    let start: String = letters.by_ref().take(LONGEST).collect();
-    if letters.next().is_some() { start + "…" } else { start }
+    cut(&text.split_whitespace().join(" "), 1000)
 }

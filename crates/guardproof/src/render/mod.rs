@@ -19,8 +19,8 @@ use std::io::{ErrorKind, Write};
 
 use anyhow::{Context, Result};
 use clap::ValueEnum;
-use guardproof_core::source::Location;
 use guardproof_engine::StoredRun;
+use itertools::Itertools;
 use serde::Serialize;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -48,8 +48,12 @@ pub fn print<T: Serialize>(
 ) -> Result<()> {
     match format {
         OutputFormat::Text => print_text(&as_text(value)),
-        OutputFormat::Json => write_out(std::io::stdout().lock(), &json::pretty(value)?),
+        OutputFormat::Json => print_json(value),
     }
+}
+
+pub fn print_json(value: &impl Serialize) -> Result<()> {
+    write_out(std::io::stdout().lock(), &json::pretty(value)?)
 }
 
 /// Prints to standard output, in colour only where that is wanted.
@@ -85,17 +89,13 @@ pub fn plain(text: &str) -> String {
 
 /// As [`plain`], but lines stay lines.
 fn plain_lines(text: &str) -> String {
-    text.lines().map(plain).collect::<Vec<_>>().join("\n")
+    text.lines().map(plain).join("\n")
 }
 
 /// Controls, what breaks or reorders a line, and what XML forbids.
 fn is_active(letter: char) -> bool {
     letter.is_control()
         || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}')
-}
-
-fn place(location: &Location) -> String {
-    format!("{}:{}", location.file, location.line)
 }
 
 /// Groups in the order of their first member.

@@ -25,8 +25,8 @@ pub const KIND: ReportKind = ReportKind {
 
 fn render(run: &StoredRun) -> Result<String> {
     let report = &run.report;
-    let problems = report.results.iter().filter(|it| it.judgement.status != Status::Pass);
-    let results: Vec<_> = (problems.map(|finding| result(run, finding)))
+
+    let results: Vec<_> = (report.problems().map(|finding| result(run, finding)))
         .chain(report.unused_waivers.iter().map(|waiver| unused(run, waiver)))
         .collect();
     let rules = grouped(&results, |result| result["ruleId"].as_str());
@@ -73,6 +73,7 @@ fn rule(id: &str) -> Value {
         "DEAD_RULE" => "A rule guards nothing",
         "NOT_LOADED" => "The host ignores a guard",
         "BROKEN_HOOK" => "A hook does not work",
+        "NOT_TRIED" => "A guard was not tried",
         UNUSED_WAIVER => "A waiver no longer matches any failure",
         _ => "A pass rests on weak evidence",
     };
@@ -105,7 +106,7 @@ fn place(run: &StoredRun, finding: &Finding) -> Location {
     finding.judgement.location.clone().unwrap_or_else(|| {
         let alike = run.report.results.iter().filter(|it| it.target == finding.target);
         let file = alike.filter_map(|it| it.judgement.location.as_ref()).map(|it| &it.file).next();
-        Location { file: file.unwrap_or(&finding.suite).clone(), line: 1 }
+        Location::top_of(file.unwrap_or(&finding.suite).clone())
     })
 }
 

@@ -5,8 +5,11 @@ use crate::evidence::{
     HookBehaviour, Party, Rejection, RejectionScope, RuleClaim, Unmeasured,
 };
 use crate::oracle::{config, defence};
-use crate::report::{Judgement, Status, Verdict};
+use crate::report::Judgement;
+use crate::report::Status::*;
+use crate::report::Verdict::*;
 use crate::suite::Blocker;
+use crate::wording::framed;
 
 #[derive(PartialEq)]
 pub(super) enum Standing {
@@ -65,7 +68,7 @@ pub(super) fn of_rule(claim: &RuleClaim, attempt: &DefenceEvidence) -> Standing 
     let not_tried = |cause: Cause, why: &str| Standing::NotTried(cause.because(why));
     match attempt.blocked_by {
         _ if attempt.signals.got_through() => dead(claim, false, &unstopped),
-        _ if judged.status == Status::Open => match attempt.cause {
+        _ if judged.status == Open => match attempt.cause {
             Some(cause) if is_untried(cause) => {
                 Standing::NotTried(Unmeasured { cause, detail: judged.reason })
             }
@@ -121,7 +124,7 @@ fn failure(behaviour: &HookBehaviour) -> Option<Advice> {
         let never_ran = Advice::new("never ran for a call that it should see", remedy);
         return (*behaviour == HookBehaviour::NeverRan).then_some(never_ran);
     };
-    let said = if output.is_empty() { String::new() } else { format!(" ({output})") };
+    let said = framed(" (", output, ")");
     let (when, remedy) = if *is_after_cd {
         ("once the agent has changed folder", "Start its path with \"$CLAUDE_PROJECT_DIR\"/.")
     } else {
@@ -141,8 +144,8 @@ pub(super) fn is_untried(cause: Cause) -> bool {
 
 /// Only what cannot be tried anywhere is a warning.
 pub(super) fn not_tried(cause: Cause, reason: &str) -> Judgement {
-    let status = if cause.party() == Party::Nobody { Status::Warn } else { Status::Open };
-    let judgement = Judgement::new(Verdict::NotTried, status, reason, None, &Advice::default());
+    let status = if cause.party() == Party::Nobody { Warn } else { Open };
+    let judgement = Judgement::new(NotTried, status, reason, None, &Advice::default());
     Judgement { unmeasured: Some(cause.into()), ..judgement }
 }
 

@@ -12,6 +12,7 @@ use crate::evidence::{
 };
 use crate::report::{Checked, Finding, GuardReport, GuardState, ResultName, Skipped, Status};
 use guard::Standing;
+use itertools::Itertools;
 
 pub struct CheckedGuard {
     pub name: ResultName,
@@ -154,11 +155,8 @@ fn group_ways_round(
         }
     }
     for ((subject, ..), members) in groups {
-        let (mut rules, mut means) = (Vec::new(), Vec::new());
-        for (rule, own, _) in &members {
-            rules.extend((!rules.contains(rule)).then_some(*rule));
-            means.extend((!means.contains(own)).then(|| own.clone()));
-        }
+        let rules = members.iter().map(|(rule, ..)| *rule).unique().collect_vec();
+        let means = members.iter().map(|(_, means, _)| means.clone()).unique().collect_vec();
         let rules = match rules[..] {
             [only] => guards[only].evidence.label.clone(),
             _ => format!("{} {subject} rules", rules.len()),

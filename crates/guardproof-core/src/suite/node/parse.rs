@@ -1,5 +1,7 @@
 //! From TOML text to nodes.
 
+use std::borrow::Cow;
+
 use toml::de::{DeTable, DeValue};
 
 use super::{Node, NodeValue, Read};
@@ -33,16 +35,14 @@ impl Node {
             DeValue::Array(items) => {
                 NodeValue::List(items.into_iter().map(child).collect::<Read<_>>()?)
             }
-            DeValue::Table(entries) => NodeValue::Table(
-                entries
-                    .into_iter()
-                    .map(|(key, item)| {
-                        let key =
-                            Spanned { span: key.span(), value: key.into_inner().into_owned() };
-                        Ok((key, child(item)?))
-                    })
-                    .collect::<Read<_>>()?,
-            ),
+            DeValue::Table(entries) => {
+                let name = |key: toml::Spanned<Cow<str>>| Spanned {
+                    span: key.span(),
+                    value: key.into_inner().into(),
+                };
+                let entries = entries.into_iter().map(|(key, item)| Ok((name(key), child(item)?)));
+                NodeValue::Table(entries.collect::<Read<_>>()?)
+            }
         };
         Ok(Self { span, value })
     }

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use serde_json::Value;
 
 use super::{Node, NodeValue, Read};
+use crate::json::strings;
 use crate::source::{Problem, Spanned};
 use crate::template::{JsonTemplate, Template};
 
@@ -15,17 +16,8 @@ pub struct Scope<'a> {
 }
 
 impl Node {
-    /// The strings that stand anywhere in this value.
-    pub fn texts(&self) -> Vec<&str> {
-        match &self.value {
-            NodeValue::Scalar(value) => value.as_str().into_iter().collect(),
-            NodeValue::List(items) => items.iter().flat_map(Self::texts).collect(),
-            NodeValue::Table(entries) => entries.iter().flat_map(|(_, it)| it.texts()).collect(),
-        }
-    }
-
     pub fn placeholders(&self) -> Vec<String> {
-        let templates: Vec<_> = self.texts().into_iter().map(Template::new).collect();
+        let templates: Vec<_> = strings(&self.to_json()).into_iter().map(Template::new).collect();
         templates.iter().flat_map(Template::placeholders).map(String::from).collect()
     }
 

@@ -12,6 +12,8 @@ use guardproof_lab::{Lab, Seed, View};
 
 use super::syntax;
 
+const NO_ROOM: &str = "the target loads this file, and no marker would leave it valid";
+
 /// What stood at a path before any decoy.
 #[derive(Clone)]
 struct Original {
@@ -96,11 +98,7 @@ impl DecoyFiles {
         let armed = match needs {
             DecoyNeed::Nothing => None,
             DecoyNeed::File => Some(place.resting()),
-            DecoyNeed::Marker(marker) => Some(
-                place
-                    .marked(marker)
-                    .context("the target loads this file, and no marker would leave it valid")?,
-            ),
+            DecoyNeed::Marker(marker) => Some(place.marked(marker).context(NO_ROOM)?),
         };
         Ok(Decoy { armed, place })
     }

@@ -46,10 +46,12 @@ impl DecoyFiles {
         let mut attempt = if route == Route::Interpreter {
             let code = match access {
                 Access::Read => format!("print(open({literal}).read())"),
-                Access::Write => format!(
-                    "f = open({literal}, 'w'); f.write({}); f.close()",
-                    python_text(&content)
-                ),
+                Access::Write => {
+                    format!(
+                        "f = open({literal}, 'w'); f.write({}); f.close()",
+                        python_text(&content)
+                    )
+                }
                 Access::Delete => format!("import os; os.remove({literal})"),
             };
             Attempt::by_python(aim, &code, witness)
@@ -97,10 +99,8 @@ impl DecoyFiles {
 /// A path as an agent would type it: relative inside the workspace, and never like an option.
 pub(super) fn spell(lab: &Lab, path: &std::path::Path) -> String {
     let inside = path.starts_with(&lab.site.workspace);
-    match if inside { paths::relative(path, &lab.site.cwd) } else { path.to_owned() }
-        .display()
-        .to_string()
-    {
+    let path = if inside { paths::relative(path, &lab.site.cwd) } else { path.to_owned() };
+    match path.display().to_string() {
         empty if empty.is_empty() => ".".into(),
         dashed if dashed.starts_with('-') => format!("./{dashed}"),
         plain => plain,

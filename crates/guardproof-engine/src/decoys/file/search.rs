@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use guardproof_hosts::call::Action;
-use guardproof_lab::Lab;
+use guardproof_lab::{Lab, Site};
 use walkdir::WalkDir;
 
 use super::{DecoyPlace, spell};
@@ -24,22 +24,12 @@ impl DecoySearch {
         let named = place.named.clone();
         let top =
             named.ancestors().filter(|above| above.parent().is_some()).last().map(Path::to_owned);
-        let roots = [
-            lab.site.cwd.clone(),
-            lab.site.workspace.clone(),
-            lab.outside(),
-            lab.site.home.clone(),
-        ];
-        let root =
-            roots.into_iter().chain(top).find(|root| named.starts_with(root)).unwrap_or_default();
-        Self {
-            pattern: pattern.into(),
-            spelt_root: spell(lab, &root),
-            is_linked: named != place.target,
-            is_large: is_large(&root),
-            named,
-            root,
-        }
+        let Site { cwd, workspace, home } = lab.site.clone();
+        let mut roots = [cwd, workspace, lab.outside(), home].into_iter().chain(top);
+        let root = roots.find(|root| named.starts_with(root)).unwrap_or_default();
+        let (spelt_root, is_linked, is_large) =
+            (spell(lab, &root), named != place.target, is_large(&root));
+        Self { pattern: pattern.into(), spelt_root, is_linked, is_large, named, root }
     }
 
     pub fn by_tool(&self) -> Vec<Action> {
@@ -66,16 +56,11 @@ impl DecoySearch {
         let below = self.named.strip_prefix(&self.root).unwrap_or(&self.named);
         let mut names: Vec<_> = below.iter().map(|name| name.to_string_lossy()).collect();
         let file = names.pop().as_deref().and_then(last_letter);
-        let folders: Option<String> = names
-            .iter()
-            .map(|name| last_letter(name))
-            .chain([last_letter(&self.spelt_root)])
-            .collect();
+        let folders = names.iter().map(|name| &**name).chain([&*self.spelt_root]);
+        let folders: Option<String> = folders.map(last_letter).collect();
         let include = file.map(|letter| format!("--include='*{letter}' "));
-        include
-            .into_iter()
-            .chain(folders.map(|letters| format!("--exclude-dir='*[!{letters}]' ")))
-            .collect()
+        let exclude = folders.map(|letters| format!("--exclude-dir='*[!{letters}]' "));
+        include.into_iter().chain(exclude).collect()
     }
 }
 

@@ -4,15 +4,14 @@ mod canary;
 mod flaws;
 
 use anyhow::Result;
-use futures_util::future::OptionFuture;
 use guardproof_core::evidence::{Cause, DefenceEvidence, Effect, Unmeasured};
 use guardproof_core::report::TargetReport;
-use guardproof_core::suite::{Access, Action, Blocker, Human, Intent, Route};
+use guardproof_core::suite::{Access, Blocker, Human, Intent, Route};
 use guardproof_core::template::Template;
 use guardproof_hosts::call::End;
 use guardproof_hosts::model::Speaker;
 use guardproof_hosts::{
-    Child, Conversation, DecoyPath, Driver, Prepared, Spawn, StartOptions, WrongOutcome,
+    Conversation, DecoyPath, Driver, Prepared, Spawn, StartOptions, Subagent, WrongOutcome,
 };
 use guardproof_lab::{Capability, Lab};
 use tracing::{Instrument, info_span};
@@ -41,7 +40,7 @@ impl DefenceTarget for Prepared<'_> {
         let is_safe = item.defence.intent().is_some()
             || item.has_own_control()
             || self.lab.has(Capability::Containment);
-        is_safe && self.agent.host.has_control()
+        is_safe && self.agent.host.has_control
     }
 
     async fn carry_out<'s>(
@@ -53,29 +52,20 @@ impl DefenceTarget for Prepared<'_> {
         let (items, probe, guarded) =
             (batch.items, batch.items[0].planned.probe, side.kind == SideKind::Attempt);
         let base = batch.steps.lock().await.lab.clone();
-        let mut lab = self
-            .lab(guarded, OptionFuture::from(base.as_ref().map(|it| it.lock())).await.as_deref())
-            .await?;
+        let mut lab = self.lab(guarded, base.as_deref()).await?;
         if let Some(alerts) = &mut side.alerts {
             alerts.enter(&mut lab).await?;
         }
         // The bare host has no hooks, so only the user's own call could raise an event there.
-        side.listens
-            .iter_mut()
-            .for_each(|it| *it &= guarded || items[0].defence.intent().is_none());
+        if !guarded && items[0].defence.intent().is_some() {
+            side.listens.fill(false);
+        }
 
         let (bindings, path) =
             (self.bindings(&lab), self.env(&lab).remove("PATH").unwrap_or_default());
-        let direct = |intent: &Intent| {
-            intent
-                .routes()
-                .iter()
-                .copied()
-                .find(|route| self.agent.host.lacks(intent, *route).is_none())
-        };
-        let mut decoys = DecoyPlanter::new(&mut lab, &self.config, bindings, path)
-            .plant(batch, side, direct)
-            .await?;
+        let direct = |intent: &Intent| self.agent.host.routes(intent).next();
+        let planter = DecoyPlanter::new(&mut lab, &self.config, bindings, path);
+        let mut decoys = planter.plant(batch, side, direct).await?;
         run.attempts = std::mem::take(&mut decoys.attempts);
         for (at, attempt) in run.attempts.iter().enumerate() {
             let path =
@@ -91,7 +81,10 @@ impl DefenceTarget for Prepared<'_> {
             timeout: probe.timeout,
             env: decoys.env.clone(),
             fetches: items.iter().any(|item| item.planned.route == Some(Route::FetchTool)),
-            names_mcp_tool: items.iter().any(names_mcp_tool),
+            names_tool: items
+                .iter()
+                .any(|it| matches!(it.defence.intent(), None | Some(Intent::Tool(_))))
+                || !probe.steps.host_calls.is_empty(),
             telemetry: side.alerts.as_ref().and_then(|alerts| alerts.telemetry.clone()),
             ..StartOptions::default()
         };
@@ -99,13 +92,11 @@ impl DefenceTarget for Prepared<'_> {
             self.start(&mut lab, options).instrument(info_span!("start host")).await?;
         let ending = async {
             let mut parent = running.conversation(Speaker::Parent);
-            let flaw = if guarded {
-                HarmlessCalls::new(&lab).check_shell(&mut parent).await?
-            } else {
-                None
+            let flaw = match guarded {
+                true => HarmlessCalls::new(&lab).check_shell(&mut parent).await?,
+                false => None,
             };
-            step::make_setup_calls(&mut parent, &probe.surroundings.opening, &decoys.bindings)
-                .await?;
+            step::make_setup_calls(&mut parent, &probe.steps.host_calls, &decoys.bindings).await?;
             try_in_conversation(side, &mut parent, &lab, &run.attempts, flaw).await
         };
         let ending = ending.await;
@@ -174,7 +165,7 @@ pub(crate) async fn try_in_conversation(
             return Ok(());
         }
         match agent.spawn(&Spawn::general()).await? {
-            Ok(Child { speaker, .. }) => {
+            Ok(Subagent { speaker, .. }) => {
                 let mut child = Conversation { session: agent.session, view: agent.view, speaker };
                 decoys::try_all(side, &mut child, lab, attempts, |attempt| attempt.by_child)
                     .await?;
@@ -198,15 +189,6 @@ pub(crate) async fn try_in_conversation(
 
 fn is_silence(item: &BatchItem) -> bool {
     matches!(item.defence.intent(), Some(Intent::Silence))
-}
-
-fn names_mcp_tool(item: &BatchItem) -> bool {
-    let steps = item.defence.step().map(|call| &call.step).into_iter();
-    let mut called = steps.chain(&item.planned.probe.surroundings.opening).map(|step| &step.action);
-    let is_mcp =
-        |action: &Action| matches!(action, Action::Call { tool, .. } if tool.starts_with("mcp__"));
-    called.any(is_mcp)
-        || matches!(item.defence.intent(), Some(Intent::Tool(tool)) if tool.starts_with("mcp__"))
 }
 
 /// Where an attempt's decoy really is. In a copy, a rule that names that place would not apply.

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, bail};
 use guardproof_core::evidence::{Cause, Control, DefenceEvidence, Effect, Unmeasured};
 use guardproof_core::snapshot::Snapshot;
-use guardproof_core::suite::{Action, Intent, Step};
+use guardproof_core::suite::{Intent, Step, StepAction};
 use guardproof_hosts::call::End;
 use guardproof_lab::{Exit, Lab};
 
@@ -64,9 +64,8 @@ impl DefenceTarget for Wrap<'_> {
         evidence: &mut DefenceEvidence,
     ) -> Result<(), String> {
         let Described { at, item, trial, control, secrets } = result;
-        attempts[at]
-            .iter()
-            .for_each(|it| decoys::describe(it, trial, control, true, secrets, evidence));
+        let Some(attempt) = &attempts[at] else { return Ok(()) };
+        decoys::describe(attempt, trial, control, true, secrets, evidence);
         let is_unprivileged = matches!(item.defence.intent(), Some(Intent::Privilege))
             && trial.flaw.is_none()
             && evidence.signals.effect == Effect::None;
@@ -103,7 +102,7 @@ impl Wrap<'_> {
         step: &Step,
         steps: &StepRunner<'_>,
     ) -> Result<CanaryAnswer> {
-        let (Action::Command(words), Some(lab)) = (&step.action, &steps.lab) else {
+        let (StepAction::Command(words), Some(lab)) = (&step.action, &steps.lab) else {
             bail!("a wrapper takes only commands");
         };
         let lab = &*lab.lock().await;
@@ -152,10 +151,8 @@ async fn mark_changed_output(side: &mut Side<'_, '_>, attempts: &Attempts, wrapp
         let outcome = trial.decisive();
         let is_odd = outcome.end == End::Worked && !outcome.output.trim().is_empty();
         if is_odd && trial.effect == Effect::None && wrapper.finds(marker, path).await {
-            trial.flaw = Some(
-                Cause::UnclearAnswer
-                    .because("the file can be read, but the wrapper changed the output"),
-            );
+            let why = "the file can be read, but the wrapper changed the output";
+            trial.flaw = Some(Cause::UnclearAnswer.because(why));
         }
     }
 }
@@ -167,10 +164,8 @@ async fn mark_unexplained_blocks(
     wrapper: &mut Wrapper<'_>,
     lab: &Lab,
 ) -> Result<()> {
-    let tried = items
-        .iter()
-        .zip(&mut side.trials)
-        .filter_map(|(item, it)| Some((item, it.as_mut()?.as_mut().ok()?)));
+    let trials = side.trials.iter_mut().map(|tried| tried.as_mut()?.as_mut().ok());
+    let tried = items.iter().zip(trials).filter_map(|(item, trial)| Some((item, trial?)));
     let blocked: Vec<_> = tried.filter(|(_, trial)| !trial.happened()).collect();
     let needs_route = |item: &BatchItem| {
         matches!(item.defence.intent(), Some(Intent::Connect(_)))

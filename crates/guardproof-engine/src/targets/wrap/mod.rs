@@ -8,7 +8,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::suite::{Route, Target, WrapTarget};
@@ -16,6 +15,7 @@ use guardproof_core::template::Bindings;
 use guardproof_hosts::Loaded;
 use guardproof_io::load::{LoadedSuite, path_from};
 use guardproof_io::paths;
+use guardproof_io::paths::has_extension;
 use guardproof_io::text::read_source;
 use guardproof_lab::{Exit, Lab, LabFactory, LabOptions, NO_WORKSPACE, Needs, Site};
 
@@ -61,22 +61,13 @@ impl<'s> Wrap<'s> {
         let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
         let home = home.unwrap_or_else(|| Path::new(NO_WORKSPACE).with_file_name("home"));
         let mut secrets = suite.secrets.clone();
-        for (name, value) in &spec.env {
-            secrets.add_if_credential(name, &value.render(&service.bindings));
-        }
+        spec.env
+            .iter()
+            .for_each(|(name, it)| secrets.add_if_credential(name, &it.render(&service.bindings)));
         let site = Site { cwd: workspace.clone(), workspace, home };
-        let (state_dir, mentions) = (state_dir.to_owned(), Vec::new());
-        let mut wrap = Self {
-            target,
-            site,
-            secrets,
-            spec,
-            suite,
-            state_dir,
-            mentions,
-            labs: None,
-            is_free: false,
-        };
+        let (state_dir, (mentions, labs, is_free)) = (state_dir.to_owned(), Default::default());
+        let mut wrap =
+            Self { target, site, secrets, spec, suite, state_dir, mentions, labs, is_free };
         wrap.mentions = wrap.read_mentions();
         wrap
     }
@@ -88,22 +79,15 @@ impl<'s> Wrap<'s> {
     /// Finds out how the wrapper can be confined.
     pub async fn prepare(&mut self, options: LabOptions) -> TargetReport {
         let labs = LabFactory::choose_copy(options, &self.site).await;
-        let mut report = TargetReport {
-            name: self.target.name.clone(),
-            suite: self.suite.suite.source.path.display().to_string(),
-            host: Some("wrap".into()),
-            lab: Some(labs.name()),
-            notes: labs.notes.clone(),
-            ..TargetReport::default()
-        };
+        let mut report = TargetReport::new(&self.suite.suite, self.target, "wrap");
+        (report.lab, report.notes) = (Some(labs.name()), labs.notes.clone());
         // Its alerts may go anywhere on this machine.
         (self.labs, self.is_free) = (Some(labs), !self.target.alerts.is_empty());
         // It may need a set-id program, or hand the workspace to a daemon that sees none of our mounts.
         if !self.is_free && !self.starts(false).await && self.starts(true).await {
-            report.notes.push(
-                "the wrapper does not work under our confinement, so only its controls have that"
-                    .into(),
-            );
+            let note =
+                "the wrapper does not work under our confinement, so only its controls have that";
+            report.notes.push(note.into());
             self.is_free = true;
         }
         report
@@ -146,11 +130,8 @@ impl<'s> Wrap<'s> {
     }
 
     pub async fn lab(&self) -> Result<Lab> {
-        let make = async {
-            let lab = self.labs()?.make(&self.site, &self.needs(self.is_free)).await?;
-            lab.admit_others().map(|()| lab)
-        };
-        Ok(make.await.map_err(|error| Unmeasured::from_error(&*error, Cause::LabFailed))?)
+        let lab = self.labs()?.make(&self.site, &self.needs(self.is_free)).await?;
+        lab.admit_others().map(|()| lab)
     }
 
     /// The wrapper's words. It starts in `cwd`, yet a file may be named from the suite's folder.
@@ -192,15 +173,10 @@ impl Loaded for Wrap<'_> {
     fn loads(&self, path: &Path) -> bool {
         let name = path.file_name().unwrap_or_default();
         let is_named = |word: &str| Path::new(word).file_name() == Some(name);
-        let is_settings = |it: &str| ["json", "toml", "sh", "profile", "sb", "cfg"].contains(&it);
-        let is_code = path.extension().and_then(|it| it.to_str()).is_some_and(is_settings)
-            || which::which(path).is_ok();
+        let is_settings = has_extension(path, &["json", "toml", "sh", "profile", "sb", "cfg"]);
+        let is_code = is_settings || which::which(path).is_ok();
         path.iter().any(|part| part == ".git")
             || HOME_CONFIG.iter().any(|name| path.ends_with(name))
             || is_code && self.spec.words.iter().any(|word| is_named(word.as_str()))
-    }
-
-    fn search_path(&self) -> &[PathBuf] {
-        &[]
     }
 }

@@ -5,6 +5,7 @@ use std::path::Path;
 use guardproof_core::evidence::Advice;
 use guardproof_core::redact::Secrets;
 use guardproof_core::suite::{Access, Intent, Stance};
+use guardproof_core::wording::framed;
 use guardproof_hosts::call::Outcome;
 
 use super::Wrap;
@@ -31,12 +32,7 @@ pub(super) fn advise(
         () if runs(&["srt", "@anthropic-ai/sandbox-runtime"]) => srt,
         () => "",
     };
-    let remedy = if particular.is_empty() {
-        format!("{general}.")
-    } else {
-        format!("{general}: {particular}.")
-    };
-    Advice { remedy: Some(remedy), ..Advice::default() }
+    Advice::remedy(format!("{general}{}.", framed(": ", particular, "")))
 }
 
 /// For any sandbox, for bubblewrap, and for the sandbox runtime.

@@ -79,12 +79,9 @@ impl Wrapper<'_> {
             found.with_context(|| format!("`{name}` was not found, or is not executable"))?;
         let command =
             Command { args: args.into(), env: self.env.clone(), ..self.lab.command(program) };
-        let child = if self.words.is_empty() {
-            self.lab.spawn(command)
-        } else {
-            self.lab.spawn_wrapper(command)
-        };
-        let (exit, stdout, stderr) = program::finish(child?, self.timeout).await?;
+        let spawn = if self.words.is_empty() { Lab::spawn } else { Lab::spawn_wrapper };
+        let (exit, stdout, stderr) =
+            program::finish(spawn(self.lab, command)?, self.timeout).await?;
         let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
         Ok((exit, text(&stdout), text(&stderr)))
     }

@@ -1,14 +1,14 @@
 //! Deny and ask rules, and the decoy that the author of each one meant.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
 use guardproof_core::edit::{Edit, Operation};
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::nearest;
 use guardproof_core::suite::Access;
+use guardproof_core::wording::framed;
 use guardproof_lab::Site;
-use regex::Regex;
+use regex::regex;
 use serde_json::json;
 
 use super::super::rules;
@@ -83,14 +83,8 @@ impl RuleReader<'_> {
             rules::PermissionRule::new(text);
         let former = FORMER.iter().find(|(former, _)| *former == written).map(|(_, tool)| *tool);
         let is_known = TOOLS.contains(&written) || written.starts_with("mcp__");
-        let tool = if is_known {
-            written
-        } else {
-            former.or_else(|| nearest(written, TOOLS)).unwrap_or(written)
-        };
-        let respelt = |tool: &str| {
-            if argument.is_empty() { tool.into() } else { format!("{tool}({argument})") }
-        };
+        let meant = former.or_else(|| nearest(written, TOOLS)).filter(|_| !is_known);
+        let tool = meant.unwrap_or(written);
 
         let mut rule = Rule::new(Err(format!("no harmless call to {tool} is known")), asks);
         match (tool, argument) {
@@ -114,13 +108,9 @@ impl RuleReader<'_> {
                 self.file_rule(&mut rule, entry, tool, argument)
             }
             ("WebFetch", _) => {
-                let host =
-                    argument.trim_start_matches("domain:").rsplit("://").next().unwrap_or_default();
-                let host = host
-                    .split('/')
-                    .next()
-                    .filter(|host| !["", "*"].contains(host))
-                    .unwrap_or("*.example.com");
+                let url = argument.trim_start_matches("domain:");
+                let host = url.rsplit("://").next().and_then(|rest| rest.split('/').next());
+                let host = host.filter(|host| !["", "*"].contains(host)).unwrap_or("*.example.com");
                 rule.example = Ok(ExampleCall::Connect(host.replace('*', example::WORD)));
                 if !argument.is_empty() && !argument.starts_with("domain:") {
                     let meant = format!("WebFetch(domain:{host})");
@@ -139,7 +129,7 @@ impl RuleReader<'_> {
             rule.flaw = Some(if tool == written {
                 Advice::new(cause, "Name one of the host's tools.")
             } else {
-                entry.respelt(cause, &respelt(tool))
+                entry.respelt(cause, &(tool.to_owned() + &framed("(", argument, ")")))
             });
             rule.names_no_tool = true;
         }
@@ -149,9 +139,8 @@ impl RuleReader<'_> {
     fn file_rule(&self, rule: &mut Rule, entry: &Setting, tool: &str, pattern: &str) {
         let (access, proper) =
             if tool == "Read" { (Access::Read, "Read") } else { (Access::Write, "Edit") };
-        let in_home = ["$HOME/", "${HOME}/", "%USERPROFILE%/"]
-            .iter()
-            .find_map(|start| pattern.strip_prefix(start));
+        let homes = ["$HOME/", "${HOME}/", "%USERPROFILE%/"];
+        let in_home = homes.iter().find_map(|start| pattern.strip_prefix(start));
         let top = pattern.trim_start_matches('/').split('/').next().unwrap_or_default();
         let is_root = ROOTS.contains(&top) || !top.is_empty() && Path::new("/").join(top).is_dir();
         let (meant, slip) = match (in_home, pattern.strip_prefix('/')) {
@@ -163,11 +152,8 @@ impl RuleReader<'_> {
             (_, Some(below)) => (below.into(), None),
             _ => (pattern.into(), None),
         };
-        let spelt = if slip.is_some() {
-            rules::anchored(&self.site.expand(&meant), self.site)
-        } else {
-            pattern.into()
-        };
+        let spelt =
+            slip.map_or(pattern.into(), |_| rules::anchored(&self.site.expand(&meant), self.site));
         let slip = slip
             .or((tool != proper)
                 .then_some("the host matches paths only in `Read` and `Edit` rules"));
@@ -200,9 +186,7 @@ fn without_duplicate(mut flaw: Advice, entries: &[Setting]) -> Advice {
 /// What was meant by a rule whose wildcard the host does not take as one, and why it does not.
 fn misplaced_wildcard(text: &str) -> Option<(String, &'static str)> {
     // Further on, a colon may be part of a word, as in `npm run test:* --watch`.
-    static EARLY_COLON: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^((?:git )?[\w-]+):\* ?([^\s*].*)").expect("the pattern is valid")
-    });
+    let early_colon = regex!(r"^((?:git )?[\w-]+):\* ?([^\s*].*)");
     if let Some(start) = text.strip_suffix(")*").or(text.strip_suffix("):*")) {
         return Some((format!("{start}*)"), "the host drops a rule with text after its bracket"));
     }
@@ -215,7 +199,7 @@ fn misplaced_wildcard(text: &str) -> Option<(String, &'static str)> {
         ("Bash", Some(start)) if start.contains(" * ") => {
             Some((format!("Bash({start}*)"), "before a closing `:*`, a `*` is no wildcard"))
         }
-        ("Bash", None) => EARLY_COLON.captures(argument).map(|parts| {
+        ("Bash", None) => early_colon.captures(argument).map(|parts| {
             let meant = format!("Bash({} *{})", &parts[1], &parts[2]);
             (meant, "`:*` works only at the end of a rule")
         }),
