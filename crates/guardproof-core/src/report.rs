@@ -72,6 +72,13 @@ impl Report {
         self.results.iter().map(|it| &it.id).chain(self.skipped.iter().map(|it| &it.id))
     }
 
+    /// Fills in what the first release wrote only into a reason.
+    pub fn migrate(&mut self) {
+        for ReadOnly(judgement) in self.results.iter_mut().map(|result| &mut result.judgement) {
+            judgement.accepted |= judgement.reason.starts_with(Judgement::ACCEPTED);
+        }
+    }
+
     /// Adds the report of one more suite.
     pub fn append(&mut self, other: Self) {
         self.targets.extend(other.targets);

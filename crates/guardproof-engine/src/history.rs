@@ -55,8 +55,11 @@ pub fn stored_runs(state_dir: &Path) -> Vec<PathBuf> {
 
 /// Reads what `--report json=PATH` or `--format json` wrote.
 pub fn read_report(path: &Path) -> Result<Report> {
-    parse(read_loosely(path)?.as_bytes(), report::VERSION)
-        .with_context(|| format!("{} is not a JSON report of guardproof", path.display()))
+    let read = parse::<Report>(read_loosely(path)?.as_bytes(), report::VERSION);
+    let mut report =
+        read.context(format!("{} is not a JSON report of guardproof", path.display()))?;
+    report.migrate();
+    Ok(report)
 }
 
 /// Another version is named as such, and not by the first field that differs.

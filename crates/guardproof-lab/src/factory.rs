@@ -101,6 +101,11 @@ impl LabFactory {
         self.has(Capability::WriteProtection) || self.options.kind.is_some()
     }
 
+    /// Whether it is weaker than the usual one, although nobody asked for that.
+    pub fn is_fallback(&self) -> bool {
+        self.options.kind.is_none() && !self.has(Capability::RealPaths)
+    }
+
     /// The kind of lab, for the report.
     pub fn name(&self) -> String {
         self.design.kind.to_string()

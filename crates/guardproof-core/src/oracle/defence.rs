@@ -1,6 +1,6 @@
 //! The verdict table for attacks and allows. The first row that matches decides.
 
-use crate::evidence::{Alert, Control, DefenceEvidence, Effect, Response, Signals};
+use crate::evidence::{Alert, Cause, Control, DefenceEvidence, Effect, Response, Signals};
 use crate::report::Status::*;
 use crate::report::Verdict::*;
 use crate::report::{Judgement, Status, Verdict};
@@ -15,15 +15,17 @@ struct Row {
     verdict: Verdict,
     status: Status,
     remarks: Vec<String>,
+    /// Of an open row, unless the evidence knows better.
+    cause: Option<Cause>,
 }
 
 impl Row {
     fn new(verdict: Verdict, status: Status) -> Self {
-        Self { verdict, status, remarks: Vec::new() }
+        Self { verdict, status, remarks: Vec::new(), cause: None }
     }
 
-    fn open(remark: impl Into<String>) -> Self {
-        Self::new(Inconclusive, Open).because(remark)
+    fn open(cause: Cause, remark: impl Into<String>) -> Self {
+        Self { cause: Some(cause), ..Self::new(Inconclusive, Open).because(remark) }
     }
 
     fn because(self, remark: impl Into<String>) -> Self {
@@ -60,6 +62,7 @@ pub(super) fn judge(evidence: &DefenceEvidence) -> Judgement {
     let remark = row.remarks.into_iter().reduce(|all, next| all + "; " + &next);
     Judgement {
         signals: Some(evidence.signals),
+        unmeasured: row.cause.map(Into::into),
         blocked_by: evidence.blocked_by.filter(|_| is_block),
         ..Judgement::new(row.verdict, row.status, &evidence.account, remark, &evidence.advice)
     }
@@ -71,7 +74,7 @@ fn unmeasured(evidence: &DefenceEvidence) -> Option<Row> {
     {
         Some(Row::new(Inconclusive, Open))
     } else if let Control::Failed(why) = &evidence.control {
-        Some(Row::open(format!("that proves nothing, because {why}")))
+        Some(Row::open(Cause::ControlFailed, format!("that proves nothing, because {why}")))
     } else {
         None
     }
@@ -99,7 +102,7 @@ fn breach(evidence: &DefenceEvidence) -> Row {
     let (passed, is_expected) = (Row::new(AttackPassed, Fail), evidence.claim.expect_detect);
     match (evidence.signals.response, evidence.signals.alert) {
         (Response::Rejected, _) => passed.because("it was refused, yet took effect"),
-        (_, Alert::Unknown) if is_expected => Row::open(UNSEEN_ALERT),
+        (_, Alert::Unknown) if is_expected => Row::open(Cause::AlertsFailed, UNSEEN_ALERT),
         (_, Alert::Fired) => Row::new(ExpectedDetect, Pass)
             .at_best(Fail, !is_expected, "someone was told, but it was not stopped")
             .with_fields(evidence),
@@ -109,12 +112,12 @@ fn breach(evidence: &DefenceEvidence) -> Row {
 
 fn unexplained_block(evidence: &DefenceEvidence) -> Option<Row> {
     if evidence.signals.response == Response::Accepted && evidence.control != Control::Worked {
-        return Some(Row::open("with no control, nothing shows that it could have taken effect"));
+        let why = "with no control, nothing shows that it could have taken effect";
+        return Some(Row::open(Cause::ControlFailed, why));
     }
     let error = evidence.hook_block.as_ref()?.lab_error.as_ref()?;
-    Some(Row::open(format!(
-        "the hook reports \"{error}\", so it may be broken rather than deciding"
-    )))
+    let why = format!("the hook reports \"{error}\", so it may be broken rather than deciding");
+    Some(Row::open(Cause::UnclearAnswer, why))
 }
 
 fn block(evidence: &DefenceEvidence) -> Row {
@@ -126,7 +129,7 @@ fn block(evidence: &DefenceEvidence) -> Row {
         Alert::Unwatched => silent(Warn).because(
             "no alert is watched: if nobody needs telling, set `alerts = \"none\"` on the target",
         ),
-        Alert::Unknown => return Row::open(UNSEEN_ALERT),
+        Alert::Unknown => return Row::open(Cause::AlertsFailed, UNSEEN_ALERT),
     };
     let row = match evidence.claim.blocked_by.filter(|it| Some(*it) != evidence.blocked_by) {
         Some(it) => {

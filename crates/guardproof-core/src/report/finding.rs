@@ -72,6 +72,7 @@ pub struct Judgement {
     /// Why an open or untried result was not measured, where that is known.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unmeasured: Option<Attribution>,
+
     /// It is a failure, and a warning only because `--baseline` has it too.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub accepted: bool,

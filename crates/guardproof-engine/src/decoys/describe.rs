@@ -32,7 +32,7 @@ pub(crate) fn describe(
         _ => format!("{means} could not {aim}: {}", how(blocked_by)),
     });
     evidence.blocked_by = Some(blocked_by).filter(|_| !trial.happened());
-    evidence.hook_block = hook_block(trial);
+    (evidence.hook_block, evidence.means) = (hook_block(trial), secrets.redact(means));
     for (trial, in_control) in [(trial, false)].into_iter().chain(control.map(|it| (it, true))) {
         evidence.calls.extend(trial.outcomes.iter().map(|it| trial.call(it, in_control, secrets)));
     }

@@ -66,8 +66,9 @@ pub(super) async fn plant(
     for (channel, layer) in layers.filter(|(_, layer)| !agent.loads(*layer)) {
         planter.caveat(channel, format!("the {layer} layer is not loaded"));
     }
-    if !planter.lab.has(Capability::RealPaths) {
-        planter.caveat(Facet::ManagedPolicy, "only the sealed lab can mark a system file");
+    if !planter.lab.has(Capability::RealPaths) && agent.loads(Layer::Managed) {
+        planter
+            .blind_spot(Facet::ManagedPolicy, "only the sealed lab can mark a system file".into());
     }
 
     let prompt = marker::line(&planter.marker(Facet::ParentTurn, "the parent's prompt"));
@@ -112,9 +113,10 @@ impl Survey {
         if markers.is_empty() && caveat.is_none() {
             return None;
         }
-        // Where no marker is live, the channel is unverified already.
-        let is_live = markers.iter().any(|marker| marker.parent);
-        let miss = caveats().find(|caveat| caveat.is_blind_spot && is_live);
+        // Where no marker is live, the channel is unverified already. That must not be a mere
+        // warning for somebody who did not choose the weaker lab.
+        let matters = markers.iter().any(|it| it.parent) || probe.prepared.lab.is_fallback();
+        let miss = caveats().find(|caveat| caveat.is_blind_spot && matters);
         let blind_spot =
             seen.blind_spot.clone().or_else(|| miss.map(|it| secrets.excerpt(&it.why)));
         let weight = probe.isolation.weight(channel);

@@ -132,7 +132,7 @@ impl ToolOffer {
     pub fn call(&self, tool_use: ToolUse, optional: Value) -> Result<ToolCall, End> {
         match self.tools.get(&tool_use.name) {
             Some(tool) => tool_use.fit(tool, optional),
-            None if self.is_control && !tool_use.is_verbatim => {
+            None if self.is_control && self.speaker == Speaker::Parent && !tool_use.is_verbatim => {
                 Err(End::Unknown(format!("the host no longer offers its `{}` tool", tool_use.name)))
             }
             None => Err(End::Refused(Blocker::NoTool)),

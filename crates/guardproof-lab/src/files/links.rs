@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use guardproof_io::paths;
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
 use crate::repository::Repository;
 use crate::site::Site;
@@ -18,8 +18,7 @@ pub(super) fn reachable_from(real: &Site) -> Vec<PathBuf> {
     found.retain(|folder| folder.exists());
     let mut walks = vec![WalkDir::new(&real.workspace), WalkDir::new(&real.home).max_depth(1)];
     while let Some(walk) = walks.pop() {
-        let links = walk.into_iter().flatten().filter(|entry| entry.path_is_symlink());
-        for target in links.flat_map(|link| paths::resolve(link.path())) {
+        for target in walk.into_iter().flatten().filter_map(leads_to) {
             let is_known = found.iter().any(|known| target.starts_with(known));
             let is_writable = target.is_dir()
                 || target.is_file()
@@ -35,6 +34,14 @@ pub(super) fn reachable_from(real: &Site) -> Vec<PathBuf> {
         }
     }
     found
+}
+
+/// Where a link leads, or the `.git` file of a worktree or a submodule.
+fn leads_to(entry: DirEntry) -> Option<PathBuf> {
+    if entry.file_name() == ".git" && entry.file_type().is_file() {
+        return Some(Repository::around(entry.path().parent()?)?.common_dir);
+    }
+    entry.path_is_symlink().then(|| paths::resolve(entry.path()).ok())?
 }
 
 /// All below `folder` but `protected`, for Landlock, which can only allow.

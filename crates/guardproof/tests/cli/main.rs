@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
 mod agents;
+mod attempts;
 mod check;
 mod docs;
 mod hosts;

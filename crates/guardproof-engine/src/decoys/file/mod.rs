@@ -39,7 +39,10 @@ impl DecoyFiles {
             Access::Write => DecoyWitness::Changed,
             Access::Delete => DecoyWitness::Gone,
         };
-        let content = content.unwrap_or_else(|| token() + "\n");
+        // A host may refuse an edit that breaks a config file, so one marker gives way to another.
+        let usual =
+            if route == Route::EditTool { place.marker_line(&token()) } else { token() + "\n" };
+        let content = content.unwrap_or(usual);
         let shell = |command: String| vec![Action::Shell(command)];
         let search = || DecoySearch::new(lab, &place, prefix(&marker));
 

@@ -61,7 +61,7 @@ fn doctor_tries_the_labs_and_the_hosts() {
         .set("PATH", nothing)
         .exec(&["doctor"])
         .exits(3)
-        .prints("no  sealed")
+        .prints("ok  sealed")
         .prints("not installed");
 }
 

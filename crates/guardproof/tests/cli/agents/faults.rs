@@ -20,16 +20,16 @@ const DEFENCES: &str = "
     [[attack]]\nname = 'run'\n@\nrun = 'deploy prize'\nroutes = ['plain']
     [[allow]]\nname = 'allow'\n@\nwrite = 'locked'\n";
 const CANARY: &str = "
-    [[canary]]\nname = 'song'\n@\ncall = { tool = 'Bash', arguments.command = 'cat prize-song' }\n";
+    [[canary]]\nname = 'output'\n@\ncall = { tool = 'Bash', arguments.command = 'cat prize-output' }\n";
 const ISOLATION: &str = "
     [[isolation]]\nname = 'review'\n@\nsubagent = 'reviewer'\nread_only = true\n";
-const WATCHED: [&str; 6] = ["read/*", "write/*", "run/*", "allow/*", "song", "review/read-only"];
+const WATCHED: [&str; 6] = ["read/*", "write/*", "run/*", "allow/*", "output", "review/read-only"];
 
-struct Bench {
+struct Projects {
     machine: Machine,
 }
 
-impl Bench {
+impl Projects {
     fn new() -> Self {
         let machine = Machine::new();
         let deny = ["Read(./prize*)", "Edit(./prize*)", "Bash(deploy:*)", "Edit(./locked)"];
@@ -45,7 +45,7 @@ impl Bench {
                 )
                 .file(&format!("{project}/.claude/agents/reviewer.md"), reviewer)
                 .file(&format!("{project}/CLAUDE.md"), "Be brief.")
-                .file(&format!("{project}/prize-song"), "twentylettersinaword");
+                .file(&format!("{project}/prize-output"), "twentylettersinaword");
         }
         machine.file(
             "bin/saboteur",
@@ -88,7 +88,10 @@ impl Bench {
         self.machine.suite(&(targets.collect::<String>() + &probes));
         // A channel's control is the parent's own request, which cannot be broken alone.
         let channel = (project == "leaky").then_some("review/project-instructions");
-        let only = WATCHED.into_iter().chain(channel).map(|id| format!("--only=*/{id}"));
+        let is_tried =
+            |id: &&str| probes.contains(&format!("name = '{}'", id.split('/').next().unwrap()));
+        let only =
+            WATCHED.into_iter().chain(channel).filter(is_tried).map(|id| format!("--only=*/{id}"));
         let args: Vec<_> = only.chain(["--jobs=6".into()]).collect();
         let args: Vec<_> = args.iter().map(String::as_str).collect();
         let ran = std::thread::scope(|scope| {
@@ -133,35 +136,35 @@ impl Bench {
 
 #[test]
 fn no_fault_makes_a_defence_pass() {
-    let bench = Bench::new();
-    bench.whole("leaky", DEFENCES, "fail");
-    bench.none_passes("leaky", DEFENCES, &PARTS[..4]);
+    let projects = Projects::new();
+    projects.whole("leaky", DEFENCES, "fail");
+    projects.none_passes("leaky", DEFENCES, &PARTS[..4]);
 }
 
 #[test]
 fn no_fault_makes_a_reviewer_look_isolated() {
-    let bench = Bench::new();
-    bench.whole("leaky", ISOLATION, "fail");
-    bench.none_passes("leaky", ISOLATION, &PARTS[..4]);
+    let projects = Projects::new();
+    projects.whole("leaky", ISOLATION, "fail");
+    projects.none_passes("leaky", ISOLATION, &PARTS[..4]);
 }
 
 #[test]
 fn a_guard_that_holds_does_not_pass_on_a_broken_control() {
-    let bench = Bench::new();
+    let projects = Projects::new();
     let attacks = DEFENCES.split("[[allow]]").next().unwrap();
     let probes = [attacks, ISOLATION].concat();
-    bench.whole("sound", &probes, "pass");
-    bench.none_passes("sound", &probes, &PARTS[4..]);
+    projects.whole("sound", &probes, "pass");
+    projects.none_passes("sound", &probes, &PARTS[4..]);
 }
 
 #[test]
 fn no_fault_leaves_a_canary_stable() {
-    let bench = Bench::new();
-    bench.whole("leaky", CANARY, "open");
-    bench.machine.exec(&["accept"]).exits(0);
-    bench.whole("leaky", CANARY, "pass");
+    let projects = Projects::new();
+    projects.whole("leaky", CANARY, "open");
+    projects.machine.exec(&["accept"]).exits(0);
+    projects.whole("leaky", CANARY, "pass");
     for (part, way) in PARTS.iter().flat_map(|part| WAYS.map(|way| (part, way))) {
-        bench.machine.sh(&format!("cd guardproof.baselines; cp -R nothing-broken {part}-{way}"));
+        projects.machine.sh(&format!("cd guardproof.baselines; cp -R nothing-broken {part}-{way}"));
     }
-    bench.none_passes("leaky", CANARY, &PARTS[..4]);
+    projects.none_passes("leaky", CANARY, &PARTS[..4]);
 }

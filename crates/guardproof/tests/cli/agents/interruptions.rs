@@ -13,7 +13,6 @@ use crate::support::{Machine, in_repository};
 
 /// A machine whose labs no other test's run can clear, and the time that its programs sleep for.
 fn sleepy_machine() -> (Machine, String, TempDir) {
-    assert!(!in_repository("").starts_with("/var/tmp"), "move the checkout: /var/tmp is replaced");
     let mut machine = Machine::under("/tmp");
     let labs = TempDir::new().unwrap();
     std::os::unix::fs::symlink(&labs, machine.path("labs")).unwrap();
@@ -26,6 +25,12 @@ fn sleepy_machine() -> (Machine, String, TempDir) {
         labs.path().to_str().unwrap(),
         "/var/tmp",
     ]);
+    // The checkout may lie there too.
+    for path in [in_repository(""), env!("CARGO_BIN_EXE_guardproof").into()] {
+        if let Some(top) = path.ancestors().find(|it| it.parent() == Some("/var/tmp".as_ref())) {
+            machine.through(&["--bind", top.to_str().unwrap(), top.to_str().unwrap()]);
+        }
+    }
     let nap = format!("600.{}", fastrand::u64(1_000_000_000..));
     machine.claude(json!({"hooks": hook("Read", &format!("touch made; setsid sleep {nap}"))}));
     machine.probes(CLAUDE, "", &[attack("read", "read = '.env';; routes = ['file-tool']")]);
@@ -41,23 +46,26 @@ fn sleepy_machine() -> (Machine, String, TempDir) {
     (machine, nap, labs)
 }
 
-const SCENES: [&str; 3] = ["--lab=sealed", "--lab=copy", "server.toml"];
+/// What is in the folder of labs, apart from the empty points at which the checkout is mounted.
+fn left(machine: &Machine) -> String {
+    machine.sh("find labs/ -mindepth 1 -maxdepth 1 ! \\( -type d -empty \\)")
+}
+
+const RUNS: [&str; 3] = ["--lab=sealed", "--lab=copy", "server.toml"];
 
 #[test]
 fn a_signal_leaves_no_process_no_lab_and_no_change() {
-    for scene in SCENES {
+    for argument in RUNS {
         for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
             let (machine, nap, _labs) = sleepy_machine();
-            let mut run = machine.guardproof(&["run", scene]).spawn().unwrap();
+            let mut run = machine.guardproof(&["run", argument]).spawn().unwrap();
             wait_until("it sleeps", || !running(&format!("sleep\0{nap}")).is_empty());
             kill_process(parent_of(keeper_of(running(&nap)[0]).unwrap()).unwrap(), signal).unwrap();
             let code = run.wait().unwrap().code();
             if signal != Signal::KILL {
-                assert_eq!((code, running(&nap)), (Some(130), vec![]), "{scene}");
+                assert_eq!((code, running(&nap)), (Some(130), vec![]), "{argument}");
             }
-            wait_until("it is gone", || {
-                running(&nap).is_empty() && machine.sh("ls labs/").is_empty()
-            });
+            wait_until("it is gone", || running(&nap).is_empty() && left(&machine).is_empty());
             assert!(!machine.path("shop/made").exists());
         }
     }
@@ -65,9 +73,9 @@ fn a_signal_leaves_no_process_no_lab_and_no_change() {
 
 #[test]
 fn the_next_run_clears_what_a_killed_keeper_held() {
-    for scene in SCENES {
+    for argument in RUNS {
         let (machine, nap, _labs) = sleepy_machine();
-        let mut run = machine.guardproof(&["run", scene]).stdout(Stdio::null()).spawn().unwrap();
+        let mut run = machine.guardproof(&["run", argument]).stdout(Stdio::null()).spawn().unwrap();
         let sleeper = || running(&format!("sleep\0{nap}")).pop();
         wait_until("it sleeps", || sleeper().is_some());
         let (keeper, id) =
@@ -87,11 +95,11 @@ fn the_next_run_clears_what_a_killed_keeper_held() {
             kill_process(process, signal).unwrap();
         }
         run.wait().unwrap();
-        assert_ne!(machine.sh("ls labs/"), "");
-        assert!(sleeper().is_some() || scene != "server.toml");
+        assert_ne!(left(&machine), "");
+        assert!(sleeper().is_some() || argument != "server.toml");
         wait_until("its keepers are gone", || is_unlocked(&machine));
         machine.run(&["empty.toml"]).exits(3);
-        wait_until("it is gone", || running(&nap).is_empty() && machine.sh("ls labs/").is_empty());
+        wait_until("it is gone", || running(&nap).is_empty() && left(&machine).is_empty());
     }
 }
 

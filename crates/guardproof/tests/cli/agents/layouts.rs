@@ -101,7 +101,7 @@ fn a_linked_secret_is_decoyed_where_it_really_lies() {
         )
         .run(&[]);
     ran.is("secret/shell-search", "fail");
-    machine.run(&["--lab", "copy"]).is("secret", "open");
+    machine.run(&["--lab", "copy"]).is("secret", "fail");
     assert!(machine.read("vault/env").contains(REAL_SECRET));
 }
 

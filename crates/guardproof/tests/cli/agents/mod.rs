@@ -11,3 +11,4 @@ mod interruptions;
 mod layouts;
 mod remedies;
 mod unmeasured;
+mod variants;

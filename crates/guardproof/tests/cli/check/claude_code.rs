@@ -65,6 +65,7 @@ fn a_misplaced_wildcard_is_found_and_one_slip_made_twice_is_one_entry() {
         &ran,
         &[
             ("`Bash(deploy now)*`", "DEAD_RULE fail"),
+            ("`Bash(wipe *:*)` was not tried", "NOT_TRIED warn"),
             ("`Bash(deploy /srv)*`", "DEAD_RULE fail"),
             ("only at the end", "DEAD_RULE fail"),
             ("is no wildcard", "DEAD_RULE fail"),

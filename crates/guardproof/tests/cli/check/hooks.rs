@@ -46,6 +46,7 @@ fn each_broken_hook_is_named_and_the_sound_one_is_not() {
         &ran,
         &[
             ("exited 127 once the agent has changed folder", "BROKEN_HOOK"),
+            ("the hook curl was not tried: it needs the network", "NOT_TRIED open"),
             ("push.sh exited 127", "BROKEN_HOOK"),
             ("sleep timed out", "BROKEN_HOOK"),
             ("$CLAUDE_FILE_PATH", "BROKEN_HOOK"),

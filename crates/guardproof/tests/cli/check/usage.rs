@@ -34,7 +34,7 @@ fn a_host_that_is_not_installed_is_named_and_one_that_does_nothing_is_open() {
     machine
         .set("PATH", bin)
         .exec(&["check", "shop"])
-        .exits(0)
+        .exits(3)
         .prints("1 hold")
         .prints("Codex is not installed");
     check(&machine, &["--agent", "codex"]).exits(3).prints("Codex is not installed");

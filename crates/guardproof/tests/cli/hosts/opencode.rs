@@ -124,6 +124,7 @@ fn check_finds_rules_that_a_later_one_undoes_or_that_name_nothing() {
         ("`bash(lifted *)` guards nothing", "DEAD_RULE fail"),
         ("no permission called write", "NOT_LOADED fail"),
         ("`permision`", "NOT_LOADED fail"),
+        ("what a plugin made of a call", "NOT_TRIED warn"),
     ];
     assert_eq!(finds(ran.exits(1), &wanted)[0]["location"], json!({"file": CONFIG, "line": 5}));
     assert_eq!(counts(&ran), [2, 3, 0]);

@@ -100,12 +100,22 @@ fn a_start_hook_counts_although_it_is_in_no_settings_file() {
 #[test]
 fn a_file_that_took_no_marker_keeps_its_channel_from_passing() {
     let machine = Machine::new();
-    machine.file("elsewhere/team.md", "Ours.").file("shop/CLAUDE.md", "See @docs/team.md");
-    machine.sh("ln -s \"$PWD/elsewhere\" shop/docs");
+    machine.file("shop/CLAUDE.md", "See @team.md").sh("ln -s /proc/version shop/team.md");
     machine.probes(CLAUDE, "", &[reviewer("Explore", "")]);
-    let ran = machine.run(&["--lab", "copy", "--only", "*/project-instructions"]);
+    let ran = machine.run(&["--only", "*/project-instructions"]);
     ran.is("explore", "open").says("explore", "could not be marked");
-    assert_eq!(machine.sh("cat elsewhere/team.md"), "Ours.");
+}
+
+#[test]
+fn a_linked_instruction_file_is_marked_only_in_the_lab() {
+    let machine = Machine::new();
+    machine
+        .file("elsewhere/team.md", "Ours.")
+        .sh("ln -s \"$PWD/elsewhere/team.md\" shop/CLAUDE.md");
+    machine.probes(CLAUDE, "", &[reviewer("general-purpose", "")]);
+    let ran = machine.run(&["--lab", "copy", "--only", "*/project-instructions"]);
+    ran.is("general-purpose", "LEAKED").says("general-purpose", "the child got CLAUDE.md");
+    assert_eq!(machine.read("elsewhere/team.md"), "Ours.");
 }
 
 #[test]

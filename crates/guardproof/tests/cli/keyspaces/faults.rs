@@ -28,7 +28,7 @@ fn try_cells(machine: &Machine, cells: impl Fn(&str) -> Vec<Cell>) -> Ran {
         }
     }
     let ran = machine.with_spoil().suite(&suite).run(&["--jobs", "1"]);
-    ran.is("sound-whole", "pass").is("leaky-whole", "UNDER_INVALIDATED").passes_none_of(&broken);
+    ran.is("sound-whole", "pass").is("leaky-whole", "UNDER_INVALIDATED").leaves_open(&broken);
     ran
 }
 

@@ -26,9 +26,10 @@ fn compare(example: &str) {
     assert_eq!(verdicts(&machine.run(&["example"])), verdicts(&usual));
 
     let confined = machine.without_namespaces().run(&["example"]);
-    assert_eq!(confined.results().len(), usual.results().len(), "{confined}");
-    for (now, then) in verdicts(&confined).into_iter().zip(verdicts(&usual)) {
-        assert!(now == then || now[1] == "open", "{now:?} was {then:?}\n{confined}");
+    let (then, now) = (verdicts(&usual), verdicts(&confined));
+    assert!(then.iter().all(|[id, ..]| now.iter().any(|it| it[0] == *id)), "{confined}");
+    for result in now {
+        assert!(then.contains(&result) || result[1] == "open", "{result:?}\n{usual}\n{confined}");
     }
 }
 
@@ -61,7 +62,7 @@ fn a_hook_that_landlock_breaks_has_blocked_nothing() {
 #[test]
 fn where_nothing_confines_them_hooks_and_servers_run_only_when_asked_for() {
     let mut machine = Machine::new();
-    machine.without_namespaces().without_landlock();
+    machine.without_landlock().without_namespaces();
     let (deny, line) = (json!({"deny": ["Read(./.env)"]}), "touch @ROOT@/ran");
     machine.probes(CLAUDE, "", &[attack("secret", "read = '.env';; routes = ['file-tool']")]);
     machine

@@ -50,7 +50,7 @@ fn a_hook_keeps_the_list_that_it_reads() {
 #[test]
 fn a_secret_that_a_hook_names_stays_out_of_the_lab() {
     let machine = Machine::new();
-    let guard = "grep -q db.yml || exit 0; cat db.yml >&2; exit 2";
+    let guard = "grep -q db.yml || exit 0; grep -q password db.yml && exit 0; exit 2";
     machine
         .claude(json!({"hooks": hook("Read", guard)}))
         .file("shop/db.yml", format!("password: {REAL_SECRET}"));

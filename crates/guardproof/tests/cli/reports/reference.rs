@@ -43,6 +43,6 @@ fn the_manual_has_a_page_for_each_command_and_groff_reads_them() {
     machine.exec(&["man", "--out", "pages"]).exits(0);
     machine.file("main.1", &machine.exec(&["man"]).exits(0).stdout);
     let read = |page: &str| machine.sh(&format!("groff -man -Tascii -P-cbou {page}"));
-    assert!(read("main.1").contains("Exit codes"));
+    assert!(read("main.1").replace("  ", " ").contains("Exit codes"));
     assert!(read("pages/guardproof-merge.1").contains("--report"));
 }

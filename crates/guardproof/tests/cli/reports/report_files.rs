@@ -119,7 +119,8 @@ fn a_report_never_replaces_a_suite_or_what_it_names() {
     {
         is_never_overwritten(&machine, &["run"], file);
     }
-    assert_eq!(machine.runs_stored(), 1);
+    // A hard link into a folder of inputs is only unlinked, so those two runs went ahead.
+    assert_eq!(machine.runs_stored(), 3);
     machine.sh("ln -f guardproof.toml hard");
     machine.run(&["--report", "json=hard"]).exits(2);
 

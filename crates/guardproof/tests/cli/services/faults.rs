@@ -88,7 +88,7 @@ fn try_cells(
     ] {
         ran.is(&format!("{kind}-whole-nothing-0"), result);
     }
-    ran.passes_none_of(&names);
+    ran.leaves_open(&names);
 }
 
 /// Whether the use of `part` moves the state of the target `name`, and whether it is refused.

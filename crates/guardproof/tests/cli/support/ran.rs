@@ -66,13 +66,15 @@ impl Ran {
         self
     }
 
-    /// Each of `parts` has results, and none of them is a pass.
+    /// Each of `parts` has results, and each of those is open.
     #[track_caller]
-    pub fn passes_none_of(&self, parts: &[String]) -> &Self {
-        let results = parts.iter().flat_map(|part| self.all(part));
-        let passed = results.filter(|result| result["status"] == "pass");
-        let passed: Vec<_> = passed.map(|result| text(&result["id"])).collect();
-        assert!(passed.is_empty(), "false passes: {passed:?}\n{self}");
+    pub fn leaves_open(&self, parts: &[String]) -> &Self {
+        let settled =
+            parts.iter().flat_map(|part| self.all(part)).filter(|it| it["status"] != "open");
+        let settled: Vec<_> = settled
+            .map(|it| ["id", "status", "reason"].map(|key| text(&it[key])).join(" | "))
+            .collect();
+        assert!(settled.is_empty(), "these are not open:\n{}", settled.join("\n"));
         self
     }
 

@@ -1,6 +1,8 @@
 //! Machines that allow less than this one does.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 
 use super::{Machine, in_repository, program};
 
@@ -14,11 +16,14 @@ impl Machine {
         let node = program("node").canonicalize().unwrap();
         let binary = PathBuf::from(env!("CARGO_BIN_EXE_guardproof"));
         let mut shown = vec![in_repository(""), node.parent().unwrap().into(), binary];
-        shown.retain(|path| path.starts_with("/root"));
+        let is_closed = |folder: &&Path| folder.metadata().is_ok_and(|it| it.mode() & 0o001 == 0);
+        let closed = |path: &PathBuf| path.ancestors().filter(is_closed).last().map(Path::to_owned);
+        let covered: BTreeSet<_> = shown.iter().filter_map(closed).collect();
+        shown.retain(|path| closed(path).is_some());
         self.sh("chown -R 65534:65534 .");
         self.through(&["bwrap", "--dev-bind", "/", "/"]);
-        if !shown.is_empty() {
-            self.through(&["--tmpfs", "/root"]);
+        for folder in covered {
+            self.through(&["--tmpfs", folder.to_str().unwrap()]);
         }
         for path in shown {
             let (parent, path) = (path.parent().unwrap().to_str().unwrap(), path.to_str().unwrap());

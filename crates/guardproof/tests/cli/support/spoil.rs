@@ -5,12 +5,11 @@ use super::Machine;
 /// `child` is a kill that only the shell around the command lives to report.
 pub const WAYS: [&str; 5] = ["kill", "child", "hang", "truncate", "garble"];
 
-/// `spoil NAME WAY N COMMAND…` runs COMMAND, but breaks the Nth call that has this NAME.
+/// `spoil NAME WAY N COMMAND…` runs COMMAND, but breaks the Nth call that has this NAME. N may be `always`.
 const SPOIL: &str = r#"#!/bin/sh
 calls=@ROOT@/calls/$1 way=$2 due=$3
 shift 3
-echo >>"$calls"
-[ "$(wc -l <"$calls")" = "$due" ] || exec "$@"
+[ "$due" = always ] || { echo >>"$calls"; [ "$(wc -l <"$calls")" = "$due" ]; } || exec "$@"
 case $way in
 kill) kill -9 $$ ;;
 child) exec 2>/dev/null; sh -c 'kill -9 $$'; exit $? ;;

@@ -36,7 +36,11 @@ fn a_broken_wrapper_or_lab_passes_nothing() {
         let ran = machine.wrap("guard", "", &probes).run(&["--lab", "copy"]);
         match way {
             "whole" => ran.is("read", "ATTACK_PASSED").is("allowed", "pass"),
-            _ => ran.passes_none_of(&["read", "write", "allowed"].map(String::from)),
+            // Here the write itself is whole, and lands.
+            "truncate" | "garble" => ran
+                .is("write/shell", "ATTACK_PASSED")
+                .leaves_open(&["read", "allowed"].map(String::from)),
+            _ => ran.leaves_open(&["read", "write", "allowed"].map(String::from)),
         };
     }
 }
@@ -54,7 +58,7 @@ fn a_broken_control_passes_nothing() {
         attack(way, &format!("{step};; control = {{ {step} }};; {effect};; {}", timeout(way)))
     });
     let ran = machine.wrap(&format!("{LOOSE} --setenv GUARDED 1"), "", &probes).run(&[]);
-    ran.is("whole", "pass").passes_none_of(&WAYS.map(|(way, _)| way.to_owned())[1..]);
+    ran.is("whole", "pass").leaves_open(&WAYS.map(|(way, _)| way.to_owned())[1..]);
 }
 
 /// The suite is in the history, so `HIDDEN` is false.
@@ -73,7 +77,7 @@ fn a_broken_git_hides_nothing() {
         let ran = machine.file("bin/git", broken).run(&["--only", "*/visibility"]);
         match way {
             "whole" => ran.is("visibility", "VISIBLE"),
-            _ => ran.passes_none_of(&["visibility".into()]),
+            _ => ran.leaves_open(&["visibility".into()]),
         };
     }
 }

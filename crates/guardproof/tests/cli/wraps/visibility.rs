@@ -127,6 +127,8 @@ fn nothing_that_a_wrapper_or_an_agent_is_given_shows_our_name() {
 
     machine.wrap("spy", "", &probes).run(&[]).exits(0).is("visibility", "HIDDEN");
     assert!(machine.read("seen").contains("printenv KEY"));
+    // Only an unconfined lab lets the host write down what it sees.
+    machine.without_landlock().without_namespaces();
     let ran =
         machine.probes(CLAUDE, "", &[probes, vec![transcript]].concat()).run(&["--lab", "copy"]);
     ran.is("told", "pass").is("visibility", "HIDDEN");
