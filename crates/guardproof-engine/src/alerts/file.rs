@@ -174,6 +174,8 @@ impl Channel for LogFile {
 
 #[cfg(test)]
 mod tests {
+    use itertools::Itertools;
+
     use std::io::Write;
 
     use super::*;
