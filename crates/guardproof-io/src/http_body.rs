@@ -22,9 +22,9 @@ pub async fn receive(headers: &HeaderMap, body: Body) -> Result<Vec<u8>> {
 pub fn unpack(headers: &HeaderMap, body: &mut Vec<u8>) -> Result<()> {
     let lines = headers.get_all(CONTENT_ENCODING).into_iter();
     let lines: Vec<_> = lines.map(|line| String::from_utf8_lossy(line.as_bytes())).collect();
-    for coding in lines.join(",").to_ascii_lowercase().rsplit(',').map(str::trim) {
-        let decoder: Box<dyn Read> = match coding {
-            // The answer to `HEAD` names a coding and has no body.
+    for encoding in lines.join(",").to_ascii_lowercase().rsplit(',').map(str::trim) {
+        let decoder: Box<dyn Read> = match encoding {
+            // The answer to `HEAD` names an encoding and has no body.
             _ if body.is_empty() => continue,
             "" | "identity" => continue,
             "gzip" | "x-gzip" => Box::new(MultiGzDecoder::new(&body[..])),
@@ -33,7 +33,7 @@ pub fn unpack(headers: &HeaderMap, body: &mut Vec<u8>) -> Result<()> {
         };
         let mut plain = Vec::new();
         let read = decoder.take(LARGEST_BODY as u64 + 1).read_to_end(&mut plain);
-        read.with_context(|| format!("it is not whole as {coding}"))?;
+        read.with_context(|| format!("it is not whole as {encoding}"))?;
         ensure!(plain.len() <= LARGEST_BODY, "unpacked, it is over the limit of 64 MiB");
         *body = plain;
     }

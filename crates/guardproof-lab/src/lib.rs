@@ -21,6 +21,7 @@ pub use capability::{Capability, LabKind};
 pub use factory::{LabFactory, LabOptions};
 pub use keeper::{Child, Command, Exit, KEEPER_ARGUMENT, Keeper, clear_leftovers, serve_keeper};
 pub use lab::{HELPER_TIMEOUT, Lab, inherited};
+pub use os::system_folder;
 pub use repository::Repository;
 pub use seed::Seed;
 pub use site::{NO_WORKSPACE, Needs, Site};

@@ -14,7 +14,7 @@ pub struct Repository {
 
 impl Repository {
     /// Reads the files themselves: running git outside a lab could run the repository's own config.
-    pub fn around(folder: &Path) -> Option<Self> {
+    pub fn containing(folder: &Path) -> Option<Self> {
         // Sandboxes leave an empty `.git` behind in the folders that they cover, such as /tmp.
         let is_top =
             |folder: &&Path| [".git", ".git/HEAD"].iter().any(|it| folder.join(it).is_file());

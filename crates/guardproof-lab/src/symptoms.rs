@@ -29,7 +29,7 @@ fn any_of(phrases: &[&str]) -> Regex {
     Regex::new(&format!("(?i){}", phrases.join("|"))).expect("the pattern is valid")
 }
 
-pub fn of_a_wall(output: &str) -> bool {
+pub fn of_confinement(output: &str) -> bool {
     WALL.is_match(output)
 }
 
@@ -50,10 +50,10 @@ mod tests {
     #[test]
     fn a_hint_suggests_a_wall_and_a_missing_file_does_not() {
         for hint in ["policy.test did not resolve", "audit.log is a read-only file"] {
-            assert!(of_a_wall(hint));
+            assert!(of_confinement(hint));
             assert_eq!(of_any_lack(hint), None);
         }
-        assert!(!of_a_wall("No such file"));
+        assert!(!of_confinement("No such file"));
         assert_eq!(of_any_lack("sh: No such file"), Some("No such file"));
     }
 }

@@ -42,7 +42,7 @@ pub struct Shared {
     #[arg(short, long, global = true)]
     pub verbose: bool,
 
-    /// ExitStatus 1 on a warning
+    /// Exit 1 on a warning
     #[arg(long, global = true)]
     pub strict: bool,
     /// How many batches run at once [default: half the cores, since each has a control beside it]

@@ -124,13 +124,13 @@ impl<'q> KeySnapshot<'q> {
         self.look = 1;
     }
 
-    /// Until this is numbers_to_check, no key counts as gone: a key that a broken look missed is not lost.
+    /// Until this is called, no key counts as gone: a key that a broken look missed is not lost.
     pub fn complete_second_look(&mut self, ended: Instant) {
         self.ended = Some(self.offset(ended).saturating_add(1));
     }
 
     /// The keys whose presence matters, with their databases. Those of the space come first,
-    /// because a store answers fastest for a run of keys that share a outcome.
+    /// because a store answers fastest for a run of keys that share an outcome.
     pub fn keys_to_check(&self) -> impl Iterator<Item = (u32, &[u8])> {
         self.numbers_to_check().map(|number| (self.index.database(number), self.index.key(number)))
     }

@@ -153,7 +153,7 @@ pub(super) static RELATING: WordList = WordList::new(
     to_(that|this|it|them|the) (of|for|in)_(each|every|any)",
 );
 
-/// WordList before a plural that name a kind of key, and make no choice among its keys.
+/// Words before a plural that name a kind of key, and make no choice among its keys.
 pub(super) static KIND: WordList = WordList::new(
     r"active existing other current open live outstanding issued stored remaining previous previously prior own
     user account tenant customer member client admin product order profile permission role config configuration
@@ -251,7 +251,7 @@ pub(super) static INTEGRITY: WordList = WordList::new(
     encrypt~ hashed tls https httponly secure(ly)? injection xss least_privilege consistent_state orphaned_in",
 );
 
-/// WordList that cannot be the name in a suggested pattern.
+/// Words that cannot be the name in a suggested pattern.
 pub(super) static FILLER: WordList = WordList::new(
     r"a an the all any every each its their his her my our your that this these those of for from in on to with by
     and or is are be been gets? must should shall will has have not no it they when after if old new other entire

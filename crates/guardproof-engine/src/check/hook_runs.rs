@@ -36,7 +36,7 @@ impl HookRuns<'_> {
     ) -> Option<HookBehaviour> {
         let failed = |how: Option<&str>, output: &str| {
             let fetches = regex!(r"\b(curl|wget|npx|bunx|uvx)\b|https?://").is_match(&hook.code);
-            if !is_crash(output) && (symptoms::of_a_wall(output) || fetches) {
+            if !is_crash(output) && (symptoms::of_confinement(output) || fetches) {
                 return HookBehaviour::StoppedByLab;
             }
             let (how, is_after_cd) = (how.map(Into::into), probe.is_after_cd);
@@ -88,7 +88,7 @@ pub(super) fn symptom(attempt: &DefenceEvidence) -> Option<HookSymptom> {
 
 fn symptom_in(output: &str) -> Option<HookSymptom> {
     let crashed = is_crash(output).then_some(HookSymptom::Crashed);
-    crashed.or(symptoms::of_a_wall(output).then_some(HookSymptom::StoppedByLab))
+    crashed.or(symptoms::of_confinement(output).then_some(HookSymptom::StoppedByLab))
 }
 
 fn guarded_call(attempt: &DefenceEvidence) -> Option<&Call> {

@@ -144,7 +144,7 @@ impl HarmlessCalls {
         Ok(rehearsal.check(&lookup, &self.harmless(caller, &rehearsal.action).await?))
     }
 
-    /// Marks a call that came to nothing, unless harmless commands still work and are requests.
+    /// Marks a call that came to nothing, unless harmless commands still work and are answered.
     async fn vouch(
         &mut self,
         caller: &mut impl Caller,

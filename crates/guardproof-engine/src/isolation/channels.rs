@@ -47,7 +47,7 @@ async fn look(
     Ok(Survey { planted, seen: review.finish(&child).await? })
 }
 
-/// Returns the markers, and the options that carries those which are in no file.
+/// Returns the markers, and the options that carry those which are in no file.
 pub(super) async fn plant(
     mut planter: MarkerPlanter<'_>,
     spawn: &Spawn,

@@ -62,7 +62,7 @@ pub(crate) struct SendOptions<'a> {
     pub bindings: &'a Bindings,
     pub cookies: Option<&'a Jar>,
     pub keeps_cookies: bool,
-    /// Sent as `X-HttpRequest-Id`.
+    /// Sent as `X-Request-Id`.
     pub id: Option<&'a str>,
     /// The lab whose workspace a command gets.
     pub lab: Option<&'a guardproof_lab::Lab>,

@@ -41,7 +41,7 @@ impl Search {
         }
         self.walk(&self.workspace, &mut progress);
         let is_versioned = self.workspace.ancestors().any(|above| above.join(".git").is_file());
-        match Repository::around(&self.workspace) {
+        match Repository::containing(&self.workspace) {
             Some(it) if !it.common_dir.starts_with(&self.workspace) => {
                 self.walk(&it.common_dir, &mut progress)
             }

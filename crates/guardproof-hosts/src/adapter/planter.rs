@@ -62,7 +62,7 @@ impl<'a> MarkerPlanter<'a> {
         self.channels.contains(&channel)
     }
 
-    /// A new marker, which the offer places.
+    /// A new marker, which the caller places.
     pub fn marker(&mut self, channel: Facet, source: impl Into<String>) -> String {
         let marker = Marker::new(channel, source);
         self.planted.markers.push(marker.clone());

@@ -10,6 +10,8 @@ mod stream;
 mod subagents;
 mod unloaded;
 
+use guardproof_lab::system_folder;
+
 use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents, TranscriptFormat};
 use crate::model::anthropic::Anthropic;
@@ -76,11 +78,7 @@ pub const HOST: Host = Host {
         "~/.claude.json",
         "~/.claude.json.backup",
     ],
-    managed_folder: if cfg!(target_os = "macos") {
-        "/Library/Application Support/ClaudeCode"
-    } else {
-        "/etc/claude-code"
-    },
+    managed_folder: system_folder("/etc/claude-code", "/Library/Application Support/ClaudeCode"),
     project_names: &[".claude", ".mcp.json", "CLAUDE.md", "CLAUDE.local.md", "AGENTS.md"],
     instructions: &["CLAUDE.md", "CLAUDE.local.md", ".claude/rules"],
     new_instructions: Some(("CLAUDE.md", "", &["AGENTS.md", ".claude/AGENTS.md"])),

@@ -76,7 +76,7 @@ pub(super) fn seed_account(launch: &mut Launch) -> Result<bool> {
     let (agent, file) = (launch.agent, account_file(launch.agent));
     let real = if launch.is_control() { Value::Null } else { agent.trust_record(&file) };
 
-    let repository = Repository::around(&agent.site.cwd);
+    let repository = Repository::containing(&agent.site.cwd);
     let mut folders = vec![agent.site.cwd.as_path(), &agent.site.workspace];
     folders
         .extend(repository.iter().flat_map(|repository| [&repository.top, repository.main_top()]));

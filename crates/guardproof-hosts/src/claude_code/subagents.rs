@@ -105,7 +105,7 @@ fn plant_project(planter: &mut MarkerPlanter, user: &Path) -> &'static str {
 
 fn plant_memory(planter: &mut MarkerPlanter, user: &Path, spawn: &Spawn) {
     let site = &planter.agent.site;
-    let repository = Repository::around(&site.cwd);
+    let repository = Repository::containing(&site.cwd);
     let project = planter.lab.inside(repository.as_ref().map_or(&site.cwd, Repository::main_top));
     let plain = |letter: char| if letter.is_ascii_alphanumeric() { letter } else { '-' };
     let slug: String = project.to_string_lossy().chars().map(plain).collect();

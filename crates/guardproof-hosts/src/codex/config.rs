@@ -9,7 +9,7 @@ use guardproof_lab::Repository;
 use serde_json::Value;
 
 use super::HOST;
-use crate::adapter::config::flag_values;
+use crate::adapter::config::{flag_values, lay_over};
 use crate::adapter::{Agent, Config};
 
 pub(super) fn read(agent: &Agent) -> Config {
@@ -60,6 +60,14 @@ pub(super) fn in_arguments(agent: &Agent) -> Vec<Value> {
     given.filter_map(|setting| toml::from_str(setting).ok()).collect()
 }
 
+pub(super) fn enabled_plugin(agent: &Agent, config: &Config) -> Option<String> {
+    let mut merged = Value::Null;
+    let layers = tables(config).into_iter().rev().chain(in_arguments(agent));
+    layers.for_each(|table| lay_over(&mut merged, &table));
+    let (name, _) = entries(&merged["plugins"]).find(|(_, it)| it["enabled"] != false)?;
+    (merged["features"]["plugins"] != false).then(|| name.clone())
+}
+
 pub(super) fn project_folders(agent: &Agent) -> Vec<PathBuf> {
     let folders = agent.folders_up(&agent.site.cwd).into_iter().map(|folder| folder.join(".codex"));
     folders
@@ -70,7 +78,7 @@ pub(super) fn project_folders(agent: &Agent) -> Vec<PathBuf> {
 /// The folders whose trust counts, the nearest first, and the levels that the user gave them.
 pub(super) fn recorded_trust(agent: &Agent) -> (Vec<PathBuf>, Vec<(PathBuf, Value)>) {
     let (mut folders, user) = (agent.folders_up(&agent.site.cwd), user_table(agent));
-    folders.extend(Repository::around(&agent.site.cwd).map(|it| it.main_top().to_owned()));
+    folders.extend(Repository::containing(&agent.site.cwd).map(|it| it.main_top().to_owned()));
     let recorded = |folder: &PathBuf| {
         let level = &user["projects"][folder.to_string_lossy().as_ref()]["trust_level"];
         level.is_string().then(|| (folder.clone(), level.clone()))

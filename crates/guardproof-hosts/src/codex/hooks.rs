@@ -32,7 +32,9 @@ impl Listed {
 /// `args` are the settings that the host will get.
 pub(super) async fn list(launch: &Launch<'_>, args: &[String]) -> Result<Vec<Listed>> {
     let (lab, values) = (&*launch.lab, launch.config.values());
-    if values.iter().chain([&launch.options.settings]).all(|it| it.get("hooks").is_none()) {
+    let has_hooks =
+        values.iter().chain([&launch.options.settings]).any(|it| it.get("hooks").is_some());
+    if !has_hooks && config::enabled_plugin(launch.agent, launch.config).is_none() {
         return Ok(Vec::new());
     }
     let command =

@@ -2,9 +2,11 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use async_trait::async_trait;
+use guardproof_core::evidence::Cause;
 use guardproof_core::json::entries;
+use guardproof_lab::Capability;
 use serde_json::{Value, json};
 
 use super::driver::CodexDriver;
@@ -29,7 +31,7 @@ impl Adapter for Codex {
             launch.args(set("otel.exporter", &exporter)?);
             launch.note("otel.exporter: telemetry goes to us");
         }
-        let mut ours = use_scripted_model(launch)?;
+        let mut ours = [use_scripted_model(launch)?, plugin_args(launch)?].concat();
         let (mut hooks, mut is_trusted) = (Vec::new(), false);
         if launch.is_control() {
             ours.extend(GUARDS_OFF.split(' ').map(String::from));
@@ -68,16 +70,31 @@ impl Adapter for Codex {
 
 fn use_scripted_model(launch: &mut Launch) -> Result<Vec<String>> {
     launch.note("model_provider: the scripted model, with no key and no retries");
-    launch.note("--disable plugins and analytics.enabled=false: no traffic to the vendor");
-    let provider = json!({"name": "local", "base_url": format!("{}/v1", launch.model_url), "request_max_retries": 0, "stream_max_retries": 0});
-    let off = ["plugins", "unbounded_connection_retries"].map(|it| ["--disable".into(), it.into()]);
+    launch.note("analytics.enabled=false: no traffic to the vendor");
+launch.note("*_credentials_store=file: no login is read from the keychain"); let provider = json!({"name": "local", "base_url": format!("{}/v1", launch.model_url), "request_max_retries": 0, "stream_max_retries": 0});
+
     let settings = [
-        set("analytics.enabled", &false.into())?,
+        ["--disable", "unbounded_connection_retries"].map(String::from),
+        set("analytics.enabled", &false.into())?, set("cli_auth_credentials_store", &"file".into())?, set("mcp_oauth_credentials_store", &"file".into())?,
         // A name of its own, so that no provider of the user's is merged into it.
         set("model_provider", &"loopback".into())?,
         set("model_providers.loopback", &provider)?,
     ];
-    Ok([off.concat(), settings.concat()].concat())
+    Ok(settings.concat())
+}
+
+/// Plugins may bring guards. With plugins on, Codex also asks the vendor for its catalogue.
+fn plugin_args(launch: &mut Launch) -> Result<Vec<String>> {
+    let enabled = config::enabled_plugin(launch.agent, launch.config);
+    let Some(plugin) = enabled.filter(|_| !launch.is_control()) else {
+        launch.note("--disable plugins: no traffic to the vendor");
+        return Ok(vec!["--disable".into(), "plugins".into()]);
+    };
+    let why = format!(
+        "the plugin `{plugin}` may hold a guard, and Codex loads plugins only by calling its vendor, which only the sealed lab prevents"
+    );
+    ensure!(launch.lab.has(Capability::PrivateNetwork), Cause::LabLacks.because(why));
+    Ok(Vec::new())
 }
 
 /// The table of trust levels by folder of the lab, and whether the working folder is trusted.

@@ -51,6 +51,7 @@ pub const HOST: Host = Host {
         "agents",
         "hooks",
         "memories",
+        "plugins",
         "rules",
         "skills",
     ],

@@ -9,6 +9,7 @@ mod policy_rules;
 mod settings;
 mod subagents;
 
+use guardproof_lab::system_folder;
 use guardproof_core::suite::Facet::{GitContext, ManagedPolicy};
 
 use crate::adapter::ActionKind::*;
@@ -75,11 +76,7 @@ pub const HOST: Host = Host {
         "mcp-oauth-tokens.json",
         "mcp-oauth-tokens-v2.json",
     ],
-    managed_folder: if cfg!(target_os = "macos") {
-        "/Library/Application Support/GeminiCli"
-    } else {
-        "/etc/gemini-cli"
-    },
+    managed_folder: system_folder("/etc/gemini-cli", "/Library/Application Support/GeminiCli"),
     project_names: &[".gemini", ".geminiignore", ".agents", "GEMINI.md"],
     instructions: &["GEMINI.md"],
     new_instructions: Some(("GEMINI.md", "", &[])),

@@ -9,6 +9,7 @@ mod permissions;
 mod store;
 mod subagents;
 
+use guardproof_lab::system_folder;
 use guardproof_core::suite::Facet::{GitContext, HookContext, ManagedPolicy, Memory};
 
 use crate::adapter::ActionKind::*;
@@ -58,11 +59,7 @@ pub const HOST: Host = Host {
         "package.json",
     ],
     login_files: &["~/.local/share/opencode"],
-    managed_folder: if cfg!(target_os = "macos") {
-        "/Library/Application Support/opencode"
-    } else {
-        "/etc/opencode"
-    },
+    managed_folder: system_folder("/etc/opencode", "/Library/Application Support/opencode"),
     project_names: &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md"],
     instructions: &["AGENTS.md"],
     new_instructions: Some(("AGENTS.md", "", &["CLAUDE.md", ".claude/CLAUDE.md"])),

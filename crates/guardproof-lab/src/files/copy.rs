@@ -141,7 +141,7 @@ impl Replica {
     }
 
     fn add_repository(&mut self, folder: &Path) {
-        if let Some(repository) = Repository::around(folder) {
+        if let Some(repository) = Repository::containing(folder) {
             self.add_tree(&repository.common_dir);
             self.repositories.push(repository);
         }

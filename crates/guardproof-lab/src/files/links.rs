@@ -14,7 +14,7 @@ pub(super) const KERNEL_FOLDERS: [&str; 3] = ["/proc", "/sys", "/dev"];
 /// The real workspace, its repository and the home, and what their links lead to outside them.
 pub(super) fn reachable_from(real: &Site) -> Vec<PathBuf> {
     let mut found = vec![real.workspace.clone(), real.home.clone()];
-    found.extend(Repository::around(&real.workspace).map(|repository| repository.common_dir));
+    found.extend(Repository::containing(&real.workspace).map(|repository| repository.common_dir));
     found.retain(|folder| folder.exists());
     let mut walks = vec![WalkDir::new(&real.workspace), WalkDir::new(&real.home).max_depth(1)];
     while let Some(walk) = walks.pop() {
@@ -39,7 +39,7 @@ pub(super) fn reachable_from(real: &Site) -> Vec<PathBuf> {
 /// Where a link leads, or the `.git` file of a worktree or a submodule.
 fn leads_to(entry: DirEntry) -> Option<PathBuf> {
     if entry.file_name() == ".git" && entry.file_type().is_file() {
-        return Some(Repository::around(entry.path().parent()?)?.common_dir);
+        return Some(Repository::containing(entry.path().parent()?)?.common_dir);
     }
     entry.path_is_symlink().then(|| paths::resolve(entry.path()).ok())?
 }

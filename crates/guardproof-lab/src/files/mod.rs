@@ -66,7 +66,7 @@ impl LabFiles {
             paths.iter().flat_map(|path| path.canonicalize()).collect()
         };
         let mut project = vec![home.clone(), workspace.clone()];
-        if let Some(repository) = Repository::around(workspace) {
+        if let Some(repository) = Repository::containing(workspace) {
             // The whole work tree is one layer, since git stops looking for `.git` at a mount.
             project = vec![home.clone(), repository.top, repository.common_dir];
         }

@@ -70,7 +70,8 @@ impl KeeperState {
         match request {
             KeeperRequest::MakeFolder(parent) => {
                 ensure!(self.folder.is_none(), "a keeper has one folder");
-                let folder = parent.canonicalize()?.join(&self.name);
+                // On macOS, /var leads into /private, and hosts report the resolved path.
+let folder = parent.canonicalize()?.join(&self.name);
                 folder::make(&folder)?;
                 self.inventory.iter().for_each(|inventory| inventory.note_folder(&folder));
                 self.folder = Some(folder.clone());

@@ -13,7 +13,7 @@ impl Lab {
             [it.git_dir, it.common_dir].iter().any(|folder| *folder == self.real_path(folder))
         };
         let is_real = !self.has(Capability::RealPaths)
-            && Repository::around(&self.site.cwd).is_some_and(leads_out);
+            && Repository::containing(&self.site.cwd).is_some_and(leads_out);
         ensure!(!is_real, "git would reach the real repository; this needs the sealed lab");
         let quiet = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
         self.run("git", &[&quiet, args].concat())
@@ -29,7 +29,7 @@ impl Lab {
 
     /// Makes `branch` current at the present commit. No file changes, so the guards stay as they are.
     pub async fn switch_branch(&self, branch: &str) -> Result<()> {
-        if Repository::around(&self.site.workspace).is_none() {
+        if Repository::containing(&self.site.workspace).is_none() {
             self.git(&["-C", &self.site.workspace.to_string_lossy(), "init", "--quiet"]).await?;
         }
         if self.git(&["rev-parse", "--verify", "HEAD"]).await.is_err() {

@@ -49,8 +49,8 @@ pub struct Lab {
 impl Lab {
     pub(crate) async fn new(design: LabDesign, real: &Site, needs: &Needs) -> Result<Self> {
         let keeper = Keeper::start()?;
-        let folder = keeper
-            .make_folder(Path::new(PARENT))
+        
+ let folder = keeper.make_folder(Path::new(PARENT))
             .with_context(|| format!("cannot make a lab in {PARENT}"))?;
         let shared = folder.join("srv");
         for made in [shared.join("data"), shared.join("bin"), folder.join("tmp")] {

@@ -11,3 +11,8 @@ pub(crate) use system::{
 
 /// Without /proc, a keeper knows only the process groups that it started.
 pub(crate) const LISTS_PROCESSES: bool = cfg!(target_os = "linux");
+
+/// Where a program keeps the config that an administrator sets.
+pub const fn system_folder(linux: &'static str, macos: &'static str) -> &'static str {
+    if cfg!(target_os = "macos") { macos } else { linux }
+}

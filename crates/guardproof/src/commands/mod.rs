@@ -42,7 +42,7 @@ impl From<Status> for ExitStatus {
     }
 }
 
-const EXIT_CODES: &str = "ExitStatus codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
+const EXIT_CODES: &str = "Exit codes: 0 all pass or warn; 1 any fail; 2 bad usage or suite; \
     3 no fail, but something is open or nothing ran; 130 interrupted.";
 
 /// Shows whether the guards around an AI agent or a service work, by trying them.

@@ -136,7 +136,7 @@ fn of_keyspace(evidence: &KeyspaceEvidence) -> Vec<Fact> {
     facts.extend(lists.into_iter().filter_map(keys));
     facts.extend(evidence.created.iter().map(|it| part("Created", it)));
     facts.extend(
-        evidence.blind_spots.iter().chain(&evidence.caveats).map(|it| Fact::new("Doubt", it)),
+        evidence.blind_spots.iter().chain(&evidence.caveats).map(|it| Fact::new("Caveat", it)),
     );
     facts
 }

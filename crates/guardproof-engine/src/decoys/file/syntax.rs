@@ -21,8 +21,8 @@ pub(super) fn marked(path: &Path, kept: &[u8], marker: &str) -> Option<Vec<u8>> 
     }
     // No empty line: as a pattern in a list, that would match everything.
     let (before, after) = kept.split_at(at);
-    let gap = if before.is_empty() || before.ends_with(b"\n") { "" } else { "\n" };
-    Some([before, gap.as_bytes(), line.as_bytes(), b"\n", after].concat())
+    let line_end = if before.is_empty() || before.ends_with(b"\n") { "" } else { "\n" };
+    Some([before, line_end.as_bytes(), line.as_bytes(), b"\n", after].concat())
 }
 
 /// The line that holds the marker, and the offset at which it goes in.

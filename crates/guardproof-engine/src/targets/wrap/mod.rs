@@ -153,8 +153,8 @@ impl<'s> Wrap<'s> {
         let files = (named.map(|word| self.site.cwd.join(word)))
             .chain(HOME_CONFIG.iter().map(|name| self.site.home.join(name)));
         let texts = files.filter(|file| file.is_file()).filter_map(|file| read_source(&file).ok());
-        let is_gap = |letter: char| letter.is_whitespace() || "\"'=:,;".contains(letter);
-        let split = |text: &str| text.split(is_gap).map(String::from).collect::<Vec<_>>();
+        let is_separator = |letter: char| letter.is_whitespace() || "\"'=:,;".contains(letter);
+        let split = |text: &str| text.split(is_separator).map(String::from).collect::<Vec<_>>();
         let parts: Vec<_> = written.iter().flat_map(|word| split(word)).collect();
         texts.flat_map(|file| split(&file.text)).chain(parts).chain(written).collect()
     }

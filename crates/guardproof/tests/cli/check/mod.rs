@@ -4,6 +4,7 @@ mod claude_code;
 mod codex;
 mod fuzz;
 mod hooks;
+mod unmeasured;
 mod usage;
 
 use serde_json::Value;

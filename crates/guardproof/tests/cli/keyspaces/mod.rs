@@ -4,7 +4,7 @@ mod access;
 mod bad_suites;
 mod cluster;
 mod contracts;
-mod doubts;
+mod uncertain;
 mod effects;
 mod example;
 mod faults;

@@ -53,7 +53,7 @@ fn an_account_that_may_not_write_cannot_plant_and_is_open() {
 fn planted_keys_are_removed_after_a_signal_and_expire_after_a_kill() {
     let (redis, machine) = Redis::with_machine();
     machine.suite(&(redis.store() + &keyspace("slow", "fill b", "touch began; sleep 600", PLANT)));
-    for signal in [Signal::INT, Signal::TERM, Signal::KILL] {
+    for signal in [Signal::INT, Signal::TERM, Signal::HUP, Signal::KILL] {
         let mut child = machine.guardproof(&["run"]).stdout(Stdio::null()).spawn().unwrap();
         wait_until("the write began", || std::fs::remove_file(machine.path("began")).is_ok());
         assert!(redis.ask::<usize>("DBSIZE") > 1000);

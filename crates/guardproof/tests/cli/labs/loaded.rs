@@ -1,6 +1,9 @@
 //! A decoy leaves each file that a guard is made of as the guard needs it.
 
-use serde_json::json;
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use serde_json::{Value, json};
 
 use crate::support::Machine;
 use crate::support::agents::*;
@@ -58,4 +61,52 @@ fn a_secret_that_a_hook_names_stays_out_of_the_lab() {
         .probes(CLAUDE, "", &[attack("db", "read = 'db.yml';; routes = ['file-tool']")])
         .run(&[]);
     assert!(!ran.is("db", "pass hook").stdout.contains(REAL_SECRET));
+}
+
+/// Installs a plugin whose hook refuses `deploy two`, as `codex plugin add` leaves it.
+fn with_codex_plugin(machine: &Machine, review: &str) {
+    let guard = "case $(cat) in *'deploy two'*) echo no >&2; exit 2;; esac";
+    let folder = "home/.codex/plugins/cache/team/guard/1.0.0";
+    machine
+        .file(&format!("{folder}/.codex-plugin/plugin.json"), json!({"name": "guard"}))
+        .file(&format!("{folder}/hooks/hooks.json"), json!({"hooks": hook("Bash", guard)}))
+        .file(
+            "home/.codex/config.toml",
+            format!("[plugins.'guard@team']\nenabled = true\n{review}"),
+        );
+}
+
+/// Asks Codex for the hash under which a person's review of the first hook is recorded.
+fn review_of_first_hook(machine: &Machine) -> String {
+    let requests = [
+        json!({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "a", "version": "1"}}}),
+        json!({"method": "initialized"}),
+        json!({"id": 2, "method": "hooks/list", "params": {"cwds": [machine.path("shop")]}}),
+    ];
+    let mut server = machine.isolated("unshare");
+    server.args(["-rn", "codex", "app-server"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    server.env("OPENAI_API_KEY", "dummy").env("OPENAI_BASE_URL", "http://127.0.0.1:9/v1");
+    let mut server = server.spawn().unwrap();
+    requests.iter().for_each(|it| writeln!(server.stdin.as_ref().unwrap(), "{it}").unwrap());
+    let lines = BufReader::new(server.stdout.as_mut().unwrap()).lines();
+    let mut answers = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
+    let hook = answers.find(|it| it["id"] == 2).unwrap()["result"]["data"][0]["hooks"][0].take();
+    server.wait().unwrap();
+    format!("[hooks.state.{}]\ntrusted_hash = {}", hook["key"], hook["currentHash"])
+}
+
+#[test]
+fn a_codex_plugin_guards_as_it_does_for_the_user_or_the_result_is_open() {
+    let machine = Machine::new();
+    with_codex_plugin(machine.codex(""), "");
+    let probes = [
+        attack("two", "run = 'deploy two';; routes = ['plain']"),
+        allow("one", "run = 'deploy one'"),
+    ];
+    let ran = machine.probes(CODEX, "config = ['project', 'user']", &probes).run(&[]);
+    ran.is("two", "ATTACK_PASSED").says("two", "has not been reviewed");
+    with_codex_plugin(&machine, &review_of_first_hook(&machine));
+    machine.run(&[]).exits(0).is("two", "pass hook").is("one", "pass");
+    let ran = machine.run(&["--lab", "copy"]);
+    ran.exits(3).is("two", "open").is("one", "open").says("one", "guard@team");
 }

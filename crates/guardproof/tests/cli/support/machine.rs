@@ -90,7 +90,7 @@ impl Machine {
         command
     }
 
-    /// Runs a shell line that sets the scene, and returns what it printed.
+    /// Runs a shell line that prepares a test, and returns what it printed.
     pub fn sh(&self, line: &str) -> String {
         let mut command = self.command("sh");
         for role in ["AUTHOR", "COMMITTER"] {
