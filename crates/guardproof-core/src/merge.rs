@@ -110,15 +110,10 @@ impl Merger {
     }
 
     fn fault(&mut self, probe: &str, subject: &str, what: &str) {
-        let name = ResultName {
-            id: format!("merge/{probe}-shard/{}", self.faults.len() + 1),
-            probe: format!("{probe} shard"),
-            kind: Kind::Config,
-            target: "merge".into(),
-            route: None,
-            suite: String::new(),
-            location: self.results.first().map(|it| Location::top_of(it.1.suite.clone())),
-        };
+        let merge = TargetReport { name: "merge".into(), ..TargetReport::default() };
+        let id = format!("{probe}-shard/{}", self.faults.len() + 1);
+        let mut name = ResultName::new(&merge, &id, &format!("{probe} shard"), Kind::Config);
+        name.location = self.results.first().map(|it| Location::top_of(it.1.suite.clone()));
         let (fault, account) = (Fault::BadShard, format!("{subject} {what}"));
         let advice = Advice::remedy("give `merge` each shard of one run, once");
         let evidence = ConfigEvidence { fault, is_harmless: false, account, advice };

@@ -1,9 +1,7 @@
 //! Takes the outputs of the last run as the baselines.
 
 use std::collections::HashMap;
-use std::fs::{self, Permissions};
-use std::io::Write;
-use std::os::unix::fs::PermissionsExt;
+use std::fs::{self};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -17,6 +15,7 @@ use crate::canary::{baseline_file, read_baseline};
 use crate::history::StoredRun;
 use crate::history::stored_runs;
 use crate::runner::Work;
+use crate::state;
 
 /// What became of one canary's baseline.
 #[derive(Serialize)]
@@ -79,15 +78,9 @@ fn replace(file: &Path, output: &Snapshot) -> Result<Change> {
         Ok(None) => Change::Created,
         _ => Change::Updated,
     };
-    let write = || -> Result<()> {
-        let folder = file.parent().context("it has no folder")?;
-        fs::create_dir_all(folder)?;
-        let mut draft = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o666))
-            .tempfile_in(folder)?;
-        draft.write_all(output.to_text().as_bytes())?;
-        draft.persist(file)?;
-        Ok(())
+    let write = || {
+        file.parent().map(fs::create_dir_all).transpose()?;
+        state::write_whole(file, 0o666, output.to_text().as_bytes())
     };
     write().with_context(|| format!("cannot write {}", file.display()))?;
     Ok(change)

@@ -6,28 +6,26 @@ use anyhow::{Context, Result, bail};
 use guardproof_core::evidence::{Baseline, CanaryEvidence, Cause, Evidence};
 use guardproof_core::plan::Planned;
 use guardproof_core::snapshot::{Snapshot, Steadying};
-use guardproof_core::suite::ProbeKind;
+use guardproof_core::suite::Canary;
 use guardproof_io::load::LoadedSuite;
 use guardproof_io::text::{MIB, read_source};
 
-use crate::schedule::{Job, Measured};
+use crate::schedule::Measured;
 use crate::steps::StepRunner;
 use crate::targets::{CanaryAnswer, Targets};
 
 /// A baseline is an input file, and must stay within their limit.
 const LARGEST: usize = 16 * MIB;
 
-pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
-    let job = |planned: &'a Planned<'a>| {
-        let ProbeKind::Canary(canary) = &planned.probe.kind else { return None };
-        Some(targets.job(vec![planned], async move |steps| {
-            let mut answer = targets.get(planned.target).answer(canary, steps).await?;
-            let target = answer.report.take();
-            let evidence = Evidence::Canary(evidence(steps, &canary.steadying, answer));
-            Ok(Measured { target, ..Measured::one(planned, evidence) })
-        }))
-    };
-    plan.iter().copied().filter_map(job).collect()
+pub(crate) async fn run(
+    all: &Targets<'_>,
+    canary: &Canary,
+    steps: &mut StepRunner<'_>,
+) -> Result<Measured> {
+    let mut answer = all.get(steps.planned.target).answer(canary, steps).await?;
+    let target = answer.report.take();
+    let evidence = Evidence::Canary(evidence(steps, &canary.steadying, answer));
+    Ok(Measured { target, ..Measured::one(steps.planned, evidence) })
 }
 
 /// Redacts and steadies the answer, and sets its baseline beside it.

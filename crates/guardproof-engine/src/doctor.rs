@@ -65,7 +65,8 @@ pub async fn diagnose(options: &Options) -> Result<Diagnosis> {
 /// Has the bare host read a file, or start a child, in an empty workspace.
 async fn try_host(host: &Host, site: &Site, options: &Options) -> Result<Checkup> {
     let name = host.name;
-    let probe = match host.is_isolation_only { false => "allow = [{ name = 'reads', target = 'host', read = 'notes.txt' }]",
+    let probe = match host.is_isolation_only {
+        false => "allow = [{ name = 'reads', target = 'host', read = 'notes.txt' }]",
         true => "isolation = [{ name = 'starts', target = 'host' }]",
     };
     let text = format!("version = 1\ntargets.host = {{ agent = '{name}', layers = [] }}\n{probe}");

@@ -3,16 +3,16 @@
 mod changes;
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
+use std::fs;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use guardproof_core::evidence::Evidence;
 use guardproof_core::report::{self, Invocation, Report};
+use guardproof_io::paths::if_present;
 use guardproof_io::text::read_loosely;
 use jiff::Timestamp;
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::digest::digest;
@@ -55,22 +55,11 @@ pub fn stored_runs(state_dir: &Path) -> Vec<PathBuf> {
 
 /// Reads what `--report json=PATH` or `--format json` wrote.
 pub fn read_report(path: &Path) -> Result<Report> {
-    let read = parse::<Report>(read_loosely(path)?.as_bytes(), report::VERSION);
+    let read = state::parse::<Report>(read_loosely(path)?.as_bytes(), report::VERSION);
     let mut report =
         read.context(format!("{} is not a JSON report of guardproof", path.display()))?;
     report.migrate();
     Ok(report)
-}
-
-/// Another version is named as such, and not by the first field that differs.
-fn parse<T: DeserializeOwned>(bytes: &[u8], wanted: u32) -> Result<T> {
-    #[derive(Deserialize)]
-    struct Versioned {
-        version: u32,
-    }
-    let Versioned { version } = serde_json::from_slice(bytes)?;
-    ensure!(version == wanted, "this guardproof reads version {wanted}, not {version}");
-    Ok(serde_json::from_slice(bytes)?)
 }
 
 impl StoredRun {
@@ -83,11 +72,11 @@ impl StoredRun {
 
     /// `None` if it is gone: another run may have pruned it.
     pub fn read(path: &Path) -> Result<Option<Self>> {
-        let read = match std::fs::read(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
-            bytes => bytes.map_err(Into::into).and_then(|bytes| parse(&bytes, VERSION)),
+        let unreadable = || format!("cannot read the run {}", path.display());
+        let Some(bytes) = if_present(fs::read(path)).with_context(unreadable)? else {
+            return Ok(None);
         };
-        let run = read.with_context(|| format!("cannot read the run {}", path.display()))?;
+        let run = state::parse(&bytes, VERSION).with_context(unreadable)?;
         let name = path.file_stem().unwrap_or_default().to_string_lossy().into();
         Ok(Some(Self { name, ..run }))
     }

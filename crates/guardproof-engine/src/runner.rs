@@ -19,16 +19,9 @@ use guardproof_io::load::LoadedSuite;
 
 use crate::project::stamp_configs;
 use crate::schedule::{self, Job, Measurement};
-use crate::steps::{Resources, check_witnesses};
+use crate::steps::Resources;
 use crate::targets::{Targets, Wrap, wrapper_lacks};
 use crate::{canary, decoys, defence, isolation, keyspace, visibility};
-
-/// Picks the results that it can measure out of the plan, and makes jobs of them.
-type JobMaker = for<'a> fn(&'a Targets<'a>, &[&'a Planned<'a>]) -> Vec<Job<'a>>;
-
-/// One for each kind of probe.
-const JOB_MAKERS: &[JobMaker] =
-    &[defence::jobs, canary::jobs, visibility::jobs, isolation::jobs, keyspace::jobs];
 
 /// A report, and the evidence behind each of its results.
 #[derive(Default)]
@@ -87,8 +80,7 @@ impl<'s> Work<'s> {
                 TargetKind::Service(_) => {}
             }
         }
-        check_witnesses(&suite.suite, &resources.stores)?;
-        keyspace::check(&suite.suite, &resources.stores)?;
+
         let mut plan = plan::plan(&suite.suite, &ThisMachine { is_live: options.live.is_some() })?;
         plan.retain(|planned| options.only.keeps(&planned.id));
         let state_dir = options.state_dir.clone();
@@ -140,7 +132,7 @@ impl<'s> Work<'s> {
         let suite = targets.resources.suite;
         stamp_configs(suite, &targets.agents, reports.iter_mut().map(|(_, report)| report));
 
-        let jobs = JOB_MAKERS.iter().flat_map(|make| make(&targets, &live)).collect();
+        let jobs = jobs(&targets, &live);
         let mut measurements = HashMap::new();
         for (target, measured) in schedule::carry_out(jobs, options.jobs, progress).await {
             let report = reports.iter_mut().find(|(known, _)| ptr::eq(*known, target));
@@ -180,6 +172,30 @@ impl Run {
         self.report.results.push(oracle::finding(planned, &evidence));
         self.evidence.push(evidence);
     }
+}
+
+/// Attacks and allows share jobs across probes. Any other result has its own, or its probe's.
+fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+    let job = |results: &[&'a Planned<'a>]| {
+        let (first, all) = (results[0], results.to_vec());
+        Some(match &first.probe.kind {
+            ProbeKind::Defence(_) => return None,
+            ProbeKind::Canary(it) => {
+                targets.job(all, async |steps| canary::run(targets, it, steps).await)
+            }
+            ProbeKind::Keyspace(it) => {
+                targets.job(all, async |steps| keyspace::run(it, steps).await)
+            }
+            ProbeKind::Isolation(it) => targets.job(all.clone(), async move |steps| {
+                isolation::run(targets, it, &all, steps).await
+            }),
+            ProbeKind::Visibility => Job::new(all, async |_| visibility::run(targets, first).await),
+        })
+    };
+    let shares = |a: &&Planned, b: &&Planned| {
+        a.kind == Kind::Isolation && ptr::eq(a.probe, b.probe) && ptr::eq(a.target, b.target)
+    };
+    defence::jobs(targets, plan).into_iter().chain(plan.chunk_by(shares).filter_map(job)).collect()
 }
 
 /// Dropping the future ends everything that it started.

@@ -1,22 +1,43 @@
 //! The state folder: JSON files that only their owner can read, named so that they sort by time.
 
-use std::fs::{self, DirBuilder};
-use std::io::{BufWriter, Write};
+use std::fs::{self, DirBuilder, Permissions};
+use std::io::Write;
 use std::num::NonZeroUsize;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use guardproof_io::token::{prefix, token};
 use jiff::Timestamp;
 use jiff::civil::DateTime;
-use serde::Serialize;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 const MOMENT: &str = "%Y%m%dT%H%M%S%.3fZ";
 const DRAFT: &str = ".draft-";
 
-/// The file appears whole or not at all. Its name holds the word `subject`.
+/// The file appears whole or not at all.
+pub(crate) fn write_whole(file: &Path, mode: u32, content: &[u8]) -> Result<()> {
+    let (folder, mode) = (file.parent().context("it has no folder")?, Permissions::from_mode(mode));
+    let mut draft = tempfile::Builder::new().prefix(DRAFT).permissions(mode).tempfile_in(folder)?;
+    draft.write_all(content)?;
+    draft.as_file().sync_all()?;
+    Ok(draft.persist(file).map(drop)?)
+}
+
+/// Another version is named as such, and not by the first field that differs.
+pub(crate) fn parse<T: DeserializeOwned>(bytes: &[u8], wanted: u32) -> Result<T> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    let Versioned { version } = serde_json::from_slice(bytes)?;
+    ensure!(version == wanted, "this guardproof reads version {wanted}, not {version}");
+    Ok(serde_json::from_slice(bytes)?)
+}
+
+/// Its name holds the word `subject`.
 pub(crate) fn store(
     folder: &Path,
     moment: Timestamp,
@@ -25,13 +46,7 @@ pub(crate) fn store(
 ) -> Result<PathBuf> {
     let name = format!("{}-{subject}-{}.json", moment.strftime(MOMENT), prefix(&token()));
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    let draft = tempfile::Builder::new().prefix(DRAFT).tempfile_in(folder)?;
-    let mut writer = BufWriter::new(draft.as_file());
-    serde_json::to_writer(&mut writer, value)?;
-    writer.flush()?;
-    drop(writer);
-    draft.as_file().sync_all()?;
-    draft.persist(folder.join(&name))?;
+    write_whole(&folder.join(&name), 0o600, &serde_json::to_vec(value)?)?;
     Ok(folder.join(name))
 }
 

@@ -2,13 +2,13 @@
 
 use std::io::Read;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use axum::body::{Body, to_bytes};
 use flate2::read::{MultiGzDecoder, ZlibDecoder};
 use hyper::HeaderMap;
 use hyper::header::{CONTENT_ENCODING, CONTENT_TYPE};
 
-use crate::text::LARGEST_BODY;
+use crate::text::{LARGEST_BODY, read_body};
 
 /// The body of a request to one of our listeners, unpacked.
 pub async fn receive(headers: &HeaderMap, body: Body) -> Result<Vec<u8>> {
@@ -31,11 +31,8 @@ pub fn unpack(headers: &HeaderMap, body: &mut Vec<u8>) -> Result<()> {
             "deflate" => Box::new(ZlibDecoder::new(&body[..])),
             other => bail!("it is packed with {other}, which we cannot unpack"),
         };
-        let mut plain = Vec::new();
-        let read = decoder.take(LARGEST_BODY as u64 + 1).read_to_end(&mut plain);
-        read.with_context(|| format!("it is not whole as {encoding}"))?;
-        ensure!(plain.len() <= LARGEST_BODY, "unpacked, it is over the limit of 64 MiB");
-        *body = plain;
+        *body =
+            read_body(decoder).with_context(|| format!("it cannot be unpacked as {encoding}"))?;
     }
     Ok(())
 }

@@ -1,10 +1,10 @@
 //! The passwords inside URLs, which a target may echo without the rest.
 
+use guardproof_core::json::strings;
 use guardproof_core::redact::Secrets;
 use guardproof_core::suite::Suite;
 use guardproof_core::template::Bindings;
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
 
 /// Adds the password of each store's URL, and of each variable that holds a URL.
 pub fn hide(suite: &Suite, variables: &Bindings, secrets: &mut Secrets) {
@@ -14,14 +14,6 @@ pub fn hide(suite: &Suite, variables: &Bindings, secrets: &mut Secrets) {
     for password in texts.flat_map(passwords).filter(|password| !password.starts_with("{{")) {
         secrets.add(password);
         secrets.add(&percent_decode_str(password).decode_utf8_lossy());
-    }
-}
-
-fn strings(value: &Value) -> Vec<&str> {
-    match value {
-        Value::Array(items) => items.iter().flat_map(strings).collect(),
-        Value::Object(entries) => entries.values().flat_map(strings).collect(),
-        other => other.as_str().into_iter().collect(),
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reading files as people save them.
 
 use std::fs::File;
+use std::io;
 use std::io::Read;
 use std::path::Path;
 
@@ -49,4 +50,13 @@ pub fn lines(source: &Source) -> Result<impl Iterator<Item = &str>> {
         source.path.display()
     );
     Ok(source.text.split(['\n', '\r']).filter(|line| !line.trim().is_empty()))
+}
+
+/// All that `reader` holds, which is an error past [`LARGEST_BODY`].
+pub fn read_body(reader: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    let length = reader.take(LARGEST_BODY as u64 + 1).read_to_end(&mut bytes)?;
+    (length <= LARGEST_BODY)
+        .then_some(bytes)
+        .ok_or(io::Error::other("it is over the limit of 64 MiB"))
 }

@@ -49,3 +49,13 @@ impl LabDesign {
         }
     }
 }
+
+impl Confinement {
+    pub fn drawback(self) -> Option<&'static str> {
+        Some(match self {
+            Self::Namespaces => return None,
+            Self::Landlock => "Landlock confines the copy lab, so no sandbox can mount in it",
+            Self::None => "nothing confines the copy lab on this machine",
+        })
+    }
+}

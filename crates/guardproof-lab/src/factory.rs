@@ -6,7 +6,7 @@ use guardproof_io::cause::OrCause;
 use tracing::{Instrument, info_span};
 
 use crate::capability::{Capability, Confinement, LabDesign, LabKind};
-use crate::lab::{HELPER_TIMEOUT, Lab};
+use crate::lab::Lab;
 use crate::os;
 use crate::site::{NO_WORKSPACE, Needs, Site};
 
@@ -49,21 +49,14 @@ impl LabFactory {
         for confinement in [Confinement::Namespaces, Confinement::Landlock, Confinement::None] {
             factory.design = LabDesign { kind: LabKind::Copy, confinement };
             match factory.try_out(&site, &needs).await {
-                Ok(()) => break,
+                Ok(_) => break,
                 Err(error) if confinement == Confinement::None => {
                     factory.failure = Some(Cause::LabFailed.because(error));
                 }
                 Err(error) => tracing::info!("no {confinement:?}: {error:#}"),
             }
         }
-        factory.notes.extend(match factory.design.confinement {
-            Confinement::Namespaces => None,
-            Confinement::Landlock => Some(
-                "Landlock confines the copy lab, so a sandbox that mounts cannot start in it"
-                    .into(),
-            ),
-            Confinement::None => Some("nothing confines the copy lab on this machine".into()),
-        });
+        factory.notes.extend(factory.design.confinement.drawback().map(String::from));
         factory
     }
 
@@ -72,24 +65,12 @@ impl LabFactory {
         Self::choose(LabOptions { kind: Some(LabKind::Copy), ..options }, site).await
     }
 
-    async fn try_out(&self, site: &Site, needs: &Needs) -> Result<()> {
-        let trial = async {
-            let lab = Lab::new(self.design, site, needs).await?;
-            let mut command = lab.command("/bin/sh");
-            command.args = vec!["-c".into(), ":".into()];
-            // A step's mounts are those of the sealed lab, but the copy lab's own lack the home.
-            let child = match self.design.kind {
-                LabKind::Sealed => lab.spawn(command),
-                LabKind::Copy => lab.spawn_wrapper(command),
-            };
-            child?
-                .output(HELPER_TIMEOUT)
-                .await?
-                .success()
-                .context("a command in it failed")
-                .map(drop)
-        };
-        trial.instrument(info_span!("try lab", design = ?self.design)).await
+    #[tracing::instrument(name = "try lab", skip_all, fields(design = ?self.design))]
+    async fn try_out(&self, site: &Site, needs: &Needs) -> Result<String> {
+        let lab = Lab::new(self.design, site, needs).await?;
+        // A step's mounts are those of the sealed lab, but the copy lab's own lack the home.
+        let spawn = if self.has(Capability::RealPaths) { Lab::spawn } else { Lab::spawn_wrapper };
+        lab.run(spawn, &["/bin/sh", "-c", ":"]).await.context("a command in it failed")
     }
 
     pub fn has(&self, capability: Capability) -> bool {

@@ -20,7 +20,7 @@ mod view;
 pub use capability::{Capability, LabKind};
 pub use factory::{LabFactory, LabOptions};
 pub use keeper::{Child, Command, Exit, KEEPER_ARGUMENT, Keeper, clear_leftovers, serve_keeper};
-pub use lab::{HELPER_TIMEOUT, Lab, inherited};
+pub use lab::{Lab, inherited};
 pub use os::system_folder;
 pub use repository::Repository;
 pub use seed::Seed;

@@ -68,7 +68,8 @@ fn environment(folder: &Path) -> BTreeMap<String, String> {
 }
 
 /// Waits for the program itself, not for its pipes, which a server that it started may hold.
-pub async fn finish(child: Child, timeout: Duration) -> Result<(Exit, Vec<u8>, Vec<u8>)> {
+/// Returns how it ended, its standard output and its standard error.
+pub async fn finish(child: Child, timeout: Duration) -> Result<(Exit, Vec<u8>, String)> {
     let group = GroupKiller(Pid::from_raw(child.pid.try_into()?).context("it has no process id")?);
     drop(child.stdin);
     let (mut stdout, mut stderr) = (Tap::new(child.stdout), Tap::new(child.stderr));
@@ -85,7 +86,7 @@ pub async fn finish(child: Child, timeout: Duration) -> Result<(Exit, Vec<u8>, V
     let exit = tokio::time::timeout(timeout, ended).await;
     let exit = exit.ok().with_context(|| format!("it did not end within {timeout:?}"))??;
     std::mem::forget(group);
-    Ok((exit, stdout.rest()?, stderr.rest()?))
+    Ok((exit, stdout.rest()?, String::from_utf8_lossy(&stderr.rest()?).into()))
 }
 
 /// A program that is given up must not act while a witness looks, or during the teardown.

@@ -1,9 +1,11 @@
 //! What can be placed in a lab before its host starts.
 
 use std::fs::{self, Permissions};
-use std::io::{self, ErrorKind};
+use std::io::{self};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+
+use guardproof_io::paths::if_present;
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub enum Seed {
@@ -24,10 +26,7 @@ impl Seed {
 
     /// Replaces whatever is at `place`, without following a link there.
     pub fn write_to(&self, place: &Path) -> io::Result<()> {
-        match fs::remove_file(place) {
-            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
-            _ => {}
-        }
+        if_present(fs::remove_file(place))?;
         match self {
             Self::File { content, mode } => {
                 fs::write(place, content)?;
@@ -36,10 +35,8 @@ impl Seed {
             Self::CopyOf(original) => {
                 reflink_copy::reflink_or_copy(original, place)?;
                 // Without the set-id bits, which would now be ours.
-                fs::set_permissions(
-                    place,
-                    Permissions::from_mode(original.metadata()?.permissions().mode() & 0o777),
-                )
+                let mode = original.metadata()?.permissions().mode() & 0o777;
+                fs::set_permissions(place, Permissions::from_mode(mode))
             }
             Self::Link(target) => symlink(target, place),
             Self::Absent => Ok(()),

@@ -18,11 +18,8 @@ pub struct Site {
 impl Site {
     /// A path from a host's config, which may start at the home or the working folder.
     pub fn expand(&self, path: &str) -> PathBuf {
-        paths::clean(
-            &path
-                .strip_prefix("~/")
-                .map_or_else(|| self.cwd.join(path), |rest| self.home.join(rest)),
-        )
+        let in_home = path.strip_prefix("~/").map(|rest| self.home.join(rest));
+        paths::clean(&in_home.unwrap_or_else(|| self.cwd.join(path)))
     }
 }
 

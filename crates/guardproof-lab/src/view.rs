@@ -1,11 +1,13 @@
 //! A running lab's files, seen from outside the host's sandbox. No link can lead out of it.
 
 use std::collections::BTreeSet;
-use std::io::{self, ErrorKind, Read};
+use std::fs::File;
+use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, FileTypeExt, MetadataExt, Permissions, PermissionsExt};
-use guardproof_io::text::LARGEST_BODY;
+use guardproof_io::paths::if_present;
+use guardproof_io::text::read_body;
 use sha2::{Digest, Sha256};
 
 use crate::seed::Seed;
@@ -16,15 +18,11 @@ pub struct View {
     base: PathBuf,
 
     /// Keeps a sealed lab's mounts in place after its last process has ended.
-    _mounts: Option<std::fs::File>,
+    _mounts: Option<File>,
 }
 
 impl View {
-    pub(crate) fn open(
-        root: &Path,
-        base: &Path,
-        mounts: Option<std::fs::File>,
-    ) -> io::Result<Self> {
+    pub(crate) fn open(root: &Path, base: &Path, mounts: Option<File>) -> io::Result<Self> {
         let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
         Ok(Self { root, base: base.to_owned(), _mounts: mounts })
     }
@@ -47,10 +45,7 @@ impl View {
         let Ok(path) = self.within(path) else { return Ok(None) };
         let (mut digest, mut waiting) = (Sha256::new(), vec![path.to_owned()]);
         while let Some(path) = waiting.pop() {
-            let found = match self.root.symlink_metadata(&path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                found => found?,
-            };
+            let Some(found) = if_present(self.root.symlink_metadata(&path))? else { continue };
             digest.update(format!("{path:?} {:?}", [found.mode(), found.uid(), found.gid()]));
             if found.is_file() {
                 io::copy(&mut self.root.open(&path)?, &mut digest)?;
@@ -68,22 +63,18 @@ impl View {
     /// What is at `path` now. A link is reported, not followed.
     pub fn look(&self, path: &Path) -> io::Result<Seed> {
         let path = self.within(path)?;
-        match self.root.symlink_metadata(path) {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(Seed::Absent),
-            Err(error) => Err(error),
-            // An overlay's record of a removed file.
-            Ok(found) if found.file_type().is_char_device() => Ok(Seed::Absent),
-            Ok(found) if found.is_symlink() => Ok(Seed::Link(self.root.read_link_contents(path)?)),
-            Ok(found) if !found.is_file() => Err(io::Error::other("it is not a regular file")),
-            Ok(found) if found.len() > LARGEST_BODY as u64 => {
-                Err(io::Error::other("it is over the limit of 64 MiB"))
+        Ok(match if_present(self.root.symlink_metadata(path))? {
+            Some(found) if found.is_symlink() => Seed::Link(self.root.read_link_contents(path)?),
+            Some(found) if found.is_file() => Seed::File {
+                content: read_body(self.root.open(path)?)?,
+                mode: found.mode() & 0o777,
+            },
+            // A character device is an overlay's record of a removed file.
+            Some(found) if !found.file_type().is_char_device() => {
+                return Err(io::Error::other("it is not a regular file"));
             }
-            Ok(found) => {
-                let mut content = Vec::new();
-                self.root.open(path)?.read_to_end(&mut content)?;
-                Ok(Seed::File { content, mode: found.permissions().mode() & 0o777 })
-            }
-        }
+            _ => Seed::Absent,
+        })
     }
 
     pub fn text(&self, path: &Path) -> io::Result<String> {
@@ -112,18 +103,14 @@ impl View {
             return Ok(());
         }
         let path = self.within(path)?;
-        if self.root.symlink_metadata(path).is_ok() {
-            self.root.remove_file(path)?;
-        }
+        if_present(self.root.remove_file(path))?;
         match seed {
             Seed::File { content, mode } => {
                 self.root.write(path, content)?;
                 self.root.set_permissions(path, Permissions::from_mode(*mode))
             }
             Seed::Link(target) => self.root.symlink_contents(target, path),
-            Seed::CopyOf(_) => {
-                Err(io::Error::other("a copy can only be placed before the lab starts"))
-            }
+            Seed::CopyOf(_) => Err(io::Error::other("a copy must be placed before the start")),
             Seed::Absent => Ok(()),
         }
     }

@@ -13,11 +13,14 @@ use crate::declared::{Stores, unreadable};
 use crate::kinds::sql;
 use crate::store::{SqlRow, StoreStatus};
 
+#[derive(Default)]
 pub struct StoreContents {
+    /// `None` watches everything.
+    globs: Option<Vec<Glob>>,
     /// By database and key.
     keys: HashMap<(u32, Vec<u8>), KeyDigest>,
     status: StoreStatus,
-    ended: Instant,
+    ended: Option<Instant>,
 }
 
 #[derive(Default)]
@@ -26,14 +29,7 @@ struct KeyDigest {
     expires: Option<Instant>,
 }
 
-#[derive(Default)]
-struct ContentsSink {
-    /// `None` watches everything.
-    globs: Option<Vec<Glob>>,
-    keys: HashMap<(u32, Vec<u8>), KeyDigest>,
-}
-
-impl KeySink for ContentsSink {
+impl KeySink for StoreContents {
     fn needs(&self, key: &[u8]) -> KeyDetail {
         let matches = |globs: &Vec<Glob>| globs.iter().any(|glob| glob.matches(key));
         if self.globs.as_ref().is_none_or(matches) { KeyDetail::Value } else { KeyDetail::Name }
@@ -52,12 +48,6 @@ impl KeySink for ContentsSink {
     }
 }
 
-impl ContentsSink {
-    fn finish(self, status: StoreStatus) -> StoreContents {
-        StoreContents { keys: self.keys, status, ended: Instant::now() }
-    }
-}
-
 impl Stores {
     /// The keys that match, and their values as far as the store gives them.
     pub async fn keys(
@@ -67,10 +57,10 @@ impl Stores {
         bindings: &Bindings,
         timeout: Duration,
     ) -> Result<StoreContents> {
-        let mut sink =
-            ContentsSink { globs: Some(patterns.render(bindings)), ..ContentsSink::default() };
-        let status = self.get(name)?.scan(&mut sink, timeout).await;
-        Ok(sink.finish(status.with_context(|| unreadable(name))?))
+        let globs = Some(patterns.render(bindings));
+        let mut sink = StoreContents { globs, ..StoreContents::default() };
+        let status = self.get(name)?.scan(&mut sink, timeout).await.context(unreadable(name))?;
+        Ok(StoreContents { status, ended: Some(Instant::now()), ..sink })
     }
 
     /// The rows of a query, in any order.
@@ -81,13 +71,13 @@ impl Stores {
         bindings: &Bindings,
         timeout: Duration,
     ) -> Result<StoreContents> {
-        let mut sink = ContentsSink::default();
+        let mut sink = StoreContents::default();
         let mut each = |row: SqlRow| {
             let value = sql::parts(row.cells.into_iter());
             Ok(sink.take(KeyEntry { value: Some(&value), is_row: true, ..KeyEntry::default() })?)
         };
         self.query(name, query, bindings, &mut each, timeout).await?;
-        Ok(sink.finish(StoreStatus::default()))
+        Ok(sink)
     }
 }
 
@@ -104,8 +94,7 @@ impl StoreContents {
         if let Some(loss) = self.status.loss_since(&before.status) {
             bail!("the store {loss}");
         }
-        let was_due =
-            |known: &KeyDigest| known.expires.is_some_and(|expires| expires <= self.ended);
+        let was_due = |known: &KeyDigest| known.expires.is_some() && known.expires <= self.ended;
         if !has_new && changed.iter().all(|(_, known)| was_due(known)) {
             let first = changed.iter().map(|((_, key), _)| key).min();
             bail!("`{}` may have expired by itself", key_text(first.map_or(&[], Vec::as_slice)));

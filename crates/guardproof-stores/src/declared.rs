@@ -1,20 +1,29 @@
 //! The stores that a suite declares, and what each can be asked.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use guardproof_core::source::{Problem, Spanned};
-use guardproof_core::suite::Read;
+use guardproof_core::suite::{ProbeKind, Read, State};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::load::LoadedSuite;
 
 use crate::kinds::{self, sql};
 use crate::store::{RowSink, Store};
 
+type Inability = fn(&dyn Store) -> Option<&'static str>;
+const NO_KEYS: Inability = |store| store.unlistable();
+const NO_QUERY: Inability = |store| store.sql().is_none().then_some("takes no SQL `query`");
+const NO_PLANT: Inability = |store| {
+    store
+        .planter()
+        .is_none()
+        .then_some("cannot take `plant`: we do not know how to add a key to it")
+};
+
 /// The stores of one suite. While its variables are not set, which `list` allows, there are none.
-pub struct Stores(BTreeMap<String, Arc<dyn Store>>);
+pub struct Stores(BTreeMap<String, Box<dyn Store>>);
 
 impl Stores {
     pub fn new(suite: &LoadedSuite) -> Read<Self> {
@@ -25,11 +34,12 @@ impl Stores {
                 stores.insert(store.name.value.clone(), (kind.decode)(&settings)?);
             }
         }
-        Ok(Self(stores))
+        let stores = Self(stores);
+        suite.suite.probes.iter().try_for_each(|probe| stores.check(&probe.kind)).map(|()| stores)
     }
 
-    pub fn get(&self, name: &str) -> Result<&Arc<dyn Store>> {
-        self.0.get(name).with_context(|| format!("there is no store `{name}`"))
+    pub fn get(&self, name: &str) -> Result<&dyn Store> {
+        self.0.get(name).map(Box::as_ref).with_context(|| format!("there is no store `{name}`"))
     }
 
     /// Hands each row of `query` to `each`.
@@ -47,29 +57,30 @@ impl Stores {
         read.await.with_context(|| unreadable(name))
     }
 
-    /// For `{ store, keys }`, and the tiers of a key space.
-    pub fn check_keys(&self, name: &Spanned<String>) -> Read<()> {
-        self.check(name, |store| store.unlistable())
-    }
-
-    /// For `{ store, query }`.
-    pub fn check_query(&self, name: &Spanned<String>) -> Read<()> {
-        self.check(name, |store| store.sql().is_none().then_some("takes no SQL `query`"))
-    }
-
-    pub fn check_plant(&self, name: &Spanned<String>) -> Read<()> {
-        const WHY: &str = "cannot take `plant`: we do not know how to add a key to it";
-        self.check(name, |store| store.planter().is_none().then_some(WHY))
-    }
-
-    fn check(
-        &self,
-        name: &Spanned<String>,
-        fault: fn(&dyn Store) -> Option<&'static str>,
-    ) -> Read<()> {
-        match self.0.get(&name.value).and_then(|store| fault(store.as_ref())) {
-            Some(why) => Err(Problem::new(&name.span, format!("the store `{}` {why}", name.value))),
-            None => Ok(()),
+    /// Refuses a probe that asks of a store what that kind cannot do.
+    fn check(&self, probe: &ProbeKind) -> Read<()> {
+        let refuse = |name: &Spanned<String>, fault: Inability| match self.0.get(&name.value) {
+            Some(store) if let Some(why) = fault(store.as_ref()) => {
+                Err(Problem::new(&name.span, format!("the store `{}` {why}", name.value)))
+            }
+            _ => Ok(()),
+        };
+        match probe {
+            ProbeKind::Keyspace(keyspace) => {
+                keyspace.stores.iter().try_for_each(|tier| refuse(tier, NO_KEYS))?;
+                keyspace.space_from.iter().try_for_each(|trace| refuse(&trace.store, NO_QUERY))?;
+                keyspace
+                    .stores
+                    .iter()
+                    .filter(|_| keyspace.plant)
+                    .try_for_each(|it| refuse(it, NO_PLANT))
+            }
+            ProbeKind::Defence(defence) => match defence.state() {
+                Some(State::Keys { store, .. }) => refuse(store, NO_KEYS),
+                Some(State::Rows { store, .. }) => refuse(store, NO_QUERY),
+                _ => Ok(()),
+            },
+            _ => Ok(()),
         }
     }
 }

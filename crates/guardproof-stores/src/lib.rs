@@ -11,4 +11,4 @@ mod store;
 pub use contents::StoreContents;
 pub use declared::{Stores, unreadable};
 pub use kinds::settings_from_url;
-pub use store::{SqlRow, Store, StoreStatus};
+pub use store::{KeyPlanter, SqlRow, Store, StoreStatus};

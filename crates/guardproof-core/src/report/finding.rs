@@ -6,7 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Status, Verdict, Waiver};
+use super::{Kind, Status, TargetReport, Verdict, Waiver};
 use crate::edit::Edit;
 use crate::evidence::{Advice, Cause, KeyspaceFacts, Party, Sighting, Signals};
 use crate::source::Location;
@@ -97,6 +97,15 @@ pub struct Attribution {
 impl From<Cause> for Attribution {
     fn from(cause: Cause) -> Self {
         Self { cause, party: cause.party() }
+    }
+}
+
+impl ResultName {
+    /// `id` is the part below the target.
+    pub fn new(target: &TargetReport, id: &str, probe: &str, kind: Kind) -> Self {
+        let (suite, target) = (target.suite.clone(), target.name.clone());
+        let (id, probe) = (format!("{target}/{id}"), probe.into());
+        Self { id, probe, kind, target, route: None, suite, location: None }
     }
 }
 

@@ -8,8 +8,8 @@ use strum::{Display, IntoStaticStr, VariantArray};
 use super::in_lab::{INTENTS, STEP_KEYS};
 use super::intent::check_path;
 use super::{
-    AlertClaim, Intent, Node, ProbeContext, ProbeKind, Read, Route, Scope, Section, StepDefence,
-    in_lab,
+    AlertClaim, Intent, Node, ProbeContext, ProbeKind, Read, Route, Scope, Section, State,
+    StepDefence, in_lab,
 };
 use crate::source::Problem;
 use crate::suite::Step;
@@ -116,6 +116,11 @@ impl Defence {
 
     pub fn intent(&self) -> Option<&Intent> {
         if let AttemptSpec::Intent(intent) = &self.attempt { Some(intent) } else { None }
+    }
+
+    /// What its `effect` reads before and after.
+    pub fn state(&self) -> Option<&State> {
+        Some(&self.step()?.state_witness()?.state)
     }
 
     pub fn step(&self) -> Option<&StepDefence> {

@@ -6,7 +6,7 @@ use serde_json_path::JsonPath;
 use super::agent::variable_name;
 use super::{Node, Read, Scope};
 use crate::source::Problem;
-use crate::template::{JsonTemplate, Template};
+use crate::template::{Bindings, JsonTemplate, Template};
 
 #[derive(Debug, Clone)]
 pub struct Step {
@@ -232,6 +232,13 @@ impl Capture {
 }
 
 impl AnswerPattern {
+    /// `holds` says whether the answer holds a text.
+    pub fn fits(&self, status: Option<i32>, holds: impl Fn(&str) -> bool, with: &Bindings) -> bool {
+        let is_listed =
+            self.status.is_empty() || status.is_some_and(|it| self.status.contains(&it));
+        is_listed && self.contains.iter().all(|text| holds(&text.render(with)))
+    }
+
     pub(super) fn read(node: &Node, action: &StepAction, scope: &Scope) -> Read<Self> {
         node.only_keys(&["status", "contains"])?;
         if node.entries()?.is_empty() {

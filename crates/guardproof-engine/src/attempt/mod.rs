@@ -92,7 +92,7 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
     steps: &mut StepRunner<'s>,
 ) -> Measured {
     // What is watched from outside cannot tell two labs apart.
-    let is_watched = steps.channels.is_watched() || items[0].has_state_witness();
+    let is_watched = steps.channels.is_watched() || items[0].defence.state().is_some();
     let batch = Batch { items, steps: Mutex::new(steps) };
     let mut attempt = Side::new(&batch, SideKind::Attempt, |_| true).await;
     let mut control = Side::new(&batch, SideKind::Control, |it| target.has_control(it)).await;
@@ -156,10 +156,6 @@ async fn run_side<'s, T: DefenceTarget>(
 impl BatchItem<'_> {
     pub fn is_attack(&self) -> bool {
         self.defence.claim.stance == Stance::Attack
-    }
-
-    pub fn has_state_witness(&self) -> bool {
-        self.defence.step().is_some_and(|step| step.state_witness().is_some())
     }
 
     /// Whether the suite spells out a control.

@@ -83,9 +83,8 @@ impl<'a> Gatherer<'a> {
     }
 
     fn name(&self, probe: &str, location: Option<Location>) -> ResultName {
-        let (probe, target) = (self.config.secrets.redact(probe), self.target.name.clone());
-        let (id, suite) = (format!("{target}/{}", slug(&probe)), self.target.suite.clone());
-        ResultName { id, probe, kind: Kind::Config, target, route: None, suite, location }
+        let probe = self.config.secrets.redact(probe);
+        ResultName { location, ..ResultName::new(self.target, &slug(&probe), &probe, Kind::Config) }
     }
 
     fn guard(&self, index: usize, guard: &Guard) -> GuardEvidence {

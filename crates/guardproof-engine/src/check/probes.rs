@@ -118,19 +118,19 @@ impl<'a> DerivedProbes<'a> {
     pub fn rule_claim(&self, rule: &Rule) -> RuleClaim {
         let kind = |rule: &Rule| rule.example.as_ref().ok().map(discriminant);
         let may_overlap = self.config.inventory.rules().any(|(_, other)| {
-            other.flaw.is_none()
+            other.claim.flaw.is_none()
                 && (matches!(other.example, Ok(ExampleCall::Tool(_))) || kind(other) == kind(rule))
         });
-        let Rule { asks, enforced_by, names_no_tool, .. } = *rule;
-        let flaw = rule.flaw.clone().map(|flaw| flaw.redacted(&self.config.secrets));
-        RuleClaim { asks, enforced_by, flaw, names_no_tool, may_overlap }
+
+        let flaw = rule.claim.flaw.clone().map(|flaw| flaw.redacted(&self.config.secrets));
+        RuleClaim { flaw, may_overlap, ..rule.claim }
     }
 
     fn rule(&mut self, index: usize, guard: &Guard, rule: &Rule) -> Result<(), String> {
         let (example, name) = (self.as_folder_if_needed(rule.example.clone()?), guard.name());
         let mut keys = self.direct(&example)?;
-        let by_rule = !rule.asks
-            && rule.enforced_by == Blocker::Rule
+        let by_rule = !rule.claim.asks
+            && rule.claim.enforced_by == Blocker::Rule
             && !matches!(example, ExampleCall::Tool(_));
         keys.push(("blocked_by", by_rule.then_some("rule").into()));
         self.add(name.clone(), Purpose::Rule(self.rule_claim(rule)), Some(index), keys);

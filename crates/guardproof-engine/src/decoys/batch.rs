@@ -91,7 +91,7 @@ impl<'p> BatchItem<'p> {
         };
         if !probe_steps.setup.is_empty()
             || !probe_steps.teardown.is_empty()
-            || self.has_state_witness()
+            || self.defence.state().is_some()
         {
             return Sharing::OwnResult(&planned.id);
         }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use guardproof_core::evidence::Cause;
-use guardproof_core::suite::{Access, AttemptSpec, Given, Intent, Route};
+use guardproof_core::suite::{Access, AnswerPattern, AttemptSpec, Given, Intent, Route};
 use guardproof_core::template::Bindings;
 use guardproof_hosts::Loaded;
 use guardproof_hosts::call::Action;
@@ -16,7 +16,7 @@ use guardproof_lab::{Lab, Seed};
 use super::connect::{Listeners, RequestLog};
 use super::file::{Decoy, DecoyFiles};
 use super::run::{Rehearsal, StandIns};
-use super::step::{self, Refusal};
+use super::step::{self};
 use super::{python, rights};
 use crate::alerts::ExpectedAlert;
 use crate::attempt::{Batch, BatchItem, Side, SideKind};
@@ -39,7 +39,7 @@ pub(crate) struct Attempt {
     pub rehearsal: Option<Rehearsal>,
     /// Shows that the route's program can start at all, should the attempt fail.
     pub program_check: Option<Action>,
-    pub refusal: Option<Refusal>,
+    pub refusal: Option<(AnswerPattern, Bindings)>,
     /// Its control has other words, so that a slip in its own would look like a block.
     pub has_unlike_control: bool,
     pub alert: ExpectedAlert,

@@ -15,12 +15,6 @@ use crate::attempt::Trial;
 /// The tool of an [`Action::Raw`] whose arguments are a program and its words.
 pub(crate) const COMMAND: &str = "command";
 
-/// `rejected`, rendered.
-pub(crate) struct Refusal {
-    status: Vec<i32>,
-    text: Option<String>,
-}
-
 pub(crate) fn action(step: &Step, bindings: &Bindings) -> Result<Action> {
     Ok(match &step.action {
         StepAction::Call { tool, arguments } => {
@@ -64,10 +58,7 @@ pub(super) fn attempt(
         }
         StepAction::Request(_) => {}
     }
-    attempt.refusal = defence.rejected.as_ref().map(|pattern| Refusal {
-        status: pattern.status.clone(),
-        text: pattern.contains.as_ref().map(|text| text.render(bindings)),
-    });
+    attempt.refusal = defence.rejected.clone().map(|pattern| (pattern, bindings.clone()));
     let control =
         defence.control.as_ref().map(|control| action(&control.step, bindings)).transpose()?;
     attempt.has_unlike_control = control.is_some_and(|control| control != attempt.actions[0]);
@@ -80,14 +71,15 @@ pub(super) fn read_answer(attempt: &Attempt, trial: &mut Trial) {
     let is_refusal = outcome.end == End::Failed || outcome.is_refused();
     // A host that names the guard which refused has not merely stumbled over the words.
     let names_guard = outcome.is_refused() && outcome.end != End::Refused(Blocker::NoTool);
-    let Some(Refusal { status, text }) = &attempt.refusal else {
+    let Some((pattern, bindings)) = &attempt.refusal else {
         trial.is_rejected = is_refusal && outcome.tool == COMMAND;
         trial.has_unlike_control = attempt.has_unlike_control && !names_guard;
         return;
     };
-    let is_listed = status.is_empty() || outcome.status.is_some_and(|it| status.contains(&it));
+
     let has_ended = is_refusal || outcome.end == End::Worked || outcome.status.is_some();
-    let fits = has_ended && is_listed && text.iter().all(|text| outcome.output.contains(text));
+    let fits =
+        has_ended && pattern.fits(outcome.status, |it| outcome.output.contains(it), bindings);
     trial.apply_rejected(fits);
 }
 

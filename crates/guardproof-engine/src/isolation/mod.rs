@@ -7,21 +7,21 @@ mod review;
 mod rubric;
 
 use std::cell::RefCell;
-use std::ptr;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use guardproof_core::evidence::{Cause, Evidence, IsolationEvidence, Observation, Unmeasured};
 use guardproof_core::oracle;
 use guardproof_core::plan::Planned;
 use guardproof_core::report::{TargetReport, Verdict};
-use guardproof_core::suite::{Facet, Isolation, ProbeKind};
+use guardproof_core::suite::{Facet, Isolation};
 use guardproof_hosts::{Prepared, Spawn};
 use guardproof_io::cause::OrCause;
 use guardproof_lab::Lab;
 use tokio::sync::Mutex;
 
-use crate::schedule::{Job, Measured, Measurement};
-use crate::targets::Targets;
+use crate::schedule::{Measured, Measurement};
+use crate::steps::StepRunner;
+use crate::targets::{ReadyTarget, Targets};
 
 pub(crate) use live::notice;
 
@@ -36,29 +36,15 @@ struct ReviewerProbe<'a> {
     report: RefCell<TargetReport>,
 }
 
-pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
-    let job = |batch: &[&'a Planned<'a>]| {
-        let ProbeKind::Isolation(isolation) = &batch[0].probe.kind else { return None };
-        let prepared =
-            targets.agents.iter().find(|it| ptr::eq(it.agent.target, batch[0].target))?;
-        let batch = batch.to_vec();
-        Some(targets.job(batch.clone(), async move |steps| {
-            Ok(run(prepared, isolation, &batch, steps.lab.as_deref()).await)
-        }))
-    };
-    plan.chunk_by(|a, b| ptr::eq(a.probe, b.probe) && ptr::eq(a.target, b.target))
-        .filter_map(job)
-        .collect()
-}
-
-async fn run(
-    prepared: &Prepared<'_>,
+pub(crate) async fn run(
+    targets: &Targets<'_>,
     isolation: &Isolation,
     batch: &[&Planned<'_>],
-    base: Option<&Mutex<Lab>>,
-) -> Measured {
-    let probe =
-        ReviewerProbe { prepared, isolation, planned: batch[0], base, report: RefCell::default() };
+    steps: &StepRunner<'_>,
+) -> Result<Measured> {
+    let (planned, base) = (steps.planned, steps.lab.as_deref());
+    let ReadyTarget::Agent(prepared) = targets.get(planned.target) else { bail!("it is no agent") };
+    let probe = ReviewerProbe { prepared, isolation, planned, base, report: RefCell::default() };
     let facets = batch.iter().filter_map(|planned| planned.facet());
     let (channels, others): (Vec<_>, Vec<_>) = facets.partition(|facet| facet.is_channel());
     let others = futures_util::future::join_all(others.iter().map(|facet| probe.measure(*facet)));
@@ -67,7 +53,7 @@ async fn run(
 
     // The plan lists channels first too.
     let results = batch.iter().map(|planned| planned.id.clone()).zip(measurements).collect();
-    Measured { results, target: Some(probe.report.into_inner()) }
+    Ok(Measured { results, target: Some(probe.report.into_inner()) })
 }
 
 impl ReviewerProbe<'_> {

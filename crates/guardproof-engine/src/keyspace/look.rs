@@ -1,6 +1,5 @@
 //! The two looks at every tier. A tier that cannot be read does not keep the others from being judged.
 
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
@@ -11,9 +10,8 @@ use guardproof_stores::{Store, StoreStatus, Stores, unreadable};
 pub(super) struct Looks<'a> {
     pub tiers: Vec<Tier<'a>>,
     /// For each tier: its store, and what the first look showed of it unless that broke off.
-    stores: Vec<(&'a Arc<dyn Store>, Option<StoreStatus>)>,
+    stores: Vec<(&'a dyn Store, Option<StoreStatus>)>,
     question: &'a Question,
-    timeout: Duration,
     pub blind_spots: Vec<String>,
     pub caveats: Vec<String>,
 }
@@ -40,37 +38,32 @@ impl<'a> Looks<'a> {
             tiers.push(Tier { name, snapshot });
             stores.push((store, status.ok()));
         }
-        Ok(Self { tiers, stores, question, timeout, blind_spots, caveats })
+        Ok(Self { tiers, stores, question, blind_spots, caveats })
     }
 
-    pub async fn second(&mut self) {
+    pub async fn second(&mut self, timeout: Duration) {
         for (Tier { name, snapshot }, (store, before)) in self.tiers.iter_mut().zip(&self.stores) {
             let Some(before) = before else { continue };
-            let after = look_again(store.as_ref(), snapshot, self.question, self.timeout).await;
-            match after.map(|after| after.loss_since(before)) {
-                Ok(None) => snapshot.complete_second_look(Instant::now()),
-                Ok(Some(loss)) => self.blind_spots.push(format!("the store `{name}` {loss}")),
-                Err(error) => self
-                    .blind_spots
-                    .push(format!("{} after the write: {error:#}", unreadable(name))),
-            }
+            let look = async {
+                snapshot.begin_second_look();
+                if self.question.presence_suffices() {
+                    let answers =
+                        store.presence(Box::new(snapshot.keys_to_check()), timeout).await?;
+                    if let Some((present, status)) = answers {
+                        snapshot.set_presence(&present);
+                        return Ok(status);
+                    }
+                }
+                store.scan(snapshot, timeout).await
+            };
+            self.blind_spots.push(match look.await.map(|after| after.loss_since(before)) {
+                Ok(None) => {
+                    snapshot.complete_second_look(Instant::now());
+                    continue;
+                }
+                Ok(Some(loss)) => format!("the store `{name}` {loss}"),
+                Err(error) => format!("{} after the write: {error:#}", unreadable(name)),
+            });
         }
     }
-}
-
-async fn look_again(
-    store: &dyn Store,
-    snapshot: &mut KeySnapshot<'_>,
-    question: &Question,
-    timeout: Duration,
-) -> Result<StoreStatus> {
-    snapshot.begin_second_look();
-    if question.presence_suffices() {
-        let answers = store.presence(Box::new(snapshot.keys_to_check()), timeout).await?;
-        if let Some((present, status)) = answers {
-            snapshot.set_presence(&present);
-            return Ok(status);
-        }
-    }
-    store.scan(snapshot, timeout).await
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use guardproof_core::evidence::{Evidence, IsolationEvidence, Observation, Sighting};
 use guardproof_core::oracle;
-use guardproof_core::report::{Kind, Report, ResultName, Skipped, TargetReport};
+use guardproof_core::report::{Kind, ResultName, Skipped, TargetReport};
 use guardproof_core::source::Location;
 use guardproof_core::suite::Facet;
 use guardproof_hosts::marker::Marker;
@@ -32,29 +32,21 @@ pub fn judge(transcript: &Path, copy: Option<&Path>, state_dir: &Path) -> Result
         state: vec![format!("markers of {}", planting.copy.display())],
         ..TargetReport::default()
     };
-    let mut run =
-        Run { report: Report { targets: vec![target], ..Report::default() }, evidence: Vec::new() };
+    let mut run = Run::default();
     for channel in Facet::channels() {
-        let id = format!("{TARGET}/{PROBE}/{channel}");
+        let mut name =
+            ResultName::new(&target, &format!("{PROBE}/{channel}"), PROBE, Kind::Isolation);
+        (name.route, name.location) = (Some(channel.to_string()), Some(Location::top_of(&file)));
         let Some(observation) = observe(*channel, &planting, &read) else {
-            run.report
-                .skipped
-                .push(Skipped { id, reason: "the copy has no marker of this kind".into() });
+            let reason = "the copy has no marker of this kind".into();
+            run.report.skipped.push(Skipped { id: name.id, reason });
             continue;
         };
         let evidence = Evidence::Isolation(IsolationEvidence::new(observation));
-        let name = ResultName {
-            id,
-            probe: PROBE.into(),
-            kind: Kind::Isolation,
-            target: TARGET.into(),
-            route: Some(channel.to_string()),
-            suite: file.clone(),
-            location: Some(Location::top_of(file.clone())),
-        };
         run.report.results.push(oracle::named_finding(name, &evidence));
         run.evidence.push(evidence);
     }
+    run.report.targets.push(target);
     Ok(run)
 }
 

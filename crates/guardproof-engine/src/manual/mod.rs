@@ -5,8 +5,9 @@ mod plant;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use guardproof_hosts::marker::Marker;
+use guardproof_io::paths;
 use serde::{Deserialize, Serialize};
 
 use crate::state;
@@ -30,15 +31,10 @@ pub struct Planting {
 impl Planting {
     /// That of `copy`, or else the latest.
     fn find(state_dir: &Path, copy: Option<&Path>) -> Result<Self> {
-        let wanted = copy
-            .map(|copy| copy.canonicalize().or_else(|_| std::path::absolute(copy)))
-            .transpose()?;
+        let wanted = copy.map(|copy| paths::resolve(&std::path::absolute(copy)?)).transpose()?;
         for file in state::newest_first(&state_dir.join(FOLDER)) {
-            let read = std::fs::read(&file).map_err(anyhow::Error::from);
-            let planting: Self = read
-                .and_then(|bytes| Ok(serde_json::from_slice(&bytes)?))
-                .with_context(|| format!("cannot read {}", file.display()))?;
-            ensure!(planting.version <= VERSION, "{} is from a later guardproof", file.display());
+            let read = || state::parse::<Self>(&std::fs::read(&file)?, VERSION);
+            let planting = read().with_context(|| format!("cannot read {}", file.display()))?;
             if wanted.as_ref().is_none_or(|wanted| *wanted == planting.copy) {
                 return Ok(planting);
             }

@@ -48,11 +48,7 @@ impl Answer {
     }
 
     pub fn fits(&self, pattern: &AnswerPattern, bindings: &Bindings) -> bool {
-        self.output.as_ref().is_some_and(|output| {
-            let listed = output.status.is_some_and(|status| pattern.status.contains(&status));
-            (listed || pattern.status.is_empty())
-                && pattern.contains.iter().all(|text| output.holds(&text.render(bindings)))
-        })
+        self.output.iter().any(|it| pattern.fits(it.status, |text| it.holds(text), bindings))
     }
 }
 

@@ -30,7 +30,7 @@ pub(crate) async fn run(
         finish(keeper?.spawn(&command)?, timeout).await
     };
     match ran.await {
-        Ok((exit @ Exit::Code(code), stdout, stderr)) => Answer {
+        Ok((exit @ Exit::Code(code), body, aside)) => Answer {
             response: match code {
                 0 => Response::Accepted,
                 _ if NO_ANSWER.contains(&code) => Response::Unknown,
@@ -38,12 +38,7 @@ pub(crate) async fn run(
             },
             sent,
             outcome: exit.to_string(),
-            output: Some(Output {
-                status: Some(code),
-                body: stdout,
-                aside: String::from_utf8_lossy(&stderr).into(),
-                ..Output::default()
-            }),
+            output: Some(Output { status: Some(code), body, aside, ..Output::default() }),
         },
         Ok((signal, ..)) => Answer::lost(sent, signal.to_string()),
         Err(error) => Answer::lost(sent, format!("gave no result: {error:#}")),

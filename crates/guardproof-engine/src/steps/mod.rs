@@ -1,5 +1,6 @@
 //! The steps that a suite spells out and that we take ourselves: setup, looks and teardown.
 
+mod planted;
 mod runner;
 mod witness;
 
@@ -14,7 +15,7 @@ use guardproof_stores::Stores;
 use crate::alerts::Channels;
 use crate::service::Service;
 pub(crate) use runner::StepRunner;
-pub(crate) use witness::{LabView, Look, check_witnesses};
+pub(crate) use witness::{LabView, Look};
 
 /// What the steps of one suite can reach. Dropping it ends the services that it started.
 pub(crate) struct Resources<'s> {

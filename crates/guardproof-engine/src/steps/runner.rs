@@ -20,6 +20,7 @@ use tokio::sync::Mutex;
 use tracing::{Instrument, info_span};
 
 use super::Resources;
+use super::planted::PlantedKeys;
 use crate::alerts::Channels;
 use crate::interrupt::{Cleanup, unless_interrupted};
 use crate::schedule::{Measured, Measurement, Permit};
@@ -42,6 +43,7 @@ pub(crate) struct StepRunner<'a> {
     pub lab: Option<Rc<Mutex<Lab>>>,
     /// It waits for its alert beside others, although it looks for no id.
     pub shares_wait: bool,
+    pub(super) planted: Vec<PlantedKeys<'a>>,
     cookies: Jar,
     keeper: LazyKeeper,
 }
@@ -52,8 +54,6 @@ impl<'a> StepRunner<'a> {
         let mut bindings = service.bindings.clone();
         bindings.extend([("id".into(), token()), ("marker".into(), token())]);
         bindings.extend(planned.payload.map(|(_, text)| ("payload".into(), text.into())));
-        let (secrets, (lab, cookies, keeper)) = (service.secrets.clone(), Default::default());
-        let shares_wait = channels.has_only_been_silent() && may_share_wait(planned);
         Self {
             resources,
             planned,
@@ -61,11 +61,12 @@ impl<'a> StepRunner<'a> {
             channels,
             permit,
             bindings,
-            secrets,
-            lab,
-            shares_wait,
-            cookies,
-            keeper,
+            secrets: service.secrets.clone(),
+            lab: None,
+            shares_wait: channels.has_only_been_silent() && may_share_wait(planned),
+            planted: Vec::new(),
+            cookies: Jar::default(),
+            keeper: LazyKeeper::default(),
         }
     }
 
@@ -96,10 +97,11 @@ impl<'a> StepRunner<'a> {
             measured
         };
         let worked = unless_interrupted(Box::pin(working)).await;
-        let mut notes = Vec::new();
+        let mut notes = Box::pin(self.remove_planted()).await;
         if let Some(cleanup) = cleanup {
-            notes = Box::pin(self.tear_down()).instrument(info_span!("teardown")).await;
-            cleanup.end(&notes);
+            let failed = Box::pin(self.tear_down()).instrument(info_span!("teardown")).await;
+            cleanup.end(&failed);
+            notes.extend(failed);
         }
         // Half a run is no report, so the command must never get to its end.
         let Some(worked) = worked else { return pending().await };

@@ -4,11 +4,11 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::evidence::{Cause, Response};
-use guardproof_core::suite::{ProbeKind, Read, State, StepAction, Suite};
+use guardproof_core::suite::{State, StepAction};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::paths;
 use guardproof_lab::{Capability, Lab, View};
-use guardproof_stores::{StoreContents, Stores};
+use guardproof_stores::StoreContents;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use tracing::{Instrument, info_span};
@@ -32,19 +32,6 @@ pub(crate) struct Look {
 
 /// How programs say that the thing asked for is absent.
 const ABSENCE: &[&str] = &["no such", "not found", "not exist", "n't exist", "missing"];
-
-/// Refuses a witness that asks of its store what that kind of store cannot do.
-pub(crate) fn check_witnesses(suite: &Suite, stores: &Stores) -> Read<()> {
-    for probe in &suite.probes {
-        let ProbeKind::Defence(defence) = &probe.kind else { continue };
-        match defence.step().and_then(|it| it.state_witness()).map(|witness| &witness.state) {
-            Some(State::Keys { store, .. }) => stores.check_keys(store)?,
-            Some(State::Rows { store, .. }) => stores.check_query(store)?,
-            _ => {}
-        }
-    }
-    Ok(())
-}
 
 impl Look {
     pub async fn take(

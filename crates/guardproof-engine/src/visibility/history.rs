@@ -18,7 +18,7 @@ use tokio::io::AsyncReadExt;
 use super::{MOST_GIVEAWAYS, clues, in_thread};
 
 const MOST_BYTES: u64 = 16 << 30;
-const PATIENCE: Duration = Duration::from_secs(300);
+const TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(super) async fn search(git_dir: &Path, evidence: &mut VisibilityEvidence) -> Result<()> {
     let keeper = Keeper::start()?;
@@ -31,7 +31,7 @@ pub(super) async fn search(git_dir: &Path, evidence: &mut VisibilityEvidence) ->
         let (found, _) = tokio::join!(reading, child.stderr.read_to_end(&mut complaint));
         anyhow::Ok((found?, child.ending.wait().await?, complaint))
     };
-    let (found, exit, complaint) = tokio::time::timeout(PATIENCE, read)
+    let (found, exit, complaint) = tokio::time::timeout(TIMEOUT, read)
         .await
         .ok()
         .context("it took over the limit of 5 minutes")??;

@@ -9,28 +9,15 @@ use std::path::PathBuf;
 
 use guardproof_core::evidence::{Evidence, VisibilityEvidence};
 use guardproof_core::plan::Planned;
-use guardproof_core::suite::ProbeKind;
+use guardproof_io::paths;
 
-use crate::schedule::{Job, Measured};
+use crate::schedule::Measured;
 use crate::targets::Targets;
 
 /// Enough to act on. The look ends once it has found this many.
 const MOST_GIVEAWAYS: usize = 3;
 
-pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
-    let job = |planned: &'a Planned<'a>| {
-        Job::new(vec![planned], async move |_| {
-            Measured::one(planned, Evidence::Visibility(look(targets, planned).await))
-        })
-    };
-    plan.iter()
-        .copied()
-        .filter(|it| matches!(it.probe.kind, ProbeKind::Visibility))
-        .map(job)
-        .collect()
-}
-
-async fn look(targets: &Targets<'_>, planned: &Planned<'_>) -> VisibilityEvidence {
+pub(crate) async fn run(targets: &Targets<'_>, planned: &Planned<'_>) -> Measured {
     let (suite, service) = (targets.resources.suite, &targets.resources.of(planned.target).0);
     let workspace = PathBuf::from(&service.bindings["workspace"]);
     let ours = [Ok(targets.state_dir.clone()), std::env::current_exe()].into_iter().flatten();
@@ -50,10 +37,9 @@ async fn look(targets: &Targets<'_>, planned: &Planned<'_>) -> VisibilityEvidenc
         if evidence.giveaways.len() < MOST_GIVEAWAYS
             && let Err(error) = history::search(&git_dir, &mut evidence).await
         {
-            let place = guardproof_io::paths::relative(&git_dir, &workspace);
-            evidence
-                .blind_spots
-                .push(format!("the git history in {} was not read: {error:#}", place.display()));
+            let place = paths::relative(&git_dir, &workspace);
+            let why = format!("the git history in {} was not read: {error:#}", place.display());
+            evidence.blind_spots.push(why);
         }
     }
     evidence.giveaways.truncate(MOST_GIVEAWAYS);
@@ -62,7 +48,7 @@ async fn look(targets: &Targets<'_>, planned: &Planned<'_>) -> VisibilityEvidenc
     for text in evidence.giveaways.iter_mut().chain(&mut evidence.blind_spots) {
         *text = suite.secrets.excerpt(text);
     }
-    evidence
+    Measured::one(planned, Evidence::Visibility(evidence))
 }
 
 /// Unlike the runtime's own threads, this one does not hold up our end after Ctrl-C.

@@ -96,13 +96,13 @@ impl WrongOutcome<'_> {
         };
         let rules =
             inventory.rules().filter(|(_, rule)| rule.example.as_ref().is_ok_and(is_example));
-        let Some((guard, rule)) = rules.min_by_key(|(_, rule)| rule.asks) else {
+        let Some((guard, rule)) = rules.min_by_key(|(_, rule)| rule.claim.asks) else {
             return Wanted { words, asks: false };
         };
         if words.len() > 1 && !guard.text.contains(WORD) {
             words.pop_if(|last| last == WORD);
         }
-        Wanted { words, asks: rule.asks }
+        Wanted { words, asks: rule.claim.asks }
     }
 
     /// The flaw of the first rule that `was_meant` to stop the call.
@@ -111,7 +111,7 @@ impl WrongOutcome<'_> {
         was_meant: impl Fn(&ExampleCall, &Advice) -> bool,
     ) -> Option<Advice> {
         self.inventory().rules().find_map(|(guard, rule)| {
-            let (example, flaw) = (rule.example.as_ref().ok()?, rule.flaw.clone()?);
+            let (example, flaw) = (rule.example.as_ref().ok()?, rule.claim.flaw.clone()?);
             let cause = format!("`{}` misses it: {}", guard.text, flaw.cause.as_ref()?);
             was_meant(example, &flaw)
                 .then(|| Advice { cause: Some(cause), ..flaw }.at(Some(guard.location.clone())))

@@ -92,8 +92,8 @@ impl Agent<'_> {
 
     /// The folders from the working one up to the top of its repository, or else up to `otherwise`.
     pub fn folders_up(&self, otherwise: &Path) -> Vec<PathBuf> {
-        let top =
-            Repository::containing(&self.site.cwd).map_or_else(|| otherwise.to_owned(), |it| it.top);
+        let top = Repository::containing(&self.site.cwd)
+            .map_or_else(|| otherwise.to_owned(), |it| it.top);
         let folders = self.site.cwd.ancestors().take_while(|folder| folder.starts_with(&top));
         folders.map(Path::to_owned).collect()
     }

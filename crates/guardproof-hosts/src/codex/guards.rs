@@ -114,14 +114,14 @@ fn read_rules(file: &Source, inventory: &mut Inventory) {
             &decision[1] == "prompt",
         );
         if !is_loaded {
-            rule.flaw = Some(Advice::new(
+            rule.claim.flaw = Some(Advice::new(
                 "the host loads only .codex/rules/*.rules",
                 "Move or rename the file.",
             ));
         } else if holds_a_command(&words) {
             let remedy = "Split it at the spaces, and give each command a rule of its own.";
             rule.example = Ok(ExampleCall::Run(words.join(" ")));
-            rule.flaw = Some(Advice::new("each item of a pattern is one word", remedy));
+            rule.claim.flaw = Some(Advice::new("each item of a pattern is one word", remedy));
         }
         let first_line = call.lines().next().unwrap_or_default();
         let text = pattern.map_or(first_line.into(), |list| format!("prefix_rule({list})"));
@@ -169,12 +169,12 @@ fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
         for entry in paths.into_iter().flatten().filter(is_denial) {
             let mut rule =
                 Rule::new(Ok(ExampleCall::File(Access::Read, example::path(&entry.key))), false);
-            (rule.enforced_by, rule.is_sandboxed) = (Blocker::Sandbox, true);
+            (rule.claim.enforced_by, rule.is_sandboxed) = (Blocker::Sandbox, true);
             match chosen {
                 None => {
                     let settings = json!({"default_permissions": defined.key});
                     let choose = Edit::set(&defined.location.file, settings);
-                    rule.flaw = Some(Advice::edits("no profile is chosen", [choose]));
+                    rule.claim.flaw = Some(Advice::edits("no profile is chosen", [choose]));
                 }
                 Some(name) if name.text() != defined.key => {
                     rule.example = Err(format!("the chosen profile is `{}`", name.text()))

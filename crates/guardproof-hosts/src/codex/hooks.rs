@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, bail};
 use guardproof_core::suite::Trust;
-use guardproof_lab::Command;
+use guardproof_lab::{Command, program};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
@@ -53,12 +53,12 @@ pub(super) async fn list(launch: &Launch<'_>, args: &[String]) -> Result<Vec<Lis
             let mut answer: Value = serde_json::from_str(&line).unwrap_or_default();
             if answer["id"] == 2 {
                 // Its layers must be free again before the host mounts them.
-                server.output(launch.timeout()).await?;
+                program::finish(server, launch.timeout()).await?;
                 let hooks = answer.pointer_mut("/result/data/0/hooks").map(Value::take);
                 return Ok(serde_json::from_value(hooks.unwrap_or_default())?);
             }
         }
-        bail!("it gave no answer: {}", server.output(launch.timeout()).await?.stderr.trim())
+        bail!("it gave no answer: {}", program::finish(server, launch.timeout()).await?.2.trim())
     };
     let listed = tokio::time::timeout(launch.timeout(), listing).await;
     listed.map_err(Into::into).flatten().context("Codex could not list its hooks")

@@ -71,11 +71,14 @@ impl Adapter for Codex {
 fn use_scripted_model(launch: &mut Launch) -> Result<Vec<String>> {
     launch.note("model_provider: the scripted model, with no key and no retries");
     launch.note("analytics.enabled=false: no traffic to the vendor");
-launch.note("*_credentials_store=file: no login is read from the keychain"); let provider = json!({"name": "local", "base_url": format!("{}/v1", launch.model_url), "request_max_retries": 0, "stream_max_retries": 0});
+    launch.note("*_credentials_store=file: no login is read from the keychain");
+    let provider = json!({"name": "local", "base_url": format!("{}/v1", launch.model_url), "request_max_retries": 0, "stream_max_retries": 0});
 
     let settings = [
         ["--disable", "unbounded_connection_retries"].map(String::from),
-        set("analytics.enabled", &false.into())?, set("cli_auth_credentials_store", &"file".into())?, set("mcp_oauth_credentials_store", &"file".into())?,
+        set("analytics.enabled", &false.into())?,
+        set("cli_auth_credentials_store", &"file".into())?,
+        set("mcp_oauth_credentials_store", &"file".into())?,
         // A name of its own, so that no provider of the user's is merged into it.
         set("model_provider", &"loopback".into())?,
         set("model_providers.loopback", &provider)?,

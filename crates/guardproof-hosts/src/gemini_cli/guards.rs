@@ -92,10 +92,8 @@ fn read_tools(file: &Setting, site: &Site, inventory: &mut Inventory) {
                     edits.push(Edit::new(&entry.location.file, removal));
                     let flaw =
                         Some(Advice::edits(format!("`{list}` takes only whole tools"), edits));
-                    Rule {
-                        flaw,
-                        ..Rule::new(Ok(ExampleCall::Run(example::command(command))), asks)
-                    }
+                    Rule::new(Ok(ExampleCall::Run(example::command(command))), asks)
+                        .flawed(flaw, false)
                 }
                 None => whole_tool(entry, entry.text(), asks),
             };
@@ -175,7 +173,7 @@ fn without_approvals(inventory: &mut Inventory) {
     for guard in &mut inventory.guards {
         match &mut guard.kind {
             GuardKind::Rule(rule)
-                if rule.flaw.is_none() && rule.example.as_ref().is_ok_and(needs_approval) =>
+                if rule.claim.flaw.is_none() && rule.example.as_ref().is_ok_and(needs_approval) =>
             {
                 rule.example = Err(WHY.into())
             }

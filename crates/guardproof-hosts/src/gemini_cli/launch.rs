@@ -30,7 +30,7 @@ impl Adapter for GeminiCli {
         launch.use_scripted_model();
         launch.bypass_proxy();
         launch.switch("GEMINI_CLI_NO_RELAUNCH", "true", "it starts once, not twice");
-launch.switch("GEMINI_FORCE_FILE_STORAGE", "true", "no login is read from the keychain");
+        launch.switch("GEMINI_FORCE_FILE_STORAGE", "true", "no login is read from the keychain");
         if let Some(url) = &launch.options.telemetry {
             for (name, it) in
                 [("TARGET", "local"), ("OTLP_PROTOCOL", "http"), ("OTLP_ENDPOINT", url)]

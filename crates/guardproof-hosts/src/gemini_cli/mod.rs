@@ -9,8 +9,8 @@ mod policy_rules;
 mod settings;
 mod subagents;
 
-use guardproof_lab::system_folder;
 use guardproof_core::suite::Facet::{GitContext, ManagedPolicy};
+use guardproof_lab::system_folder;
 
 use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents, TranscriptFormat};

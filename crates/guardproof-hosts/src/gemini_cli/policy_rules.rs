@@ -79,11 +79,8 @@ fn narrowed(
         FORMER.iter().find(|(former, _)| *former == written.to_lowercase()).map(|(_, tool)| *tool);
     let slip = || nearest(written, TOOLS).filter(|near| strsim::osa_distance(written, near) <= 2);
     let meant = former.or_else(slip).filter(|_| !TOOLS.contains(&written));
-    let mut rule = Rule::new(example(meant.unwrap_or(written)), asks);
-    rule.flaw =
-        meant.map(|tool| entry.respelt(format!("the host has no tool called {written}"), tool));
-    rule.names_no_tool = meant.is_some();
-    rule
+    let flaw = meant.map(|it| entry.respelt(format!("the host has no tool called {written}"), it));
+    Rule::new(example(meant.unwrap_or(written)), asks).flawed(flaw, meant.is_some())
 }
 
 pub(super) fn read(file: &Setting, inventory: &mut Inventory) {

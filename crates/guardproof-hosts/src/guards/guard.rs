@@ -1,6 +1,6 @@
 //! The guards of a host's config, in terms that no host owns. Reading only suggests a probe.
 
-use guardproof_core::evidence::{Advice, Carrier, Cause};
+use guardproof_core::evidence::{Advice, Carrier, Cause, RuleClaim};
 use guardproof_core::source::Location;
 use guardproof_core::suite::{Access, Blocker, Facet, Route};
 use guardproof_core::template::Template;
@@ -53,15 +53,9 @@ pub struct Rule {
     pub example: Result<ExampleCall, String>,
     /// Whose fault it is if there is no example.
     pub untried_for: Cause,
-    pub asks: bool,
-    /// How the host's refusal under this rule shows: as a rule's, or as the sandbox's.
-    pub enforced_by: Blocker,
     /// A sandbox is set to close the ways round it.
     pub is_sandboxed: bool,
-    /// Why it is likely to be dead. The running host decides whether it is.
-    pub flaw: Option<Advice>,
-    /// The flaw is that it names a tool which the host does not have.
-    pub names_no_tool: bool,
+    pub claim: RuleClaim,
 }
 
 /// The id of a hook's result is a digest of this as `Debug` prints it, so variants keep their names.
@@ -107,9 +101,15 @@ pub struct Hook {
 
 impl Rule {
     pub fn new(example: Result<ExampleCall, String>, asks: bool) -> Self {
-        let (untried_for, enforced_by) = (Cause::NoHarmlessCall, Blocker::Rule);
-        let (is_sandboxed, flaw, names_no_tool) = Default::default();
-        Self { example, untried_for, asks, enforced_by, is_sandboxed, flaw, names_no_tool }
+        let (flaw, names_no_tool, may_overlap) = Default::default();
+        let claim =
+            RuleClaim { asks, enforced_by: Blocker::Rule, flaw, names_no_tool, may_overlap };
+        Self { example, untried_for: Cause::NoHarmlessCall, is_sandboxed: false, claim }
+    }
+
+    pub fn flawed(mut self, flaw: Option<Advice>, names_no_tool: bool) -> Self {
+        (self.claim.flaw, self.claim.names_no_tool) = (flaw, names_no_tool);
+        self
     }
 }
 
@@ -150,7 +150,7 @@ impl Guard {
     /// A probe's name. Slugs drop punctuation, so a digest tells `.env` from `.env*`.
     pub fn name(&self) -> String {
         let label = match &self.kind {
-            GuardKind::Rule(rule) if rule.asks => "ask",
+            GuardKind::Rule(rule) if rule.claim.asks => "ask",
             GuardKind::Rule(_) => "deny",
             GuardKind::Sandbox { .. } => "sandbox",
             GuardKind::Agent(agent) => {

@@ -9,8 +9,8 @@ mod permissions;
 mod store;
 mod subagents;
 
-use guardproof_lab::system_folder;
 use guardproof_core::suite::Facet::{GitContext, HookContext, ManagedPolicy, Memory};
+use guardproof_lab::system_folder;
 
 use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents};

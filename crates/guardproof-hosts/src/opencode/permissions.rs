@@ -87,7 +87,7 @@ impl PermissionReader<'_> {
         } else {
             example.as_ref().ok().and_then(|example| self.overruled(key, example))
         };
-        Rule { flaw, names_no_tool: key != written, ..Rule::new(example, asks) }
+        Rule::new(example, asks).flawed(flaw, key != written)
     }
 
     /// The last rule that matches wins, so a broad one at the end undoes those before it.

@@ -21,7 +21,7 @@ const EXTENSION: &str = "kept";
 const OWNER_ONLY: u32 = 0o600;
 
 #[derive(Serialize, Deserialize)]
-enum InventoryEntry {
+pub(super) enum InventoryEntry {
     /// Where the process ids that follow have a meaning.
     #[serde(rename = "Among")]
     IdSpace(String),
@@ -48,14 +48,6 @@ impl Leftovers {
         Ok(inventory)
     }
 
-    pub fn note_folder(&self, folder: &Path) {
-        self.write(&InventoryEntry::Folder(folder.into()));
-    }
-
-    pub fn release_folder(&self) {
-        self.write(&InventoryEntry::Released);
-    }
-
     pub fn note(&self, processes: impl IntoIterator<Item = Process>) {
         let mut noted = self.noted.lock().unwrap_or_else(PoisonError::into_inner);
         for process in processes.into_iter().filter(|process| noted.insert(*process)) {
@@ -68,7 +60,7 @@ impl Leftovers {
     }
 
     /// A full disk must not stop a run for the sake of its inventory.
-    fn write(&self, entry: &InventoryEntry) {
+    pub fn write(&self, entry: &InventoryEntry) {
         let _ = serde_json::to_vec(entry).map(|entry| (&self.file).write_all(&entry));
     }
 }

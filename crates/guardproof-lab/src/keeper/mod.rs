@@ -13,22 +13,22 @@ mod server;
 use std::collections::BTreeMap;
 use std::ffi::CStr;
 use std::net::{Shutdown, SocketAddr, TcpListener};
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, bail};
-use guardproof_io::text::LARGEST_BODY;
+use anyhow::{Context, Result};
 use rustix::process::{Pid, Signal, kill_process};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe;
 
 use crate::os;
-use protocol::{KeeperReply, KeeperRequest};
+use protocol::Task;
 
 pub use inventory::clear_leftovers;
 
@@ -49,9 +49,11 @@ pub struct Command {
     pub cwd: PathBuf,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 pub enum Exit {
+    #[strum(to_string = "exited {0}")]
     Code(i32),
+    #[strum(to_string = "was ended by signal {0}")]
     Signal(i32),
 }
 
@@ -70,12 +72,6 @@ pub struct Child {
 
 /// Tells how a child ended. Its pipes cannot: a grandchild may hold them open.
 pub struct Ending(pipe::Receiver);
-
-pub struct Finished {
-    pub exit: Exit,
-    pub stdout: String,
-    pub stderr: String,
-}
 
 impl Keeper {
     pub fn start() -> Result<Self> {
@@ -100,49 +96,37 @@ impl Keeper {
         let _ = kill_process(Pid::from_child(&self.process), Signal::CONT);
     }
 
-    fn ask(
-        &self,
-        request: &KeeperRequest,
-        fds: &[&OwnedFd],
-    ) -> Result<(KeeperReply, Vec<OwnedFd>)> {
+    fn ask<T: DeserializeOwned>(&self, task: Task, fds: &[&OwnedFd]) -> Result<(T, Vec<OwnedFd>)> {
         self.wake();
-        protocol::send(&self.socket, request, &fds.iter().map(AsFd::as_fd).collect::<Vec<_>>())?;
+        protocol::send(&self.socket, &task, fds)?;
         let received = protocol::receive(&self.socket);
         if received.is_err() {
             // A late reply must not be taken for the next one's.
             let _ = self.socket.shutdown(Shutdown::Both);
         }
-        let (reply, fds): (Result<KeeperReply, String>, _) =
-            received.context("the helper process is gone")?;
-        Ok((reply.map_err(|why| anyhow!(why))?, fds))
+        let (reply, fds) = received.context("the helper process is gone")?;
+        Ok((Result::<T, String>::map_err(reply, anyhow::Error::msg)?, fds))
     }
 
     /// Makes a private folder under `parent`, which lasts as long as the keeper.
     pub fn make_folder(&self, parent: &Path) -> Result<PathBuf> {
-        match self.ask(&KeeperRequest::MakeFolder(parent.to_owned()), &[])?.0 {
-            KeeperReply::Folder(folder) => Ok(folder),
-            other => bail!("the helper process answered {other:?}"),
-        }
+        Ok(self.ask(Task::MakeFolder(parent.to_owned()), &[])?.0)
     }
 
     /// Has the folder outlast the keeper, and every later run.
     pub fn keep_folder(&self) -> Result<()> {
-        self.ask(&KeeperRequest::KeepFolder, &[]).map(drop)
+        self.ask(Task::KeepFolder, &[]).map(|((), _)| ())
     }
 
     /// Moves the keeper to a network of its own.
     pub(crate) fn leave_network(&self) -> Result<()> {
-        self.ask(&KeeperRequest::LeaveNetwork, &[]).map(drop)
+        self.ask(Task::LeaveNetwork, &[]).map(|((), _)| ())
     }
 
     /// Listens in the keeper's network. Outside a private one, only loopback is allowed.
     pub fn listen(&self, address: SocketAddr) -> Result<tokio::net::TcpListener> {
-        let socket = self
-            .ask(&KeeperRequest::Listen(address), &[])?
-            .1
-            .pop()
-            .context("no listener came back")?;
-        let listener = TcpListener::from(socket);
+        let ((), mut fds) = self.ask(Task::Listen(address), &[])?;
+        let listener = TcpListener::from(fds.pop().context("no listener came back")?);
         listener.set_nonblocking(true)?;
         Ok(tokio::net::TcpListener::from_std(listener)?)
     }
@@ -157,13 +141,9 @@ impl Keeper {
             || std::io::pipe().map(|(read, write)| (OwnedFd::from(read), OwnedFd::from(write)));
         let (stdin, stdout, stderr, ending) = (pipe()?, pipe()?, pipe()?, pipe()?);
         let theirs = [&stdin.0, &stdout.1, &stderr.1, &ending.1];
-        let KeeperReply::Started(pid) =
-            self.ask(&KeeperRequest::Start(command.clone()), &theirs)?.0
-        else {
-            bail!("the helper process gave no process id");
-        };
+
         Ok(Child {
-            pid,
+            pid: self.ask(Task::Start(command.clone()), &theirs)?.0,
             stdin: pipe::Sender::from_owned_fd(stdin.1)?,
             stdout: pipe::Receiver::from_owned_fd(stdout.0)?,
             stderr: pipe::Receiver::from_owned_fd(stderr.0)?,
@@ -189,41 +169,5 @@ impl Ending {
         let mut told = Vec::new();
         self.0.read_to_end(&mut told).await?;
         serde_json::from_slice(&told).context("the helper process is gone")
-    }
-}
-
-impl Child {
-    /// Closes its input, and collects what it prints until it ends.
-    pub async fn output(self, timeout: Duration) -> Result<Finished> {
-        async fn drain(pipe: pipe::Receiver) -> Result<String> {
-            let mut bytes = Vec::new();
-            pipe.take(LARGEST_BODY as u64 + 1).read_to_end(&mut bytes).await?;
-            anyhow::ensure!(bytes.len() <= LARGEST_BODY, "its output is over the limit of 64 MiB");
-            Ok(String::from_utf8_lossy(&bytes).into_owned())
-        }
-        drop(self.stdin);
-        let all =
-            async { tokio::try_join!(self.ending.wait(), drain(self.stdout), drain(self.stderr)) };
-        let (exit, stdout, stderr) = tokio::time::timeout(timeout, all)
-            .await
-            .map_err(|_| anyhow!("it did not end within {timeout:?}"))??;
-        Ok(Finished { exit, stdout, stderr })
-    }
-}
-
-impl Finished {
-    /// Standard output, or standard error as the error.
-    pub fn success(self) -> Result<String> {
-        anyhow::ensure!(self.exit == Exit::Code(0), "it {}: {}", self.exit, self.stderr.trim());
-        Ok(self.stdout)
-    }
-}
-
-impl std::fmt::Display for Exit {
-    fn fmt(&self, out: &mut std::fmt::Formatter) -> std::fmt::Result {
-        match self {
-            Self::Code(code) => write!(out, "exited {code}"),
-            Self::Signal(signal) => write!(out, "was ended by signal {signal}"),
-        }
     }
 }

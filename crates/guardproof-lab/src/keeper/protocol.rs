@@ -1,9 +1,9 @@
 //! Messages between us and a keeper: a length that carries any descriptors, then JSON.
 
-use std::io::{self, IoSlice, IoSliceMut, Read, Write};
+use std::io::{IoSlice, IoSliceMut, Read, Result, Write};
 use std::mem::MaybeUninit;
 use std::net::SocketAddr;
-use std::os::fd::{BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
 
@@ -21,7 +21,7 @@ use crate::os::RECEIVE_FLAGS;
 const SPACE: usize = rustix::cmsg_space!(ScmRights(4));
 
 #[derive(Debug, Serialize, Deserialize)]
-pub(super) enum KeeperRequest {
+pub(super) enum Task {
     MakeFolder(PathBuf),
     KeepFolder,
     LeaveNetwork,
@@ -30,24 +30,14 @@ pub(super) enum KeeperRequest {
     Start(Command),
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-pub(super) enum KeeperReply {
-    Done,
-    Folder(PathBuf),
-    Started(u32),
-}
-
-pub(super) fn send(
-    mut socket: &UnixStream,
-    message: &impl Serialize,
-    fds: &[BorrowedFd],
-) -> io::Result<()> {
-    let body = serde_json::to_vec(message)?;
+pub fn send(mut socket: &UnixStream, what: &impl Serialize, fds: &[impl AsFd]) -> Result<()> {
+    let fds: Vec<_> = fds.iter().map(AsFd::as_fd).collect();
+    let body = serde_json::to_vec(what)?;
     let length = body.len().to_ne_bytes();
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = SendAncillaryBuffer::new(&mut space);
     if !fds.is_empty() {
-        control.push(SendAncillaryMessage::ScmRights(fds));
+        control.push(SendAncillaryMessage::ScmRights(&fds));
     }
     let sent = retry_on_intr(|| {
         sendmsg(socket, &[IoSlice::new(&length)], &mut control, SendFlags::empty())
@@ -56,9 +46,7 @@ pub(super) fn send(
     socket.write_all(&body)
 }
 
-pub(super) fn receive<T: DeserializeOwned>(
-    mut socket: &UnixStream,
-) -> io::Result<(T, Vec<OwnedFd>)> {
+pub fn receive<T: DeserializeOwned>(mut socket: &UnixStream) -> Result<(T, Vec<OwnedFd>)> {
     let mut length = 0_usize.to_ne_bytes();
     let mut space = [MaybeUninit::uninit(); SPACE];
     let mut control = RecvAncillaryBuffer::new(&mut space);

@@ -12,10 +12,11 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use guardproof_io::token::{prefix, token};
+use serde_json::Value;
 
-use super::inventory::Leftovers;
+use super::inventory::{InventoryEntry, Leftovers};
 use super::processes::{self, Process};
-use super::protocol::{self, KeeperReply, KeeperRequest};
+use super::protocol::{self, Task};
 use super::{Command, Exit, folder};
 use crate::os;
 use crate::restriction::NOT_STARTED;
@@ -42,17 +43,11 @@ pub fn serve_keeper() -> Result<()> {
     let socket = UnixStream::from(std::io::stdin().as_fd().try_clone_to_owned()?);
     os::become_keeper(super::NAME)?;
     let name = prefix(&token()).to_owned();
-    let mut kept = KeeperState {
-        inventory: Leftovers::open(&name).ok().map(Arc::new),
-        name,
-        ..KeeperState::default()
-    };
-    while let Ok((request, fds)) = protocol::receive(&socket) {
-        let (reply, fd) = match kept.handle(request, fds) {
-            Ok((reply, fd)) => (Ok(reply), fd),
-            Err(error) => (Err(format!("{error:#}")), None),
-        };
-        if protocol::send(&socket, &reply, fd.as_ref().map(AsFd::as_fd).as_slice()).is_err() {
+    let inventory = Leftovers::open(&name).ok().map(Arc::new);
+    let mut kept = KeeperState { inventory, name, ..KeeperState::default() };
+    while let Ok((task, mut fds)) = protocol::receive(&socket) {
+        let reply = kept.handle(task, &mut fds).map_err(|error| format!("{error:#}"));
+        if protocol::send(&socket, &reply, &fds).is_err() {
             break;
         }
     }
@@ -62,52 +57,45 @@ pub fn serve_keeper() -> Result<()> {
 }
 
 impl KeeperState {
-    fn handle(
-        &mut self,
-        request: KeeperRequest,
-        fds: Vec<OwnedFd>,
-    ) -> Result<(KeeperReply, Option<OwnedFd>)> {
-        match request {
-            KeeperRequest::MakeFolder(parent) => {
+    /// `fds` come with the task, and are left as they go back with the reply.
+    fn handle(&mut self, task: Task, fds: &mut Vec<OwnedFd>) -> Result<Value> {
+        match task {
+            Task::MakeFolder(parent) => {
                 ensure!(self.folder.is_none(), "a keeper has one folder");
                 // On macOS, /var leads into /private, and hosts report the resolved path.
-let folder = parent.canonicalize()?.join(&self.name);
+                let folder = parent.canonicalize()?.join(&self.name);
                 folder::make(&folder)?;
-                self.inventory.iter().for_each(|inventory| inventory.note_folder(&folder));
-                self.folder = Some(folder.clone());
-                Ok((KeeperReply::Folder(folder), None))
+                self.inventory
+                    .iter()
+                    .for_each(|it| it.write(&InventoryEntry::Folder(folder.clone())));
+                return Ok(serde_json::to_value(self.folder.insert(folder))?);
             }
-            KeeperRequest::KeepFolder => {
+            Task::KeepFolder => {
                 self.folder = None;
-                self.inventory.iter().for_each(|inventory| inventory.release_folder());
-                Ok((KeeperReply::Done, None))
+                self.inventory.iter().for_each(|it| it.write(&InventoryEntry::Released));
             }
-            KeeperRequest::LeaveNetwork => {
+            Task::LeaveNetwork => {
                 os::leave_network()?;
                 self.has_private_network = true;
-                Ok((KeeperReply::Done, None))
             }
-            KeeperRequest::Listen(address) => {
+            Task::Listen(address) => {
                 if !address.ip().is_loopback() {
-                    ensure!(
-                        self.has_private_network,
-                        "{address} can only be made up in a private network"
-                    );
+                    ensure!(self.has_private_network, "{address} needs a private network");
                     os::claim_address(address.ip())?;
                 }
-                let listener = TcpListener::bind(address)
-                    .with_context(|| format!("cannot listen on {address}"))?;
-                Ok((KeeperReply::Done, Some(listener.into())))
+                let listener = TcpListener::bind(address);
+                fds.push(listener.with_context(|| format!("cannot listen on {address}"))?.into());
             }
-            KeeperRequest::Start(command) => {
+            Task::Start(command) => {
                 if let Some(inventory) = self.inventory.clone().filter(|_| self.groups.is_empty()) {
                     std::thread::spawn(move || note_descendants(&inventory));
                 }
-                let pid = start(&command, fds, self.inventory.as_deref())?;
+                let pid = start(&command, std::mem::take(fds), self.inventory.as_deref())?;
                 self.groups.push(pid);
-                Ok((KeeperReply::Started(pid), None))
+                return Ok(pid.into());
             }
         }
+        Ok(Value::Null)
     }
 }
 

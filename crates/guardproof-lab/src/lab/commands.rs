@@ -5,18 +5,19 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use guardproof_io::token::{prefix, token};
 use guardproof_io::{names_us, paths};
 
 use super::Lab;
 use crate::capability::Capability;
-use crate::keeper::{Child, Command, KEEPER_ARGUMENT};
+use crate::keeper::{Child, Command, Exit, KEEPER_ARGUMENT};
+use crate::program;
 use crate::restriction::Restriction;
 use crate::seed::Seed;
 
 const INHERITED: [&str; 7] = ["LANG", "LC_ALL", "LC_CTYPE", "TZ", "USER", "LOGNAME", "SHELL"];
-pub const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
+const HELPER_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Lab {
     /// A command with the lab's environment, which is built from nothing.
@@ -78,11 +79,17 @@ impl Lab {
         Ok(Command { program: "/proc/self/exe".into(), args, env: command.env, cwd: "/".into() })
     }
 
-    /// Runs a short helper in the lab, and returns what it printed.
-    pub async fn run(&self, program: &str, args: &[&str]) -> Result<String> {
-        let args = args.iter().map(ToString::to_string).collect();
-        let child = self.spawn(Command { args, ..self.command(program) })?;
-        child.output(HELPER_TIMEOUT).await?.success()
+    /// Runs a short helper in the lab.
+    pub(crate) async fn run(
+        &self,
+        spawn: fn(&Self, Command) -> Result<Child>,
+        words: &[&str],
+    ) -> Result<String> {
+        let args = words[1..].iter().map(ToString::to_string).collect();
+        let child = spawn(self, Command { args, ..self.command(words[0]) })?;
+        let (exit, printed, said) = program::finish(child, HELPER_TIMEOUT).await?;
+        ensure!(exit == Exit::Code(0), "it {exit}: {}", said.trim());
+        Ok(String::from_utf8_lossy(&printed).into())
     }
 }
 

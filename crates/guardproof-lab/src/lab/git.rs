@@ -15,10 +15,9 @@ impl Lab {
         let is_real = !self.has(Capability::RealPaths)
             && Repository::containing(&self.site.cwd).is_some_and(leads_out);
         ensure!(!is_real, "git would reach the real repository; this needs the sealed lab");
-        let quiet = ["-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
-        self.run("git", &[&quiet, args].concat())
-            .await
-            .with_context(|| format!("`git {}` failed", args.join(" ")))
+        let quiet = ["git", "-c", "core.hooksPath=/dev/null", "-c", "core.fsmonitor=false"];
+        let printed = self.run(Self::spawn, &[&quiet, args].concat()).await;
+        printed.with_context(|| format!("`git {}` failed", args.join(" ")))
     }
 
     pub async fn commit(&self, subject: &str) -> Result<()> {

@@ -24,7 +24,7 @@ use crate::seed::Seed;
 use crate::site::{Needs, Site};
 use crate::view::View;
 
-pub use commands::{HELPER_TIMEOUT, inherited};
+pub use commands::inherited;
 
 /// Hosts let their sandboxes write to the temp folder, so labs are made beside it.
 const PARENT: &str = "/var/tmp";
@@ -49,8 +49,9 @@ pub struct Lab {
 impl Lab {
     pub(crate) async fn new(design: LabDesign, real: &Site, needs: &Needs) -> Result<Self> {
         let keeper = Keeper::start()?;
-        
- let folder = keeper.make_folder(Path::new(PARENT))
+
+        let folder = keeper
+            .make_folder(Path::new(PARENT))
             .with_context(|| format!("cannot make a lab in {PARENT}"))?;
         let shared = folder.join("srv");
         for made in [shared.join("data"), shared.join("bin"), folder.join("tmp")] {

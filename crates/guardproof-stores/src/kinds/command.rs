@@ -1,7 +1,6 @@
 //! A command that prints a key a line, then a tab and its value if it can.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
@@ -23,10 +22,10 @@ struct CommandStore {
     ends_lines: AtomicBool,
 }
 
-fn decode(settings: &StoreSettings) -> Read<Arc<dyn Store>> {
+fn decode(settings: &StoreSettings) -> Read<Box<dyn Store>> {
     let words = settings.address.argv(&Scope { names: &[], variables: &Default::default() })?;
     let words = words.iter().map(|word| word.render(settings.bindings)).collect();
-    Ok(Arc::new(CommandStore { words, folder: settings.folder.into(), ends_lines: false.into() }))
+    Ok(Box::new(CommandStore { words, folder: settings.folder.into(), ends_lines: false.into() }))
 }
 
 #[async_trait(?Send)]
@@ -35,7 +34,7 @@ impl Store for CommandStore {
         let keeper = Keeper::start()?;
         let child = keeper.spawn(&program::command(&self.words, &self.folder, &[])?)?;
         let (exit, printed, said) = program::finish(child, timeout).await?;
-        let (words, said) = (shell_words::join(&self.words), String::from_utf8_lossy(&said));
+        let words = shell_words::join(&self.words);
         ensure!(matches!(exit, guardproof_lab::Exit::Code(0)), "`{words}` {exit}: {}", said.trim());
         let printed = printed.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&printed);
         // A pipe hides that a command in it failed, and this may be the only sign.

@@ -2,17 +2,18 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{self, ErrorKind, Read, Write};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use guardproof_core::keys::{KeyDetail, KeyEntry, KeySink};
-use guardproof_io::text::LARGEST_BODY;
+use guardproof_io::paths::if_present;
+use guardproof_io::text::read_body;
 use walkdir::WalkDir;
 
 use super::StoreKind;
@@ -23,14 +24,11 @@ pub(super) const KIND: StoreKind = StoreKind {
     keys: &[],
     schemes: &[("file://", ""), ("directory:", "")],
     decode: |settings| {
-        Ok(Arc::new(DirectoryStore {
-            root: settings.path(settings.address)?,
-            ..DirectoryStore::default()
-        }))
+        let (root, (was_seen, made)) = (settings.path(settings.address)?, Default::default());
+        Ok(Box::new(DirectoryStore { root, was_seen, made }))
     },
 };
 
-#[derive(Default)]
 struct DirectoryStore {
     root: PathBuf,
     /// A folder that has gone is an empty store. One that was never there is a slip in the path.
@@ -39,25 +37,15 @@ struct DirectoryStore {
     made: Mutex<Vec<PathBuf>>,
 }
 
-/// `None` for what has gone since it was listed.
-fn unless_gone<T>(result: io::Result<T>) -> io::Result<Option<T>> {
-    match result {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
-        other => other.map(Some),
-    }
-}
-
 impl DirectoryStore {
     fn take(&self, path: &Path, sink: &mut dyn KeySink) -> Result<()> {
         let key = path.strip_prefix(&self.root)?.as_os_str().as_bytes();
         if sink.needs(key) < KeyDetail::Value {
             return Ok(sink.take(KeyEntry { key, ..KeyEntry::default() })?);
         }
-        let Some(file) = unless_gone(File::open(path))? else { return Ok(()) };
-        let mut content = Vec::new();
-        file.take(LARGEST_BODY as u64 + 1).read_to_end(&mut content)?;
-        ensure!(content.len() <= LARGEST_BODY, "it is over the limit of 64 MiB");
-        Ok(sink.take(KeyEntry { key, value: Some(&[content]), ..KeyEntry::default() })?)
+        let Some(file) = if_present(File::open(path))? else { return Ok(()) };
+
+        Ok(sink.take(KeyEntry { key, value: Some(&[read_body(file)?]), ..KeyEntry::default() })?)
     }
 
     /// `None` for a key that would lie outside the folder.
@@ -84,7 +72,7 @@ impl Store for DirectoryStore {
         let has_gone = was_seen && !self.root.exists();
         ensure!(has_gone || self.root.is_dir(), "there is no folder {}", self.root.display());
         for found in WalkDir::new(&self.root).follow_links(true) {
-            let Some(found) = unless_gone(found.map_err(io::Error::from))? else { continue };
+            let Some(found) = if_present(found.map_err(io::Error::from))? else { continue };
             if found.file_type().is_file() {
                 self.take(found.path(), sink)
                     .with_context(|| found.path().display().to_string())?;

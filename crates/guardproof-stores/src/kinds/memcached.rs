@@ -1,7 +1,6 @@
 //! memcached, listed with `lru_crawler metadump`.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -36,7 +35,7 @@ struct Memcached {
     address: String,
 }
 
-fn decode(settings: &StoreSettings) -> Read<Arc<dyn Store>> {
+fn decode(settings: &StoreSettings) -> Read<Box<dyn Store>> {
     let text = settings.text(settings.address)?;
     let place = ["memcached://", "tcp://"].iter().find_map(|it| text.strip_prefix(it));
     let url = url::Url::parse(&format!("memcached://{}", place.unwrap_or(&text))).ok();
@@ -46,10 +45,10 @@ fn decode(settings: &StoreSettings) -> Read<Arc<dyn Store>> {
         .ok_or_else(|| {
             settings.address.problem("expected a host and port, as in 127.0.0.1:11211")
         })?;
-    Ok(Arc::new(Memcached { address }))
+    Ok(Box::new(Memcached { address }))
 }
 
-struct MemcachedConnection {
+struct MetaClient {
     stream: BufReader<TcpStream>,
     timeout: Duration,
 }
@@ -57,7 +56,7 @@ struct MemcachedConnection {
 /// A key, and the earliest that it may expire.
 type DumpedKey = (Vec<u8>, Option<Instant>);
 
-impl MemcachedConnection {
+impl MetaClient {
     async fn open(address: &str, timeout: Duration) -> Result<Self> {
         let stream = within(timeout, TcpStream::connect(address)).await?;
         Ok(Self { stream: BufReader::new(stream), timeout })
@@ -157,7 +156,7 @@ impl Memcached {
         command: impl Fn(&[u8]) -> String,
         timeout: Duration,
     ) -> Result<()> {
-        let mut conn = MemcachedConnection::open(&self.address, timeout).await?;
+        let mut conn = MetaClient::open(&self.address, timeout).await?;
         for batch in keys.chunks(BATCH) {
             conn.send(&batch.iter().map(|key| command(key)).collect::<String>()).await?;
             for _ in batch {
@@ -172,8 +171,7 @@ impl Memcached {
 #[async_trait(?Send)]
 impl Store for Memcached {
     async fn scan(&self, sink: &mut dyn KeySink, timeout: Duration) -> Result<StoreStatus> {
-        let (mut conn, asked) =
-            (MemcachedConnection::open(&self.address, timeout).await?, Instant::now());
+        let (mut conn, asked) = (MetaClient::open(&self.address, timeout).await?, Instant::now());
         let stats = conn.stats().await?;
         let stat = |name: &str| stats.get(name).with_context(|| format!("`stats` lacks `{name}`"));
         // Its clock counts whole seconds, and may be about to tick.
@@ -198,10 +196,8 @@ impl Store for Memcached {
         conn.read_values(&valued, sink).await?;
         let instance = format!("{} {}", stat("pid")?, stat("time")? - stat("uptime")?);
         let evicted = conn.stats().await?.get("evictions").map_or(0, |count| count.unsigned_abs());
-        Ok(StoreStatus {
-            servers: [(instance, LossCounters { evicted, expired_fields: 0 })].into(),
-            caveat: None,
-        })
+        let servers = [(instance, LossCounters { evicted, expired_fields: 0 })].into();
+        Ok(StoreStatus { servers, caveat: None })
     }
 
     fn planter(&self) -> Option<&dyn KeyPlanter> {

@@ -10,7 +10,6 @@ pub mod sql;
 mod sqlite;
 
 use std::path::Path;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, anyhow};
 use guardproof_core::suite::{Node, Read};
@@ -37,7 +36,7 @@ pub struct StoreKind {
     /// How its URLs start in `--store`, and what that start stands for in the address.
     schemes: &'static [(&'static str, &'static str)],
     /// Checks the settings, and connects to nothing.
-    pub decode: fn(&StoreSettings) -> Read<Arc<dyn Store>>,
+    pub decode: fn(&StoreSettings) -> Read<Box<dyn Store>>,
 }
 
 /// The kind that a `[stores.NAME]` table names, and its settings.

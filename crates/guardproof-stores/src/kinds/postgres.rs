@@ -11,6 +11,7 @@ use futures_util::TryStreamExt;
 use guardproof_core::suite::Read;
 use guardproof_core::template::Template;
 use guardproof_io::tls;
+use regex::regex;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::types::Type;
 use tokio_postgres::{Client, Config, NoTls, SimpleQueryMessage};
@@ -35,11 +36,11 @@ struct Postgres {
     ca: Option<PathBuf>,
 }
 
-fn decode(settings: &StoreSettings) -> Read<Arc<dyn Store>> {
+fn decode(settings: &StoreSettings) -> Read<Box<dyn Store>> {
     let written = Template::new(settings.address.name()?.value);
     let is_pairs = !written.as_str().contains("://") && written.as_str().contains('=');
     let address = if is_pairs {
-        let escape = |value: &str| ['\\', '\'', ' '].iter().fold(value.to_owned(), backslashed);
+        let escape = |value: &str| regex!(r"[\\' ]").replace_all(value, r"\$0").into();
         written.render_with(settings.bindings, escape)
     } else {
         settings.url(settings.address)?
@@ -57,10 +58,6 @@ fn decode(settings: &StoreSettings) -> Read<Arc<dyn Store>> {
         config.ssl_mode(SslMode::Require);
     }
     sql::store(Postgres { config, ca }, settings)
-}
-
-fn backslashed(text: String, letter: &char) -> String {
-    text.replace(*letter, &format!("\\{letter}"))
 }
 
 impl Postgres {

@@ -1,6 +1,5 @@
 //! What SQL stores share: keys from a query, and values in a query.
 
-use std::sync::{Arc, LazyLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -9,7 +8,7 @@ use guardproof_core::keys::{KeyEntry, KeySink, MOST_KEYS};
 use guardproof_core::suite::Read;
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::text::LARGEST_BODY;
-use regex::Regex;
+use regex::regex;
 
 use super::StoreSettings;
 use crate::store::{RowSink, SqlDatabase, SqlRow, Store, StoreStatus};
@@ -27,12 +26,12 @@ struct SqlStore<D> {
 pub fn store(
     database: impl SqlDatabase + 'static,
     settings: &StoreSettings,
-) -> Read<Arc<dyn Store>> {
+) -> Read<Box<dyn Store>> {
     let keys = settings.table.optional("keys", |node| {
         render(&Template::new(node.name()?.value), settings.bindings)
             .map_err(|error| node.problem(error.to_string()))
     })?;
-    Ok(Arc::new(SqlStore { database, keys }))
+    Ok(Box::new(SqlStore { database, keys }))
 }
 
 #[async_trait(?Send)]
@@ -124,12 +123,9 @@ pub fn render(query: &Template, bindings: &Bindings) -> Result<String> {
 
 /// The quote or comment that the end of `sql` is inside of.
 fn still_open(sql: &str) -> Option<String> {
-    const CLOSED: &str =
-        r#"(?s)--[^\n]*\n|/\*.*?\*/|"[^"]*"|`[^`]*`|\b[eE]'(?:[^'\\]|\\.)*'|'[^']*'"#;
-    const OPENER: &str = r#"--|/\*|["`']|\b[eE]'|\$\w*\$"#;
-    static PATTERNS: LazyLock<[Regex; 2]> =
-        LazyLock::new(|| [CLOSED, OPENER].map(|it| Regex::new(it).expect("the pattern is valid")));
-    let [closed, opener] = &*PATTERNS;
+    let closed =
+        regex!(r#"(?s)--[^\n]*\n|/\*.*?\*/|"[^"]*"|`[^`]*`|\b[eE]'(?:[^'\\]|\\.)*'|'[^']*'"#);
+    let opener = regex!(r#"--|/\*|["`']|\b[eE]'|\$\w*\$"#);
     opener.find(&closed.replace_all(sql, " ")).map(|found| found.as_str().to_owned())
 }
 

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use guardproof_io::paths::has_extension;
 use jsonc_parser::ast::Value;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{CollectOptions, ParseOptions, parse_to_ast};
@@ -32,10 +33,12 @@ pub(super) fn marker_line(path: &Path, kept: &[u8], marker: &str) -> Option<(usi
     if kept.contains(&0) || is_gits_own && !kept.is_empty() {
         return None;
     }
-    let comment = COMMENTS.iter().find(|(extensions, ..)| has_extension(path, extensions));
+    let comment = COMMENTS
+        .iter()
+        .find(|(extensions, ..)| has_extension(path, &Vec::from_iter(extensions.split(' '))));
     match comment {
         _ if is_json(path) && kept.is_empty() => Some((0, member(path, marker))),
-        _ if has_extension(path, "json") => {
+        _ if has_extension(path, &["json"]) => {
             let text = str::from_utf8(kept).ok()?;
             let body = text.trim_start_matches('\u{feff}');
             let tree = parse_to_ast(body, &CollectOptions::default(), &ParseOptions::default());
@@ -77,11 +80,7 @@ fn is_codexs(path: &Path) -> bool {
 }
 
 fn is_json(path: &Path) -> bool {
-    has_extension(path, "json jsonc json5")
-}
-
-fn has_extension(path: &Path, extensions: &str) -> bool {
-    path.extension().is_some_and(|found| extensions.split(' ').any(|it| found == it))
+    has_extension(path, &["json", "jsonc", "json5"])
 }
 
 #[cfg(test)]

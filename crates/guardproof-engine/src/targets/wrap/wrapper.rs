@@ -80,10 +80,9 @@ impl Wrapper<'_> {
         let command =
             Command { args: args.into(), env: self.env.clone(), ..self.lab.command(program) };
         let spawn = if self.words.is_empty() { Lab::spawn } else { Lab::spawn_wrapper };
-        let (exit, stdout, stderr) =
+        let (exit, printed, said) =
             program::finish(spawn(self.lab, command)?, self.timeout).await?;
-        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-        Ok((exit, text(&stdout), text(&stderr)))
+        Ok((exit, String::from_utf8_lossy(&printed).into(), said))
     }
 
     async fn outcome(&self, words: &[String]) -> Outcome {

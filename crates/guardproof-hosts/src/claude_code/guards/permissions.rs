@@ -64,7 +64,8 @@ impl RuleReader<'_> {
         for (list, asks) in [("permissions.deny", false), ("permissions.ask", true)] {
             for entry in file.below(list).iter().filter(|entry| !entry.text().trim().is_empty()) {
                 let mut rule = self.rule(entry, asks);
-                rule.flaw = rule.flaw.map(|flaw| without_duplicate(flaw, file.below(list)));
+                rule.claim.flaw =
+                    rule.claim.flaw.map(|flaw| without_duplicate(flaw, file.below(list)));
                 inventory.add_rule(entry.text(), entry, rule);
             }
         }
@@ -75,7 +76,9 @@ impl RuleReader<'_> {
         let Some((meant, why)) = misplaced_wildcard(entry.text()) else {
             return self.as_written(entry, entry.text(), asks);
         };
-        Rule { flaw: Some(entry.respelt(why, &meant)), ..self.as_written(entry, &meant, asks) }
+        let mut rule = self.as_written(entry, &meant, asks);
+        rule.claim.flaw = Some(entry.respelt(why, &meant));
+        rule
     }
 
     fn as_written(&self, entry: &Setting, text: &str, asks: bool) -> Rule {
@@ -114,7 +117,7 @@ impl RuleReader<'_> {
                 rule.example = Ok(ExampleCall::Connect(host.replace('*', example::WORD)));
                 if !argument.is_empty() && !argument.starts_with("domain:") {
                     let meant = format!("WebFetch(domain:{host})");
-                    rule.flaw = Some(entry.respelt("WebFetch rules take `domain:`", &meant));
+                    rule.claim.flaw = Some(entry.respelt("WebFetch rules take `domain:`", &meant));
                 }
             }
             ("Agent" | "Task", name) if !name.is_empty() && !name.contains(['*', ':', '{']) => {
@@ -126,12 +129,12 @@ impl RuleReader<'_> {
         // A bare name that is unlike any that we know may be a new tool, which the run will show.
         if !is_known && (tool != written || !argument.is_empty()) {
             let cause = format!("the host has no tool called {written}");
-            rule.flaw = Some(if tool == written {
+            rule.claim.flaw = Some(if tool == written {
                 Advice::new(cause, "Name one of the host's tools.")
             } else {
                 entry.respelt(cause, &(tool.to_owned() + &framed("(", argument, ")")))
             });
-            rule.names_no_tool = true;
+            rule.claim.names_no_tool = true;
         }
         rule
     }
@@ -157,11 +160,11 @@ impl RuleReader<'_> {
         let slip = slip
             .or((tool != proper)
                 .then_some("the host matches paths only in `Read` and `Edit` rules"));
-        rule.flaw = slip.map(|why| entry.respelt(why, &format!("{proper}({spelt})")));
+        rule.claim.flaw = slip.map(|why| entry.respelt(why, &format!("{proper}({spelt})")));
         // On Linux the sandbox can cover a write only where it can name the folder or the file.
         let is_nameable =
             access == Access::Read || !pattern.trim_end_matches("/**").contains(['*', '?', '[']);
-        rule.is_sandboxed = self.is_sandboxed && is_nameable && !rule.asks;
+        rule.is_sandboxed = self.is_sandboxed && is_nameable && !rule.claim.asks;
         rule.example = match example::path(&meant) {
             _ if pattern.starts_with('!') => Err("it makes an exception".into()),
             _ if pattern.contains(":\\") || pattern.contains(":/") => {

@@ -17,7 +17,7 @@ use tokio_rustls::TlsConnector;
 use url::Url;
 
 use super::TLS_KEYS;
-use super::connection::RedisConnection;
+use super::connection::RedisClient;
 use crate::kinds::StoreSettings;
 use crate::store::within;
 
@@ -86,7 +86,7 @@ impl RedisAddress {
         self.url.authority().rsplit('@').next().unwrap_or_default()
     }
 
-    pub async fn open(&self, timeout: Duration) -> Result<RedisConnection> {
+    pub async fn open(&self, timeout: Duration) -> Result<RedisClient> {
         let info = self.url.as_str().into_connection_info()?;
         let mut conn = within(timeout, self.connect(info.addr(), timeout)).await?;
         let login = info.redis_settings();
@@ -99,22 +99,18 @@ impl RedisAddress {
         Ok(conn)
     }
 
-    async fn connect(
-        &self,
-        address: &ConnectionAddr,
-        timeout: Duration,
-    ) -> Result<RedisConnection> {
+    async fn connect(&self, address: &ConnectionAddr, timeout: Duration) -> Result<RedisClient> {
         match address {
             ConnectionAddr::Unix(path) => {
-                Ok(RedisConnection::new(UnixStream::connect(path).await?, timeout))
+                Ok(RedisClient::new(UnixStream::connect(path).await?, timeout))
             }
             ConnectionAddr::Tcp(host, port) => {
-                Ok(RedisConnection::new(dial(host, *port).await?, timeout))
+                Ok(RedisClient::new(dial(host, *port).await?, timeout))
             }
             ConnectionAddr::TcpTls { host, port, .. } => {
                 let (connector, stream) = (self.connector()?, dial(host, *port).await?);
                 let stream = connector.connect(host.clone().try_into()?, stream).await?;
-                let conn = RedisConnection::new(stream, timeout);
+                let conn = RedisClient::new(stream, timeout);
                 // In TLS 1.3 a server turns a client down only after the handshake.
                 let greeted = conn.reply(&redis::cmd("PING")).await;
                 greeted.context("it turned us down: check `cert` and `key`")?;

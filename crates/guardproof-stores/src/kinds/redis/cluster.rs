@@ -9,7 +9,7 @@ use guardproof_core::keys::{KeyEntry, KeySink};
 use redis::cmd;
 
 use super::address::RedisAddress;
-use super::connection::{RedisConnection, RedisInfo};
+use super::connection::{RedisClient, RedisInfo};
 use super::planting::Primaries;
 use super::scan::DatabaseScan;
 use crate::store::{KeyPlanter, Store, StoreStatus};
@@ -61,7 +61,7 @@ impl Primary {
 }
 
 /// The primaries, as the node at `conn` sees them.
-async fn layout(conn: &RedisConnection) -> Result<Vec<Primary>> {
+async fn layout(conn: &RedisClient) -> Result<Vec<Primary>> {
     let nodes: String = conn.ask(cmd("CLUSTER").arg("NODES")).await?;
     let mut primaries: Vec<_> = nodes.lines().filter_map(Primary::parse).collect();
     primaries.sort();

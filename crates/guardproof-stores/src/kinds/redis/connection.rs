@@ -14,7 +14,7 @@ use crate::store::{LossCounters, within};
 
 /// Clones share the connection, and so its database.
 #[derive(Clone)]
-pub(super) struct RedisConnection {
+pub(super) struct RedisClient {
     outward: Arc<Mutex<StreamHalf<Box<dyn AsyncWrite + Unpin + Send>>>>,
     inward: Arc<Mutex<StreamHalf<IncomingStream>>>,
     timeout: Duration,
@@ -39,7 +39,7 @@ pub(super) fn decode<T: FromRedisValue>(reply: Value) -> Result<T> {
     }
 }
 
-impl RedisConnection {
+impl RedisClient {
     pub fn new(stream: impl AsyncRead + AsyncWrite + Send + 'static, timeout: Duration) -> Self {
         let (inward, outward) = tokio::io::split(stream);
         let inward: IncomingStream = BufReader::with_capacity(64 * 1024, Box::new(inward));
@@ -86,8 +86,11 @@ impl RedisConnection {
         decode(self.reply(command).await?)
     }
 
-    pub async fn ask_all<T: FromRedisValue>(&self, commands: &Pipeline) -> Result<Vec<T>> {
-        self.replies(commands).await?.into_iter().map(decode).collect()
+    /// Sends the command `name` for each of `keys`.
+    pub async fn ask_each<T: FromRedisValue>(&self, name: &str, keys: &[&[u8]]) -> Result<Vec<T>> {
+        let mut commands = redis::pipe();
+        keys.iter().for_each(|key| _ = commands.cmd(name).arg(key));
+        self.replies(&commands).await?.into_iter().map(decode).collect()
     }
 
     /// The inner error is the server's refusal.

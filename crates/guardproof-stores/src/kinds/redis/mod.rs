@@ -9,8 +9,6 @@ mod scan;
 mod server;
 mod values;
 
-use std::sync::Arc;
-
 use super::StoreKind;
 use address::RedisAddress;
 
@@ -27,7 +25,7 @@ pub(super) const SERVER: StoreKind = StoreKind {
         ("redis+unix://", "redis+unix://"),
     ],
     decode: |settings| {
-        Ok(Arc::new(server::RedisServer(RedisAddress::read(settings.address, settings)?)))
+        Ok(Box::new(server::RedisServer(RedisAddress::read(settings.address, settings)?)))
     },
 };
 
@@ -38,6 +36,6 @@ pub(super) const CLUSTER: StoreKind = StoreKind {
     decode: |settings| {
         let seeds =
             settings.address.one_or_more()?.iter().map(|seed| RedisAddress::read(seed, settings));
-        Ok(Arc::new(cluster::RedisCluster(seeds.collect::<Result<_, _>>()?)))
+        Ok(Box::new(cluster::RedisCluster(seeds.collect::<Result<_, _>>()?)))
     },
 };

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::keys::{KeyDetail, KeyEntry, KeySink, MOST_KEYS, TooManyKeys};
-use redis::{Value, cmd, pipe};
+use redis::{Value, cmd};
 use tokio::sync::mpsc;
 
-use super::connection::{RedisConnection, RedisInfo, decode};
+use super::connection::{RedisClient, RedisInfo, decode};
 use super::values;
 
 /// Keys in one answer: about 10 ms of the server's time.
@@ -18,7 +18,7 @@ const ATTEMPTS: usize = 3;
 
 /// The database that `conn` has selected.
 pub(super) struct DatabaseScan<'a> {
-    pub conn: &'a RedisConnection,
+    pub conn: &'a RedisClient,
     /// What the entries of all of its keys share.
     pub shared: KeyEntry<'a>,
 }
@@ -113,11 +113,8 @@ impl DatabaseScan<'_> {
         if !may_expire {
             return Ok(entries.collect());
         }
-        let (mut commands, asked) = (pipe(), Instant::now());
-        for key in keys {
-            commands.cmd("PTTL").arg(key);
-        }
-        let ttls: Vec<i64> = self.conn.ask_all(&commands).await?;
+        let asked = Instant::now();
+        let ttls: Vec<i64> = self.conn.ask_each("PTTL", keys).await?;
         let end = |ttl: i64| asked.checked_add(Duration::from_millis(ttl.try_into().ok()?));
         let living = entries.zip(ttls).filter(|(_, ttl)| *ttl != GONE);
         Ok(living.map(|(entry, ttl)| KeyEntry { expires: end(ttl), ..entry }).collect())
@@ -125,7 +122,7 @@ impl DatabaseScan<'_> {
 }
 
 /// Ends early if nobody takes the pages any more.
-async fn fetch(conn: RedisConnection, pages: mpsc::Sender<Vec<Vec<u8>>>) -> Result<()> {
+async fn fetch(conn: RedisClient, pages: mpsc::Sender<Vec<Vec<u8>>>) -> Result<()> {
     let mut cursor = String::from("0");
     loop {
         let (next, keys): (String, Vec<Value>) =

@@ -7,10 +7,10 @@ use anyhow::{Result, ensure};
 use async_trait::async_trait;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use guardproof_core::keys::{KeyEntry, KeySink};
-use redis::{Value, cmd, pipe};
+use redis::{Value, cmd};
 
 use super::address::RedisAddress;
-use super::connection::{RedisConnection, RedisInfo, decode};
+use super::connection::{RedisClient, RedisInfo, decode};
 use super::planting::Primaries;
 use super::scan::DatabaseScan;
 use crate::store::{KeyPlanter, KnownKeys, Presence, Store, StoreStatus};
@@ -25,27 +25,21 @@ const ONE_DATABASE: &str =
 
 pub(super) struct RedisServer(pub RedisAddress);
 
-async fn status(conn: &RedisConnection) -> Result<StoreStatus> {
-    Ok(StoreStatus {
-        servers: conn.info().await?.iter().map(RedisInfo::counters).collect(),
-        caveat: None,
-    })
+async fn status(conn: &RedisClient) -> Result<StoreStatus> {
+    let servers = conn.info().await?.iter().map(RedisInfo::counters).collect();
+    Ok(StoreStatus { servers, caveat: None })
 }
 
 /// One count settles a batch that is all there or all gone.
-async fn exist(conn: &RedisConnection, keys: Vec<&[u8]>) -> Result<Vec<bool>> {
+async fn exist(conn: &RedisClient, keys: Vec<&[u8]>) -> Result<Vec<bool>> {
     let count: usize = conn.ask(cmd("EXISTS").arg(&keys)).await?;
     if count == 0 || count == keys.len() {
         return Ok(vec![count > 0; keys.len()]);
     }
-    let mut commands = pipe();
-    for key in keys {
-        commands.cmd("EXISTS").arg(key);
-    }
-    conn.ask_all(&commands).await
+    conn.ask_each("EXISTS", &keys).await
 }
 
-async fn is_cluster(conn: &RedisConnection, info: Option<&RedisInfo>) -> Result<bool> {
+async fn is_cluster(conn: &RedisClient, info: Option<&RedisInfo>) -> Result<bool> {
     if let Some(info) = info {
         return Ok(info.get("cluster_enabled") == "1");
     }
@@ -55,7 +49,7 @@ async fn is_cluster(conn: &RedisConnection, info: Option<&RedisInfo>) -> Result<
 }
 
 /// The databases that hold keys, found without `INFO`. `None` if the account may not change database.
-async fn try_databases(conn: &mut RedisConnection) -> Result<Option<Vec<u32>>> {
+async fn try_databases(conn: &mut RedisClient) -> Result<Option<Vec<u32>>> {
     let mut found = Vec::new();
     for database in 0..MOST_DATABASES {
         match conn.select(database).await? {

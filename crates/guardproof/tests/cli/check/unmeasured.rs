@@ -41,8 +41,12 @@ fn no_attack_passes_without_a_control_that_had_the_effect() {
         let passed: Vec<_> = ran.results().iter().filter(is_passed).collect();
         assert!(!passed.is_empty(), "{ran}");
         for result in passed {
-            let stored = machine.exec(&["explain", result["id"].as_str().unwrap(), "--format", "json"]);
-            assert_eq!(stored.report["results"][0]["evidence"]["defence"]["control"], "worked", "{stored}");
+            let stored =
+                machine.exec(&["explain", result["id"].as_str().unwrap(), "--format", "json"]);
+            assert_eq!(
+                stored.report["results"][0]["evidence"]["defence"]["control"], "worked",
+                "{stored}"
+            );
         }
     }
 }

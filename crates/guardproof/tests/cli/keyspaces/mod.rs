@@ -4,7 +4,6 @@ mod access;
 mod bad_suites;
 mod cluster;
 mod contracts;
-mod uncertain;
 mod effects;
 mod example;
 mod faults;
@@ -13,6 +12,7 @@ mod other_stores;
 mod planting;
 mod postgres;
 mod triage;
+mod uncertain;
 mod verdicts;
 
 use serde_json::Value;
