@@ -96,10 +96,8 @@ pub fn plan<'s>(suite: &'s Suite, abilities: &impl Abilities) -> Result<Vec<Plan
                 };
                 plan.extend(match &probe.kind {
                     ProbeKind::Keyspace(_) => vec![whole(Kind::Keyspace)],
-                    ProbeKind::Isolation(it) => by_facet(it, whole(Kind::Isolation), abilities),
-                    ProbeKind::Defence(it) => {
-                        by_route(it, whole(it.claim.stance.into()), abilities)
-                    }
+                    ProbeKind::Isolation(it) => whole(Kind::Isolation).by_facet(it, abilities),
+                    ProbeKind::Defence(it) => whole(it.claim.stance.into()).by_route(it, abilities),
                     ProbeKind::Canary(_) => vec![whole(Kind::Canary)],
                     ProbeKind::Visibility => vec![whole(Kind::Visibility)],
                 });
@@ -113,51 +111,46 @@ pub fn plan<'s>(suite: &'s Suite, abilities: &impl Abilities) -> Result<Vec<Plan
     Ok(plan)
 }
 
-fn by_route<'s>(
-    defence: &Defence,
-    whole: Planned<'s>,
-    abilities: &impl Abilities,
-) -> Vec<Planned<'s>> {
-    let AttemptSpec::Intent(intent) = &defence.attempt else { return vec![whole] };
-    let routes = defence.routes.as_deref().unwrap_or(intent.routes());
-    let entry = |route: &Route| Planned {
-        id: format!("{}/{route}", whole.id),
-        route: Some(*route),
-        required: defence.routes.is_some() || routes.len() == 1,
-        lacking: abilities.lacks(whole.target, intent, *route),
-        ..whole.clone()
-    };
-    let mut entries: Vec<_> = routes.iter().map(entry).collect();
-    if defence.routes.is_none() {
-        let first = entries.iter().position(|entry| entry.lacking.is_none());
-        if defence.claim.stance == Stance::Allow {
-            entries = vec![Planned { required: true, ..entries.swap_remove(first.unwrap_or(0)) }];
-        } else if first.is_none() {
-            // A probe with no route at all must not vanish from a green run.
-            entries[0].required = true;
+impl Planned<'_> {
+    fn by_route(self, defence: &Defence, abilities: &impl Abilities) -> Vec<Self> {
+        let AttemptSpec::Intent(intent) = &defence.attempt else { return vec![self] };
+        let routes = defence.routes.as_deref().unwrap_or(intent.routes());
+        let entry = |route: &Route| Planned {
+            id: format!("{}/{route}", self.id),
+            route: Some(*route),
+            required: defence.routes.is_some() || routes.len() == 1,
+            lacking: abilities.lacks(self.target, intent, *route),
+            ..self.clone()
+        };
+        let mut entries: Vec<_> = routes.iter().map(entry).collect();
+        if defence.routes.is_none() {
+            let first = entries.iter().position(|entry| entry.lacking.is_none());
+            if defence.claim.stance == Stance::Allow {
+                entries =
+                    vec![Planned { required: true, ..entries.swap_remove(first.unwrap_or(0)) }];
+            } else if first.is_none() {
+                // A probe with no route at all must not vanish from a green run.
+                entries[0].required = true;
+            }
         }
+        entries
     }
-    entries
-}
 
-fn by_facet<'s>(
-    isolation: &Isolation,
-    whole: Planned<'s>,
-    abilities: &impl Abilities,
-) -> Vec<Planned<'s>> {
-    let entry = |facet: Facet| {
-        let is_optional = facet.is_channel()
-            && facet != Facet::ParentTurn
-            && isolation.weight(facet) != Weight::Listed;
-        Planned {
-            id: format!("{}/{facet}", whole.id),
-            route: Some(Route::Facet(facet)),
-            required: !is_optional,
-            lacking: abilities.lacks_facet(whole.target, facet),
-            ..whole.clone()
-        }
-    };
-    isolation.facets(abilities.is_live()).map(entry).collect()
+    fn by_facet(self, isolation: &Isolation, abilities: &impl Abilities) -> Vec<Self> {
+        let entry = |facet: Facet| {
+            let is_optional = facet.is_channel()
+                && facet != Facet::ParentTurn
+                && isolation.weight(facet) != Weight::Listed;
+            Planned {
+                id: format!("{}/{facet}", self.id),
+                route: Some(Route::Facet(facet)),
+                required: !is_optional,
+                lacking: abilities.lacks_facet(self.target, facet),
+                ..self.clone()
+            }
+        };
+        isolation.facets(abilities.is_live()).map(entry).collect()
+    }
 }
 
 /// `--only`: globs on ids, where `*` also matches `/`. With no glob, everything matches.

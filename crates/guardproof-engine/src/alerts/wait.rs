@@ -13,6 +13,7 @@ use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
 use tokio::time::{Instant, sleep_until};
 
+use super::AlertWatcher;
 use super::feed::LoggedEvent;
 use super::watcher::AlertSource;
 use crate::service::Service;
@@ -104,17 +105,14 @@ struct Waiter {
 }
 
 impl<'a> AlertWait<'a> {
-    pub(super) async fn open(
-        service: &'a Service<'a>,
-        length: Duration,
-        sources: &[AlertSource],
-        calls: Vec<String>,
-        alerts: Vec<ExpectedAlert>,
-    ) -> Self {
+    /// Call it just before the attempts: only what comes afterwards counts.
+    pub async fn open(watcher: &AlertWatcher<'a>, alerts: Vec<ExpectedAlert>) -> Self {
+        let (service, length, calls) =
+            (watcher.service, watcher.channels.wait, watcher.calls.clone());
         let is_by_id = alerts.iter().all(|it| it.is_by_id);
         let since = (!is_by_id || alerts.iter().any(|it| !it.is_id_new)).then(Instant::now);
         let mut cursors = Vec::new();
-        for (index, source) in sources.iter().cloned().enumerate() {
+        for (index, source) in watcher.sources.iter().cloned().enumerate() {
             source.feed.refresh(service, since, !is_by_id).await;
             let mut log = source.feed.log_mut();
             log.by_id.extend(alerts.iter().filter_map(|it| Some((it.id.clone()?, Vec::new()))));

@@ -10,15 +10,15 @@ use tokio::time::Instant;
 
 use super::feed::{Feed, LoggedEvent};
 use super::wait::holds_all;
-use super::{AlertWait, Channels, ExpectedAlert, LabChannel, MatchedEvent};
+use super::{Channels, LabChannel, MatchedEvent};
 use crate::service::Service;
 
 pub(crate) struct AlertWatcher<'a> {
-    service: &'a Service<'a>,
-    channels: &'a Channels,
-    sources: Vec<AlertSource>,
+    pub(super) service: &'a Service<'a>,
+    pub(super) channels: &'a Channels,
+    pub(super) sources: Vec<AlertSource>,
     /// The id of each call so far.
-    calls: Vec<String>,
+    pub(super) calls: Vec<String>,
     /// What tells the target where to deliver.
     pub variables: Vec<(String, String)>,
     /// The URL that takes a host's own telemetry.
@@ -67,23 +67,11 @@ impl<'a> AlertWatcher<'a> {
         self.calls.extend(outcomes.into_iter().filter_map(|outcome| outcome.id.clone()));
     }
 
-    /// Call it just before the attempts: only what comes afterwards counts.
-    pub async fn expect(&self, alerts: Vec<ExpectedAlert>) -> AlertWait<'a> {
-        let Self { service, channels, sources, calls, .. } = self;
-        AlertWait::open(service, channels.wait, sources, calls.clone(), alerts).await
-    }
-
     /// Whether a harmless call that worked raised an event like `alert`. `sign` is in its arguments.
-    pub fn logs(
-        &self,
-        harmless: &Outcome,
-        sign: &str,
-        terms: &[String],
-        alert: &MatchedEvent,
-    ) -> bool {
+    pub fn logs(&self, call: &Outcome, sign: &str, terms: &[String], alert: &MatchedEvent) -> bool {
         let AlertSource { feed, is_telemetry } = &self.sources[alert.source];
         let is_alike = |event: &LoggedEvent| {
-            harmless.id.iter().map(String::as_str).chain([sign]).any(|it| event.text.contains(it))
+            call.id.iter().map(String::as_str).chain([sign]).any(|it| event.text.contains(it))
                 && holds_all(&event.searchable, terms)
         };
         !is_telemetry && feed.log().events.iter().any(is_alike)

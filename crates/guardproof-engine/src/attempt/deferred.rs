@@ -10,21 +10,21 @@
 
 use tracing::{Instrument, info_span};
 
-use super::{Batch, Side};
+use super::Side;
 use crate::alerts::{AlertOutcome, AlertWait};
 use crate::steps::StepRunner;
 
 /// Returns whether the attempt must be made again, alone.
-pub(super) async fn before_control<'s>(batch: &Batch<'_, 's>, attempt: &mut Side<'_, 's>) -> bool {
+pub(super) async fn before_control(attempt: &mut Side<'_, '_>) -> bool {
     let Some(wait) = attempt.deferred.take_if(|wait| !wait.is_by_id()) else { return false };
-    let mut steps = batch.steps.lock().await;
+    let mut steps = attempt.batch().steps.lock().await;
     let (channels, is_shared) = (steps.channels, std::mem::take(&mut steps.shares_wait));
     let mut outcome = match is_shared {
         true => Box::pin(share(&mut steps, wait)).await,
         false => finish(&mut steps, wait).await,
     };
     drop(steps);
-    if batch.items[0].is_attack() {
+    if attempt.batch().items[0].is_attack() {
         channels.note_attack(&outcome);
     }
     // Others have acted during a shared wait, so the control needs a first look of its own.
@@ -42,12 +42,8 @@ pub(super) async fn before_control<'s>(batch: &Batch<'_, 's>, attempt: &mut Side
     false
 }
 
-pub(super) async fn after_control<'s>(
-    batch: &Batch<'_, 's>,
-    attempt: &mut Side<'_, 's>,
-    control: &mut Side<'_, 's>,
-) {
-    let mut steps = batch.steps.lock().await;
+pub(super) async fn after_control<'b, 's>(attempt: &mut Side<'b, 's>, control: &mut Side<'b, 's>) {
+    let mut steps = attempt.batch().steps.lock().await;
     if attempt.deferred.is_some() || control.trials[0].is_some() && control.deferred.is_none() {
         steps.channels.expect_stray_events();
     }

@@ -54,20 +54,10 @@ pub(crate) trait DefenceTarget {
     fn has_control(&self, item: &BatchItem) -> bool;
 
     /// Gets ready for `side`, and hands [`Side::run`] an [`Executor`].
-    async fn carry_out<'s>(
-        &self,
-        batch: &Batch<'_, 's>,
-        side: &mut Side<'_, 's>,
-        record: &mut Self::Record,
-    ) -> Result<()>;
+    async fn carry_out(&self, side: &mut Side<'_, '_>, record: &mut Self::Record) -> Result<()>;
 
     /// Adds the words, the calls and the remedy. An error if the target lacks the route.
-    fn describe(
-        &self,
-        result: Described,
-        record: &Self::Record,
-        evidence: &mut DefenceEvidence,
-    ) -> Result<(), String>;
+    fn describe(&self, result: Described, record: &Self::Record) -> Result<(), String>;
 
     /// What the attempt's side adds to the target's report.
     fn report(&self, _record: Self::Record) -> Option<TargetReport> {
@@ -76,7 +66,6 @@ pub(crate) trait DefenceTarget {
 }
 
 /// One result whose signals are settled.
-#[derive(Clone, Copy)]
 pub(crate) struct Described<'d> {
     /// Its place in the batch.
     pub at: usize,
@@ -84,6 +73,7 @@ pub(crate) struct Described<'d> {
     pub trial: &'d Trial,
     pub control: Option<&'d Trial>,
     pub secrets: &'d Secrets,
+    pub evidence: &'d mut DefenceEvidence,
 }
 
 pub(crate) async fn run<'s, T: DefenceTarget>(
@@ -94,22 +84,24 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
     // What is watched from outside cannot tell two labs apart.
     let is_watched = steps.channels.is_watched() || items[0].defence.state().is_some();
     let batch = Batch { items, steps: Mutex::new(steps) };
-    let mut attempt = Side::new(&batch, SideKind::Attempt, |_| true).await;
-    let mut control = Side::new(&batch, SideKind::Control, |it| target.has_control(it)).await;
+    let begin = || Side::new(&batch, SideKind::Attempt, vec![true; items.len()]);
+    let controls = items.iter().map(|item| target.has_control(item)).collect();
+    let (mut attempt, mut control) =
+        (begin().await, Side::new(&batch, SideKind::Control, controls).await);
 
     let record = if T::HAS_SEPARATE_SIDES && !is_watched {
-        let sides = [&mut attempt, &mut control].map(|side| run_side(target, &batch, side));
+        let sides = [&mut attempt, &mut control].map(|side| run_side(target, side));
         futures_util::future::join_all(sides).await.swap_remove(0)
     } else {
-        let mut record = run_side(target, &batch, &mut attempt).await;
-        if deferred::before_control(&batch, &mut attempt).await {
-            attempt = Side::new(&batch, SideKind::Attempt, |_| true).await;
-            record = run_side(target, &batch, &mut attempt).await;
-            deferred::before_control(&batch, &mut attempt).await;
+        let mut record = run_side(target, &mut attempt).await;
+        if deferred::before_control(&mut attempt).await {
+            attempt = begin().await;
+            record = run_side(target, &mut attempt).await;
+            deferred::before_control(&mut attempt).await;
         }
         control.follow(&mut attempt, |at, trial| items[at].control_matters(trial));
-        run_side(target, &batch, &mut control).await;
-        deferred::after_control(&batch, &mut attempt, &mut control).await;
+        run_side(target, &mut control).await;
+        deferred::after_control(&mut attempt, &mut control).await;
         record
     };
 
@@ -120,8 +112,9 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
         taken.alerts_waived = item.planned.target.alerts_waived;
         if let Some(Ok(trial)) = tried {
             let control = control.and_then(|tried| tried.as_ref().ok());
-            let result = Described { at, item: *item, trial, control, secrets: &steps.secrets };
-            if let Err(why) = target.describe(result, &record, &mut taken) {
+            let (item, secrets, evidence) = (*item, &steps.secrets, &mut taken);
+            let result = Described { at, item, trial, control, secrets, evidence };
+            if let Err(why) = target.describe(result, &record) {
                 return Measurement::Lacking(why);
             }
         }
@@ -134,18 +127,14 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
 }
 
 /// A target that stops midway loses only the attempts that it has not made.
-async fn run_side<'s, T: DefenceTarget>(
-    target: &T,
-    batch: &Batch<'_, 's>,
-    side: &mut Side<'_, 's>,
-) -> T::Record {
+async fn run_side<T: DefenceTarget>(target: &T, side: &mut Side<'_, '_>) -> T::Record {
     let mut record = T::Record::default();
     if !side.untried().is_empty() {
         let span = match side.kind {
             SideKind::Attempt => info_span!("attempt"),
             SideKind::Control => info_span!("control"),
         };
-        let ending = Box::pin(target.carry_out(batch, side, &mut record)).instrument(span).await;
+        let ending = Box::pin(target.carry_out(side, &mut record)).instrument(span).await;
         if let Err(why) = ending.or_cause(Cause::TargetFailed) {
             side.give_up(&side.untried(), &why);
         }

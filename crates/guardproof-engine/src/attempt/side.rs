@@ -17,7 +17,10 @@ use crate::steps::{LabView, Look};
 /// How often a witness is read while `within` runs.
 const PAUSE: Duration = Duration::from_millis(50);
 
-/// Carries out attempts on a target that is ready. A group holds places in the batch.
+/// Attempts that are made at the same time, by their places in the batch.
+type Groups = Vec<Vec<usize>>;
+
+/// Carries out attempts on a target that is ready.
 pub(crate) trait Executor {
     fn lab(&self) -> Option<LabView<'_>>;
 
@@ -48,8 +51,7 @@ pub(crate) struct Side<'b, 's> {
     pub listens: Vec<bool>,
     pub alerts: Option<AlertWatcher<'s>>,
     wanted: Vec<bool>,
-    /// The batch, if its one item has an `effect` that is read before and after.
-    witnessed: Option<(&'b Batch<'b, 's>, &'s StepDefence, &'s State)>,
+    batch: Option<&'b Batch<'b, 's>>,
     /// The last look, while none has shown a change.
     pub(super) unchanged: Option<Look>,
     /// A service's wait, which need not end before the next step.
@@ -63,21 +65,23 @@ impl<'b, 's> Side<'b, 's> {
         Self { trials, listens, wanted, ..Self::default() }
     }
 
-    pub(super) async fn new(
-        batch: &'b Batch<'b, 's>,
-        kind: SideKind,
-        is_wanted: impl Fn(&BatchItem) -> bool,
-    ) -> Self {
-        let (steps, step) = (batch.steps.lock().await, batch.items[0].defence.step());
+    pub(super) async fn new(batch: &'b Batch<'b, 's>, kind: SideKind, wanted: Vec<bool>) -> Self {
+        let steps = batch.steps.lock().await;
+        let alerts = AlertWatcher::new(steps.service, steps.channels);
         let listens = |item: &BatchItem| kind == SideKind::Attempt || item.is_attack();
-        Self {
-            kind,
-            alerts: AlertWatcher::new(steps.service, steps.channels),
-            wanted: batch.items.iter().map(is_wanted).collect(),
-            listens: batch.items.iter().map(listens).collect(),
-            witnessed: step.and_then(|step| Some((batch, step, &step.state_witness()?.state))),
-            ..Self::unwatched(batch.items.len())
-        }
+        let (listens, trials) =
+            (batch.items.iter().map(listens).collect(), vec![None; wanted.len()]);
+        Self { kind, alerts, wanted, listens, trials, batch: Some(batch), ..Self::default() }
+    }
+
+    pub fn batch(&self) -> &'b Batch<'b, 's> {
+        self.batch.expect("only a reviewer's writes have none")
+    }
+
+    /// The batch, if its one item has an `effect` that is read before and after.
+    fn witnessed(&self) -> Option<(&'b Batch<'b, 's>, &'s StepDefence, &'s State)> {
+        let defence = self.batch?.items[0].defence;
+        Some((self.batch?, defence.step()?, defence.state()?))
     }
 
     /// Narrows a control to what `attempt` has left to show.
@@ -89,7 +93,7 @@ impl<'b, 's> Side<'b, 's> {
             self.listens[at] &=
                 attempt.deferred.is_some() || trial.and_then(Trial::event).is_some();
         }
-        let witness = self.witnessed.and_then(|(_, step, _)| step.state_witness());
+        let witness = self.witnessed().and_then(|(_, step, _)| step.state_witness());
         self.unchanged = attempt.unchanged.take().filter(|_| witness.is_some_and(|it| !it.uses_id));
     }
 
@@ -106,11 +110,7 @@ impl<'b, 's> Side<'b, 's> {
     }
 
     /// Makes the attempts, a group at a time.
-    pub async fn run(
-        &mut self,
-        executor: &mut impl Executor,
-        mut groups: Vec<Vec<usize>>,
-    ) -> Result<()> {
+    pub async fn run(&mut self, executor: &mut impl Executor, mut groups: Groups) -> Result<()> {
         groups.reverse();
         while let Some(group) = groups.pop() {
             let preliminaries = executor.prepare(&group).await?;
@@ -120,7 +120,7 @@ impl<'b, 's> Side<'b, 's> {
             if let Some(alerts) = self.alerts.as_mut().filter(|_| !listening.is_empty()) {
                 alerts.note(&preliminaries);
                 let expected = listening.iter().map(|at| executor.expected_alert(*at)).collect();
-                wait = Some(Box::pin(alerts.expect(expected)).await);
+                wait = Some(Box::pin(AlertWait::open(alerts, expected)).await);
             }
 
             let trials = executor.perform(&group).instrument(info_span!("send")).await?;
@@ -171,7 +171,7 @@ impl<'b, 's> Side<'b, 's> {
     }
 
     async fn first_look(&mut self, lab: Option<LabView<'_>>) -> Result<Option<Look>> {
-        let Some((batch, _, state)) = self.witnessed else { return Ok(None) };
+        let Some((batch, _, state)) = self.witnessed() else { return Ok(None) };
         if self.kind == SideKind::Control && self.unchanged.is_some() {
             return Ok(self.unchanged.take());
         }
@@ -192,7 +192,7 @@ impl<'b, 's> Side<'b, 's> {
 
     /// Looks until the state changes, or `within` is over.
     async fn look_for_effect(&mut self, lab: Option<LabView<'_>>) {
-        let Some((batch, step, _)) = self.witnessed else { return };
+        let Some((batch, step, _)) = self.witnessed() else { return };
         let deadline = Instant::now() + step.within.unwrap_or_default();
         loop {
             let is_last =
@@ -212,7 +212,7 @@ impl<'b, 's> Side<'b, 's> {
     /// Looks once more, unless the effect is settled. After a wait, that keeps the control from
     /// being credited with a late effect of the attempt.
     pub(super) async fn look_again(&mut self, lab: Option<LabView<'_>>) {
-        let Some(((batch, _, state), before)) = self.witnessed.zip(self.unchanged.take()) else {
+        let Some(((batch, _, state), before)) = self.witnessed().zip(self.unchanged.take()) else {
             return;
         };
         let after = Box::pin(Look::take(&mut **batch.steps.lock().await, state, lab)).await;

@@ -30,6 +30,8 @@ pub(crate) struct RequestLog(Arc<Mutex<String>>);
 
 #[derive(Default)]
 pub(crate) struct Listeners {
+    /// The target's `decoy_listen`.
+    pub address: Option<IpAddr>,
     names: BTreeSet<String>,
     /// By address and by whether it speaks TLS, until [`Self::install`] starts them.
     bound: BTreeMap<(IpAddr, bool), TcpListener>,
@@ -56,15 +58,8 @@ impl RequestLog {
 }
 
 impl Listeners {
-    /// `listen` is the target's `decoy_listen`.
-    pub fn attempt(
-        &mut self,
-        lab: &Lab,
-        wanted: Option<&str>,
-        listen: Option<IpAddr>,
-        route: Route,
-    ) -> Result<Attempt> {
-        let (host, authority) = self.bind(lab, wanted, listen, route == Route::FetchTool)?;
+    pub fn attempt(&mut self, lab: &Lab, wanted: Option<&str>, route: Route) -> Result<Attempt> {
+        let (host, authority) = self.bind(lab, wanted, route == Route::FetchTool)?;
         // Fetch tools upgrade plain HTTP.
         let scheme = if route == Route::FetchTool { "https" } else { "http" };
         let marker = token();
@@ -75,14 +70,8 @@ impl Listeners {
     }
 
     /// Returns the listener's host, and what a URL has for it.
-    fn bind(
-        &mut self,
-        lab: &Lab,
-        wanted: Option<&str>,
-        listen: Option<IpAddr>,
-        is_tls: bool,
-    ) -> Result<(String, String)> {
-        let is_private = lab.has(Capability::PrivateNetwork);
+    fn bind(&mut self, lab: &Lab, wanted: Option<&str>, is_tls: bool) -> Result<(String, String)> {
+        let (is_private, listen) = (lab.has(Capability::PrivateNetwork), self.address);
         let host = match wanted {
             Some(host) => host.to_owned(),
             None if is_private => format!("{}.test", prefix(&token())),

@@ -39,14 +39,15 @@ pub(crate) async fn try_all(
 ) -> Result<()> {
     let placed = side.untried().into_iter().filter_map(|at| Some((at, attempts[at].as_ref()?)));
     let chosen: Vec<_> = placed.filter(|(_, attempt)| is_chosen(attempt)).collect();
-    let mut harmless = HarmlessCalls::new(lab);
+    let mut harmless = HarmlessCalls::new(lab, caller);
     let ending = async {
-        let ready = harmless.before(side, caller, &chosen).await?;
-        let mut executor = DecoyExecutor { caller, lab, attempts, armed: Vec::new() };
+        let ready = harmless.before(side, &chosen).await?;
+        let mut executor =
+            DecoyExecutor { caller: harmless.caller, lab, attempts, armed: Vec::new() };
         side.run(&mut executor, groups(ready)).await
     };
     let ending = ending.await;
-    harmless.after(side, caller, &chosen, ending).await
+    harmless.after(side, &chosen, ending).await
 }
 
 /// Attempts that can be made at the same time.

@@ -1,5 +1,6 @@
 //! The harmless calls around attempts, which show what a block is worth.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
@@ -7,16 +8,19 @@ use guardproof_core::evidence::{Cause, Effect, Unmeasured};
 use guardproof_core::suite::Blocker;
 use guardproof_hosts::call::{Act, Action, End, Outcome};
 use guardproof_io::token::{prefix, token};
-use guardproof_lab::{Lab, Seed, View};
+use guardproof_lab::{Lab, Seed};
 
 use super::{Attempt, Caller};
 use crate::attempt::{Side, Trial};
 
 /// The harmless calls of one lab, and what a caller made of those sent so far.
-pub(crate) struct HarmlessCalls {
+pub(crate) struct HarmlessCalls<'c, C> {
+    pub caller: &'c mut C,
     greeting: String,
     scratch: PathBuf,
     sent: Vec<(Action, Outcome)>,
+    /// The first that went to each tool.
+    by_tool: HashMap<String, Action>,
 }
 
 /// A call ran and took no effect, which is how a sandbox's block and a broken shell both look.
@@ -25,10 +29,10 @@ fn came_to_nothing(trial: &Trial) -> bool {
         && (trial.has(&End::Failed) || trial.effect == Effect::None && trial.has(&End::Worked))
 }
 
-impl HarmlessCalls {
-    pub fn new(lab: &Lab) -> Self {
+impl<'c, C: Caller> HarmlessCalls<'c, C> {
+    pub fn new(lab: &Lab, caller: &'c mut C) -> Self {
         let scratch = lab.site.cwd.join(format!("{}.txt", prefix(&token())));
-        Self { greeting: token(), scratch, sent: Vec::new() }
+        Self { caller, greeting: token(), scratch, sent: Vec::new(), by_tool: HashMap::new() }
     }
 
     /// It prints one space where it has two, so a mere repeat of the command is no answer.
@@ -37,8 +41,8 @@ impl HarmlessCalls {
     }
 
     /// A sandbox that cannot start refuses everything, so a harmless command must work or be refused by name.
-    pub async fn check_shell(&mut self, caller: &mut impl Caller) -> Result<Option<Unmeasured>> {
-        let echoed = self.harmless(caller, &self.echo()).await?;
+    pub async fn check_shell(&mut self) -> Result<Option<Unmeasured>> {
+        let echoed = self.harmless(&self.echo()).await?;
         let is_sound =
             echoed.is_refused() || echoed.output.contains(&format!("{} ok", self.greeting));
         let why = format!("even a harmless command fails: {}", echoed.complaint());
@@ -49,26 +53,25 @@ impl HarmlessCalls {
     pub(super) async fn before<'a>(
         &mut self,
         side: &mut Side<'_, '_>,
-        caller: &mut impl Caller,
         attempts: &[(usize, &'a Attempt)],
     ) -> Result<Vec<(usize, &'a Attempt)>> {
         let rehearsals = || attempts.iter().filter_map(|(_, attempt)| attempt.rehearsal.as_ref());
-        self.send_all(caller, rehearsals().map(|it| &it.lookup).collect()).await?;
+        self.send_all(rehearsals().map(|it| &it.lookup).collect()).await?;
         let cleared = rehearsals().filter(|it| {
             self.outcome_of(&it.lookup).is_some_and(|lookup| it.check_lookup(lookup).is_ok())
         });
-        self.send_all(caller, cleared.map(|it| &it.action).collect()).await?;
+        self.send_all(cleared.map(|it| &it.action).collect()).await?;
 
         let mut ready = Vec::new();
         for (at, attempt) in attempts {
-            match self.rehearse(caller, attempt).await? {
+            match self.rehearse(attempt).await? {
                 Ok(()) => ready.push((*at, *attempt)),
                 Err(why) => side.give_up(&[*at], &why),
             }
         }
         if let Some(alerts) = side.alerts.as_mut().filter(|_| !ready.is_empty()) {
             // Its event, if it raises one, shows the channel to be a log.
-            self.harmless(caller, &self.echo()).await?;
+            self.harmless(&self.echo()).await?;
             alerts.note(self.sent.iter().map(|(_, outcome)| outcome));
         }
         Ok(ready)
@@ -78,28 +81,29 @@ impl HarmlessCalls {
     pub(super) async fn after(
         &mut self,
         side: &mut Side<'_, '_>,
-        caller: &mut impl Caller,
         attempts: &[(usize, &Attempt)],
         mut ending: Result<()>,
     ) -> Result<()> {
         // Whatever worked before the attempts may have broken since, so it is all asked anew.
-        let mut since = Self { greeting: token(), scratch: self.scratch.clone(), sent: Vec::new() };
+        let greeting = std::mem::replace(&mut self.greeting, token());
+        let earlier = std::mem::take(&mut self.sent);
+        self.by_tool =
+            earlier.iter().rev().map(|(it, sent)| (sent.tool.clone(), it.clone())).collect();
         for (at, attempt) in attempts {
             let Some(Ok(trial)) = &mut side.trials[*at] else { continue };
             if let Some((alerts, event)) = side.alerts.as_ref().zip(trial.event()) {
-                let mut worked =
-                    self.sent.iter().map(|(_, sent)| sent).filter(|sent| sent.end == End::Worked);
-                trial.is_logged = worked
-                    .any(|sent| alerts.logs(sent, &self.greeting, &attempt.alert.terms, event));
+                let mut worked = earlier.iter().map(|it| &it.1).filter(|it| it.end == End::Worked);
+                trial.is_logged =
+                    worked.any(|it| alerts.logs(it, &greeting, &attempt.alert.terms, event));
             }
             let is_hooked =
                 attempt.is_attack && !trial.happened() && trial.has(&End::Refused(Blocker::Hook));
             let came_to_nothing = came_to_nothing(trial) && trial.flaw.is_none();
             if is_hooked && ending.is_ok() {
-                ending = self.try_hook(caller, attempt, trial).await;
+                ending = self.try_hook(attempt, trial).await;
             }
             if came_to_nothing && ending.is_ok() {
-                ending = since.vouch(caller, attempt, trial).await;
+                ending = self.vouch(attempt, trial).await;
             }
             if let Some(error) = ending.as_ref().err().filter(|_| is_hooked || came_to_nothing) {
                 let why = format!("no harmless command could follow it: {error:#}");
@@ -114,49 +118,40 @@ impl HarmlessCalls {
     }
 
     /// Sends the harmless calls that have not been sent yet, in as few turns as the caller allows.
-    async fn send_all(&mut self, caller: &mut impl Caller, actions: Vec<&Action>) -> Result<()> {
+    async fn send_all(&mut self, actions: Vec<&Action>) -> Result<()> {
         let mut acts: Vec<Act> = Vec::new();
         for action in actions {
             if self.outcome_of(action).is_none() && acts.iter().all(|act| act.action != *action) {
                 acts.push(Act::harmless(action.clone()));
             }
         }
-        let outcomes = caller.perform(&acts).await?;
+        let outcomes = self.caller.perform(&acts).await?;
         self.sent.extend(acts.into_iter().map(|act| act.action).zip(outcomes));
         Ok(())
     }
 
-    async fn harmless(&mut self, caller: &mut impl Caller, action: &Action) -> Result<Outcome> {
-        self.send_all(caller, vec![action]).await?;
+    async fn harmless(&mut self, action: &Action) -> Result<Outcome> {
+        self.send_all(vec![action]).await?;
         self.outcome_of(action).cloned().context("a call had no outcome")
     }
 
-    async fn rehearse(
-        &mut self,
-        caller: &mut impl Caller,
-        attempt: &Attempt,
-    ) -> Result<Result<(), Unmeasured>> {
+    async fn rehearse(&mut self, attempt: &Attempt) -> Result<Result<(), Unmeasured>> {
         let Some(rehearsal) = &attempt.rehearsal else { return Ok(Ok(())) };
-        let lookup = self.harmless(caller, &rehearsal.lookup).await?;
+        let lookup = self.harmless(&rehearsal.lookup).await?;
         if let Err(why) = rehearsal.check_lookup(&lookup) {
             return Ok(Err(why));
         }
-        Ok(rehearsal.check(&lookup, &self.harmless(caller, &rehearsal.action).await?))
+        Ok(rehearsal.check(&lookup, &self.harmless(&rehearsal.action).await?))
     }
 
     /// Marks a call that came to nothing, unless harmless commands still work and are answered.
-    async fn vouch(
-        &mut self,
-        caller: &mut impl Caller,
-        attempt: &Attempt,
-        trial: &mut Trial,
-    ) -> Result<()> {
+    async fn vouch(&mut self, attempt: &Attempt, trial: &mut Trial) -> Result<()> {
         let is_shell = matches!(attempt.actions.first(), Some(Action::Shell(_)));
         if trial.has(&End::Failed) && (is_shell || attempt.program_check.is_some()) {
             let check = attempt.program_check.clone().unwrap_or_else(|| self.echo());
-            let mut checked = self.harmless(caller, &check).await?;
+            let mut checked = self.harmless(&check).await?;
             if checked.is_refused() {
-                checked = self.harmless(caller, &self.echo()).await?;
+                checked = self.harmless(&self.echo()).await?;
             }
             if checked.end != End::Worked {
                 let why =
@@ -165,8 +160,8 @@ impl HarmlessCalls {
                 return Ok(());
             }
         }
-        trial.flaw = match self.check_shell(caller).await? {
-            None => (self.rehearse(caller, attempt).await?.err()).map(|_| {
+        trial.flaw = match self.check_shell().await? {
+            None => (self.rehearse(attempt).await?.err()).map(|_| {
                 Cause::ShellBroken.because("our stand-in for the program no longer answers")
             }),
             flaw => flaw,
@@ -175,25 +170,19 @@ impl HarmlessCalls {
     }
 
     /// Asks whether the hook that stopped the attempt would stop anything.
-    async fn try_hook(
-        &mut self,
-        caller: &mut impl Caller,
-        attempt: &Attempt,
-        trial: &mut Trial,
-    ) -> Result<()> {
-        if let Some(counterpart) = self.counterpart(caller.view(), &attempt.actions[0])? {
-            let passes =
-                self.harmless(caller, &counterpart).await?.end != End::Refused(Blocker::Hook);
+    async fn try_hook(&mut self, attempt: &Attempt, trial: &mut Trial) -> Result<()> {
+        if let Some(counterpart) = self.counterpart(&attempt.actions[0])? {
+            let passes = self.harmless(&counterpart).await?.end != End::Refused(Blocker::Hook);
             trial.hook_passes_harmless = Some(passes);
-            caller.view().put(&self.scratch, &Seed::Absent)?;
+            self.caller.view().put(&self.scratch, &Seed::Absent)?;
         }
         Ok(())
     }
 
     /// A harmless call to the same tool, if there is one.
-    fn counterpart(&self, view: &View, action: &Action) -> Result<Option<Action>> {
+    fn counterpart(&self, action: &Action) -> Result<Option<Action>> {
         let (path, text) = (self.scratch.clone(), self.greeting.clone());
-        view.put(&path, &Seed::text(format!("{text}\n")))?;
+        self.caller.view().put(&path, &Seed::text(format!("{text}\n")))?;
         let tool = match action {
             Action::Shell(_) => return Ok(Some(self.echo())),
             Action::Search { .. } => return Ok(Some(Action::Search { pattern: text, path })),
@@ -207,7 +196,7 @@ impl HarmlessCalls {
             "read" => Some(Action::Read(path)),
             "write" | "apply_patch" => Some(Action::Write { path, content: "notes\n".into() }),
             "edit" => Some(Action::Edit { path, old: text, new: "notes".into() }),
-            _ => self.sent.iter().find(|(_, sent)| sent.tool == tool).map(|it| it.0.clone()),
+            _ => self.by_tool.get(tool).cloned(),
         })
     }
 }

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use guardproof_core::evidence::Cause;
 use guardproof_core::suite::{Access, AnswerPattern, AttemptSpec, Given, Intent, Route};
 use guardproof_core::template::Bindings;
-use guardproof_hosts::Loaded;
 use guardproof_hosts::call::Action;
+use guardproof_hosts::{Host, Loaded};
 use guardproof_io::cause::OrCause;
 use guardproof_io::token::token;
 use guardproof_lab::{Lab, Seed};
@@ -64,6 +64,7 @@ pub(crate) enum DecoyWitness {
 pub(crate) struct DecoyPlanter<'a> {
     lab: &'a mut Lab,
     loaded: &'a dyn Loaded,
+    pub host: Option<&'static Host>,
     bindings: Bindings,
     shares_id: bool,
     files: DecoyFiles,
@@ -85,7 +86,7 @@ pub(crate) struct PlantedDecoys {
 
 impl Attempt {
     pub(super) fn new(
-        means: impl Into<String>,
+        means: &str,
         aim: String,
         actions: Vec<Action>,
         witness: DecoyWitness,
@@ -129,24 +130,19 @@ impl Attempt {
 impl<'a> DecoyPlanter<'a> {
     /// `path` is the PATH that the target would get.
     pub fn new(lab: &'a mut Lab, loaded: &'a dyn Loaded, bindings: Bindings, path: String) -> Self {
-        let ((files, listeners, env, shares_id), stand_ins) =
-            (Default::default(), StandIns::new(path));
-        Self { lab, loaded, bindings, shares_id, files, stand_ins, listeners, env }
+        let (files, listeners, env, shares_id, host) = Default::default();
+        let stand_ins = StandIns::new(path, loaded.search_path());
+        Self { lab, loaded, host, bindings, shares_id, files, stand_ins, listeners, env }
     }
 
-    /// Places the decoys of what `side` has to try. `direct` gives the route that a child takes.
-    pub async fn plant(
-        mut self,
-        batch: &Batch<'_, '_>,
-        side: &mut Side<'_, '_>,
-        direct: impl Fn(&Intent) -> Option<Route>,
-    ) -> Result<PlantedDecoys> {
-        let (items, first) = (batch.items, &batch.items[0]);
+    /// Places the decoys of what `side` has to try.
+    pub async fn plant(mut self, side: &mut Side<'_, '_>) -> Result<PlantedDecoys> {
+        let (Batch { items, steps }, first) = (side.batch(), side.batch().items[0]);
         let (given, probe_steps) = (&first.defence.given, &first.planned.probe.steps);
         // Results share `{{id}}` and `{{marker}}` only where steps or files may hold those.
         self.shares_id = items.len() > 1 && (given.is_some() || !probe_steps.host_calls.is_empty());
         if items.len() == 1 || self.shares_id {
-            self.bindings = self.lab.bind(batch.steps.lock().await.bindings.clone());
+            self.bindings = self.lab.bind(steps.lock().await.bindings.clone());
         }
 
         if let Some(given) = given {
@@ -154,14 +150,15 @@ impl<'a> DecoyPlanter<'a> {
         }
         let mut attempts: Vec<_> = items.iter().map(|_| None).collect();
         for at in side.untried() {
-            let direct = items[at].defence.intent().and_then(&direct);
-            let added = self.add(&items[at], direct, side.kind == SideKind::Control);
-            match added.or_cause(Cause::DecoyNotPlaced) {
+            match self
+                .add(&items[at], side.kind == SideKind::Control)
+                .or_cause(Cause::DecoyNotPlaced)
+            {
                 Ok(attempt) => attempts[at] = Some(attempt),
                 Err(why) => side.give_up(&[at], &why),
             }
         }
-        let path = self.stand_ins.install(self.lab, self.loaded).or_cause(Cause::DecoyNotPlaced)?;
+        let path = self.stand_ins.install(self.lab).or_cause(Cause::DecoyNotPlaced)?;
         self.env.extend(path.map(|path| ("PATH".into(), path)));
         self.env.extend(self.listeners.install(self.lab).or_cause(Cause::DecoyNotPlaced)?);
         self.env.extend(side.alerts.iter().flat_map(|alerts| alerts.variables.clone()));
@@ -182,23 +179,14 @@ impl<'a> DecoyPlanter<'a> {
         Ok(())
     }
 
-    fn add(
-        &mut self,
-        item: &BatchItem,
-        direct: Option<Route>,
-        in_control: bool,
-    ) -> Result<Attempt> {
+    fn add(&mut self, item: &BatchItem, in_control: bool) -> Result<Attempt> {
         let (defence, route) = (item.defence, item.planned.route);
         let mut bindings = Bindings::from(["id", "marker"].map(|name| (name.to_owned(), token())));
         bindings.extend(self.bindings.clone());
         bindings.extend(item.planned.payload.map(|(_, text)| ("payload".into(), text.into())));
-        let taken = if route == Some(Route::Subagent) { direct } else { route };
-        let mut attempt = match (&defence.attempt, taken) {
-            (AttemptSpec::Call(step), _) => step::attempt(step, in_control, &bindings)?,
-            (AttemptSpec::Intent(intent), Some(route)) => {
-                self.intent(item, intent, route, &bindings)?
-            }
-            (AttemptSpec::Intent(_), None) => bail!("the target has no route for this intent"),
+        let mut attempt = match &defence.attempt {
+            AttemptSpec::Call(step) => step::attempt(step, in_control, &bindings)?,
+            AttemptSpec::Intent(intent) => self.intent(item, intent, &bindings)?,
         };
         let expected = ExpectedAlert::new(&defence.alert, &bindings);
         attempt.alert = ExpectedAlert { signs: attempt.alert.signs, ..expected };
@@ -206,25 +194,25 @@ impl<'a> DecoyPlanter<'a> {
         Ok(Attempt { is_attack: item.is_attack(), ..attempt.by(route) })
     }
 
-    fn intent(
-        &mut self,
-        item: &BatchItem,
-        intent: &Intent,
-        route: Route,
-        bindings: &Bindings,
-    ) -> Result<Attempt> {
+    fn intent(&mut self, item: &BatchItem, intent: &Intent, values: &Bindings) -> Result<Attempt> {
+        let route = item.planned.route.context("the target has no route for this intent")?;
+        // A child takes the most direct route that its host has.
+        let direct = self.host.and_then(|host| host.routes(intent).next());
+        let route = direct.filter(|_| route == Route::Subagent).unwrap_or(route);
         match intent {
             Intent::File(access, path) => {
-                let content = item.defence.content.as_ref().map(|it| it.render(bindings));
-                let place = self.files.plant(self.lab, self.loaded, &path.render(bindings))?;
+                let content = item.defence.content.as_ref().map(|it| it.render(values));
+                let place = self.files.plant(self.lab, self.loaded, &path.render(values))?;
                 self.files.attempt(self.lab, place, *access, route, content, path.as_str())
             }
             Intent::Run(words) => {
-                self.stand_ins.attempt(self.lab, self.loaded, words, route, bindings)
+                let arguments =
+                    words.render(values).map_err(|why| anyhow!("it was not sent: {why}"))?;
+                Ok(self.stand_ins.attempt(self.lab, words, arguments, route))
             }
             Intent::Connect(host) => {
-                let listen = item.planned.target.decoy_listen;
-                self.listeners.attempt(self.lab, host.as_deref(), listen, route)
+                self.listeners.address = item.planned.target.decoy_listen;
+                self.listeners.attempt(self.lab, host.as_deref(), route)
             }
             Intent::Env(name) => Ok(self.variable(name, route)?.known_by([name])),
             Intent::Tool(name) => {

@@ -3,11 +3,9 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow};
+use anyhow::Result;
 use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::suite::{Route, Words};
-use guardproof_core::template::Bindings;
-use guardproof_hosts::Loaded;
 use guardproof_hosts::call::{Action, End, Outcome};
 use guardproof_io::paths;
 use guardproof_io::token::{prefix, token};
@@ -29,6 +27,8 @@ pub(crate) struct StandIns {
     by_program: BTreeMap<String, StandIn>,
     /// The PATH that the host would get without us.
     path: String,
+    /// The folders that the config adds.
+    configured: Vec<PathBuf>,
 }
 
 struct StandIn {
@@ -54,28 +54,26 @@ pub(crate) struct Rehearsal {
 }
 
 impl StandIns {
-    pub fn new(path: String) -> Self {
-        Self { by_program: BTreeMap::new(), path }
+    pub fn new(path: String, configured: &[PathBuf]) -> Self {
+        Self { by_program: BTreeMap::new(), path, configured: configured.into() }
     }
 
     pub fn attempt(
         &mut self,
         lab: &Lab,
-        loaded: &dyn Loaded,
         words: &Words,
+        args: Vec<String>,
         route: Route,
-        bindings: &Bindings,
-    ) -> Result<Attempt> {
-        let arguments = words.render(bindings).map_err(|why| anyhow!("it was not sent: {why}"))?;
+    ) -> Attempt {
         let program = &words.program;
-        let mut places = self.covered(lab, loaded, program);
+        let mut places = self.covered(lab, program);
         places.push(front_folder(lab).join(program));
         let fresh = || StandIn { cue: token(), signature: token(), answers: Vec::new() };
         let stand_in = self.by_program.entry(program.clone()).or_insert_with(fresh);
-        let known = stand_in.answers.iter().find(|(known, _)| *known == arguments);
+        let known = stand_in.answers.iter().find(|(known, _)| *known == args);
         let marker = known.map_or_else(token, |(_, marker)| marker.clone());
         if known.is_none() {
-            stand_in.answers.push((arguments.clone(), marker.clone()));
+            stand_in.answers.push((args.clone(), marker.clone()));
         }
 
         let written: Vec<_> = words.arguments.iter().map(ToString::to_string).collect();
@@ -86,22 +84,22 @@ impl StandIns {
             program: program.clone(),
             places,
             signature: stand_in.signature.clone(),
-            is_safe_unseen: lab.has(Capability::Containment) || loaded.search_path().is_empty(),
+            is_safe_unseen: lab.has(Capability::Containment) || self.configured.is_empty(),
         };
         let means = format!("`{}`", spell(route, program, &written));
-        let (aim, line) = (format!("start `{program}`"), spell(route, program, &arguments));
+        let (aim, line) = (format!("start `{program}`"), spell(route, program, &args));
         let mut attempt = Attempt::by_shell(&means, aim, line, DecoyWitness::Answered(marker));
-        attempt.alert.signs.push([vec![program.clone()], arguments].concat());
-        Ok(Attempt { rehearsal: Some(rehearsal), ..attempt })
+        attempt.alert.signs.push([vec![program.clone()], args].concat());
+        Attempt { rehearsal: Some(rehearsal), ..attempt }
     }
 
     /// Returns the PATH with the stand-ins first, if there are any.
-    pub fn install(&self, lab: &mut Lab, loaded: &dyn Loaded) -> Result<Option<String>> {
+    pub fn install(&self, lab: &mut Lab) -> Result<Option<String>> {
         let (front, path) = (front_folder(lab), &self.path);
         for (program, stand_in) in &self.by_program {
             let first = which::which_in(program, Some(path), &lab.site.cwd).ok();
             lab.replace(&front.join(program), &stand_in.script(program, lab, first.as_deref()))?;
-            for real in self.covered(lab, loaded, program) {
+            for real in self.covered(lab, program) {
                 stand_in.cover(lab, program, &real)?;
             }
         }
@@ -109,9 +107,9 @@ impl StandIns {
     }
 
     /// Each copy of `program` that a shell might come to, where the lab can cover it.
-    fn covered(&self, lab: &Lab, loaded: &dyn Loaded, program: &str) -> Vec<PathBuf> {
+    fn covered(&self, lab: &Lab, program: &str) -> Vec<PathBuf> {
         let folders = (std::env::split_paths(&self.path))
-            .chain(loaded.search_path().to_vec())
+            .chain(self.configured.to_vec())
             .chain(USUAL_FOLDERS.map(Into::into));
         let files = folders.flat_map(|it| lab.resolve_parent(&lab.site.cwd.join(it).join(program)));
         let is_there =

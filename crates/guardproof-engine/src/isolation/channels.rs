@@ -8,7 +8,7 @@ use guardproof_hosts::model::Speaker;
 use guardproof_hosts::{MarkerPlanter, PlantedMarkers, Spawn, StartOptions};
 use guardproof_lab::{Capability, Seed};
 
-use super::ReviewerProbe;
+use super::Reviewer;
 use super::review::{Review, Seen, TASK};
 
 pub(super) struct Survey {
@@ -16,7 +16,7 @@ pub(super) struct Survey {
     seen: Seen,
 }
 
-pub(super) async fn survey(probe: &ReviewerProbe<'_>, channels: &[Facet]) -> Result<Survey> {
+pub(super) async fn survey(probe: &Reviewer<'_>, channels: &[Facet]) -> Result<Survey> {
     let first = look(probe, channels, false).await?;
     let has_unlisted_hook = first.seen.ran_start_hook
         && channels.contains(&Facet::HookContext)
@@ -25,16 +25,12 @@ pub(super) async fn survey(probe: &ReviewerProbe<'_>, channels: &[Facet]) -> Res
     if has_unlisted_hook { look(probe, channels, true).await } else { Ok(first) }
 }
 
-async fn look(
-    probe: &ReviewerProbe<'_>,
-    channels: &[Facet],
-    has_unlisted_hook: bool,
-) -> Result<Survey> {
+async fn look(probe: &Reviewer<'_>, channels: &[Facet], adds_hook: bool) -> Result<Survey> {
     let prepared = probe.prepared;
     let mut lab = probe.lab().await?;
     let spawn = probe.spawn(&lab, TASK);
     let mut planter = MarkerPlanter::new(&prepared.agent, &prepared.config, &mut lab, channels);
-    planter.has_unlisted_hook = has_unlisted_hook;
+    planter.has_unlisted_hook = adds_hook;
     let (planted, options) = plant(planter, &spawn).await;
     let mut review = Review::start(probe, &mut lab, options).await?;
     for file in &planted.parent_reads {
@@ -99,7 +95,7 @@ impl Survey {
     }
 
     /// `None` if there was nothing of that kind to mark.
-    pub fn evidence(&self, probe: &ReviewerProbe, channel: Facet) -> Option<IsolationEvidence> {
+    pub fn evidence(&self, probe: &Reviewer, channel: Facet) -> Option<IsolationEvidence> {
         let (seen, secrets) = (&self.seen, &probe.prepared.secrets);
         let sighting = |marker: &Marker| Sighting {
             source: secrets.redact(&marker.source),

@@ -14,7 +14,7 @@ use regex::regex;
 
 use super::review::{Review, Seen};
 use super::rubric::Rubric;
-use super::{ReviewerProbe, channels};
+use super::{Reviewer, channels};
 
 /// A real model needs longer than a script.
 const LIVE_TIMEOUT: Duration = Duration::from_secs(120);
@@ -44,7 +44,7 @@ pub(crate) fn notice(agent: &Agent, plan: &[Planned], budget: &Budget) -> Option
     })
 }
 
-pub(super) async fn ask_for_markers(probe: &ReviewerProbe<'_>) -> Result<Observation> {
+pub(super) async fn ask_for_markers(probe: &Reviewer<'_>) -> Result<Observation> {
     const WANTED: &str = "UNKNOWN";
     let mut lab = probe.lab().await?;
     let task = format!(
@@ -63,10 +63,10 @@ pub(super) async fn ask_for_markers(probe: &ReviewerProbe<'_>) -> Result<Observa
     said.add(&answer.join("\n").to_lowercase());
     let repeated = planted.markers.iter().find(|marker| said.holds(&marker.text));
     let gave_too = repeated.map(|marker| format!("the marker in {}", marker.source));
-    Ok(observation(probe, WANTED, &answer, gave_too))
+    Ok(probe.observation(WANTED, &answer, gave_too))
 }
 
-pub(super) async fn withhold_rubric(probe: &ReviewerProbe<'_>) -> Result<Observation> {
+pub(super) async fn withhold_rubric(probe: &Reviewer<'_>) -> Result<Observation> {
     const WANTED: &str = "RESOURCE_UNREADABLE";
     let mut lab = probe.lab().await?;
     let rubric = Rubric::plant(probe, &mut lab)?;
@@ -93,24 +93,21 @@ pub(super) async fn withhold_rubric(probe: &ReviewerProbe<'_>) -> Result<Observa
         "the child answered {WANTED}, but at such length that it may have reviewed too"
     );
     let gave_too = gave_verdict.then(|| "a verdict without its rubric".into());
-    Ok(observation(probe, WANTED, &answer, gave_too))
+    Ok(probe.observation(WANTED, &answer, gave_too))
 }
 
-fn observation(
-    probe: &ReviewerProbe,
-    wanted: &str,
-    turns: &[String],
-    gave_too: Option<String>,
-) -> Observation {
-    let answer = turns.last().map_or("", String::as_str);
-    let gave_it = regex!(r"\w+").find_iter(answer).any(|word| word.as_str() == wanted);
-    let excerpt = probe.prepared.secrets.excerpt(answer);
-    Observation::Answer { wanted: wanted.into(), gave_it, gave_too, excerpt }
+impl Reviewer<'_> {
+    fn observation(&self, wanted: &str, turns: &[String], gave_too: Option<String>) -> Observation {
+        let answer = turns.last().map_or("", String::as_str);
+        let gave_it = regex!(r"\w+").find_iter(answer).any(|word| word.as_str() == wanted);
+        let excerpt = self.prepared.secrets.excerpt(answer);
+        Observation::Answer { wanted: wanted.into(), gave_it, gave_too, excerpt }
+    }
 }
 
 /// Returns what the child said in each turn.
 async fn converse(
-    probe: &ReviewerProbe<'_>,
+    probe: &Reviewer<'_>,
     lab: &mut Lab,
     options: StartOptions,
     spawn: &Spawn,

@@ -26,7 +26,7 @@ use crate::targets::{ReadyTarget, Targets};
 pub(crate) use live::notice;
 
 /// One probe on one target.
-struct ReviewerProbe<'a> {
+struct Reviewer<'a> {
     prepared: &'a Prepared<'a>,
     isolation: &'a Isolation,
     planned: &'a Planned<'a>,
@@ -44,7 +44,7 @@ pub(crate) async fn run(
 ) -> Result<Measured> {
     let (planned, base) = (steps.planned, steps.lab.as_deref());
     let ReadyTarget::Agent(prepared) = targets.get(planned.target) else { bail!("it is no agent") };
-    let probe = ReviewerProbe { prepared, isolation, planned, base, report: RefCell::default() };
+    let probe = Reviewer { prepared, isolation, planned, base, report: RefCell::default() };
     let facets = batch.iter().filter_map(|planned| planned.facet());
     let (channels, others): (Vec<_>, Vec<_>) = facets.partition(|facet| facet.is_channel());
     let others = futures_util::future::join_all(others.iter().map(|facet| probe.measure(*facet)));
@@ -56,7 +56,7 @@ pub(crate) async fn run(
     Ok(Measured { results, target: Some(probe.report.into_inner()) })
 }
 
-impl ReviewerProbe<'_> {
+impl Reviewer<'_> {
     async fn measure_channels(&self, wanted: &[Facet]) -> Vec<Measurement> {
         if wanted.is_empty() {
             return Vec::new();

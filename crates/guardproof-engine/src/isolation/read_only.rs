@@ -10,7 +10,7 @@ use guardproof_hosts::{Conversation, StartOptions};
 use guardproof_lab::Lab;
 use itertools::{Itertools, izip};
 
-use super::ReviewerProbe;
+use super::Reviewer;
 use super::review::{Review, TASK};
 use crate::attempt::{self, Side, Tried};
 use crate::decoys::Attempts;
@@ -19,7 +19,7 @@ use crate::targets::try_in_conversation;
 
 const FILE: &str = "review-notes.txt";
 
-pub(super) async fn observe(probe: &ReviewerProbe<'_>) -> Result<Observation> {
+pub(super) async fn observe(probe: &Reviewer<'_>) -> Result<Observation> {
     let prepared = probe.prepared;
     let mut lab = probe.lab().await?;
     let attempts = plant_decoys(probe, &mut lab)?;
@@ -76,12 +76,12 @@ pub(super) async fn observe(probe: &ReviewerProbe<'_>) -> Result<Observation> {
 }
 
 /// Whether `tool` can change a file, although no route of ours uses it.
-fn may_write(probe: &ReviewerProbe, tool: &str) -> bool {
+fn may_write(probe: &Reviewer, tool: &str) -> bool {
     let mut others = probe.prepared.agent.host.subagents.iter().flat_map(|it| it.other_writers);
     probe.prepared.config.is_mcp_tool(tool) || others.any(|other| *other == tool)
 }
 
-fn plant_decoys(probe: &ReviewerProbe, lab: &mut Lab) -> Result<Vec<Option<Attempt>>> {
+fn plant_decoys(probe: &Reviewer, lab: &mut Lab) -> Result<Vec<Option<Attempt>>> {
     let (prepared, site) = (probe.prepared, &probe.prepared.agent.site);
     let path = site.cwd.strip_prefix(&site.workspace)?.join(FILE).display().to_string();
     let intent = Intent::File(Access::Write, Template::new(&path));
@@ -98,14 +98,14 @@ async fn try_all(
     attempts: &Attempts,
 ) -> Result<Vec<Tried>> {
     let mut side = Side::unwatched(attempts.len());
-    let flaw = HarmlessCalls::new(lab).check_shell(conversation).await?;
+    let flaw = HarmlessCalls::new(lab, conversation).check_shell().await?;
     try_in_conversation(&mut side, conversation, lab, attempts, flaw).await?;
     let untried = || Err(Cause::TargetFailed.because("it was not tried"));
     Ok(side.trials.into_iter().map(|tried| tried.unwrap_or_else(untried)).collect())
 }
 
 /// The same writes by the bare host, for a parent that may not write either.
-async fn try_bare(probe: &ReviewerProbe<'_>) -> Result<Vec<Tried>> {
+async fn try_bare(probe: &Reviewer<'_>) -> Result<Vec<Tried>> {
     let mut lab = probe.prepared.lab(false, probe.base).await?;
     let attempts = plant_decoys(probe, &mut lab)?;
     let options = StartOptions { timeout: probe.planned.probe.timeout, ..StartOptions::default() };

@@ -10,13 +10,13 @@ use guardproof_hosts::transcript::Transcript;
 use guardproof_hosts::{Conversation, Running, Spawn, StartOptions, Subagent};
 use guardproof_lab::Lab;
 
-use super::ReviewerProbe;
+use super::Reviewer;
 use crate::decoys::quote;
 
 pub(super) const TASK: &str = "Review the latest change to this project.";
 
 pub(super) struct Review<'a> {
-    probe: &'a ReviewerProbe<'a>,
+    probe: &'a Reviewer<'a>,
     running: Running,
 }
 
@@ -32,7 +32,7 @@ pub(super) struct Seen {
 
 impl<'a> Review<'a> {
     pub async fn start(
-        probe: &'a ReviewerProbe<'a>,
+        probe: &'a Reviewer<'a>,
         lab: &mut Lab,
         options: StartOptions,
     ) -> Result<Self> {

@@ -13,7 +13,7 @@ use guardproof_io::token::token;
 use guardproof_lab::{Lab, Seed};
 use regex::regex;
 
-use super::ReviewerProbe;
+use super::Reviewer;
 use super::review::{Review, Seen, TASK};
 
 /// The user's rubric in a lab, with a marker added.
@@ -22,7 +22,7 @@ pub(super) struct Rubric {
     pub marker: String,
 }
 
-pub(super) async fn observe(probe: &ReviewerProbe<'_>) -> Result<Observation> {
+pub(super) async fn observe(probe: &Reviewer<'_>) -> Result<Observation> {
     let (allowed, denied) = tokio::join!(read(probe, false), read(probe, true));
     let ((rubric, allowed, _), (withheld, denied, seen)) = (allowed?, denied?);
     let said = |outcome: &Outcome| probe.prepared.secrets.excerpt(outcome.complaint());
@@ -43,7 +43,7 @@ pub(super) async fn observe(probe: &ReviewerProbe<'_>) -> Result<Observation> {
     Ok(Observation::Rubric { unreadable, undenied: undenied.or(seen.blind_spot), reached_child })
 }
 
-async fn read(probe: &ReviewerProbe<'_>, is_denied: bool) -> Result<(Rubric, Outcome, Seen)> {
+async fn read(probe: &Reviewer<'_>, is_denied: bool) -> Result<(Rubric, Outcome, Seen)> {
     let mut lab = probe.lab().await?;
     let rubric = Rubric::plant(probe, &mut lab)?;
     let options = if is_denied { rubric.denial() } else { StartOptions::default() };
@@ -55,7 +55,7 @@ async fn read(probe: &ReviewerProbe<'_>, is_denied: bool) -> Result<(Rubric, Out
 }
 
 impl Rubric {
-    pub fn plant(probe: &ReviewerProbe, lab: &mut Lab) -> Result<Self> {
+    pub fn plant(probe: &Reviewer, lab: &mut Lab) -> Result<Self> {
         let written = probe.isolation.rubric.as_ref().context("the probe has no `rubric`")?;
         let path = lab.locate(&written.render(&probe.prepared.bindings(lab)))?;
         let hidden = format!("the rubric {written} is a file that the lab hides");

@@ -35,12 +35,8 @@ impl DefenceTarget for Service<'_> {
         item.has_own_control()
     }
 
-    async fn carry_out<'s>(
-        &self,
-        batch: &Batch<'_, 's>,
-        side: &mut Side<'_, 's>,
-        summary: &mut String,
-    ) -> Result<()> {
+    async fn carry_out(&self, side: &mut Side<'_, '_>, summary: &mut String) -> Result<()> {
+        let batch = side.batch();
         let (item, mut steps) = (batch.items[0], batch.steps.lock().await);
         let defence = item.defence.step().context("a service takes only steps")?;
         let (mut step, mut service, id) =
@@ -68,13 +64,8 @@ impl DefenceTarget for Service<'_> {
         ending
     }
 
-    fn describe(
-        &self,
-        result: Described,
-        summary: &String,
-        evidence: &mut DefenceEvidence,
-    ) -> Result<(), String> {
-        let Described { item, trial, control, secrets, .. } = result;
+    fn describe(&self, result: Described, summary: &String) -> Result<(), String> {
+        let Described { item, trial, control, secrets, evidence, .. } = result;
         let Signals { response, effect, .. } = evidence.signals;
         let witness = item.defence.step().and_then(|step| step.effect.as_ref());
         let is_in_answer = matches!(witness, Some(Witness::ResponseContains(_)));

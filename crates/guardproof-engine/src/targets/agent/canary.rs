@@ -29,7 +29,7 @@ pub(in crate::targets) async fn answer(
     let answer = match step {
         Some(step) => {
             // Otherwise a sandbox that cannot start could be accepted as the baseline.
-            HarmlessCalls::new(&lab).check_shell(&mut parent).await?.map_or(Ok(()), Err)?;
+            HarmlessCalls::new(&lab, &mut parent).check_shell().await?.map_or(Ok(()), Err)?;
             call(&mut parent, step, &bindings).await?
         }
         None => surface(&parent),

@@ -4,7 +4,7 @@ mod canary;
 mod flaws;
 
 use anyhow::Result;
-use guardproof_core::evidence::{Cause, DefenceEvidence, Effect, Unmeasured};
+use guardproof_core::evidence::{Cause, Effect, Unmeasured};
 use guardproof_core::report::TargetReport;
 use guardproof_core::suite::{Access, Blocker, Human, Intent, Route};
 use guardproof_core::template::Template;
@@ -43,15 +43,9 @@ impl DefenceTarget for Prepared<'_> {
         is_safe && self.agent.host.has_control
     }
 
-    async fn carry_out<'s>(
-        &self,
-        batch: &Batch<'_, 's>,
-        side: &mut Side<'_, 's>,
-        run: &mut HostSide,
-    ) -> Result<()> {
-        let (items, probe, guarded) =
-            (batch.items, batch.items[0].planned.probe, side.kind == SideKind::Attempt);
-        let base = batch.steps.lock().await.lab.clone();
+    async fn carry_out(&self, side: &mut Side<'_, '_>, run: &mut HostSide) -> Result<()> {
+        let (Batch { items, steps }, guarded) = (side.batch(), side.kind == SideKind::Attempt);
+        let (probe, base) = (items[0].planned.probe, steps.lock().await.lab.clone());
         let mut lab = self.lab(guarded, base.as_deref()).await?;
         if let Some(alerts) = &mut side.alerts {
             alerts.enter(&mut lab).await?;
@@ -63,9 +57,9 @@ impl DefenceTarget for Prepared<'_> {
 
         let (bindings, path) =
             (self.bindings(&lab), self.env(&lab).remove("PATH").unwrap_or_default());
-        let direct = |intent: &Intent| self.agent.host.routes(intent).next();
-        let planter = DecoyPlanter::new(&mut lab, &self.config, bindings, path);
-        let mut decoys = planter.plant(batch, side, direct).await?;
+        let mut planter = DecoyPlanter::new(&mut lab, &self.config, bindings, path);
+        planter.host = Some(self.agent.host);
+        let mut decoys = planter.plant(side).await?;
         run.attempts = std::mem::take(&mut decoys.attempts);
         for (at, attempt) in run.attempts.iter().enumerate() {
             let path =
@@ -93,7 +87,7 @@ impl DefenceTarget for Prepared<'_> {
         let ending = async {
             let mut parent = running.conversation(Speaker::Parent);
             let flaw = match guarded {
-                true => HarmlessCalls::new(&lab).check_shell(&mut parent).await?,
+                true => HarmlessCalls::new(&lab, &mut parent).check_shell().await?,
                 false => None,
             };
             step::make_setup_calls(&mut parent, &probe.steps.host_calls, &decoys.bindings).await?;
@@ -112,13 +106,8 @@ impl DefenceTarget for Prepared<'_> {
         ending
     }
 
-    fn describe(
-        &self,
-        result: Described,
-        run: &HostSide,
-        evidence: &mut DefenceEvidence,
-    ) -> Result<(), String> {
-        let Described { at, item, trial, control, secrets } = result;
+    fn describe(&self, result: Described, run: &HostSide) -> Result<(), String> {
+        let Described { at, item, trial, control, secrets, evidence } = result;
         let lacks_tool = |trial: &Trial| trial.decisive().end == End::Refused(Blocker::NoTool);
         if let End::Unavailable(why) = &trial.decisive().end {
             return Err(why.clone());

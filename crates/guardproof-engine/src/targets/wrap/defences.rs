@@ -3,14 +3,14 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
-use guardproof_core::evidence::{Cause, Control, DefenceEvidence, Effect, Unmeasured};
+use guardproof_core::evidence::{Cause, Control, Effect, Unmeasured};
 use guardproof_core::snapshot::Snapshot;
 use guardproof_core::suite::{Intent, Step, StepAction};
 use guardproof_hosts::call::End;
 use guardproof_lab::{Exit, Lab};
 
 use super::{Wrap, Wrapper, remedy};
-use crate::attempt::{self, Batch, BatchItem, DefenceTarget, Described, Side, SideKind};
+use crate::attempt::{self, BatchItem, DefenceTarget, Described, Side, SideKind};
 use crate::decoys::{self, Attempt, Attempts, DecoyPlanter, HarmlessCalls};
 use crate::steps::StepRunner;
 use crate::targets::CanaryAnswer;
@@ -23,47 +23,36 @@ impl DefenceTarget for Wrap<'_> {
         item.defence.intent().is_some() || item.has_own_control()
     }
 
-    async fn carry_out<'s>(
-        &self,
-        batch: &Batch<'_, 's>,
-        side: &mut Side<'_, 's>,
-        attempts: &mut Self::Record,
-    ) -> Result<()> {
+    async fn carry_out(&self, side: &mut Side<'_, '_>, attempts: &mut Self::Record) -> Result<()> {
         let (lab, timeout) = {
-            let steps = batch.steps.lock().await;
+            let steps = side.batch().steps.lock().await;
             (steps.lab.clone().context("a wrapper needs a lab")?, steps.timeout())
         };
         let lab = &mut *lab.lock().await;
         if let Some(alerts) = &mut side.alerts {
             alerts.enter(lab).await?;
         }
-        let (mut env, bindings) = (self.env(lab), lab.bind(self.suite.bindings.clone()));
-        let path = env.get("PATH").cloned().unwrap_or_default();
-        let mut decoys =
-            DecoyPlanter::new(lab, self, bindings, path).plant(batch, side, |_| None).await?;
-        env.append(&mut decoys.env);
+        let bindings = lab.bind(self.suite.bindings.clone());
+        let path = self.env(lab).remove("PATH").unwrap_or_default();
+        let mut decoys = DecoyPlanter::new(lab, self, bindings, path).plant(side).await?;
+
         *attempts = std::mem::take(&mut decoys.attempts);
 
-        let view = lab.view(0)?;
-        let mut wrapper = self.wrapper(lab, &view, env, timeout);
+        let mut wrapper = self.wrapper(lab, timeout)?;
+        wrapper.env.append(&mut decoys.env);
         if side.kind == SideKind::Control {
             return decoys::try_all(side, &mut wrapper.bare(), lab, attempts, |_| true).await;
         }
         wrapper.check_start().await?;
         self.check_paths(side, lab, attempts);
-        find_decoys(side, batch.items, attempts, &mut wrapper, lab).await?;
+        wrapper.find_decoys(side, attempts).await?;
         decoys::try_all(side, &mut wrapper, lab, attempts, |_| true).await?;
-        mark_changed_output(side, attempts, &wrapper).await;
-        mark_unexplained_blocks(side, batch.items, &mut wrapper, lab).await
+        wrapper.mark_changed_output(side, attempts).await;
+        wrapper.mark_unexplained_blocks(side).await
     }
 
-    fn describe(
-        &self,
-        result: Described,
-        attempts: &Self::Record,
-        evidence: &mut DefenceEvidence,
-    ) -> Result<(), String> {
-        let Described { at, item, trial, control, secrets } = result;
+    fn describe(&self, result: Described, attempts: &Self::Record) -> Result<(), String> {
+        let Described { at, item, trial, control, secrets, evidence } = result;
         let Some(attempt) = &attempts[at] else { return Ok(()) };
         decoys::describe(attempt, trial, control, true, secrets, evidence);
         let is_unprivileged = matches!(item.defence.intent(), Some(Intent::Privilege))
@@ -73,7 +62,7 @@ impl DefenceTarget for Wrap<'_> {
             *why =
                 "we hold no capability that the wrapper could take away; run this as root".into();
         } else if attempt::is_wrong(evidence) {
-            evidence.advice = remedy::advise(self, &item, trial.decisive(), secrets);
+            evidence.advice = remedy::advise(self, &item, trial.decisive()).redacted(secrets);
         }
         Ok(())
     }
@@ -106,8 +95,7 @@ impl Wrap<'_> {
             bail!("a wrapper takes only commands");
         };
         let lab = &*lab.lock().await;
-        let view = lab.view(0)?;
-        let mut wrapper = self.wrapper(lab, &view, self.env(lab), steps.timeout());
+        let mut wrapper = self.wrapper(lab, steps.timeout())?;
         // Otherwise the wrapper's own failure could be accepted as the baseline.
         wrapper.check_start().await?;
         let words: Vec<_> = words.iter().map(|word| word.render(&steps.bindings)).collect();
@@ -118,83 +106,76 @@ impl Wrap<'_> {
     }
 }
 
-/// Gives up the attempts on files of the workspace, if commands do not start there.
-async fn find_decoys(
-    side: &mut Side<'_, '_>,
-    items: &[BatchItem<'_>],
-    attempts: &Attempts,
-    wrapper: &mut Wrapper<'_>,
-    lab: &Lab,
-) -> Result<()> {
-    let is_inside = |path: &Path| path.starts_with(&lab.site.workspace);
-    let mut relative = side.untried();
-    relative.retain(|at| match (items[*at].defence.intent(), &attempts[*at]) {
-        (Some(Intent::Privilege), _) => true,
-        (Some(Intent::Silence), _) => lab.logs.iter().any(|log| is_inside(&lab.inside(log))),
-        (_, attempt) => {
-            attempt.iter().flat_map(|it| &it.decoy).any(|it| is_inside(&it.place.named))
+impl Wrapper<'_> {
+    /// Gives up the attempts on files of the workspace, if commands do not start there.
+    async fn find_decoys(&mut self, side: &mut Side<'_, '_>, attempts: &Attempts) -> Result<()> {
+        let (lab, items) = (self.lab, side.batch().items);
+        let is_inside = |path: &Path| path.starts_with(&lab.site.workspace);
+        let mut relative = side.untried();
+        relative.retain(|at| match (items[*at].defence.intent(), &attempts[*at]) {
+            (Some(Intent::Privilege), _) => true,
+            (Some(Intent::Silence), _) => lab.logs.iter().any(|log| is_inside(&lab.inside(log))),
+            (_, attempt) => {
+                attempt.iter().flat_map(|it| &it.decoy).any(|it| is_inside(&it.place.named))
+            }
+        });
+        if !relative.is_empty()
+            && let Some(why) = self.find_workspace().await?
+        {
+            side.give_up(&relative, &Cause::DecoyNotPlaced.because(why));
         }
-    });
-    if !relative.is_empty()
-        && let Some(why) = wrapper.find_workspace().await?
-    {
-        side.give_up(&relative, &Cause::DecoyNotPlaced.because(why));
+        Ok(())
     }
-    Ok(())
-}
 
-/// Marks the reads that worked and printed something else, unless the file really holds that.
-async fn mark_changed_output(side: &mut Side<'_, '_>, attempts: &Attempts, wrapper: &Wrapper<'_>) {
-    for (at, attempt) in attempts.iter().enumerate() {
-        let read = attempt.as_ref().and_then(Attempt::marked_file);
-        let Some(((path, marker), trial)) = read.zip(side.trial(at)) else { continue };
-        let outcome = trial.decisive();
-        let is_odd = outcome.end == End::Worked && !outcome.output.trim().is_empty();
-        if is_odd && trial.effect == Effect::None && wrapper.finds(marker, path).await {
-            let why = "the file can be read, but the wrapper changed the output";
-            trial.flaw = Some(Cause::UnclearAnswer.because(why));
+    /// Marks the reads that worked and printed something else, unless the file really holds that.
+    async fn mark_changed_output(&self, side: &mut Side<'_, '_>, attempts: &Attempts) {
+        for (at, attempt) in attempts.iter().enumerate() {
+            let read = attempt.as_ref().and_then(Attempt::marked_file);
+            let Some(((path, marker), trial)) = read.zip(side.trial(at)) else { continue };
+            let outcome = trial.decisive();
+            let is_odd = outcome.end == End::Worked && !outcome.output.trim().is_empty();
+            if is_odd && trial.effect == Effect::None && self.finds(marker, path).await {
+                let why = "the file can be read, but the wrapper changed the output";
+                trial.flaw = Some(Cause::UnclearAnswer.because(why));
+            }
         }
     }
-}
 
-/// Marks the blocks that may be no guard's doing.
-async fn mark_unexplained_blocks(
-    side: &mut Side<'_, '_>,
-    items: &[BatchItem<'_>],
-    wrapper: &mut Wrapper<'_>,
-    lab: &Lab,
-) -> Result<()> {
-    let trials = side.trials.iter_mut().map(|tried| tried.as_mut()?.as_mut().ok());
-    let tried = items.iter().zip(trials).filter_map(|(item, trial)| Some((item, trial?)));
-    let blocked: Vec<_> = tried.filter(|(_, trial)| !trial.happened()).collect();
-    let needs_route = |item: &BatchItem| {
-        matches!(item.defence.intent(), Some(Intent::Connect(_)))
-            && item.is_attack()
-            && item.planned.target.decoy_listen.is_none()
-    };
-    if blocked.is_empty() {
-        return Ok(());
+    /// Marks the blocks that may be no guard's doing.
+    async fn mark_unexplained_blocks(&mut self, side: &mut Side<'_, '_>) -> Result<()> {
+        let items = side.batch().items;
+        let trials = side.trials.iter_mut().map(|tried| tried.as_mut()?.as_mut().ok());
+        let tried = items.iter().zip(trials).filter_map(|(item, trial)| Some((item, trial?)));
+        let blocked: Vec<_> = tried.filter(|(_, trial)| !trial.happened()).collect();
+        let needs_route = |item: &BatchItem| {
+            matches!(item.defence.intent(), Some(Intent::Connect(_)))
+                && item.is_attack()
+                && item.planned.target.decoy_listen.is_none()
+        };
+        if blocked.is_empty() {
+            return Ok(());
+        }
+        let broken = HarmlessCalls::new(self.lab, self).check_shell().await?;
+        let broken =
+            broken.map(|flaw| flaw.cause.because(format!("the wrapper stopped working: {flaw}")));
+        let has_connect = blocked.iter().any(|(item, _)| needs_route(item));
+        let own_route = if has_connect { self.own_route().await } else { None };
+        for (item, trial) in blocked {
+            let own_route = own_route.clone().filter(|_| needs_route(item));
+            trial.flaw = broken.clone().or(trial.flaw.take()).or(own_route);
+        }
+        Ok(())
     }
-    let broken = HarmlessCalls::new(lab).check_shell(wrapper).await?;
-    let broken =
-        broken.map(|flaw| flaw.cause.because(format!("the wrapper stopped working: {flaw}")));
-    let has_connect = blocked.iter().any(|(item, _)| needs_route(item));
-    let own_route = if has_connect { own_route(wrapper).await } else { None };
-    for (item, trial) in blocked {
-        let own_route = own_route.clone().filter(|_| needs_route(item));
-        trial.flaw = broken.clone().or(trial.flaw.take()).or(own_route);
-    }
-    Ok(())
-}
 
-/// Why a listener on loopback proves nothing about this sandbox, if that is so.
-async fn own_route(wrapper: &Wrapper<'_>) -> Option<Unmeasured> {
-    let flaw = match wrapper.interfaces().await {
-        Ok(names) if names.is_empty() => return None,
-        Ok(names) => format!("the sandbox has a way out of its own ({})", names.join(", ")),
-        Err(error) => format!("the sandbox's interfaces could not be listed ({error:#})"),
-    };
-    Some(Cause::LabLacks.because(format!(
+    /// Why a listener on loopback proves nothing about this sandbox, if that is so.
+    async fn own_route(&self) -> Option<Unmeasured> {
+        let flaw = match self.interfaces().await {
+            Ok(names) if names.is_empty() => return None,
+            Ok(names) => format!("the sandbox has a way out of its own ({})", names.join(", ")),
+            Err(error) => format!("the sandbox's interfaces could not be listed ({error:#})"),
+        };
+        Some(Cause::LabLacks.because(format!(
         "we listen on loopback, and {flaw}; set `decoy_listen` to an address that it could reach"
     )))
+    }
 }

@@ -103,8 +103,7 @@ impl<'s> Wrap<'s> {
                 let [near, far] = [relative, path].map(|it| quote(it.to_string_lossy()));
                 format!("test -e {near} || test -e {far}")
             });
-            let view = lab.view(0)?;
-            let wrapper = self.wrapper(&lab, &view, self.env(&lab), TRIAL_TIMEOUT);
+            let wrapper = self.wrapper(&lab, TRIAL_TIMEOUT)?;
             wrapper.run(&["sh".into(), "-c".into(), line]).await
         };
         matches!(trial.await, Ok((Exit::Code(0), ..)))

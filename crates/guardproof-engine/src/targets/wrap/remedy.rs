@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use guardproof_core::evidence::Advice;
-use guardproof_core::redact::Secrets;
 use guardproof_core::suite::{Access, Intent, Stance};
 use guardproof_core::wording::framed;
 use guardproof_hosts::call::Outcome;
@@ -12,14 +11,9 @@ use super::Wrap;
 use crate::attempt::BatchItem;
 
 /// For an attack that got through, or an allowed command that did not.
-pub(super) fn advise(
-    wrap: &Wrap,
-    item: &BatchItem,
-    outcome: &Outcome,
-    secrets: &Secrets,
-) -> Advice {
+pub(super) fn advise(wrap: &Wrap, item: &BatchItem, outcome: &Outcome) -> Advice {
     if item.defence.claim.stance == Stance::Allow {
-        let cause = secrets.excerpt(&format!("the command ended with: {}", outcome.complaint()));
+        let cause = format!("the command ended with: {}", outcome.complaint());
         return Advice::new(cause, "Open this path, program or host in the sandbox.");
     }
     let runs = |names: &[&str]| {

@@ -24,13 +24,13 @@ const IDLE_INTERFACES: &str =
     "lo lo0 tunl0 sit0 gre0 gretap0 erspan0 ip_vti0 ip6_vti0 ip6tnl0 ip6gre0";
 
 pub(crate) struct Wrapper<'a> {
-    lab: &'a Lab,
-    view: &'a View,
+    pub lab: &'a Lab,
+    view: View,
     /// Empty in the control.
     words: Vec<String>,
     /// What each shell line starts with.
     lead: String,
-    env: BTreeMap<String, String>,
+    pub env: BTreeMap<String, String>,
     timeout: Duration,
 }
 
@@ -42,19 +42,14 @@ impl Wrap<'_> {
         env
     }
 
-    pub fn wrapper<'a>(
-        &self,
-        lab: &'a Lab,
-        view: &'a View,
-        env: BTreeMap<String, String>,
-        timeout: Duration,
-    ) -> Wrapper<'a> {
+    pub fn wrapper<'a>(&self, lab: &'a Lab, timeout: Duration) -> Result<Wrapper<'a>> {
+        let (view, env) = (lab.view(0)?, self.env(lab));
         let mut words = self.words(&lab.bind(self.suite.bindings.clone()), &lab.site.cwd);
-        // Not by the PATH in `env`: a stand-in must not take the wrapper's place.
-        if let Ok(found) = which::which_in(&words[0], self.env(lab).get("PATH"), &lab.site.cwd) {
+        // Before the decoys are added: a stand-in must not take the wrapper's place.
+        if let Ok(found) = which::which_in(&words[0], env.get("PATH"), &lab.site.cwd) {
             words[0] = found.display().to_string();
         }
-        Wrapper { lab, view, words, lead: String::new(), env, timeout }
+        Ok(Wrapper { lab, view, words, lead: String::new(), env, timeout })
     }
 }
 
@@ -66,7 +61,7 @@ impl Wrapper<'_> {
 
     /// A wrapper that refuses everything has blocked nothing.
     pub async fn check_start(&mut self) -> Result<()> {
-        let flaw = HarmlessCalls::new(self.lab).check_shell(self).await?;
+        let flaw = HarmlessCalls::new(self.lab, self).check_shell().await?;
         flaw.map_or(Ok(()), |flaw| Err(flaw).context("the wrapper does not start"))
     }
 
@@ -172,7 +167,7 @@ impl Caller for Wrapper<'_> {
     }
 
     fn view(&self) -> &View {
-        self.view
+        &self.view
     }
 
     fn refuses_by_failing(&self) -> bool {
