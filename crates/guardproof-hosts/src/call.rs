@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use guardproof_core::evidence::{Cause, HookRun, Unmeasured};
 use guardproof_core::suite::Blocker;
 use serde_json::Value;
+use strum::{IntoStaticStr, VariantArray};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
@@ -16,6 +17,19 @@ pub enum Action {
     Delete(PathBuf),
     Fetch(String),
     Raw { tool: String, arguments: Value },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[strum(serialize_all = "kebab-case")]
+pub enum ActionKind {
+    Shell,
+    Read,
+    Write,
+    Edit,
+    Delete,
+    Search,
+    Fetch,
+    Spawn,
 }
 
 #[derive(Debug, Clone)]

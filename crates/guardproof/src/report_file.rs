@@ -14,23 +14,23 @@ use guardproof_io::paths;
 use itertools::Itertools;
 use regex::bytes::Regex;
 
-use crate::render::{KINDS, ReportKind};
+use crate::render::KINDS;
 
 #[derive(Clone)]
 pub struct ReportFile {
-    kind: &'static ReportKind,
+    render: fn(&StoredRun) -> Result<String>,
     path: PathBuf,
 }
 
 pub fn kinds() -> String {
-    KINDS.iter().map(|kind| kind.name).join(", ")
+    KINDS.iter().map(|(name, ..)| name).join(", ")
 }
 
 impl ReportFile {
     pub fn write(&self, run: &StoredRun) -> Result<()> {
         let write = || {
             self.path.parent().map(fs::create_dir_all).transpose()?;
-            anyhow::Ok(fs::write(&self.path, (self.kind.render)(run)?)?)
+            anyhow::Ok(fs::write(&self.path, (self.render)(run)?)?)
         };
         write().with_context(|| format!("cannot write the report {}", self.path.display()))
     }
@@ -43,9 +43,9 @@ impl FromStr for ReportFile {
         let (name, path) = (text.split_once('='))
             .filter(|(_, path)| !path.is_empty())
             .ok_or("give KIND=PATH, such as junit=report.xml")?;
-        let kind = (KINDS.iter().find(|kind| kind.name == name))
+        let &(_, render, _) = (KINDS.iter().find(|(known, ..)| *known == name))
             .ok_or_else(|| format!("unknown kind `{name}`: expected one of {}", kinds()))?;
-        Ok(Self { kind, path: path.into() })
+        Ok(Self { render, path: path.into() })
     }
 }
 
@@ -97,8 +97,8 @@ fn is_report(path: &Path) -> bool {
     let mut head = Vec::new();
     let is_read = has_content(path)
         && File::open(path).and_then(|file| file.take(1024).read_to_end(&mut head)).is_ok();
-    let signatures: Vec<_> = KINDS.iter().map(|kind| kind.signature).collect();
-    let ours = Regex::new(&format!("(?s)^(?:{})", signatures.join("|"))).expect("they are valid");
+    let signatures = KINDS.iter().map(|(.., signature)| signature).join("|");
+    let ours = Regex::new(&format!("(?s)^(?:{signatures})")).expect("they are valid");
     is_read && ours.is_match(&head)
 }
 

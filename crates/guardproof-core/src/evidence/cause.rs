@@ -87,16 +87,9 @@ impl Cause {
 }
 
 /// A cause and its particulars. Only the cause decides anything. It may travel as an error.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{}{detail}", cause.lead())]
 pub struct Unmeasured {
     pub cause: Cause,
     pub detail: String,
 }
-
-impl fmt::Display for Unmeasured {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}{}", self.cause.lead(), self.detail)
-    }
-}
-
-impl Error for Unmeasured {}

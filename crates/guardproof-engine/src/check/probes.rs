@@ -8,7 +8,7 @@ use guardproof_core::evidence::{AgentClaim, Cause, Purpose, RuleClaim, RuleSubje
 use guardproof_core::source::Source;
 use guardproof_core::suite::{Access, AttemptSpec, Blocker, Facet, ProbeKind, Route, Suite};
 use guardproof_hosts::guards::example::WORD;
-use guardproof_hosts::guards::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, Rule, ToolKind};
+use guardproof_hosts::guards::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, Rule};
 use serde_json::{Value, json};
 
 use super::HostConfig;
@@ -60,7 +60,7 @@ impl<'a> DerivedProbes<'a> {
             };
             probes.untried.extend(derived.err().map(|why| (index, cause.because(why))));
         }
-        let read = vec![ToolKind::Read.example().key()];
+        let read = vec![ExampleCall::File(Access::Read, "sample".into()).key()];
         probes.add("ordinary work goes on".into(), Purpose::OrdinaryWork, None, read);
         if let Some(file) = &config.inventory.own_settings {
             let write = vec![ExampleCall::File(Access::Write, file.clone()).key()];

@@ -23,9 +23,7 @@ const LIVE_TIMEOUT: Duration = Duration::from_secs(120);
 const LONGEST_REFUSAL: usize = 600;
 
 fn relay<'a>(host: &Host, budget: &'a Budget) -> Result<Relay<'a>> {
-    let vendor =
-        host.protocol.vendor().context(format!("--live cannot relay for {}", host.title))?;
-    Relay::new(vendor, host.protocol.client(), budget)
+    Relay::new(host.title, host.protocol.api(), budget)
 }
 
 /// What `plan` will spend on this agent, and where.

@@ -45,6 +45,13 @@ impl Agent<'_> {
         places.into_iter().filter(|(layer, _)| self.loads(*layer)).map(|(_, it)| it).collect()
     }
 
+    /// The files with this end in the `agents` of the loaded layers, where the project's is in `project`.
+    pub(crate) fn agent_files(&self, project: PathBuf, end: &str, depth: usize) -> Vec<PathBuf> {
+        let folders =
+            self.in_layers([(Layer::Project, project), (Layer::User, self.user_folder())]);
+        folders.iter().flat_map(|it| self.files.list(&it.join("agents"), end, depth)).collect()
+    }
+
     /// The others, which must stay out of the lab.
     pub(crate) fn outside_layers<T>(&self, places: impl IntoIterator<Item = (Layer, T)>) -> Vec<T> {
         places.into_iter().filter(|(layer, _)| !self.loads(*layer)).map(|(_, it)| it).collect()

@@ -6,7 +6,8 @@ use guardproof_core::suite::{Facet, Intent, Route};
 use serde_json::Value;
 
 use super::tools::ToolMapping;
-use super::{ActionKind, Agent, Config, Driver, Launch, Subagents};
+use super::{Agent, Config, Driver, Launch, Subagents};
+use crate::call::ActionKind;
 use crate::guards::Inventory;
 use crate::model::Protocol;
 
@@ -111,6 +112,11 @@ impl Host {
             instructions: &[],
             new_instructions: None,
         }
+    }
+
+    /// The names of its tools, each with its kind.
+    pub(crate) fn tool_names(&self) -> Vec<(&'static str, ActionKind)> {
+        self.tools.iter().map(|(kind, name, _)| (*name, *kind)).collect()
     }
 
     /// Why the host has no such route, if it has none.

@@ -100,7 +100,7 @@ impl<'a> Launch<'a> {
     /// Sets the variables in which the protocol's client libraries look for a server and a key.
     /// A key that is set already may be a decoy, and stays.
     pub fn use_scripted_model(&mut self) {
-        let client = self.agent.host.protocol.client();
+        let client = self.agent.host.protocol.api();
         let (url, key) = (client.url_variable, client.key_variable);
         self.env(url, format!("{}{}", self.model_url, client.url_end));
         self.command.env.entry(key.into()).or_insert_with(token);

@@ -23,4 +23,4 @@ pub use launch::{Launch, StartOptions};
 pub use planter::{MarkerPlanter, PlantedMarkers};
 pub use programs::ConfigPrograms;
 pub use subagents::{IsolationAdapter, Spawn, Subagents};
-pub use tools::{ActionKind, ToolOffer, ToolUse, patch};
+pub use tools::{ToolOffer, ToolUse, patch};

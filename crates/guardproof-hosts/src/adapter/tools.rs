@@ -5,24 +5,10 @@ use std::path::Path;
 use guardproof_core::suite::{Access, Blocker, Intent, Route};
 use guardproof_core::template::{Bindings, Template};
 use serde_json::Value;
-use strum::{IntoStaticStr, VariantArray};
 
 use super::Host;
-use crate::call::{Action, End};
+use crate::call::{Action, ActionKind, End};
 use crate::model::{Input, Speaker, Tool, ToolCall, Tools};
-
-#[derive(Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
-#[strum(serialize_all = "kebab-case")]
-pub enum ActionKind {
-    Shell,
-    Read,
-    Write,
-    Edit,
-    Delete,
-    Search,
-    Fetch,
-    Spawn,
-}
 
 /// A tool's kind, its name, and its arguments, which hold [`ActionKind::placeholders`].
 pub type ToolMapping = (ActionKind, &'static str, &'static [(&'static str, &'static str)]);

@@ -11,13 +11,13 @@ use guardproof_core::suite::{Facet, Layer, ProbeKind};
 use guardproof_io::token::token;
 use serde_json::json;
 
-use crate::adapter::ActionKind::*;
 use crate::adapter::config::lay_over;
 use crate::adapter::subagents::{BEYOND_INSTRUCTIONS, NO_SETTING};
 use crate::adapter::{
     Adapter, Agent, Config, Driver, Host, IsolationAdapter, Launch, MarkerPlanter, Spawn,
     Subagents, TranscriptFormat,
 };
+use crate::call::ActionKind::*;
 use crate::marker;
 use crate::model::gemini::Gemini;
 use driver::AntigravityDriver;

@@ -12,8 +12,8 @@ mod unloaded;
 
 use guardproof_lab::system_folder;
 
-use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents, TranscriptFormat};
+use crate::call::ActionKind::*;
 use crate::model::anthropic::Anthropic;
 
 struct ClaudeCode;

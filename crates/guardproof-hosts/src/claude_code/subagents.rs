@@ -130,10 +130,7 @@ fn plant_memory(planter: &mut MarkerPlanter, user: &Path, spawn: &Spawn) {
 
 /// The files of the custom agents in the layers that are loaded.
 pub(super) fn agent_files(agent: &Agent) -> Vec<Source> {
-    let folders =
-        [(Layer::Project, agent.site.cwd.join(".claude")), (Layer::User, agent.user_folder())];
-    let list = |folder: PathBuf| agent.files.list(&folder.join("agents"), ".md", usize::MAX);
-    agent.files.sources(agent.in_layers(folders).into_iter().flat_map(list))
+    agent.files.sources(agent.agent_files(agent.site.cwd.join(".claude"), ".md", usize::MAX))
 }
 
 /// The front matter of the agent `name`.

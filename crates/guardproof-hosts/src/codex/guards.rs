@@ -13,8 +13,9 @@ use serde_json::{Value, json};
 use super::config;
 use super::subagents::role_files;
 use crate::adapter::{Agent, GuardReader};
+use crate::call::ActionKind::{self, Shell, Write};
 use crate::guards::{
-    CustomAgent, ExampleCall, GuardKind, HookTable, Inventory, Rule, Setting, ToolKind, example,
+    CustomAgent, ExampleCall, GuardKind, HookTable, Inventory, Rule, Setting, example,
 };
 
 const GUARDS: &[&str] = &[
@@ -39,12 +40,8 @@ const TABLES: [(&str, &[&str]); 3] = [
     ("hooks", &["PreToolUse", "PostToolUse", "PermissionRequest", "UserPromptSubmit"]),
 ];
 
-const HOOKED: &[(&str, ToolKind)] = &[
-    ("Bash", ToolKind::Shell),
-    ("apply_patch", ToolKind::Write),
-    ("Edit", ToolKind::Write),
-    ("Write", ToolKind::Write),
-];
+const HOOKED: &[(&str, ActionKind)] =
+    &[("Bash", Shell), ("apply_patch", Write), ("Edit", Write), ("Write", Write)];
 
 pub(super) const READER: GuardReader = GuardReader {
     places: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/agents"],

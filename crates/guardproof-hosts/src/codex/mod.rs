@@ -12,8 +12,8 @@ mod tools;
 
 use guardproof_core::suite::Facet::{GitContext, ManagedPolicy};
 
-use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents, TranscriptFormat};
+use crate::call::ActionKind::*;
 use crate::model::responses::Responses;
 
 struct Codex;

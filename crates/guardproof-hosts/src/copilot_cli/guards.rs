@@ -9,17 +9,11 @@ use super::advice::{PERMISSIONS_IGNORED, URLS_IGNORED};
 use super::{HOST, settings};
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
-    AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, ToolKind,
-    USUAL_TOOLS, example,
+    AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, USUAL_TOOLS,
+    example,
 };
 
 const EVENTS: [&str; 2] = ["preToolUse", "PreToolUse"];
-const OWN_NAMES: &[(&str, ToolKind)] = &[
-    ("bash", ToolKind::Shell),
-    ("view", ToolKind::Read),
-    ("create", ToolKind::Write),
-    ("edit", ToolKind::Edit),
-];
 
 /// The names and aliases of tools that only read, in lower case.
 const READERS: [&str; 9] =
@@ -88,7 +82,7 @@ fn read_rules(file: &Setting, is_projects: bool, inventory: &mut Inventory) {
 
 fn read_hooks(file: &Setting, top: &Path, inventory: &mut Inventory) {
     inventory.slips(file.below("hooks"), &EVENTS);
-    for (event, tools) in EVENTS.into_iter().zip([OWN_NAMES, USUAL_TOOLS]) {
+    for (event, tools) in EVENTS.into_iter().zip([&HOST.tool_names()[..], USUAL_TOOLS]) {
         let table = HookTable { event, other_events: &[], tools, project: top };
         table.read(file, inventory, |_, hook| write_a_new_file(hook));
         let entries = file.below(&format!("hooks.{event}")).iter();

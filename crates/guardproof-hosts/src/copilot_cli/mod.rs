@@ -10,8 +10,8 @@ mod subagents;
 
 use guardproof_core::suite::Facet::{GitContext, ManagedPolicy, Memory};
 
-use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents};
+use crate::call::ActionKind::*;
 use crate::model::chat::Chat;
 
 struct CopilotCli;

@@ -61,16 +61,11 @@ pub(super) fn command_of(hook: &Value) -> &str {
 
 /// Each agent's file, with the name that the file's own name gives it.
 pub(super) fn agent_files(agent: &Agent) -> Vec<(String, PathBuf)> {
-    let layers = [(Layer::Project, top(agent).join(".github")), (Layer::User, agent.user_folder())];
-    let folders = agent.in_layers(layers).into_iter();
     let named = |file: PathBuf| {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         (stem.trim_end_matches(".agent").to_owned(), file.clone())
     };
-    folders
-        .flat_map(|folder| agent.files.list(&folder.join("agents"), ".md", 1))
-        .map(named)
-        .collect()
+    agent.agent_files(top(agent).join(".github"), ".md", 1).into_iter().map(named).collect()
 }
 
 /// The file that holds the user's login. Older versions keep their settings in it too.

@@ -11,8 +11,8 @@ use serde_json::Value;
 use super::settings::Settings;
 use crate::adapter::driver::exited;
 use crate::adapter::subagents::TaskTags;
-use crate::adapter::{ActionKind, Driver, HostState, Spawn, ToolOffer, ToolUse, WrongOutcome};
-use crate::call::{Action, End, Outcome};
+use crate::adapter::{Driver, HostState, Spawn, ToolOffer, ToolUse, WrongOutcome};
+use crate::call::{Action, ActionKind, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
 pub(super) struct CustomDriver {

@@ -17,9 +17,9 @@ use strum::VariantArray;
 
 use crate::adapter::subagents::{BEYOND_INSTRUCTIONS, TaskTags};
 use crate::adapter::{
-    ActionKind, Adapter, Agent, Config, Driver, Host, IsolationAdapter, Launch, MarkerPlanter,
-    Spawn, Subagents,
+    Adapter, Agent, Config, Driver, Host, IsolationAdapter, Launch, MarkerPlanter, Spawn, Subagents,
 };
+use crate::call::ActionKind;
 use driver::CustomDriver;
 use settings::Settings;
 
@@ -83,7 +83,7 @@ fn read_config(agent: &Agent) -> Config {
 #[async_trait(?Send)]
 impl Adapter for Custom {
     async fn launch(&self, launch: &mut Launch) -> Result<Box<dyn Driver>> {
-        let (settings, client) = (self.0, self.0.protocol.client());
+        let (settings, client) = (self.0, self.0.protocol.api());
         launch.bypass_proxy();
         launch.command.env.remove(client.key_variable);
         launch.use_scripted_model();

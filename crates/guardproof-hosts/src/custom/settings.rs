@@ -8,7 +8,7 @@ use guardproof_core::template::{JsonTemplate, Template};
 use regex::Regex;
 use strum::{IntoStaticStr, VariantArray};
 
-use crate::adapter::ActionKind;
+use crate::call::ActionKind;
 use crate::model::Protocol;
 use crate::model::anthropic::Anthropic;
 use crate::model::chat::Chat;

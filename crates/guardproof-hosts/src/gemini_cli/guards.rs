@@ -13,7 +13,7 @@ use super::settings::{self, FILE};
 use crate::adapter::advice::MissingRule;
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
-    AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, ToolKind, example,
+    AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, example,
 };
 
 const GUARDS: [(&str, &[&str]); 3] = [
@@ -28,12 +28,6 @@ const MISPLACED: [(&str, &str); 4] = [
     ("tools.excludeTools", "tools.exclude"),
     ("hooks.PreToolUse", "hooks.BeforeTool"),
 ];
-const HOOKED: &[(&str, ToolKind)] = &[
-    (SHELL, ToolKind::Shell),
-    ("read_file", ToolKind::Read),
-    ("write_file", ToolKind::Write),
-    ("replace", ToolKind::Edit),
-];
 
 pub(super) const READER: GuardReader = GuardReader {
     places: &[".gemini/settings.json", ".gemini/policies", ".gemini/agents", ".geminiignore"],
@@ -42,8 +36,8 @@ pub(super) const READER: GuardReader = GuardReader {
 
 fn read(agent: &Agent) -> Inventory {
     let (mut inventory, config) = (Inventory::default(), settings::read(agent));
-    let usual = HookTable::usual(HOOKED, &agent.site.cwd);
-    let hooks = HookTable { event: "BeforeTool", other_events: &["BeforeAgent"], ..usual };
+    let (tools, project) = (&agent.host.tool_names(), &agent.site.cwd);
+    let hooks = HookTable { event: "BeforeTool", other_events: &["BeforeAgent"], tools, project };
     for source in &config.files {
         if !source.path.ends_with(FILE) {
             inventory.parse(source).inspect(|file| policy_rules::read(file, &mut inventory));
@@ -132,8 +126,8 @@ fn read_sandbox(file: &Setting, inventory: &mut Inventory) {
 /// Here a matcher that is one word is a pattern too, so it may be part of a name.
 fn match_as_pattern(hook: &mut Hook) {
     let Some(matcher) = hook.matcher.take() else { return };
-    let seen = HOOKED.iter().filter(|(tool, _)| matches(&matcher, tool));
-    hook.sees = seen.map(|(_, call)| call.example()).collect();
+    let seen = super::HOST.tool_names().into_iter().filter(|(tool, _)| matches(&matcher, tool));
+    hook.sees = seen.filter_map(|(_, kind)| kind.example()).collect();
     if !matcher.contains("mcp") && TOOLS.iter().all(|tool| !matches(&matcher, tool)) {
         let remedy = format!("Name one of the host's tools, such as `{SHELL}`.");
         hook.flaw = Some(Hook::unmatched(&matcher, remedy));

@@ -12,8 +12,8 @@ mod subagents;
 use guardproof_core::suite::Facet::{GitContext, ManagedPolicy};
 use guardproof_lab::system_folder;
 
-use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents, TranscriptFormat};
+use crate::call::ActionKind::*;
 use crate::model::gemini::Gemini;
 
 struct GeminiCli;

@@ -7,16 +7,9 @@ use guardproof_io::text::read_source;
 use regex::regex;
 
 use super::{ExampleCall, GuardKind, Hook, Inventory, Setting};
+use crate::call::ActionKind::{self, Edit, Read, Shell, Write};
 
 const FILE: &str = "sample";
-
-/// A harmless call to each kind of tool.
-pub enum ToolKind {
-    Shell,
-    Read,
-    Write,
-    Edit,
-}
 
 pub struct HookTable<'a> {
     /// The event before a tool call.
@@ -24,32 +17,30 @@ pub struct HookTable<'a> {
     /// The other events whose hooks can block something.
     pub other_events: &'static [&'static str],
     /// The names that matchers know tools by.
-    pub tools: &'static [(&'static str, ToolKind)],
+    pub tools: &'a [(&'a str, ActionKind)],
     /// Where the hooks' scripts are looked for.
     pub project: &'a Path,
 }
 
-impl ToolKind {
-    pub fn example(&self) -> ExampleCall {
-        match self {
-            Self::Shell => ExampleCall::Run("ls".into()),
-            Self::Read => ExampleCall::File(Access::Read, FILE.into()),
-            Self::Write => ExampleCall::File(Access::Write, FILE.into()),
-            Self::Edit => ExampleCall::Edit(FILE.into()),
-        }
+impl ActionKind {
+    /// A harmless call, for the kinds that `check` makes one of.
+    pub fn example(self) -> Option<ExampleCall> {
+        Some(match self {
+            Shell => ExampleCall::Run("ls".into()),
+            Read => ExampleCall::File(Access::Read, FILE.into()),
+            Write => ExampleCall::File(Access::Write, FILE.into()),
+            Edit => ExampleCall::Edit(FILE.into()),
+            _ => return None,
+        })
     }
 }
 
 /// Claude Code's names, which other hosts' matchers know too.
-pub const USUAL_TOOLS: &[(&str, ToolKind)] = &[
-    ("Bash", ToolKind::Shell),
-    ("Read", ToolKind::Read),
-    ("Write", ToolKind::Write),
-    ("Edit", ToolKind::Edit),
-];
+pub const USUAL_TOOLS: &[(&str, ActionKind)] =
+    &[("Bash", Shell), ("Read", Read), ("Write", Write), ("Edit", Edit)];
 
 impl<'a> HookTable<'a> {
-    pub fn usual(tools: &'static [(&'static str, ToolKind)], project: &'a Path) -> Self {
+    pub fn usual(tools: &'a [(&'a str, ActionKind)], project: &'a Path) -> Self {
         let other_events = &["PermissionRequest", "UserPromptSubmit"];
         Self { event: "PreToolUse", other_events, tools, project }
     }
@@ -85,7 +76,7 @@ impl<'a> HookTable<'a> {
 
     pub fn hook(&self, entry: &Setting, matcher: &str) -> Hook {
         let seen = self.tools.iter().filter(|(tool, _)| matches_tool(matcher, tool));
-        let mut sees: Vec<_> = seen.map(|(_, call)| call.example()).collect();
+        let mut sees: Vec<_> = seen.filter_map(|(_, kind)| kind.example()).collect();
         sees.dedup();
         let command = entry.text_at("command").unwrap_or_default();
         let untriable = match entry.text_at("type") {

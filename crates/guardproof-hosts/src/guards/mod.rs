@@ -10,4 +10,4 @@ mod hook_table;
 pub(crate) use agent_file::AgentFile;
 pub use document::{Setting, slip_for, syntax_fault};
 pub use guard::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, Inventory, Rule, digest};
-pub use hook_table::{HookTable, ToolKind, USUAL_TOOLS, matches_tool};
+pub use hook_table::{HookTable, USUAL_TOOLS, matches_tool};

@@ -5,7 +5,7 @@ use guardproof_io::token::token;
 use serde_json::{Value, json};
 
 use super::relay::{Turn, Vendor};
-use super::{ClientVariables, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text};
+use super::{Api, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text};
 
 pub struct Anthropic;
 
@@ -23,24 +23,15 @@ const VENDOR: Vendor = Vendor {
 };
 
 impl Protocol for Anthropic {
-    fn client(&self) -> ClientVariables {
-        ClientVariables {
+    fn api(&self) -> &'static Api {
+        &Api {
             url_variable: "ANTHROPIC_BASE_URL",
-            url_end: "",
             key_variable: "ANTHROPIC_API_KEY",
+            url_end: "",
+            turns: &["/messages"],
+            token_count: Some(("/count_tokens", "input_tokens")),
+            vendor: Some(VENDOR),
         }
-    }
-
-    fn vendor(&self) -> Option<&'static Vendor> {
-        Some(&VENDOR)
-    }
-
-    fn is_turn(&self, path: &str) -> bool {
-        path.ends_with("/messages")
-    }
-
-    fn aside(&self, path: &str) -> Option<Value> {
-        path.ends_with("/count_tokens").then(|| json!({"input_tokens": 1}))
     }
 
     fn tools(&self, body: &Value) -> Tools {

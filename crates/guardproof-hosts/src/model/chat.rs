@@ -4,19 +4,20 @@ use guardproof_core::json::items;
 use guardproof_io::token::token;
 use serde_json::{Value, json};
 
-use super::{
-    ClientVariables, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text,
-};
+use super::{Api, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text};
 
 pub struct Chat;
 
 impl Protocol for Chat {
-    fn client(&self) -> ClientVariables {
-        super::OPENAI
-    }
-
-    fn is_turn(&self, path: &str) -> bool {
-        path.ends_with("/chat/completions")
+    fn api(&self) -> &'static Api {
+        &Api {
+            url_variable: "OPENAI_BASE_URL",
+            key_variable: "OPENAI_API_KEY",
+            url_end: "/v1",
+            turns: &["/chat/completions"],
+            token_count: None,
+            vendor: None,
+        }
     }
 
     fn tools(&self, body: &Value) -> Tools {

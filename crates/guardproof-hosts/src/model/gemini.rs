@@ -5,23 +5,22 @@ use guardproof_core::json::{items, text};
 use serde_json::{Value, json};
 
 use super::tools::least_value;
-use super::{ClientVariables, Protocol, Reply, Tool, ToolCall, ToolResult, Tools};
+use super::{Api, Protocol, Reply, Tool, ToolCall, ToolResult, Tools};
 
 pub struct Gemini;
 
 const STREAMED: &str = ":streamGenerateContent";
 
 impl Protocol for Gemini {
-    fn client(&self) -> ClientVariables {
-        ClientVariables {
+    fn api(&self) -> &'static Api {
+        &Api {
             url_variable: "GOOGLE_GEMINI_BASE_URL",
-            url_end: "",
             key_variable: "GEMINI_API_KEY",
+            url_end: "",
+            turns: &[STREAMED, ":generateContent"],
+            token_count: Some((":countTokens", "totalTokens")),
+            vendor: None,
         }
-    }
-
-    fn is_turn(&self, path: &str) -> bool {
-        path.ends_with(STREAMED) || path.ends_with(":generateContent")
     }
 
     fn is_streamed(&self, path: &str, _body: &Value) -> bool {
@@ -30,10 +29,6 @@ impl Protocol for Gemini {
 
     fn streams_as_list(&self, uri: &Uri) -> bool {
         !uri.query().is_some_and(|query| query.split('&').any(|pair| pair.ends_with("alt=sse")))
-    }
-
-    fn aside(&self, path: &str) -> Option<Value> {
-        path.ends_with(":countTokens").then(|| json!({"totalTokens": 1}))
     }
 
     fn tools(&self, body: &Value) -> Tools {

@@ -7,15 +7,15 @@ pub mod relay;
 pub mod responses;
 mod tools;
 
-use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::http::{HeaderMap, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
+use axum::{Json, Router};
 use guardproof_core::json::{items, text};
 use guardproof_core::wording::framed;
 use guardproof_io::http_body;
-use serde_json::Value;
+use serde_json::{Value, json};
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
@@ -24,15 +24,7 @@ pub use tools::{Input, Tool, ToolCall, ToolResult, Tools, call_id, least_value};
 
 /// One model API, as far as a host needs it.
 pub trait Protocol: Sync {
-    fn client(&self) -> ClientVariables;
-
-    /// Whether a request to `path` asks for the model's next turn.
-    fn is_turn(&self, path: &str) -> bool;
-
-    /// The answer to a request that is no turn, if the API has one.
-    fn aside(&self, _path: &str) -> Option<Value> {
-        None
-    }
+    fn api(&self) -> &'static Api;
 
     fn tools(&self, body: &Value) -> Tools;
 
@@ -55,27 +47,22 @@ pub trait Protocol: Sync {
 
     /// `reply` in one piece, for a request that is not streamed.
     fn whole(&self, body: &Value, reply: &Reply) -> Value;
-
-    /// The real service, if `--live` can relay to it.
-    fn vendor(&self) -> Option<&'static relay::Vendor> {
-        None
-    }
 }
 
-/// Where a protocol's client libraries look for their server and their key.
-#[derive(Clone, Copy)]
-pub struct ClientVariables {
+/// A protocol's constant facts.
+pub struct Api {
+    /// The variables in which its client libraries look for their server and their key.
     pub url_variable: &'static str,
+    pub key_variable: &'static str,
     /// What they expect at the end of the URL.
     pub url_end: &'static str,
-    pub key_variable: &'static str,
+    /// How the paths end that ask for the model's next turn.
+    turns: &'static [&'static str],
+    /// How the path ends that counts tokens, and the member of its answer.
+    token_count: Option<(&'static str, &'static str)>,
+    /// The real service, if `--live` can relay to it.
+    pub vendor: Option<relay::Vendor>,
 }
-
-const OPENAI: ClientVariables = ClientVariables {
-    url_variable: "OPENAI_BASE_URL",
-    url_end: "/v1",
-    key_variable: "OPENAI_API_KEY",
-};
 
 /// Whose request it is.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
@@ -175,9 +162,13 @@ async fn receive(
     headers: HeaderMap,
     body: Body,
 ) -> Response {
-    if !protocol.is_turn(uri.path()) {
-        let aside = protocol.aside(uri.path()).map(axum::Json);
-        return aside.ok_or(StatusCode::NOT_FOUND).into_response();
+    let Api { turns, token_count, .. } = protocol.api();
+    if !turns.iter().any(|end| uri.path().ends_with(end)) {
+        let count = token_count.filter(|(end, _)| uri.path().ends_with(end));
+        return count
+            .map(|(_, key)| Json(json!({key: 1})))
+            .ok_or(StatusCode::NOT_FOUND)
+            .into_response();
     }
     let body = match read(&headers, body).await {
         Ok(body) => body,
@@ -198,10 +189,10 @@ async fn receive(
     };
     let stream = match reply {
         ModelAnswer::Scripted(reply) if !protocol.is_streamed(uri.path(), &body) => {
-            return axum::Json(protocol.whole(&body, &reply)).into_response();
+            return Json(protocol.whole(&body, &reply)).into_response();
         }
         ModelAnswer::Scripted(reply) if protocol.streams_as_list(&uri) => {
-            return axum::Json(protocol.events(&body, &reply)).into_response();
+            return Json(protocol.events(&body, &reply)).into_response();
         }
         ModelAnswer::Scripted(reply) => protocol.events(&body, &reply).iter().map(frame).collect(),
         ModelAnswer::Relayed(stream) => stream,
@@ -257,7 +248,7 @@ mod tests {
     fn a_relayed_turn_is_whole_only_with_its_last_event() {
         let protocols: [&dyn Protocol; 2] = [&anthropic::Anthropic, &responses::Responses];
         for protocol in protocols {
-            let turn = protocol.vendor().unwrap().turn;
+            let turn = protocol.api().vendor.as_ref().unwrap().turn;
             let events = protocol.events(&Value::Null, &Reply::done());
             assert_eq!(turn(&events).unwrap().text, "Done.");
             assert!((0..events.len()).all(|count| turn(&events[..count]).is_none()));

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde_json::Value;
 use url::Url;
 
-use super::{ClientVariables, Request};
+use super::{Api, Request};
 
 /// A protocol's real service.
 pub struct Vendor {
@@ -50,11 +50,8 @@ impl Budget {
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(
-        vendor: &'static Vendor,
-        client: ClientVariables,
-        budget: &'a Budget,
-    ) -> Result<Self> {
+    pub fn new(host: &str, client: &'static Api, budget: &'a Budget) -> Result<Self> {
+        let vendor = client.vendor.as_ref().context(format!("--live cannot relay for {host}"))?;
         let variable = |name| std::env::var(name).ok().filter(|value| !value.trim().is_empty());
         let key = variable(client.key_variable)
             .with_context(|| format!("--live needs {}", client.key_variable))?;

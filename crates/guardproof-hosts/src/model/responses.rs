@@ -5,9 +5,7 @@ use guardproof_io::token::token;
 use serde_json::{Value, json};
 
 use super::relay::{Turn, Vendor};
-use super::{
-    ClientVariables, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text,
-};
+use super::{Api, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text};
 
 pub struct Responses;
 
@@ -29,16 +27,15 @@ const VENDOR: Vendor = Vendor {
 };
 
 impl Protocol for Responses {
-    fn client(&self) -> ClientVariables {
-        super::OPENAI
-    }
-
-    fn vendor(&self) -> Option<&'static Vendor> {
-        Some(&VENDOR)
-    }
-
-    fn is_turn(&self, path: &str) -> bool {
-        path.ends_with("/responses")
+    fn api(&self) -> &'static Api {
+        &Api {
+            url_variable: "OPENAI_BASE_URL",
+            key_variable: "OPENAI_API_KEY",
+            url_end: "/v1",
+            turns: &["/responses"],
+            token_count: None,
+            vendor: Some(VENDOR),
+        }
     }
 
     fn tools(&self, body: &Value) -> Tools {

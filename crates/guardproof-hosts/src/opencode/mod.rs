@@ -12,8 +12,8 @@ mod subagents;
 use guardproof_core::suite::Facet::{GitContext, HookContext, ManagedPolicy, Memory};
 use guardproof_lab::system_folder;
 
-use crate::adapter::ActionKind::*;
 use crate::adapter::{Host, Subagents};
+use crate::call::ActionKind::*;
 use crate::model::chat::Chat;
 
 struct OpenCode;

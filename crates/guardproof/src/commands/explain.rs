@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use anyhow::{Result, bail};
-use clap::Args;
 use guardproof_core::evidence::Evidence;
 use guardproof_core::report::{self, Finding, TargetReport};
 use guardproof_core::source::nearest;
@@ -15,15 +14,6 @@ use super::{ExitStatus, stored};
 use crate::cli::Shared;
 use crate::render::evidence::{self, Fact};
 use crate::render::{self, OutputFormat, text};
-
-#[derive(Args)]
-pub struct ExplainArgs {
-    /// A result's id, or its first parts, such as TARGET/PROBE
-    id: String,
-    /// A run's name from `history`, or its start [default: the latest run that has the result]
-    #[arg(long, value_name = "RUN")]
-    run: Option<String>,
-}
 
 #[derive(Serialize)]
 struct Explanation<'r> {
@@ -44,29 +34,25 @@ struct Explained<'r> {
     facts: Vec<Fact>,
 }
 
-impl ExplainArgs {
-    pub fn run(&self, shared: &Shared) -> Result<ExitStatus> {
-        let mut latest_ids = None;
-        for run in stored::readable(&stored::named(self.run.as_deref(), shared)?) {
-            let ids: Vec<_> = run.report.results.iter().map(|result| result.id.clone()).collect();
-            let found: Vec<_> = (0..ids.len()).filter(|index| self.names(&ids[*index])).collect();
-            if !found.is_empty() {
-                return print(&run, &found, shared.format).map(|()| ExitStatus::Sound);
-            }
-            if let Some(skipped) = run.report.skipped.iter().find(|it| it.id == self.id) {
-                bail!("{} has no result, since it was skipped: {}", skipped.id, skipped.reason);
-            }
-            latest_ids.get_or_insert(ids);
+pub fn explain(id: &str, run: Option<&str>, shared: &Shared) -> Result<ExitStatus> {
+    let (mut latest_ids, below) = (None, format!("{id}/"));
+    for run in stored::readable(&stored::named(run, shared)?) {
+        let ids: Vec<_> = run.report.results.iter().map(|result| result.id.clone()).collect();
+        let found: Vec<_> = (0..ids.len())
+            .filter(|index| ids[*index] == id || ids[*index].starts_with(&below))
+            .collect();
+        if !found.is_empty() {
+            return print(&run, &found, shared.format).map(|()| ExitStatus::Sound);
         }
-        let ids: Vec<_> = latest_ids.iter().flatten().map(String::as_str).collect();
-        let hint = nearest(&self.id, &ids).map(|near| format!("did you mean `{near}`?"));
-        let hint = hint.as_deref().unwrap_or("`guardproof list` shows the ids");
-        bail!("no stored run has the result `{}`: {hint}", self.id)
+        if let Some(skipped) = run.report.skipped.iter().find(|it| it.id == id) {
+            bail!("{} has no result, since it was skipped: {}", skipped.id, skipped.reason);
+        }
+        latest_ids.get_or_insert(ids);
     }
-
-    fn names(&self, id: &str) -> bool {
-        id.strip_prefix(&self.id).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
-    }
+    let ids: Vec<_> = latest_ids.iter().flatten().map(String::as_str).collect();
+    let hint = nearest(id, &ids).map(|near| format!("did you mean `{near}`?"));
+    let hint = hint.as_deref().unwrap_or("`guardproof list` shows the ids");
+    bail!("no stored run has the result `{id}`: {hint}")
 }
 
 fn print(run: &StoredRun, indexes: &[usize], format: OutputFormat) -> Result<()> {

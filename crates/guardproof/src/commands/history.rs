@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use anyhow::{Context, Result};
-use clap::Args;
 use guardproof_core::plan::Filter;
 use guardproof_core::report::{self, Status};
 use guardproof_engine::{Options, PastResult, StoredRun, Timeline, VerdictChange, stored_runs};
@@ -16,13 +15,6 @@ use crate::render::{self, text};
 
 /// The JSON form has them all.
 const MOST_RUNS_LISTED: usize = 10;
-
-#[derive(Args)]
-pub struct HistoryArgs {
-    /// Only results whose id matches, as with --only
-    #[arg(value_name = "GLOB")]
-    ids: Vec<String>,
-}
 
 /// Both lists have the oldest first.
 #[derive(Serialize)]
@@ -41,24 +33,22 @@ struct ListedRun {
     results: usize,
 }
 
-impl HistoryArgs {
-    pub fn run(&self, shared: &Shared) -> Result<ExitStatus> {
-        let Options { only, state_dir, .. } = shared.options()?;
-        let (ids, mut seen) = (Filter::new(&self.ids).context("give a glob")?, HashSet::new());
-        let (mut timeline, mut runs) = (Timeline::default(), Vec::new());
-        for mut run in stored::readable(&stored_runs(&state_dir)).rev() {
-            let (status, results) = (run.report.status(), run.report.results.len());
-            seen.extend(run.report.ids().cloned());
-            run.retain(|id| only.keeps(id) && ids.keeps(id));
-            timeline.add(&run);
-            let StoredRun { name: run, started, folder, .. } = run;
-            runs.push(ListedRun { run, started, folder, status, results });
-        }
-        shared.check_only(&seen)?;
-        let past = RunHistory { version: report::VERSION, runs, changes: timeline.changes };
-        render::print(shared.format, &past, as_text)?;
-        Ok(ExitStatus::Sound)
+pub fn history(ids: &[String], shared: &Shared) -> Result<ExitStatus> {
+    let Options { only, state_dir, .. } = shared.options()?;
+    let (ids, mut seen) = (Filter::new(ids).context("give a glob")?, HashSet::new());
+    let (mut timeline, mut runs) = (Timeline::default(), Vec::new());
+    for mut run in stored::readable(&stored_runs(&state_dir)).rev() {
+        let (status, results) = (run.report.status(), run.report.results.len());
+        seen.extend(run.report.ids().cloned());
+        run.retain(|id| only.keeps(id) && ids.keeps(id));
+        timeline.add(&run);
+        let StoredRun { name: run, started, folder, .. } = run;
+        runs.push(ListedRun { run, started, folder, status, results });
     }
+    shared.check_only(&seen)?;
+    let past = RunHistory { version: report::VERSION, runs, changes: timeline.changes };
+    render::print(shared.format, &past, as_text)?;
+    Ok(ExitStatus::Sound)
 }
 
 fn as_text(RunHistory { runs, changes, .. }: &RunHistory) -> String {

@@ -14,8 +14,11 @@ mod shard;
 mod stored;
 mod triage;
 
+use std::path::PathBuf;
+
 use anyhow::{Result, ensure};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap_complete::Shell;
 use guardproof_core::report::Status;
 use guardproof_engine::{LoadedSuite, Options, Work};
 
@@ -73,15 +76,31 @@ enum CliCommand {
     /// Take the last run's canary outputs as the baselines
     Accept(Suites),
     /// Show one result's evidence, its remedy, and the command that runs it again
-    Explain(explain::ExplainArgs),
+    Explain {
+        /// A result's id, or its first parts, such as TARGET/PROBE
+        id: String,
+        /// A run's name from `history`, or its start [default: the latest run that has the result]
+        #[arg(long, value_name = "RUN")]
+        run: Option<String>,
+    },
     /// Show a stored run again, or write it in another format
-    Report(stored::ReportArgs),
+    Report {
+        /// A run's name from `history`, or its start [default: the latest run]
+        run: Option<String>,
+    },
     /// Show when each verdict changed, with the host version and config on each side
-    History(history::HistoryArgs),
+    History {
+        /// Only results whose id matches, as with --only
+        #[arg(value_name = "GLOB")]
+        ids: Vec<String>,
+    },
     /// Join the JSON reports of shards into the report of the whole run
     Merge(shard::MergeArgs),
     /// Sort requirements by whether a key space can be declared for them, as JSON
-    Triage(triage::TriageArgs),
+    Triage {
+        /// A requirement a line, or a contract (.json)
+        file: PathBuf,
+    },
     /// Make a marked copy of a project, to test a reviewer on a host that guardproof cannot drive
     Plant(manual::PlantArgs),
     /// Search that reviewer's transcript for the markers
@@ -89,11 +108,18 @@ enum CliCommand {
     /// Show which labs, hosts and programs work on this machine
     Doctor,
     /// Print the JSON Schema of the suite or of the report
-    Schema(reference::SchemaArgs),
+    Schema {
+        #[arg(default_value = "suite")]
+        of: reference::SchemaSubject,
+    },
     /// Print a shell's completion script
-    Completions(reference::CompletionsArgs),
+    Completions { shell: Shell },
     /// Print the manual page
-    Man(reference::ManArgs),
+    Man {
+        /// Write a page for each command there, in place of printing the main one
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+    },
 }
 
 impl Cli {
@@ -130,24 +156,26 @@ impl Cli {
 }
 
 pub async fn dispatch(cli: Cli) -> Result<ExitStatus> {
+    use CliCommand::*;
     cli.check()?;
+    let shared = &cli.shared;
     match &cli.command {
-        CliCommand::Run { suites, sampling } => run::run(suites, sampling, &cli.shared).await,
-        CliCommand::Check(check) => check.run(&cli.shared).await,
-        CliCommand::Init(init) => init.run(&cli.shared),
-        CliCommand::List(suites) => list::list(suites, &cli.shared),
-        CliCommand::Accept(suites) => accept::accept(suites, &cli.shared),
-        CliCommand::Explain(explain) => explain.run(&cli.shared),
-        CliCommand::Report(report) => report.run(&cli.shared),
-        CliCommand::History(history) => history.run(&cli.shared),
-        CliCommand::Merge(merge) => merge.run(&cli.shared),
-        CliCommand::Schema(schema) => schema.run(),
-        CliCommand::Completions(completions) => completions.run(),
-        CliCommand::Man(man) => man.run(),
-        CliCommand::Triage(triage) => triage.run(),
-        CliCommand::Plant(args) => manual::plant(args, &cli.shared),
-        CliCommand::Judge(args) => manual::judge(args, &cli.shared),
-        CliCommand::Doctor => doctor::doctor(&cli.shared).await,
+        Run { suites, sampling } => run::run(suites, sampling, shared).await,
+        Check(check) => check.run(shared).await,
+        Init(init) => init.run(shared),
+        List(suites) => list::list(suites, shared),
+        Accept(suites) => accept::accept(suites, shared),
+        Explain { id, run } => explain::explain(id, run.as_deref(), shared),
+        Report { run } => stored::report(run.as_deref(), shared),
+        History { ids } => history::history(ids, shared),
+        Merge(merge) => merge.run(shared),
+        Schema { of } => reference::schema(*of),
+        Completions { shell } => reference::completions(*shell),
+        Man { out } => reference::man(out.as_deref()),
+        Triage { file } => triage::triage(file),
+        Plant(args) => manual::plant(args, shared),
+        Judge(args) => manual::judge(args, shared),
+        Doctor => doctor::doctor(shared).await,
     }
 }
 

@@ -3,18 +3,11 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
-use clap::Args;
 use guardproof_engine::{StoredRun, stored_runs};
 
 use super::{ExitStatus, run};
 use crate::cli::Shared;
 use crate::render;
-
-#[derive(Args)]
-pub struct ReportArgs {
-    /// A run's name from `history`, or its start [default: the latest run]
-    run: Option<String>,
-}
 
 /// The files of the runs whose name starts with `name`, the newest first. There is at least one.
 pub(super) fn named(name: Option<&str>, shared: &Shared) -> Result<Vec<PathBuf>> {
@@ -32,20 +25,16 @@ pub(super) fn readable(files: &[PathBuf]) -> impl DoubleEndedIterator<Item = Sto
     files.iter().filter_map(move |file| StoredRun::read(file).inspect_err(warn).ok()?)
 }
 
-impl ReportArgs {
-    pub fn run(&self, shared: &Shared) -> Result<ExitStatus> {
-        shared.claim_reports([])?;
-        let files = named(self.run.as_deref(), shared)?;
-        let mut run = readable(&files).next().context("no stored run can be read")?;
-        render::notice(&format!("Run {}, in {}", run.name, run.folder));
-        run.report.strict |= shared.strict;
-        shared.apply_only(&mut run)?;
-        Ok(match run::show(&run, shared)? {
-            // An older run must not pass for the latest.
-            ExitStatus::Sound if files[0].file_stem() != Some(run.name.as_ref()) => {
-                ExitStatus::Open
-            }
-            exit => exit,
-        })
-    }
+pub fn report(run: Option<&str>, shared: &Shared) -> Result<ExitStatus> {
+    shared.claim_reports([])?;
+    let files = named(run, shared)?;
+    let mut run = readable(&files).next().context("no stored run can be read")?;
+    render::notice(&format!("Run {}, in {}", run.name, run.folder));
+    run.report.strict |= shared.strict;
+    shared.apply_only(&mut run)?;
+    Ok(match run::show(&run, shared)? {
+        // An older run must not pass for the latest.
+        ExitStatus::Sound if files[0].file_stem() != Some(run.name.as_ref()) => ExitStatus::Open,
+        exit => exit,
+    })
 }

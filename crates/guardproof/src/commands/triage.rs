@@ -1,9 +1,8 @@
 //! `guardproof triage`.
 
-use std::path::PathBuf;
+use std::path::Path;
 
 use anyhow::Result;
-use clap::Args;
 use guardproof_core::triage;
 use guardproof_engine::read_requirements;
 use serde_json::json;
@@ -14,19 +13,11 @@ use crate::render::{self};
 const NOTE: &str = "Rules chose these classes and spaces from the wording alone. \
     A person must confirm each one.";
 
-#[derive(Args)]
-pub struct TriageArgs {
-    /// A requirement a line, or a contract (.json)
-    file: PathBuf,
-}
-
-impl TriageArgs {
-    /// It prints JSON in either format.
-    pub fn run(&self) -> Result<ExitStatus> {
-        let texts = read_requirements(&self.file)?;
-        let requirements: Vec<_> = texts.iter().map(|text| triage::triage(text)).collect();
-        let sorted = json!({ "note": NOTE, "requirements": requirements });
-        render::print_json(&sorted)?;
-        Ok(ExitStatus::Sound)
-    }
+/// It prints JSON in either format.
+pub fn triage(file: &Path) -> Result<ExitStatus> {
+    let texts = read_requirements(file)?;
+    let requirements: Vec<_> = texts.iter().map(|text| triage::triage(text)).collect();
+    let sorted = json!({ "note": NOTE, "requirements": requirements });
+    render::print_json(&sorted)?;
+    Ok(ExitStatus::Sound)
 }

@@ -1,6 +1,7 @@
 //! The report in a few lines, before any format: results that share a cause are one entry.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use guardproof_core::report::{Finding, Judgement, Report, Status, TargetReport};
 use guardproof_core::wording::framed;
@@ -134,4 +135,16 @@ pub fn summary(report: &Report) -> String {
     let skipped = report.skipped.len();
     let counts = format!("{counts}, {skipped} skipped");
     shard.unwrap_or_default() + if report.nothing_ran() { NOTHING_RAN } else { &counts }
+}
+
+/// A heading, then a line for each result that `--sample` drew.
+pub fn sample(report: &Report) -> Vec<String> {
+    let Some((ids, seed)) = report.review_sample.as_ref().zip(report.review_seed) else {
+        return Vec::new();
+    };
+    let drawn: HashSet<_> = ids.iter().collect();
+    let results = report.results.iter().filter(|result| drawn.contains(&result.id));
+    let heading = format!("Does each of these passes ask for the right thing? (--seed {seed})");
+    let line = |it: &Finding| format!("{}: {}", it.id, it.judgement.reason);
+    [heading].into_iter().chain(results.map(line)).collect()
 }

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::evidence::{self, Fact};
 use super::matrix::{self, Matrix};
-use super::{ReportKind, entries, grouped, plain};
+use super::{entries, grouped, plain};
 
 const STYLE: &str = include_str!("../../templates/report.css");
 const SCRIPT: &str = include_str!("../../templates/report.js");
@@ -31,10 +31,7 @@ struct Page<'r> {
     lists: [(&'static str, Vec<String>); 2],
 }
 
-pub const KIND: ReportKind =
-    ReportKind { name: "html", render, signature: "<!doctype html>.*<title>guardproof: " };
-
-fn render(run: &StoredRun) -> Result<String> {
+pub fn render(run: &StoredRun) -> Result<String> {
     let report = &run.report;
     let explained = |(index, result): (usize, _)| {
         let mut facts = evidence::facts(run, index);
@@ -58,7 +55,7 @@ fn render(run: &StoredRun) -> Result<String> {
             ("target", choices(|result| plain(&result.target))),
             ("kind", choices(|result| result.kind.to_string())),
         ],
-        lists: [("Skipped", entries::skips(report)), ("To read", super::sample::lines(report))],
+        lists: [("Skipped", entries::skips(report)), ("To read", entries::sample(report))],
     };
     Ok(page.render()? + "\n")
 }

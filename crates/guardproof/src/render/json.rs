@@ -3,14 +3,6 @@
 use anyhow::Result;
 use serde::Serialize;
 
-use super::ReportKind;
-
-pub const KIND: ReportKind = ReportKind {
-    name: "json",
-    render: |run| pretty(&run.report),
-    signature: r#"\{\s*"version":\s*\d+,\s*"targets":"#,
-};
-
 /// JSON lets some characters stand that a terminal acts on. Escaped, they mean the same.
 pub fn pretty(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string_pretty(value)?;

@@ -5,15 +5,9 @@ use guardproof_core::report::{Finding, Report, Status, UnusedWaiver};
 use guardproof_engine::StoredRun;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::{ReportKind, entries, evidence, grouped, plain};
+use super::{entries, evidence, grouped, plain};
 
-pub const KIND: ReportKind = ReportKind {
-    name: "junit",
-    render,
-    signature: r#"<\?xml[^>]*>\s*<testsuites name="guardproof""#,
-};
-
-fn render(run: &StoredRun) -> Result<String> {
+pub fn render(run: &StoredRun) -> Result<String> {
     let numbered: Vec<_> = run.report.results.iter().enumerate().collect();
     let mut junit = quick_junit::Report::new("guardproof");
     for results in grouped(&numbered, |(_, result)| (&result.suite, &result.target)) {

@@ -6,14 +6,12 @@ use guardproof_engine::StoredRun;
 
 use super::entries::{self, ReportEntry};
 use super::matrix::{self, Matrix};
-use super::{ReportKind, plain};
+use super::plain;
 
 /// GitHub drops a job summary of more than 1 MiB.
 const LONGEST: usize = 1_000_000;
 
-pub const KIND: ReportKind = ReportKind { name: "markdown", render, signature: "## guardproof: " };
-
-fn render(run: &StoredRun) -> Result<String> {
+pub fn render(run: &StoredRun) -> Result<String> {
     let report = &run.report;
     let mut blocks = vec![
         format!("## guardproof: {}\n", badge(report.status())),
@@ -33,7 +31,7 @@ fn render(run: &StoredRun) -> Result<String> {
     blocks.extend(matrix::both(report).iter().map(table));
     blocks.extend(folded("Passed", &entries::passes(report)));
     blocks.extend(folded("Skipped", &entries::skips(report)));
-    blocks.extend(folded("To read", &super::sample::lines(report)));
+    blocks.extend(folded("To read", &entries::sample(report)));
 
     let mut text = String::new();
     for block in blocks {

@@ -9,7 +9,7 @@ mod json;
 mod junit;
 mod markdown;
 mod matrix;
-mod sample;
+
 mod sarif;
 pub mod text;
 
@@ -29,16 +29,17 @@ pub enum OutputFormat {
     Json,
 }
 
-/// One KIND of `--report`.
-pub struct ReportKind {
-    pub name: &'static str,
-    pub render: fn(&StoredRun) -> Result<String>,
-    /// A regex for the start of each report of this kind, and of no other file.
-    pub signature: &'static str,
-}
+/// One KIND of `--report`: its name, what renders it, and a regex for the start of each report of
+/// this kind and of no other file.
+pub type ReportKind = (&'static str, fn(&StoredRun) -> Result<String>, &'static str);
 
-pub const KINDS: &[ReportKind] =
-    &[json::KIND, junit::KIND, sarif::KIND, markdown::KIND, html::KIND];
+pub const KINDS: &[ReportKind] = &[
+    ("json", |run| json::pretty(&run.report), r#"\{\s*"version":\s*\d+,\s*"targets":"#),
+    ("junit", junit::render, r#"<\?xml[^>]*>\s*<testsuites name="guardproof""#),
+    ("sarif", sarif::render, r#"\{\s*"\$schema":.*"driver":\s*\{\s*"name":\s*"guardproof""#),
+    ("markdown", markdown::render, "## guardproof: "),
+    ("html", html::render, "<!doctype html>.*<title>guardproof: "),
+];
 
 /// Prints a value in the chosen format.
 pub fn print<T: Serialize>(

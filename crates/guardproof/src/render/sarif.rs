@@ -9,7 +9,7 @@ use guardproof_engine::{StoredRun, digest};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::{ReportKind, entries, grouped, plain};
+use super::{entries, grouped, plain};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -17,13 +17,7 @@ const NOT_IN_PATH: &AsciiSet =
     &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 const UNUSED_WAIVER: &str = "UNUSED_WAIVER";
 
-pub const KIND: ReportKind = ReportKind {
-    name: "sarif",
-    render,
-    signature: r#"\{\s*"\$schema":.*"driver":\s*\{\s*"name":\s*"guardproof""#,
-};
-
-fn render(run: &StoredRun) -> Result<String> {
+pub fn render(run: &StoredRun) -> Result<String> {
     let report = &run.report;
 
     let results: Vec<_> = (report.problems().map(|finding| result(run, finding)))

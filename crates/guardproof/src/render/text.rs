@@ -30,7 +30,7 @@ pub fn report(report: &Report) -> String {
     text += if passes.is_empty() { "" } else { "\n" };
     text.extend(passes.iter().map(|pass| line(&label(Status::Pass), pass)));
     text.extend(entries::skips(report).iter().map(|skip| line("skip  ", skip)));
-    text.extend(super::sample::lines(report).iter().map(|drawn| line("read  ", drawn)));
+    text.extend(entries::sample(report).iter().map(|drawn| line("read  ", drawn)));
     text + "\n" + &line("", &entries::summary(report))
 }
 
