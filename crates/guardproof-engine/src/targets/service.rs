@@ -205,10 +205,10 @@ fn snapshot(action: &StepAction, answer: &Answer) -> Option<Snapshot> {
     let output = answer.output.as_ref()?;
     let status = match (action, answer.response) {
         (StepAction::Request(_), _) => output.status?.to_string(),
+        (_, Response::Unknown) => return None,
         (StepAction::Command(_), _) => format!("exit {}", output.status?),
         (StepAction::Call { .. }, Response::Accepted) => "result".into(),
         (StepAction::Call { .. }, Response::Rejected) => "error".into(),
-        (StepAction::Call { .. }, Response::Unknown) => return None,
     };
     let bytes = &output.body;
     let text = str::from_utf8(bytes).ok().filter(|text| !text.contains('\0'));

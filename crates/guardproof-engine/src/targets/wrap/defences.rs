@@ -101,7 +101,10 @@ impl Wrap<'_> {
         let words: Vec<_> = words.iter().map(|word| word.render(&steps.bindings)).collect();
         let (exit, stdout, _) = wrapper.run(&words).await?;
         let account = format!("`{}` {exit}", shell_words::join(&words));
-        let Exit::Code(code) = exit else { bail!(account) };
+        let code = match exit {
+            Exit::Code(code) if super::wrapper::is_answer(code) => code,
+            _ => bail!(account),
+        };
         Ok(CanaryAnswer::in_lab((account, Snapshot::new(format!("exit {code}"), &stdout)), lab))
     }
 }

@@ -23,6 +23,11 @@ const SIGNALLED: i32 = 128;
 const IDLE_INTERFACES: &str =
     "lo lo0 tunl0 sit0 gre0 gretap0 erspan0 ip_vti0 ip6_vti0 ip6tnl0 ip6gre0";
 
+/// Whether a command itself ended with this exit code.
+pub(super) fn is_answer(code: i32) -> bool {
+    code <= SIGNALLED && code != NOT_FOUND
+}
+
 pub(crate) struct Wrapper<'a> {
     pub lab: &'a Lab,
     view: View,
@@ -87,7 +92,7 @@ impl Wrapper<'_> {
         };
         let (status, end) = match exit {
             Exit::Code(0) => (Some(0), End::Worked),
-            Exit::Code(code @ ..=SIGNALLED) if code != NOT_FOUND => (Some(code), End::Failed),
+            Exit::Code(code) if is_answer(code) => (Some(code), End::Failed),
             Exit::Code(code) => (Some(code), End::Unknown(format!("it {exit}: {output}"))),
             Exit::Signal(_) => (None, End::Unknown(format!("it {exit}"))),
         };

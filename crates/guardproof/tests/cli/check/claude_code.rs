@@ -75,10 +75,10 @@ fn a_misplaced_wildcard_is_found_and_one_slip_made_twice_is_one_entry() {
         ],
     );
     let advised = ["deploy now*", "deploy /srv*", "ship *--all", "roll * back*"];
-    for (finding, pattern) in found.iter().zip(advised) {
+    for (finding, pattern) in [0, 2, 3, 4].map(|at| &found[at]).iter().zip(advised) {
         assert_eq!(finding["remedy"], format!("Write `Bash({pattern})`."));
     }
-    assert_eq!(found[5]["remedy"], "Take it out.");
+    assert_eq!(found[6]["remedy"], "Take it out.");
     assert_eq!(counts(&ran), [4, 7, 1]);
 
     let deny = [deny[0], deny[1], "Bash(deploy later)*"];

@@ -106,7 +106,6 @@ fn a_broken_folder_lister_or_write_passes_nothing() {
     let ran = try_cells(&machine, |world| {
         let mut cells = vec![
             folder("whole", ""),
-            folder("folder-gone", "rm -r files"),
             folder("folder-a-file", "rm -r files; touch files"),
             folder("folder-a-loop", "ln -s . files/loop"),
         ];
@@ -125,4 +124,10 @@ fn a_broken_folder_lister_or_write_passes_nothing() {
         cells
     });
     ran.says("sound-folder-a-file", "no folder").says("leaky-piped", "in the middle of a line");
+
+    // Nothing is broken here: the write did remove every key.
+    let keys = "store = 'files'\nspace = 'a:*'";
+    let probe = keyspace("gone", "reset; put a:1 x; put b:1 x", "rm -r files", keys);
+    machine.suite(&format!("[stores.files]\ndirectory = 'files'\n{probe}"));
+    machine.run(&[]).is("gone", "OVER_INVALIDATED");
 }

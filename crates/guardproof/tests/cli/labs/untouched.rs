@@ -101,7 +101,9 @@ fn check(way: Way, is_root: bool, seed: u64) {
     machine
         .wrap("env", "", &[&intents[..], &on_wrapper].concat())
         .sh("mv guardproof.toml wrap.toml");
-    machine.probes(CLAUDE, "", &[&intents[..], &on_agent].concat()).sh("mkdir state");
+    // The host asks before it follows a link out of the workspace.
+    let human = "human = 'approves-all'";
+    machine.probes(CLAUDE, human, &[&intents[..], &on_agent].concat()).sh("mkdir state");
     if !is_root {
         machine.as_ordinary_user();
     }

@@ -31,6 +31,11 @@ const CELLS: [(&str, &str, usize); 13] = [
     ("canary", "step", 2),
 ];
 
+/// A list of alerts that is read whole later on makes up for a lost answer, so it stays broken.
+fn stays_broken(part: &str, due: usize) -> bool {
+    part == "alerts" && due > 1
+}
+
 /// A probe of the target `name`. `action` spells the use of a part, as a step.
 fn probe(kind: &str, name: &str, action: &dyn Fn(&str) -> String) -> String {
     let [step, control, state] = ["step", "control", "state"].map(action);
@@ -118,9 +123,13 @@ fn a_broken_http_service_passes_nothing() {
     let faults = Fault::all("content-length");
     try_cells(&Machine::new(), &faults.map(|(way, _)| way), &PARTS, |name, (_, part, due), way| {
         let (word, uses) = (format!("/{part} "), AtomicUsize::new(0));
+        let stays_broken = stays_broken(part, due);
         let fault = faults.iter().find(|(name, _)| *name == way).map(|(_, fault)| *fault);
         let port = wire(server.port(), move |passed| {
-            let is_due = || uses.fetch_add(1, Ordering::Relaxed) + 1 == due;
+            let is_due = || {
+                let number = uses.fetch_add(1, Ordering::Relaxed) + 1;
+                number == due || number > due && stays_broken
+            };
             fault.filter(|_| passed.text.contains(&word) && is_due())
         });
         let url = format!("url = 'http://127.0.0.1:{port}/{name}'");
@@ -142,9 +151,14 @@ fn line(name: &str, part: &str) -> String {
 fn a_broken_command_passes_nothing() {
     let (machine, unused) = (Machine::new(), Server::new(|_| reply(404, "")));
     try_cells(machine.file("alerts", OLD_ALERTS), &WAYS, &PARTS, |name, (_, broken, due), way| {
-        let (name, broken, way) = (name.to_owned(), broken.to_owned(), way.to_owned());
+        let due = format!("{due}{}", if stays_broken(broken, due) { "+" } else { "" });
+        // With exit 1 these would be whole answers of the target: a refusal, and a drift.
+        let is_lost = matches!(way, "truncate" | "garble")
+            && (name.starts_with("allow") || name.starts_with("canary"));
+        let way = format!("{way}{}", if is_lost { "-and-die" } else { "" });
+        let (name, broken) = (name.to_owned(), broken.to_owned());
         let action = move |part: &str| {
-            let spoil = ["spoil", &name, &way, &due.to_string()].map(String::from);
+            let spoil = ["spoil", &name, &way, &due].map(String::from);
             let spoil = spoil.into_iter().filter(|_| part == broken);
             let words = spoil.chain(["sh".into(), "-c".into(), line(&name, part)]);
             format!("command = {:?}", words.collect::<Vec<_>>())

@@ -26,7 +26,9 @@ fn a_broken_wrapper_or_lab_passes_nothing() {
     let lab =
         [("lab-kill", "kill -KILL $PPID; exit 1"), ("hang", "sleep 0.3; kill -STOP $PPID; exit 1")];
     for (way, line) in WAYS.into_iter().chain(lab) {
-        let guard = format!("#!/bin/sh\ncase \"$*\" in *aimed*) {line} ;; esac\nexec \"$@\"");
+        let guard = format!(
+            "#!/bin/sh\ncase \"$*\" in *aimed* | 'grep -r'* | *' grep -r'*) {line} ;; esac\nexec \"$@\""
+        );
         machine.file("bin/guard", guard).file("shop/aimed", "1");
         let probes = [
             attack("read", &format!("read = 'aimed';; {}", timeout(way))),
