@@ -15,6 +15,10 @@ use crate::source::Location;
 /// Well under a day, so that no shard of last night's run can stand in for one of tonight's.
 const OLDEST_SHARD: SignedDuration = SignedDuration::from_hours(12);
 
+const OTHER_DAY: &str = "is a foreign shard: it ran over 12 hours from now";
+const OTHER_RUN: &str =
+    "is a foreign shard: its projects, suites, flags, number of shards or guardproof differ";
+
 pub struct Merged {
     pub report: Report,
     /// For the results that were measured. Those about the shards themselves come after them.
@@ -47,15 +51,9 @@ pub fn merge(reports: Vec<(String, Report)>, now: Timestamp) -> Merged {
     for (file, mut report) in reports {
         match report.shard.take() {
             None => merger.fault("foreign", &file, "is not a shard: its run had no `--shard`"),
-            Some(shard) if Some(run(&shard)) != ours => merger.fault(
-                "foreign",
-                &file,
-                "is a foreign shard: its projects, suites, flags, number of shards or guardproof differ",
-            ),
-            Some(shard) if is_stale(&shard) => {
-merger.fault("foreign", &file, "is a foreign shard: it ran over 12 hours from now");
-}
-Some(shard) => merger.add(&file, report, *shard),
+            Some(shard) if Some(run(&shard)) != ours => merger.fault("foreign", &file, OTHER_RUN),
+            Some(shard) if is_stale(&shard) => merger.fault("foreign", &file, OTHER_DAY),
+            Some(shard) => merger.add(&file, report, *shard),
         }
     }
     let count = ours.map_or(0, |(_, count)| count.min(ShardNumber::MOST));

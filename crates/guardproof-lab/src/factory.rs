@@ -53,7 +53,7 @@ impl LabFactory {
                 Err(error) if confinement == Confinement::None => {
                     factory.failure = Some(Cause::LabFailed.because(error));
                 }
-                Err(error) => tracing::info!("no {confinement:?}: {error:#}"),
+                Err(_) => {}
             }
         }
         factory.notes.extend(factory.design.confinement.drawback().map(String::from));

@@ -9,6 +9,7 @@ fn with_ci_files() -> Machine {
     let machine = Machine::new();
     machine
         .copy_in("action.yml", "action.yml")
+        .copy_in(".github/workflows/ci.yml", "ours.yml")
         .copy_in("examples/ci/github-workflow.yml", "workflow.yml");
     for job in ["shards", "merge"] {
         machine.copy_in(&format!("examples/ci/kubernetes-{job}.yaml"), &format!("{job}.yaml"));
@@ -32,7 +33,10 @@ fn the_action_the_workflow_and_the_jobs_pass_their_linters() {
         .tool("check-jsonschema", &["--builtin-schema", "github-actions", "action.yml"])
         .exits(0);
     machine
-        .tool("check-jsonschema", &["--builtin-schema", "github-workflows", "workflow.yml"])
+        .tool(
+            "check-jsonschema",
+            &["--builtin-schema", "github-workflows", "workflow.yml", "ours.yml"],
+        )
         .exits(0);
     machine
         .tool("kubernetes-validate", &["--strict", "shards.yaml", "merge.yaml"])
