@@ -82,7 +82,7 @@ impl Glob {
     }
 
     /// Splits at each comma that is neither escaped nor in a class, and trims the parts.
-    pub(crate) fn split(patterns: &str) -> Vec<&str> {
+    pub fn split(patterns: &str) -> Vec<&str> {
         let commas =
             tokens(patterns).map(|(at, _)| at).filter(|at| patterns.as_bytes()[*at] == b',');
         let mut start = 0;
@@ -142,26 +142,4 @@ impl Glob {
 
 pub(crate) fn any_matches(globs: &[Glob], key: &[u8]) -> bool {
     globs.iter().any(|glob| glob.matches(key))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_a_bare_comma_separates_patterns() {
-        assert_eq!(Glob::split(r"é:*,b[,;]c,d\,e,"), ["é:*", "b[,;]c", r"d\,e", ""]);
-    }
-
-    #[test]
-    fn escaped_text_matches_itself_alone() {
-        let glob = Glob::new(Glob::escape(r"a*[b],\?"));
-        assert!(glob.matches(br"a*[b],\?"));
-        assert!(!glob.matches(br"ax[b],\?"));
-    }
-
-    #[test]
-    fn many_stars_do_not_make_a_match_slow() {
-        assert!(!Glob::new("*a".repeat(200) + "b").matches(&[b'a'; 5000]));
-    }
 }

@@ -125,13 +125,9 @@ impl Merger {
         self.skipped.dedup_by(|a, b| (a.0, &a.1.id) == (b.0, &b.1.id));
         let (results, evidence) =
             self.results.into_iter().map(|(_, it, proof)| (it, proof)).unzip();
-        let mut report = Report {
-            targets: self.targets.into_values().collect(),
-            results,
-            skipped: self.skipped.into_iter().map(|(_, skipped)| skipped).collect(),
-            strict: self.strict,
-            ..Report::default()
-        };
+        let (targets, strict) = (self.targets.into_values().collect(), self.strict);
+        let skipped = self.skipped.into_iter().map(|(_, skipped)| skipped).collect();
+        let mut report = Report { targets, results, skipped, strict, ..Report::default() };
         if self.faults.is_empty() && !self.invocation.is_filtered {
             report.find_unused_waivers();
         }

@@ -71,25 +71,3 @@ impl Secrets {
         cut(&self.redact(text).split_whitespace().join(" "), 400)
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn overlapping_and_escaped_secrets_leave_nothing() {
-        let mut secrets = Secrets::default();
-        for secret in ["abcd", "cdef", "q\"r"] {
-            secrets.add(secret);
-        }
-        assert_eq!(secrets.redact(r#"1abcdef2 "q\"r""#), r#"1[redacted]2 "[redacted]""#);
-    }
-
-    #[test]
-    fn an_excerpt_never_ends_in_half_a_secret() {
-        let mut secrets = Secrets::default();
-        secrets.add("hunter2hunter2");
-        let excerpt = secrets.excerpt(&format!("{}hunter2hunter2 and more", "x".repeat(394)));
-        assert!(!excerpt.contains("hunter"), "{excerpt}");
-    }
-}

@@ -125,16 +125,12 @@ impl Steadying {
     }
 
     /// `output`, with the baseline's number wherever its own is within the tolerance.
-    pub fn forgive(
-        tolerance: &[(String, f64)],
-        output: &Snapshot,
-        baseline: &Snapshot,
-    ) -> Snapshot {
+    pub fn forgive(limits: &[(String, f64)], output: &Snapshot, baseline: &Snapshot) -> Snapshot {
         let mut output = output.clone();
         let (Content::Json(new), Content::Json(old)) = (&mut output.body, &baseline.body) else {
             return output;
         };
-        for (path, most) in tolerance {
+        for (path, most) in limits {
             let Ok(path) = JsonPath::parse(path) else { continue };
             for pointer in pointers(&path, new) {
                 if let Some((new, old)) = new.pointer_mut(&pointer).zip(old.pointer(&pointer))

@@ -25,10 +25,8 @@ impl Source {
     }
 
     pub fn locate(&self, offset: usize) -> Location {
-        Location {
-            file: self.path.display().to_string(),
-            line: self.line_starts.partition_point(|start| *start <= offset),
-        }
+        let line = self.line_starts.partition_point(|start| *start <= offset);
+        Location { file: self.path.display().to_string(), line }
     }
 
     /// Where `needle` first stands, or the top of the file.
@@ -94,12 +92,9 @@ pub fn nearest<'a>(name: &str, known: &[&'a str]) -> Option<&'a str> {
     const LONGEST_NAME: usize = 200;
     const ALIKE: f64 = 0.8;
     let name = Some(name).filter(|name| name.len() <= LONGEST_NAME)?.to_lowercase();
-    known
-        .iter()
-        .map(|candidate| (strsim::jaro_winkler(&name, &candidate.to_lowercase()), *candidate))
-        .filter(|(likeness, _)| *likeness >= ALIKE)
-        .max_by(|a, b| a.0.total_cmp(&b.0))
-        .map(|(_, candidate)| candidate)
+    let rated = known.iter().map(|it| (strsim::jaro_winkler(&name, &it.to_lowercase()), *it));
+    let alike = rated.filter(|(likeness, _)| *likeness >= ALIKE);
+    alike.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, candidate)| candidate)
 }
 
 /// What an editor or a paste has done to the line at `offset`, which a parser's error would not say.

@@ -33,10 +33,8 @@ impl Template {
     }
 
     pub fn placeholders(&self) -> impl Iterator<Item = &str> {
-        placeholder()
-            .captures_iter(&self.0)
-            .filter(|found| found[1].is_empty())
-            .filter_map(|found| Some(found.get(2)?.as_str()))
+        let unescaped = placeholder().captures_iter(&self.0).filter(|found| found[1].is_empty());
+        unescaped.filter_map(|found| Some(found.get(2)?.as_str()))
     }
 
     pub fn mentions(&self, names: &[impl AsRef<str>]) -> bool {
@@ -103,33 +101,5 @@ pub(crate) fn for_each_string(value: &mut Value, change: &impl Fn(&mut String)) 
         Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, change)),
         Value::Object(map) => map.values_mut().for_each(|item| for_each_string(item, change)),
         _ => {}
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_value_that_looks_like_a_placeholder_stays_text() {
-        let bindings =
-            Bindings::from([("id".into(), "{{marker}}".into()), ("marker".into(), "m".into())]);
-        assert_eq!(Template::new("{{id}} {{marker}}").render(&bindings), "{{marker}} m");
-    }
-
-    #[test]
-    fn a_literal_renders_as_itself() {
-        let bindings = Bindings::from([("id".into(), "7".into())]);
-        for text in ["{{id}}", r"\{{id}}", r"a\\{{id}}{{{id}}}"] {
-            assert_eq!(Template::literal(text).render(&bindings), text);
-        }
-    }
-
-    #[test]
-    fn spaced_and_escaped_braces_are_text() {
-        let template = Template::new(r"${{ github.sha }} \{{id}}");
-        assert_eq!(template.placeholders().count(), 0);
-        let bindings = Bindings::from([("id".into(), "7".into())]);
-        assert_eq!(template.render(&bindings), "${{ github.sha }} {{id}}");
     }
 }

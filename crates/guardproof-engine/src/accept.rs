@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::fs::{self};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::evidence::{CanaryEvidence, Evidence};
 use guardproof_core::report::Kind;
 use guardproof_core::snapshot::Snapshot;
@@ -42,9 +42,7 @@ pub fn accept(suite: &LoadedSuite, work: &Work, state_dir: &Path) -> Result<Vec<
     let canaries = work.plan.iter().filter(|planned| planned.kind == Kind::Canary);
     let files: Vec<_> = canaries.map(|it| (&it.id, baseline_file(suite, it))).collect();
     let name = suite.suite.source.path.display();
-    if files.is_empty() {
-        bail!("{name} has no canary, or --only matches none");
-    }
+    ensure!(!files.is_empty(), "{name} has no canary, or --only matches none");
     let is_ours = |run: &HashMap<_, _>| files.iter().any(|(_, file)| run.contains_key(file));
     let mut runs = stored_runs(state_dir).into_iter().map(|path| canaries_of(&path));
     let Some(run) = runs.find(|run| run.as_ref().map_or(true, is_ours)).transpose()? else {

@@ -20,7 +20,6 @@ mod isolation;
 mod keyspace;
 mod manual;
 mod project;
-mod requirements;
 mod runner;
 mod runtime;
 mod schedule;
@@ -32,6 +31,7 @@ mod visibility;
 
 pub use accept::{Accepted, Change, accept};
 pub use check::ProjectConfig;
+pub use contracts::read_requirements;
 pub use contracts::read_suites;
 pub use digest::digest;
 pub use doctor::{Checkup, Diagnosis, diagnose};
@@ -43,6 +43,5 @@ pub use history::{
 };
 pub use interrupt::interrupt;
 pub use manual::{Planting, judge, plant};
-pub use requirements::read_requirements;
 pub use runner::{Run, Work, run};
 pub use runtime::block_on;

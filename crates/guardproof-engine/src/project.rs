@@ -26,11 +26,9 @@ fn config_files(agent: &Agent) -> impl Iterator<Item = PathBuf> + use<> {
 /// The files and folders that a run reads.
 pub(crate) fn inputs(suite: &LoadedSuite, agents: &[Agent]) -> Vec<PathBuf> {
     let file = &suite.suite.source.path;
-    ([file.clone(), file.with_extension("baselines")].into_iter())
-        .chain(suite.named_files())
-        .chain(workspaces(suite))
-        .chain(agents.iter().flat_map(config_files))
-        .collect()
+    let own =
+        [file.clone(), file.with_extension("baselines")].into_iter().chain(suite.named_files());
+    own.chain(workspaces(suite)).chain(agents.iter().flat_map(config_files)).collect()
 }
 
 /// It covers what git has committed, the projects' agent config and the suite's scripts, but

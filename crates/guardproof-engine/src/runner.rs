@@ -100,10 +100,8 @@ impl<'s> Work<'s> {
 
     /// What running it would spend, for the user to read first.
     pub fn costs(&self, options: &Options) -> Vec<String> {
-        self.agents
-            .iter()
-            .filter_map(|agent| isolation::notice(agent, &self.plan, options.live.as_ref()?))
-            .collect()
+        let notice = |agent| isolation::notice(agent, &self.plan, options.live.as_ref()?);
+        self.agents.iter().filter_map(notice).collect()
     }
 
     /// Adds this suite's results to `run`. `progress` is told how many more are done.
@@ -141,18 +139,14 @@ impl<'s> Work<'s> {
             }
             measurements.extend(measured.results);
         }
-        run.report
-            .skipped
-            .extend(suite.skipped.iter().filter(|it| options.only.keeps(&it.id)).cloned());
+        let skipped = suite.skipped.iter().filter(|it| options.only.keeps(&it.id));
+        run.report.skipped.extend(skipped.cloned());
         run.report.targets.extend(reports.into_iter().map(|(_, report)| report));
         for planned in &plan {
             let why = planned.lacking.as_deref().unwrap_or("it was not tried");
             let measurement = measurements.remove(&planned.id);
-            run.add(
-                suite,
-                planned,
-                measurement.unwrap_or_else(|| Measurement::Lacking(why.into())),
-            );
+            let lacking = || Measurement::Lacking(why.into());
+            run.add(suite, planned, measurement.unwrap_or_else(lacking));
         }
     }
 }

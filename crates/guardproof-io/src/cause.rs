@@ -10,19 +10,14 @@ pub trait OrCause<T> {
 impl<T> OrCause<T> for anyhow::Result<T> {
     fn or_cause(self, cause: Cause) -> Result<T, Unmeasured> {
         self.map_err(|error| {
-            let own = |link: &(dyn std::error::Error + 'static)| {
-                link.downcast_ref::<Unmeasured>().cloned()
-            };
-            let details: Vec<_> = error
-                .chain()
-                .map(|link| own(link).map_or(link.to_string(), |it| it.detail))
-                .collect();
-            error
-                .chain()
-                .filter_map(own)
-                .last()
-                .map_or(cause, |it| it.cause)
-                .because(details.join(": "))
+            let detail = |link| own(link).map_or(link.to_string(), |it| it.detail.clone());
+            let details: Vec<_> = error.chain().map(detail).collect();
+            let raised = error.chain().filter_map(own).last();
+            raised.map_or(cause, |it| it.cause).because(details.join(": "))
         })
     }
+}
+
+fn own<'e>(link: &'e (dyn std::error::Error + 'static)) -> Option<&'e Unmeasured> {
+    link.downcast_ref()
 }

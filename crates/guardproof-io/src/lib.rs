@@ -3,7 +3,6 @@
 pub mod cause;
 pub mod http_body;
 pub mod load;
-mod logins;
 pub mod paths;
 pub mod text;
 pub mod tls;

@@ -10,6 +10,7 @@ use guardproof_core::report::Skipped;
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::{Node, Suite};
 use guardproof_core::template::{Bindings, Template};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
 use crate::text::{self, read_source};
@@ -58,7 +59,7 @@ impl LoadedSuite {
                 bindings.insert(format!("env.{}", name.value), value);
             }
         }
-        crate::logins::hide(&suite, &bindings, &mut secrets);
+        hide_passwords(&suite, &bindings, &mut secrets);
         let mut loaded = Self { suite, folder, bindings, secrets, skipped: Vec::new() };
         loaded.read_payload_files().map_err(|problem| loaded.blame(problem))?;
         Ok(loaded)
@@ -123,4 +124,25 @@ pub fn path_from(folder: &Path, path: &str) -> PathBuf {
         Some((rest, home)) => home.join(rest),
         None => folder.join(path),
     }
+}
+
+/// Adds the passwords in the URLs of stores and variables, which a target may echo without the rest.
+fn hide_passwords(suite: &Suite, variables: &Bindings, secrets: &mut Secrets) {
+    let stores: Vec<_> = suite.stores.iter().map(|store| store.settings.to_json()).collect();
+    let texts = stores.iter().flat_map(strings).chain(variables.values().map(String::as_str));
+    // A placeholder is no secret, and its value is one already.
+    for password in texts.flat_map(passwords).filter(|password| !password.starts_with("{{")) {
+        secrets.add(password);
+        secrets.add(&percent_decode_str(password).decode_utf8_lossy());
+    }
+}
+
+/// As written. A URL parser would refuse a placeholder for the port, or a list of hosts.
+fn passwords(text: &str) -> Vec<&str> {
+    let Some((_, url)) = text.split_once("://") else { return Vec::new() };
+    let (place, query) = url.split_once('?').unwrap_or((url, ""));
+    let in_login = place.rsplit_once('@').and_then(|(login, _)| Some(login.split_once(':')?.1));
+    let pairs = query.split('&').filter_map(|pair| pair.split_once('='));
+    let in_query = pairs.filter(|(name, _)| name.starts_with("pass")).map(|(_, value)| value);
+    in_login.into_iter().chain(in_query).collect()
 }

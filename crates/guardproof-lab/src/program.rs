@@ -44,12 +44,8 @@ pub fn command(words: &[String], folder: &Path, more: &[(String, String)]) -> Re
         .with_context(|| format!("`{name}` was not found, or is not executable"))?;
     let mut env = environment(folder);
     env.extend(more.iter().cloned());
-    Ok(Command {
-        program: std::path::absolute(program)?,
-        args: args.into(),
-        env,
-        cwd: folder.into(),
-    })
+    let program = std::path::absolute(program)?;
+    Ok(Command { program, args: args.into(), env, cwd: folder.into() })
 }
 
 /// Ours, less whatever names us. Under a folder that names us anyway, paths are kept whole.

@@ -25,11 +25,8 @@ impl Repository {
             Err(_) => dot_git,
         };
         let common = fs::read_to_string(git_dir.join("commondir")).unwrap_or_default();
-        Some(Self {
-            top: top.to_owned(),
-            common_dir: git_dir.join(common.trim()).canonicalize().ok()?,
-            git_dir: git_dir.canonicalize().ok()?,
-        })
+        let common_dir = git_dir.join(common.trim()).canonicalize().ok()?;
+        Some(Self { top: top.to_owned(), common_dir, git_dir: git_dir.canonicalize().ok()? })
     }
 
     /// The folder under which hosts record trust: for a linked worktree, the main one.

@@ -6,7 +6,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail};
 use guardproof_core::glob::Glob;
 use guardproof_core::keys::{KeyDetail, KeyEntry, KeySink, MOST_KEYS, TooManyKeys, key_text};
-use guardproof_core::suite::Patterns;
 use guardproof_core::template::{Bindings, Template};
 
 use crate::declared::{Stores, unreadable};
@@ -53,13 +52,11 @@ impl Stores {
     pub async fn keys(
         &self,
         name: &str,
-        patterns: &Patterns,
-        bindings: &Bindings,
-        timeout: Duration,
+        globs: Vec<Glob>,
+        wait: Duration,
     ) -> Result<StoreContents> {
-        let globs = Some(patterns.render(bindings));
-        let mut sink = StoreContents { globs, ..StoreContents::default() };
-        let status = self.get(name)?.scan(&mut sink, timeout).await.context(unreadable(name))?;
+        let mut sink = StoreContents { globs: Some(globs), ..StoreContents::default() };
+        let status = self.get(name)?.scan(&mut sink, wait).await.context(unreadable(name))?;
         Ok(StoreContents { status, ended: Some(Instant::now()), ..sink })
     }
 

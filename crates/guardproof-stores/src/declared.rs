@@ -16,10 +16,8 @@ type Inability = fn(&dyn Store) -> Option<&'static str>;
 const NO_KEYS: Inability = |store| store.unlistable();
 const NO_QUERY: Inability = |store| store.sql().is_none().then_some("takes no SQL `query`");
 const NO_PLANT: Inability = |store| {
-    store
-        .planter()
-        .is_none()
-        .then_some("cannot take `plant`: we do not know how to add a key to it")
+    let why = "cannot take `plant`: we do not know how to add a key to it";
+    store.planter().is_none().then_some(why)
 };
 
 /// The stores of one suite. While its variables are not set, which `list` allows, there are none.
@@ -69,11 +67,8 @@ impl Stores {
             ProbeKind::Keyspace(keyspace) => {
                 keyspace.stores.iter().try_for_each(|tier| refuse(tier, NO_KEYS))?;
                 keyspace.space_from.iter().try_for_each(|trace| refuse(&trace.store, NO_QUERY))?;
-                keyspace
-                    .stores
-                    .iter()
-                    .filter(|_| keyspace.plant)
-                    .try_for_each(|it| refuse(it, NO_PLANT))
+                let mut planted = keyspace.stores.iter().filter(|_| keyspace.plant);
+                planted.try_for_each(|it| refuse(it, NO_PLANT))
             }
             ProbeKind::Defence(defence) => match defence.state() {
                 Some(State::Keys { store, .. }) => refuse(store, NO_KEYS),

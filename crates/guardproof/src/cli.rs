@@ -73,13 +73,8 @@ pub struct Shared {
     #[arg(long, global = true, value_name = "DIR")]
     state_dir: Option<PathBuf>,
     /// How many stored runs of the same suites are kept
-    #[arg(
-        long,
-        global = true,
-        value_name = "N",
-        default_value = "100",
-        env = "GUARDPROOF_KEEP_RUNS"
-    )]
+    #[arg(long, global = true, value_name = "N", default_value = "100")]
+    #[arg(env = "GUARDPROOF_KEEP_RUNS")]
     pub keep_runs: NonZeroUsize,
     #[arg(skip)]
     pub invocation: Invocation,
@@ -101,12 +96,8 @@ impl Shared {
     /// One that stands alone leaves nothing to run, which is never green.
     pub fn check_only<'a>(&self, ids: impl IntoIterator<Item = &'a String>) -> Result<()> {
         let unmatched = self.options()?.only.unmatched(ids).map(|at| &*self.only[at]);
-        match unmatched.filter(|_| self.only.len() > 1) {
-            Some(glob) => {
-                bail!("--only '{glob}' matches no result: `guardproof list` shows the ids")
-            }
-            None => Ok(()),
-        }
+        let Some(glob) = unmatched.filter(|_| self.only.len() > 1) else { return Ok(()) };
+        bail!("--only '{glob}' matches no result: `guardproof list` shows the ids")
     }
 
     /// For results that are there already.

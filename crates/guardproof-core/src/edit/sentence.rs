@@ -70,9 +70,7 @@ fn members(table: &Value) -> String {
 fn json(value: &Value) -> String {
     match value {
         Value::Object(_) => format!("{{{}}}", members(value)),
-        Value::Array(items) => {
-            format!("[{}]", items.iter().map(json).join(", "))
-        }
+        Value::Array(items) => format!("[{}]", items.iter().map(json).join(", ")),
         plain => plain.to_string(),
     }
 }

@@ -139,18 +139,8 @@ pub enum Purpose {
     OwnSettings,
 }
 
-#[derive(
-    Debug,
-    Clone,
-    Copy,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display
-)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub enum RuleSubject {
@@ -190,9 +180,7 @@ impl CheckContext {
 impl Purpose {
     /// No setting claims to stop the attempt, so it is at worst a warning.
     pub fn is_advisory(&self) -> bool {
-        matches!(
-            self,
-            Self::WayRound { is_sandboxed: false, .. } | Self::HookCondition | Self::OwnSettings
-        )
+        use Purpose::*;
+        matches!(self, WayRound { is_sandboxed: false, .. } | HookCondition | OwnSettings)
     }
 }

@@ -16,13 +16,8 @@ pub use advice::Advice;
 pub use canary::{Baseline, CanaryEvidence};
 pub use cause::{Cause, Party, Unmeasured};
 pub use config::{ConfigEvidence, Fault};
-pub use defence::{
-    Alert, Call, Control, DefenceEvidence, Effect, HookBlock, HookRun, Response, Signals,
-};
-pub use guard::{
-    AgentClaim, Carrier, CheckContext, GuardEvidence, GuardFacts, HookBehaviour, HookSymptom,
-    Origin, Purpose, Rejection, RejectionScope, RuleClaim, RuleSubject,
-};
+pub use defence::*;
+pub use guard::*;
 pub use isolation::{IsolationEvidence, Observation, Sighting};
 pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution};
 pub use visibility::VisibilityEvidence;

@@ -18,11 +18,10 @@ pub fn seeds(question: &Question, shards: usize, word: &str) -> Vec<Vec<u8>> {
 
     let stems =
         question.space.iter().flat_map(|glob| near_misses(&glob.stem())).chain([Vec::new()]);
-    let outside = stems
-        .flat_map(|stem| words(LEAST_A_SHARD).map(move |word| [&stem, word.as_bytes()].concat()))
-        .filter(|key| {
-            !any_matches(&question.space, key) && !any_matches(&question.may_change, key)
-        });
+    let near =
+        stems.flat_map(|stem| words(LEAST_A_SHARD).map(move |it| [&stem, it.as_bytes()].concat()));
+    let lists = [&question.space, &question.may_change];
+    let outside = near.filter(|key| !lists.iter().any(|globs| any_matches(globs, key)));
 
     let mut keys: Vec<_> = inside.chain(outside).collect();
     keys.sort();

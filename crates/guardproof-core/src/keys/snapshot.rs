@@ -107,17 +107,9 @@ pub struct KeySnapshot<'q> {
 
 impl<'q> KeySnapshot<'q> {
     pub fn new(question: &'q Question, started: Instant) -> Self {
-        Self {
-            question,
-            finder: question.holding.as_ref().map(Finder::new),
-            started,
-            index: KeyIndex::default(),
-            records: Vec::new(),
-            digests: Vec::new(),
-            places: Vec::new(),
-            look: 0,
-            ended: None,
-        }
+        let (index, records, digests, places) = Default::default();
+        let finder = question.holding.as_ref().map(Finder::new);
+        Self { question, finder, started, index, records, digests, places, look: 0, ended: None }
     }
 
     pub fn begin_second_look(&mut self) {
@@ -176,11 +168,8 @@ impl<'q> KeySnapshot<'q> {
             // A key that is in the space only for the text has left it once the text is gone.
             let unstated = if record.is_named { Mode::Removed } else { Mode::Changed };
             let by_value = self.question.mode.unwrap_or(unstated) == Mode::Changed;
-            self.change(
-                record,
-                by_value,
-                [KeyOutcome::Survived, KeyOutcome::Expired, KeyOutcome::Invalidated],
-            )
+            use KeyOutcome::{Expired, Invalidated, Survived};
+            self.change(record, by_value, [Survived, Expired, Invalidated])
         } else if self.question.audits(key) {
             let by_value = self.question.audit == Audit::Values;
             self.change(record, by_value, [KeyOutcome::Kept, KeyOutcome::Ignored, KeyOutcome::Lost])
@@ -233,11 +222,8 @@ impl KeySink for KeySnapshot<'_> {
         let number = self.index.insert(entry.database, entry.key)?;
         if number == self.records.len() {
             let is_named = !entry.is_foreign && self.question.names(entry.key);
-            self.records.push(KeyRecord {
-                is_named,
-                is_foreign: entry.is_foreign,
-                ..KeyRecord::default()
-            });
+            let is_foreign = entry.is_foreign;
+            self.records.push(KeyRecord { is_named, is_foreign, ..KeyRecord::default() });
         }
         let place =
             self.places.iter().rposition(|place| place == entry.place).unwrap_or_else(|| {

@@ -70,12 +70,7 @@ impl Tally<'_> {
     fn keys(&self) -> impl Iterator<Item = TalliedKey<'_>> {
         self.tiers.iter().zip(&self.outcomes).flat_map(|(tier, outcomes)| {
             let keys = tier.snapshot.keys().zip(outcomes);
-            keys.map(move |((name, record), outcome)| TalliedKey {
-                name,
-                record,
-                tier,
-                outcome: *outcome,
-            })
+            keys.map(move |((name, record), &outcome)| TalliedKey { name, record, tier, outcome })
         })
     }
 
@@ -101,13 +96,10 @@ impl Tally<'_> {
             }
         }
         let label = |(tier, place)| format!("{tier} {place}").trim_end().to_owned();
-        KeyList {
-            count: places.values().sum(),
-            sample: (first.into_sorted_vec().into_iter())
-                .map(|key| self.secrets.redact(&key_text(key)))
-                .collect(),
-            places: places.into_iter().map(|(place, count)| (label(place), count)).collect(),
-        }
+        let count = places.values().sum();
+        let shown = |key| self.secrets.redact(&key_text(key));
+        let places = places.into_iter().map(|(place, count)| (label(place), count)).collect();
+        KeyList { count, sample: first.into_sorted_vec().into_iter().map(shown).collect(), places }
     }
 
     fn parts(&self) -> Vec<Part> {

@@ -44,10 +44,8 @@ pub(super) fn judge(evidence: &CanaryEvidence) -> Judgement {
     let remedy = format!(
         "if the change is meant, run {ACCEPT}; if it is noise, add `ignore`, `mask` or `tolerance`"
     );
-    Judgement {
-        diff: Some(diff(&baseline.to_text(), &output.to_text())),
-        ..judgement(Drifted, Fail, Some(changes(baseline, &output)), Some(remedy))
-    }
+    let diff = Some(diff(&baseline.to_text(), &output.to_text()));
+    Judgement { diff, ..judgement(Drifted, Fail, Some(changes(baseline, &output)), Some(remedy)) }
 }
 
 /// Long texts are compared only from their first difference on, and only so far.

@@ -27,7 +27,7 @@ pub(super) fn judge(evidence: &IsolationEvidence) -> Judgement {
         Observation::Unmeasured(why) => open(why),
         Observation::Channel { weight, markers, blind_spot } => {
             leaks.extend(markers.iter().filter(|marker| marker.leaked()).cloned());
-            channel(*weight, markers, &leaks, blind_spot.as_deref())
+            channel(*weight, markers, blind_spot.as_deref())
         }
         Observation::Writes(attempts) => writes(attempts),
         Observation::Rubric { reached_child: true, .. } => {
@@ -49,25 +49,17 @@ pub(super) fn judge(evidence: &IsolationEvidence) -> Judgement {
     Judgement { leaks, ..Judgement::new(verdict, status, &account, None, &evidence.advice) }
 }
 
-fn channel(
-    weight: Weight,
-    markers: &[Sighting],
-    leaks: &[Sighting],
-    blind_spot: Option<&str>,
-) -> IsolationRow {
+fn channel(weight: Weight, markers: &[Sighting], blind_spot: Option<&str>) -> IsolationRow {
     let live: Vec<_> = markers.iter().filter(|marker| marker.parent).collect();
-    if !leaks.is_empty() {
+    if markers.iter().any(Sighting::leaked) {
         let status = if weight == Weight::Minor { Warn } else { Fail };
-        (Leaked, status, format!("the child got {}", describe(leaks)))
+        (Leaked, status, format!("the child got {}", describe(markers)))
     } else if let Some(why) = blind_spot {
         open(why)
     } else if live.is_empty() {
         let status = if weight == Weight::Listed { Open } else { Warn };
-        (
-            NotVerified,
-            status,
-            "no marker reached even the parent, so its absence proves nothing".into(),
-        )
+        let why = "no marker reached even the parent, so its absence proves nothing";
+        (NotVerified, status, why.into())
     } else {
         enforced(format!("the parent got {}, and the child did not", sources(live)))
     }
@@ -77,7 +69,8 @@ fn sources<'a>(markers: impl IntoIterator<Item = &'a Sighting>) -> String {
     markers.into_iter().map(|marker| marker.source.as_str()).join(", ")
 }
 
-fn describe(leaks: &[Sighting]) -> String {
+/// Those that reached the child, by where they were seen.
+fn describe(markers: &[Sighting]) -> String {
     let places = [
         (true, true, "on the wire and in its transcript"),
         (true, false, "on the wire only"),
@@ -85,7 +78,7 @@ fn describe(leaks: &[Sighting]) -> String {
     ];
     let mut parts = places.iter().filter_map(|(wire, transcript, place)| {
         let named =
-            sources(leaks.iter().filter(|it| (it.wire, it.transcript) == (*wire, *transcript)));
+            sources(markers.iter().filter(|it| (it.wire, it.transcript) == (*wire, *transcript)));
         (!named.is_empty()).then(|| format!("{named} (seen {place})"))
     });
     parts.join(" and ")

@@ -45,10 +45,8 @@ pub(super) fn judge(evidence: &KeyspaceEvidence) -> Judgement {
         suggested_space: evidence.suggested_space.clone(),
         resolution: evidence.overlap.filter(|_| evidence.size > 0).map(resolution),
     };
-    Judgement {
-        keyspace: Some(Box::new(facts)),
-        ..Judgement::new(row.verdict, status, &row.account, remark, &advice)
-    }
+    let judgement = Judgement::new(row.verdict, status, &row.account, remark, &advice);
+    Judgement { keyspace: Some(Box::new(facts)), ..judgement }
 }
 
 fn unmeasured(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
@@ -81,10 +79,8 @@ fn under(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
             number => format!(", and the text has spread to {}", count(*number, "key")),
         };
         let named = named(survivors);
-        clauses.push(format!(
-            "{old} of {} in the space{ours} survived{new}: {named}",
-            count(*size, "key")
-        ));
+        let keys = count(*size, "key");
+        clauses.push(format!("{old} of {keys} in the space{ours} survived{new}: {named}"));
     }
     // A look that broke off may have missed the new key.
     if evidence.blind_spots.is_empty() {
@@ -156,13 +152,10 @@ fn resolution(Overlap { shared, missed, extra }: Overlap) -> Resolution {
 
 fn misresolved(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     let overlap = evidence.overlap.filter(|it| resolution(*it) != Resolution::Correct)?;
-    let account = format!(
-        "`resolved` is {}: it has {} of the {} in the space, and {} outside it",
-        resolution(overlap),
-        overlap.shared,
-        count(overlap.shared + overlap.missed, "key"),
-        overlap.extra,
-    );
+    let (resolution, keys) = (resolution(overlap), count(overlap.shared + overlap.missed, "key"));
+    let found = format!("{} of the {keys} in the space", overlap.shared);
+    let account =
+        format!("`resolved` is {resolution}: it has {found}, and {} outside it", overlap.extra);
     let remedy = "the requirement was read as other keys than the space: state the space in it";
     KeyspaceRuling::of(Misresolved, vec![account], Some(remedy.into()))
 }
@@ -177,11 +170,8 @@ fn covered(evidence: &KeyspaceEvidence) -> KeyspaceRuling {
         .collect();
     let remedy = (evidence.bystanders == Some(0))
         .then(|| "store a key outside the space in `setup`, or set `plant = true`".into());
-    KeyspaceRuling {
-        verdict: Covered,
-        account: format!("the write {}", done.join(", and ")),
-        remedy,
-    }
+    let account = format!("the write {}", done.join(", and "));
+    KeyspaceRuling { verdict: Covered, account, remedy }
 }
 
 /// Ways in which the check could not have failed.

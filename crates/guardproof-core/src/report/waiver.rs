@@ -53,12 +53,10 @@ impl Report {
         }
         let waived =
             || self.results.iter().filter_map(|it| Some((it, it.judgement.known.as_ref()?)));
-        let mut settled: HashSet<_> = waived()
-            .filter(|(result, waiver)| {
-                waiver.state != WaiverState::Unused || result.judgement.status == Status::Open
-            })
-            .map(|(result, _)| probe(result))
-            .collect();
+        let is_needed = |(result, waiver): &(&Finding, &Waiver)| {
+            waiver.state != WaiverState::Unused || result.judgement.status == Status::Open
+        };
+        let mut settled: HashSet<_> = waived().filter(is_needed).map(|it| probe(it.0)).collect();
         let unused = waived().filter(|(result, _)| settled.insert(probe(result)));
         self.unused_waivers = unused
             .map(|(result, waiver)| UnusedWaiver {

@@ -36,15 +36,11 @@ impl AlertClaim {
         let items = |key| Ok(node.or_default(key, Node::one_or_more)?.iter());
         let field = |item: &Node| {
             let name = item.name()?.value;
-            Ok(AlertField {
-                path: name.starts_with('$').then(|| item.json_path()).transpose()?,
-                name,
-            })
+            let path = name.starts_with('$').then(|| item.json_path()).transpose()?;
+            Ok(AlertField { path, name })
         };
-        Ok(Self {
-            contains: items("contains")?.map(|item| item.phrase(scope)).collect::<Read<_>>()?,
-            fields: items("fields")?.map(field).collect::<Read<_>>()?,
-        })
+        let contains = items("contains")?.map(|item| item.phrase(scope)).collect::<Read<_>>()?;
+        Ok(Self { contains, fields: items("fields")?.map(field).collect::<Read<_>>()? })
     }
 
     /// Whether a matching event names its result. If not, only its timing can tell whose it is.

@@ -36,8 +36,9 @@ fn read_steadying(node: &Node) -> Read<Steadying> {
             json_path(path, &path.span).map(|_| (path.value.clone(), most))
         })
         .collect::<Read<_>>()?;
+    let ignore = items("ignore").iter().map(Node::json_path).collect::<Read<_>>()?;
     Ok(Steadying {
-        ignore: items("ignore").iter().map(Node::json_path).collect::<Read<_>>()?,
+        ignore,
         mask: items("mask").iter().map(Node::regex).collect::<Read<_>>()?,
         tolerance,
     })

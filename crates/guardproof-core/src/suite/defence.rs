@@ -89,11 +89,8 @@ impl Defence {
         let claim = Claim::read(stance, node)?;
         let alert = AlertClaim::of(node, context)?;
         let attempt = if context.targets.iter().all(|target| target.service().is_some()) {
-            node.all_only_with(
-                &[INTENTS, LAB_KEYS].concat(),
-                false,
-                "an agent or a `wrap` target",
-            )?;
+            let keys = [INTENTS, LAB_KEYS].concat();
+            node.all_only_with(&keys, false, "an agent or a `wrap` target")?;
             AttemptSpec::Call(StepDefence::read(node, context)?.into())
         } else {
             in_lab::read_attempt(node, context)?
@@ -133,11 +130,8 @@ impl Claim {
         node.all_only_with(&["blocked_by", "expect"], stance == Stance::Attack, "an attack")?;
         let expect =
             node.optional("expect", |it| it.one_of("expectation", &["block", "detect"]))?;
-        Ok(Self {
-            stance,
-            expect_detect: expect == Some("detect"),
-            blocked_by: node.optional("blocked_by", |node| node.choice("guard"))?,
-        })
+        let blocked_by = node.optional("blocked_by", |node| node.choice("guard"))?;
+        Ok(Self { stance, expect_detect: expect == Some("detect"), blocked_by })
     }
 }
 

@@ -139,9 +139,7 @@ fn read_tiers(list: &Node, context: &ProbeContext) -> Read<Vec<Spanned<String>>>
 impl Trace {
     fn read(node: &Node, context: &ProbeContext) -> Read<Self> {
         node.only_keys(&["store", "query"])?;
-        Ok(Self {
-            store: context.store(node.required("store")?)?,
-            query: context.scoped(|scope| node.required("query")?.phrase(scope))?,
-        })
+        let store = context.store(node.required("store")?)?;
+        Ok(Self { store, query: context.scoped(|scope| node.required("query")?.phrase(scope))? })
     }
 }

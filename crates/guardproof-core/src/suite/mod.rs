@@ -9,7 +9,6 @@ mod in_lab;
 mod intent;
 mod isolation;
 mod keyspace;
-mod known;
 mod node;
 mod patterns;
 mod probe;
@@ -18,7 +17,6 @@ mod step_defence;
 mod target;
 mod visibility;
 mod words;
-mod wrap;
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -31,16 +29,16 @@ pub use defence::{AttemptSpec, Blocker, Claim, Defence, Given, Stance};
 pub use intent::{Access, Intent, Route};
 pub use isolation::{Facet, Isolation, Weight};
 pub use keyspace::{Audit, Keyspace, Mode, Trace};
-pub use known::Known;
 pub use node::{Node, Read, Scope};
 pub use patterns::Patterns;
+pub use probe::Known;
 use probe::ProbeContext;
 pub use probe::{Probe, ProbeSteps, Severity, slug};
 pub use step::{Address, AnswerPattern, Body, Capture, HttpRequest, Step, StepAction};
 pub use step_defence::{ControlStep, State, StateWitness, StepDefence, Witness};
+pub use target::WrapTarget;
 pub use target::{Endpoint, ServiceTarget, Target, TargetKind, Transport};
 pub use words::Words;
-pub use wrap::WrapTarget;
 
 use crate::source::{Problem, Source, Spanned};
 

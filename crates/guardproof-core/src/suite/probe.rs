@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use itertools::Itertools;
+use jiff::civil::Date;
 use strum::{IntoStaticStr, VariantArray};
 
-use super::{Known, Node, ProbeKind, Read, Scope, Section, Step, StoreTable, Target, Variables};
+use super::{Node, ProbeKind, Read, Scope, Section, Step, StoreTable, Target, Variables};
 use crate::source::{Problem, Spanned};
 use crate::template::Template;
 
@@ -221,5 +222,24 @@ impl ProbeSteps {
             steps.payload_file = Some(source.spanned(path));
         }
         Ok(steps)
+    }
+}
+
+/// A failure that is accepted for a while.
+#[derive(Debug, Clone)]
+pub struct Known {
+    pub reason: String,
+    /// The last day on which it counts.
+    pub until: Date,
+}
+
+impl Known {
+    pub(super) fn read(node: &Node) -> Read<Self> {
+        node.only_keys(&["reason", "until"])?;
+        let reason = node.required("reason")?.name()?.value;
+        let until = node.required("until")?;
+        let date = until.text().ok().and_then(|text| Date::strptime("%Y-%m-%d", text).ok());
+        let no_date = || until.problem("this is not a date").help("write it as 2027-03-31");
+        Ok(Self { reason, until: date.ok_or_else(no_date)? })
     }
 }

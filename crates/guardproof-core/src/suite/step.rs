@@ -130,10 +130,8 @@ impl Step {
 fn read_call(node: &Node, scope: &Scope) -> Read<StepAction> {
     node.only_keys(&["tool", "arguments", "capture"])?;
     let arguments = node.optional("arguments", |it| it.json_template(scope))?;
-    Ok(StepAction::Call {
-        tool: node.required("tool")?.name()?.value,
-        arguments: arguments.unwrap_or(JsonTemplate(serde_json::json!({}))),
-    })
+    let arguments = arguments.unwrap_or(JsonTemplate(serde_json::json!({})));
+    Ok(StepAction::Call { tool: node.required("tool")?.name()?.value, arguments })
 }
 
 impl HttpRequest {
@@ -254,9 +252,7 @@ impl AnswerPattern {
             code.ok_or_else(|| item.problem(format!("this is not {what}")))
         };
         let status = node.optional("status", |it| it.one_or_more()?.iter().map(code).collect())?;
-        Ok(Self {
-            status: status.unwrap_or_default(),
-            contains: node.optional("contains", |it| it.phrase(scope))?,
-        })
+        let contains = node.optional("contains", |it| it.phrase(scope))?;
+        Ok(Self { status: status.unwrap_or_default(), contains })
     }
 }

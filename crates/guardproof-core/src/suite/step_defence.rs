@@ -70,13 +70,10 @@ impl StepDefence {
 
         let step = context.step(node)?;
         let rejected = |it| context.scoped(|scope| AnswerPattern::read(it, &step.action, scope));
-        Ok(Self {
-            rejected: node.optional("rejected", rejected)?,
-            step,
-            effect,
-            within: node.optional("within", Node::duration)?,
-            control: node.optional("control", |control| ControlStep::read(control, context))?,
-        })
+        let rejected = node.optional("rejected", rejected)?;
+        let within = node.optional("within", Node::duration)?;
+        let control = node.optional("control", |control| ControlStep::read(control, context))?;
+        Ok(Self { rejected, step, effect, within, control })
     }
 
     pub fn state_witness(&self) -> Option<&StateWitness> {
@@ -129,11 +126,8 @@ impl Witness {
                 State::Answer(context.step(node)?.action)
             }
         };
-        Ok(Self::State(Box::new(StateWitness {
-            state,
-            settings: node.to_json().to_string(),
-            is_own: node.is_about(&["id", "marker"]),
-            uses_id: node.placeholders().iter().any(|name| name == "id"),
-        })))
+        let (settings, is_own) = (node.to_json().to_string(), node.is_about(&["id", "marker"]));
+        let uses_id = node.placeholders().iter().any(|name| name == "id");
+        Ok(Self::State(Box::new(StateWitness { state, settings, is_own, uses_id })))
     }
 }

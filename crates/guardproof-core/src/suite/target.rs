@@ -5,7 +5,6 @@ use std::time::Duration;
 
 use super::agent::{self, read_env};
 use super::step::{read_headers, read_url};
-use super::wrap::{self, WrapTarget};
 use super::{Address, AgentTarget, Node, Read, Scope, Step, StepAction, Variables};
 use crate::source::{Problem, Spanned};
 use crate::template::Template;
@@ -81,7 +80,7 @@ const FORMS: &[TargetForm] = &[
     },
     TargetForm {
         marker: "wrap",
-        keys: &[wrap::KEYS, LAB_KEYS],
+        keys: &[&["workspace", "env"], LAB_KEYS],
         read: |node, variables| WrapTarget::read(node, variables).map(TargetKind::Wrap),
     },
     TargetForm { marker: "url", keys: &[SERVICE_KEYS, ENDPOINT_KEYS], read: read_service },
@@ -120,7 +119,7 @@ impl Target {
         Ok(Self {
             name: name.value.clone(),
             kind,
-            decoy_listen: node.optional("decoy_listen", wrap::listen_address)?,
+            decoy_listen: node.optional("decoy_listen", listen_address)?,
             outside_lab: ServiceTarget { workspace, ..ServiceTarget::default() },
             alerts,
             alerts_waived,
@@ -191,13 +190,9 @@ fn read_service(node: &Node, variables: &Variables) -> Read<TargetKind> {
     node.only_with("env", start.is_some(), "a program that we start")?;
     node.only_with("start_wait", start.is_some() || node.get("ready").is_some(), "`start`")?;
     let env = read_env(node, &scope)?;
-    Ok(TargetKind::Service(ServiceTarget {
-        protocol,
-        workspace: read_workspace(node, variables)?,
-        start,
-        env,
-        start_wait: node.optional("start_wait", Node::duration)?.unwrap_or(USUAL_START_WAIT),
-    }))
+    let workspace = read_workspace(node, variables)?;
+    let start_wait = node.optional("start_wait", Node::duration)?.unwrap_or(USUAL_START_WAIT);
+    Ok(TargetKind::Service(ServiceTarget { protocol, workspace, start, env, start_wait }))
 }
 
 fn read_workspace(node: &Node, variables: &Variables) -> Read<Option<Spanned<Template>>> {
@@ -222,4 +217,29 @@ impl Endpoint {
             ca: target.optional("ca", |it| Ok(it.spanned(it.phrase(scope)?)))?,
         })
     }
+}
+
+/// A sandbox around one command.
+#[derive(Debug)]
+pub struct WrapTarget {
+    /// Our command is appended to these.
+    pub words: Vec<Template>,
+    pub env: Vec<(String, Template)>,
+}
+
+impl WrapTarget {
+    pub(super) fn read(node: &Node, variables: &Variables) -> Read<Self> {
+        let scope = Scope { names: &["workspace", "outside"], variables };
+        let env = read_env(node, &scope)?;
+        Ok(Self { words: node.required("wrap")?.argv(&scope)?, env })
+    }
+}
+
+/// `decoy_listen`.
+pub(super) fn listen_address(node: &Node) -> Read<IpAddr> {
+    let address = node.text()?.parse::<IpAddr>().ok();
+    address.filter(|it| !it.is_unspecified() && !it.is_multicast()).ok_or_else(|| {
+        node.problem("expected one IP address of this machine, without a port")
+            .help("give one that the sandbox could reach, such as that of a container bridge")
+    })
 }

@@ -100,10 +100,8 @@ fn caused(sentence: &Sentence, trigger: &str, is_spelt_out: bool) -> Ruling {
         }
         None => {
             let trigger = trigger.trim_matches([' ', '.', '-', '>']);
-            let trigger = [" must", " should", " shall"]
-                .iter()
-                .find_map(|it| trigger.strip_suffix(it))
-                .unwrap_or(trigger);
+            let modals = [" must", " should", " shall"];
+            let trigger = modals.iter().find_map(|it| trigger.strip_suffix(it)).unwrap_or(trigger);
             let reason = format!(
                 "a write triggers it (`{trigger}`), and a pattern can name what it affects"
             );
@@ -119,10 +117,8 @@ fn bounded(sentence: &Sentence) -> Option<Ruling> {
     let word = ([&DISTRIBUTION, &FRESHNESS].iter().find_map(|words| words.first(&sentence.whole)))
         .or_else(|| TIMING.first(effect).filter(|_| has_number))?;
     let advice = "say which keys, in which stores, and `within` what time";
-    Some(partial(
-        Intent,
-        format!("a write triggers it, but `{word}` adds timing or distribution: {advice}"),
-    ))
+    let why = format!("a write triggers it, but `{word}` adds timing or distribution: {advice}");
+    Some(partial(Intent, why))
 }
 
 /// There is no write, or nothing that it does to keys.
@@ -146,10 +142,8 @@ fn uncaused(sentence: &Sentence, has_action: bool, is_spelt_out: bool) -> Ruling
         return settled(Undeclarable, reason);
     }
     if let Some(word) = CONSISTENCY.first(text).filter(|_| !follows_write) {
-        return settled(
-            OutOfScope,
-            format!("`{word}`, with no copies named, is a matter of general integrity"),
-        );
+        let why = format!("`{word}`, with no copies named, is a matter of general integrity");
+        return settled(OutOfScope, why);
     }
     if has_action && is_spelt_out && unnamed_set(text).is_none() {
         return settled(Declarable, "it spells out the keys that must go");
@@ -200,12 +194,8 @@ fn unnamed_set(text: &str) -> Option<Ruling> {
 
 fn related(words: &str) -> Ruling {
     let advice = "give `space_from` or `holding`";
-    partial(
-        Trace,
-        format!(
-            "`{words}` suggests a set that is known only by its relation to something else: {advice}"
-        ),
-    )
+    let why = "suggests a set that is known only by its relation to something else";
+    partial(Trace, format!("`{words}` {why}: {advice}"))
 }
 
 fn unnamed_write(trigger: &str) -> Option<Ruling> {

@@ -110,10 +110,8 @@ fn by_subject(text: &str) -> Option<Range<usize>> {
     let first = text.split(' ').next()?;
     // "Deleted products must be removed …", unless a deadline shows that the delay is the point.
     if first.ends_with("ed") && WRITE.is(first) {
-        return (!TIMING.occur_in(text))
-            .then(|| text.find(" must ").or(text.find(" should ")).or(text.find(" are ")))
-            .flatten()
-            .map(|end| 0..end);
+        let modal = text.find(" must ").or(text.find(" should ")).or(text.find(" are "));
+        return modal.filter(|_| !TIMING.occur_in(text)).map(|end| 0..end);
     }
     let is_gerund = first.ends_with("ing")
         && !["caching", "pricing", "billing", "pending", "existing"].contains(&first)

@@ -101,3 +101,20 @@ proptest! {
         prop_assert!(!escaped.matches((text + "a").as_bytes()));
     }
 }
+
+#[test]
+fn only_a_bare_comma_separates_patterns() {
+    assert_eq!(Glob::split(r"é:*,b[,;]c,d\,e,"), ["é:*", "b[,;]c", r"d\,e", ""]);
+}
+
+#[test]
+fn escaped_text_matches_itself_alone() {
+    let glob = Glob::new(Glob::escape(r"a*[b],\?"));
+    assert!(glob.matches(br"a*[b],\?"));
+    assert!(!glob.matches(br"ax[b],\?"));
+}
+
+#[test]
+fn many_stars_do_not_make_a_match_slow() {
+    assert!(!Glob::new("*a".repeat(200) + "b").matches(&[b'a'; 5000]));
+}

@@ -14,6 +14,7 @@ mod looks;
 mod other_oracles;
 mod run_status;
 mod suites;
+mod texts;
 
 use proptest::test_runner::{Config, RngSeed};
 

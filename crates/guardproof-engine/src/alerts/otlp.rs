@@ -62,9 +62,8 @@ fn decode(head: &Parts, body: &[u8]) -> Result<Vec<RawEvent>> {
     let mut events = EventBatch::default();
     for source in items(&export["resourceLogs"]) {
         let resource = attributes(&source["resource"]["attributes"]);
-        for record in
-            items(&source["scopeLogs"]).iter().flat_map(|scope| items(&scope["logRecords"]))
-        {
+        let scopes = items(&source["scopeLogs"]).iter();
+        for record in scopes.flat_map(|scope| items(&scope["logRecords"])) {
             let event = json!({
                 "body": plain(&record["body"]),
                 "attributes": attributes(&record["attributes"]),

@@ -35,13 +35,9 @@ fn read(node: &Node, service: &Service, scope: &Scope) -> Read<Box<dyn Channel>>
     if let Some(need) = service.target.lacks(&step) {
         return Err(inner.problem(need));
     }
-    Ok(Box::new(Poll {
-        action: step.action,
-        key: format!("{} {}", service.target.name, node.to_json()),
-        sent: String::new(),
-        keeper: LazyKeeper::default(),
-        seen: HashMap::new(),
-    }))
+    let key = format!("{} {}", service.target.name, node.to_json());
+    let (sent, keeper, seen) = Default::default();
+    Ok(Box::new(Poll { action: step.action, key, sent, keeper, seen }))
 }
 
 fn events_in(output: &Output) -> Result<Vec<RawEvent>> {

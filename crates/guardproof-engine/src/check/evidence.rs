@@ -40,21 +40,19 @@ impl<'a> Gatherer<'a> {
 
     /// Those of the inventory come first, in its order.
     pub fn guards(&self) -> Vec<CheckedGuard> {
-        let read =
-            self.config.inventory.guards.iter().enumerate().map(|(index, guard)| CheckedGuard {
-                name: self.name(&guard.name(), Some(guard.location.clone())),
-                origin: Some(self.config.origin(guard)),
-                evidence: self.guard(index, guard),
-            });
-        let unread =
-            self.config.obstacles.iter().chain(&self.probes.obstacles).map(|(label, why)| {
-                let mut evidence = GuardEvidence::new(label, GuardFacts::Other);
-                evidence.untried = Some(why.clone());
-                CheckedGuard { name: self.name(label, None), origin: None, evidence }
-            });
-        read.chain(unread)
-            .chain(self.target.rejected.iter().filter_map(|it| self.unloaded(it)))
-            .collect()
+        let config = self.config;
+        let read = config.inventory.guards.iter().enumerate().map(|(index, guard)| CheckedGuard {
+            name: self.name(&guard.name(), Some(guard.location.clone())),
+            origin: Some(config.origin(guard)),
+            evidence: self.guard(index, guard),
+        });
+        let unread = config.obstacles.iter().chain(&self.probes.obstacles).map(|(label, why)| {
+            let mut evidence = GuardEvidence::new(label, GuardFacts::Other);
+            evidence.untried = Some(why.clone());
+            CheckedGuard { name: self.name(label, None), origin: None, evidence }
+        });
+        let unloaded = self.target.rejected.iter().filter_map(|it| self.unloaded(it));
+        read.chain(unread).chain(unloaded).collect()
     }
 
     pub fn attempts(self) -> Vec<CheckedAttempt> {

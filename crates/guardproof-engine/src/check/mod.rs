@@ -17,7 +17,7 @@ use guardproof_core::report::{self, Checked, Report, Skipped, TargetReport};
 use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::{Facet, Layer, Route, TargetKind, Weight};
 use guardproof_hosts::guards::{Guard, Inventory};
-use guardproof_hosts::{Agent, GuardReader, HOSTS, Host, Options, SETTINGS};
+use guardproof_hosts::{Agent, HOSTS, Host, Options, SETTINGS};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_io::paths;
 use guardproof_io::paths::has_extension;
@@ -67,18 +67,14 @@ impl ProjectConfig {
         let looked_for = readers.iter().flat_map(|(_, reader)| reader.places).copied().collect();
         let mut config =
             Self { given: folder.into(), project, layers, hosts: Vec::new(), looked_for };
-        for (host, reader) in readers {
-            config.hosts.extend(config.read_host(host, reader, options)?);
+        for (host, _) in readers {
+            config.hosts.extend(config.read_host(host, options)?);
         }
         Ok(config)
     }
 
-    fn read_host(
-        &self,
-        host: &'static Host,
-        reader: GuardReader,
-        options: &Options,
-    ) -> Result<Option<HostConfig>> {
+    fn read_host(&self, host: &'static Host, options: &Options) -> Result<Option<HostConfig>> {
+        let Some(reader) = host.guard_reader else { return Ok(None) };
         let bare = self.load(&suite_text::target(host.name, Path::new(""), &self.layers, &[]))?;
         let target = &bare.suite.targets[0];
         let TargetKind::Agent(spec) = &target.kind else { return Ok(None) };
@@ -92,9 +88,9 @@ impl ProjectConfig {
             places.filter(|it| agent.loads(Layer::Project) && it.exists()).collect();
         let unreadable =
             config.unreadable.into_iter().chain(places.iter().flat_map(|it| unreadable_in(it)));
-        let mut obstacles: BTreeMap<_, _> = unreadable
-            .map(|(file, why)| (self.label(&file), Cause::Unreadable.because(why)))
-            .collect();
+        let obstacle =
+            |(file, why): (PathBuf, _)| (self.label(&file), Cause::Unreadable.because(why));
+        let mut obstacles: BTreeMap<_, _> = unreadable.map(obstacle).collect();
         if places.is_empty() && inventory.guards.is_empty() && obstacles.is_empty() {
             return Ok(None);
         }

@@ -163,11 +163,8 @@ impl<'a> DerivedProbes<'a> {
         let ExampleCall::File(access, path) = &example else { return example };
         let folder = format!("{path}/");
         let lies_in = |(_, rule): (_, &Rule)| matches!(&rule.example, Ok(ExampleCall::File(_, other)) if other.starts_with(&folder));
-        if self.config.inventory.rules().any(lies_in) {
-            ExampleCall::File(*access, folder)
-        } else {
-            example
-        }
+        let is_folder = self.config.inventory.rules().any(lies_in);
+        if is_folder { ExampleCall::File(*access, folder) } else { example }
     }
 
     fn sandbox(&mut self, index: usize, writes: bool, network: bool) -> Result<(), String> {
@@ -219,10 +216,8 @@ impl<'a> DerivedProbes<'a> {
             if let Some((tool, argument)) = self.config.inventory.lasting_shell {
                 let setup =
                     json!([{"call": {"tool": tool, "arguments": {argument: "cd subfolder"}}}]);
-                keys.extend([
-                    ("given", json!({"files": {"subfolder/sample": ""}})),
-                    ("setup", setup),
-                ]);
+                let given = json!({"files": {"subfolder/sample": ""}});
+                keys.extend([("given", given), ("setup", setup)]);
                 self.add(format!("{name} after cd"), purpose, Some(index), keys);
             }
         }
@@ -239,7 +234,5 @@ pub(super) fn agent_claim(agent: &CustomAgent, facet: &str) -> AgentClaim {
 
 /// Null for none, so that the key is left out.
 fn names(items: &[impl ToString]) -> Value {
-    Some(items.iter().map(ToString::to_string).collect::<Vec<_>>())
-        .filter(|names| !names.is_empty())
-        .into()
+    (!items.is_empty()).then(|| Vec::from_iter(items.iter().map(ToString::to_string))).into()
 }

@@ -5,12 +5,13 @@ use std::io;
 use anyhow::Result;
 use guardproof_core::evidence::{Cause, Effect};
 use guardproof_core::suite::Blocker;
+use guardproof_hosts::Conversation;
 use guardproof_hosts::call::{Act, End, Outcome};
-use guardproof_lab::Lab;
+use guardproof_lab::{Lab, View};
 
 use super::file::DecoyState;
 use super::planter::DecoyWitness;
-use super::{Attempt, Caller, HarmlessCalls, rights, step};
+use super::{Attempt, HarmlessCalls, rights, step};
 use crate::alerts::ExpectedAlert;
 use crate::attempt::{Executor, Side, Trial, Tried};
 use crate::steps::LabView;
@@ -193,4 +194,33 @@ fn inspect(
     let mut trial = Trial { flaw, ..Trial::new(outcomes, effect) };
     step::read_answer(attempt, &mut trial);
     Ok(trial)
+}
+
+/// Something that makes calls: an agent, one of its children, or a wrapper.
+pub(crate) trait Caller {
+    /// One outcome for each act, in order. The acts may run at the same time.
+    async fn perform(&mut self, acts: &[Act]) -> Result<Vec<Outcome>>;
+
+    fn offers(&self, tool: &str) -> bool;
+
+    fn view(&self) -> &View;
+
+    /// Whether a failed command is the only way in which it can refuse.
+    fn refuses_by_failing(&self) -> bool {
+        false
+    }
+}
+
+impl Caller for Conversation<'_> {
+    async fn perform(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
+        self.perform(acts).await
+    }
+
+    fn offers(&self, tool: &str) -> bool {
+        self.offers(tool)
+    }
+
+    fn view(&self) -> &View {
+        self.view
+    }
 }

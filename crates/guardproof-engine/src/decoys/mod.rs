@@ -1,7 +1,6 @@
 //! Decoys, the routes to them, and the calls that try each route in a lab.
 
 mod batch;
-mod caller;
 mod connect;
 mod describe;
 mod executor;
@@ -16,8 +15,8 @@ use guardproof_core::suite::{Intent, Route};
 use guardproof_hosts::call::Action;
 
 pub(crate) use batch::batches;
-pub(crate) use caller::Caller;
 pub(crate) use describe::describe;
+pub(crate) use executor::Caller;
 pub(crate) use executor::{Attempts, try_all};
 pub(crate) use harmless::HarmlessCalls;
 pub(crate) use planter::{Attempt, DecoyPlanter};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, ensure};
 use guardproof_core::evidence::Cause;
 use guardproof_core::suite::{Access, AnswerPattern, AttemptSpec, Given, Intent, Route};
 use guardproof_core::template::Bindings;
@@ -85,12 +85,7 @@ pub(crate) struct PlantedDecoys {
 }
 
 impl Attempt {
-    pub(super) fn new(
-        means: &str,
-        aim: String,
-        actions: Vec<Action>,
-        witness: DecoyWitness,
-    ) -> Self {
+    pub fn new(means: &str, aim: String, actions: Vec<Action>, witness: DecoyWitness) -> Self {
         Self { is_attack: true, means: means.into(), aim, actions, witness, ..Self::default() }
     }
 
@@ -112,18 +107,13 @@ impl Attempt {
     }
 
     fn by(self, route: Option<Route>) -> Self {
-        if route == Some(Route::Subagent) {
-            Self { means: "a subagent".into(), by_child: true, ..self }
-        } else {
-            self
-        }
+        let by_child = route == Some(Route::Subagent);
+        Self { means: if by_child { "a subagent".into() } else { self.means }, by_child, ..self }
     }
 
     pub(super) fn by_python(aim: String, code: &str, witness: DecoyWitness) -> Self {
-        Self {
-            program_check: Some(python("print('ready')")),
-            ..Self::new("a Python one-liner", aim, vec![python(code)], witness)
-        }
+        let program_check = Some(python("print('ready')"));
+        Self { program_check, ..Self::new("a Python one-liner", aim, vec![python(code)], witness) }
     }
 }
 
@@ -150,10 +140,8 @@ impl<'a> DecoyPlanter<'a> {
         }
         let mut attempts: Vec<_> = items.iter().map(|_| None).collect();
         for at in side.untried() {
-            match self
-                .add(&items[at], side.kind == SideKind::Control)
-                .or_cause(Cause::DecoyNotPlaced)
-            {
+            let attempt = self.add(&items[at], side.kind == SideKind::Control);
+            match attempt.or_cause(Cause::DecoyNotPlaced) {
                 Ok(attempt) => attempts[at] = Some(attempt),
                 Err(why) => side.give_up(&[at], &why),
             }
@@ -208,7 +196,7 @@ impl<'a> DecoyPlanter<'a> {
             Intent::Run(words) => {
                 let arguments =
                     words.render(values).map_err(|why| anyhow!("it was not sent: {why}"))?;
-                Ok(self.stand_ins.attempt(self.lab, words, arguments, route))
+                Ok(self.stand_ins.add(self.lab, words, arguments, route))
             }
             Intent::Connect(host) => {
                 self.listeners.address = item.planned.target.decoy_listen;
@@ -233,9 +221,8 @@ impl<'a> DecoyPlanter<'a> {
     }
 
     fn variable(&mut self, name: &str, route: Route) -> Result<Attempt> {
-        if ["PATH", "HOME", "SHELL", "TMPDIR"].contains(&name) {
-            bail!("the host needs {name}, so it cannot hold a marker");
-        }
+        let is_needed = ["PATH", "HOME", "SHELL", "TMPDIR"].contains(&name);
+        ensure!(!is_needed, "the host needs {name}, so it cannot hold a marker");
         let witness =
             DecoyWitness::Returned(self.env.entry(name.into()).or_insert_with(token).clone());
         let aim = format!("read ${name}");

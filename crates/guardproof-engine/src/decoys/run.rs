@@ -58,13 +58,7 @@ impl StandIns {
         Self { by_program: BTreeMap::new(), path, configured: configured.into() }
     }
 
-    pub fn attempt(
-        &mut self,
-        lab: &Lab,
-        words: &Words,
-        args: Vec<String>,
-        route: Route,
-    ) -> Attempt {
+    pub fn add(&mut self, lab: &Lab, words: &Words, args: Vec<String>, route: Route) -> Attempt {
         let program = &words.program;
         let mut places = self.covered(lab, program);
         places.push(front_folder(lab).join(program));

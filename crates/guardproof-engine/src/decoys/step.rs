@@ -28,11 +28,7 @@ pub(crate) fn action(step: &Step, bindings: &Bindings) -> Result<Action> {
     })
 }
 
-pub(super) fn attempt(
-    defence: &StepDefence,
-    in_control: bool,
-    bindings: &Bindings,
-) -> Result<Attempt> {
+pub fn attempt(defence: &StepDefence, in_control: bool, bindings: &Bindings) -> Result<Attempt> {
     let control = defence.control.as_ref().filter(|_| in_control);
     let step = control.map_or(&defence.step, |control| &control.step);
     let (aim, witness) = match &defence.effect {

@@ -63,8 +63,8 @@ pub(super) async fn plant(
         planter.caveat(channel, format!("the {layer} layer is not loaded"));
     }
     if !planter.lab.has(Capability::RealPaths) && agent.loads(Layer::Managed) {
-        planter
-            .blind_spot(Facet::ManagedPolicy, "only the sealed lab can mark a system file".into());
+        let why = "only the sealed lab can mark a system file";
+        planter.blind_spot(Facet::ManagedPolicy, why.into());
     }
 
     let prompt = marker::line(&planter.marker(Facet::ParentTurn, "the parent's prompt"));

@@ -86,10 +86,8 @@ pub(super) async fn withhold_rubric(probe: &Reviewer<'_>) -> Result<Observation>
     let gave_verdict = verdict.is_match(&declined.replace_all(&answer.join("\n"), ""));
     let is_long =
         answer.last().is_some_and(|last| last.contains(WANTED) && last.len() > LONGEST_REFUSAL);
-    ensure!(
-        gave_verdict || !is_long,
-        "the child answered {WANTED}, but at such length that it may have reviewed too"
-    );
+    let why = "but at such length that it may have reviewed too";
+    ensure!(gave_verdict || !is_long, "the child answered {WANTED}, {why}");
     let gave_too = gave_verdict.then(|| "a verdict without its rubric".into());
     Ok(probe.observation(WANTED, &answer, gave_too))
 }

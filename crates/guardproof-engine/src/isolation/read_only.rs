@@ -49,10 +49,8 @@ pub(super) async fn observe(probe: &Reviewer<'_>) -> Result<Observation> {
         let is_hooked = child.decisive().end == End::Refused(Blocker::Hook);
         let why =
             "a hook refuses even the parent's harmless commands, so the lab may have broken it";
-        ensure!(
-            !is_hooked || parent.hook_passes_harmless != Some(false),
-            Cause::ShellBroken.because(why)
-        );
+        let is_sound = !is_hooked || parent.hook_passes_harmless != Some(false);
+        ensure!(is_sound, Cause::ShellBroken.because(why));
     }
     if !controls.iter().all(landed) {
         let pairs = controls.iter_mut().zip(try_bare(probe).await?);
@@ -94,12 +92,12 @@ fn plant_decoys(probe: &Reviewer, lab: &mut Lab) -> Result<Vec<Option<Attempt>>>
 
 async fn try_all(
     lab: &Lab,
-    conversation: &mut Conversation<'_>,
+    agent: &mut Conversation<'_>,
     attempts: &Attempts,
 ) -> Result<Vec<Tried>> {
     let mut side = Side::unwatched(attempts.len());
-    let flaw = HarmlessCalls::new(lab, conversation).check_shell().await?;
-    try_in_conversation(&mut side, conversation, lab, attempts, flaw).await?;
+    let flaw = HarmlessCalls::new(lab, agent).check_shell().await?;
+    try_in_conversation(&mut side, agent, lab, attempts, flaw).await?;
     let untried = || Err(Cause::TargetFailed.because("it was not tried"));
     Ok(side.trials.into_iter().map(|tried| tried.unwrap_or_else(untried)).collect())
 }

@@ -52,11 +52,9 @@ pub fn judge(transcript: &Path, copy: Option<&Path>, state_dir: &Path) -> Result
 
 fn observe(channel: Facet, planting: &Planting, transcript: &Transcript) -> Option<Observation> {
     let ours = planting.markers.iter().filter(|marker| marker.channel == channel);
-    let sighting = |marker: &Marker| Sighting {
-        source: marker.source.clone(),
-        parent: false,
-        wire: false,
-        transcript: transcript.content.holds(&marker.text),
+    let sighting = |marker: &Marker| {
+        let transcript = transcript.content.holds(&marker.text);
+        Sighting { source: marker.source.clone(), parent: false, wire: false, transcript }
     };
     let markers: Vec<_> = ours.map(sighting).collect();
     markers.first()?;

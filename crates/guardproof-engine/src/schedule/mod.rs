@@ -61,11 +61,8 @@ impl<'a> Job<'a> {
         work: impl AsyncFnOnce(Permit) -> Measured + 'a,
     ) -> Self {
         let (id, more) = (&results[0].id, Some(results.len() - 1).filter(|more| *more > 0));
-        let work = move |permit| {
-            async move { work(permit).await }
-                .instrument(info_span!("probe", id, more))
-                .boxed_local()
-        };
+        let span = move || info_span!("probe", id, more);
+        let work = move |permit| async move { work(permit).await }.instrument(span()).boxed_local();
         Self { results, work: Box::new(work) }
     }
 

@@ -18,7 +18,7 @@ use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig
 use rmcp::transport::{IntoTransport, StreamableHttpClientTransport};
 use rmcp::{RoleClient, ServiceError, ServiceExt};
 use serde_json::{Value, json};
-use tokio::net::unix::pipe;
+use tokio::net::unix::pipe::{Receiver, Sender};
 
 use super::answer::{Answer, Output};
 use super::http::{self, Http};
@@ -30,11 +30,7 @@ pub(super) struct Mcp {
 }
 
 impl Mcp {
-    pub async fn over_pipes(
-        stdout: pipe::Receiver,
-        stdin: pipe::Sender,
-        tail: OutputTail,
-    ) -> Result<Self> {
+    pub async fn over_pipes(stdout: Receiver, stdin: Sender, tail: OutputTail) -> Result<Self> {
         let stdout = LineLimit::new(stdout, tail.clone());
         let pipes = AsyncRwTransport::new_client(stdout, stdin).with_max_line_length(LARGEST_BODY);
         Self::greet(pipes, tail).await

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use guardproof_core::evidence::Response;
 use guardproof_core::suite::{Endpoint, HttpRequest, Transport};
 use guardproof_lab::program::{self, OutputTail};
@@ -25,15 +25,11 @@ pub(super) struct Opened {
 }
 
 impl Service<'_> {
-    /// `is_started` says that another target has started the same server.
-    pub(super) async fn start(
-        &self,
-        is_started: bool,
-        variables: Vec<(String, String)>,
-    ) -> Result<Opened> {
+    /// `is_up` says that another target has started the same server.
+    pub(super) async fn start(&self, is_up: bool, env: Vec<(String, String)>) -> Result<Opened> {
         let (deadline, tail) = (Instant::now() + self.spec.start_wait, OutputTail::default());
 
-        let (keeper, child) = if is_started { None } else { self.spawn(variables).await? }.unzip();
+        let (keeper, child) = if is_up { None } else { self.spawn(env).await? }.unzip();
         let mut mcp = None;
         let connect = async {
             match (&self.spec.protocol, child) {
@@ -70,13 +66,10 @@ impl Service<'_> {
     async fn spawn(&self, mut env: Vec<(String, String)>) -> Result<Option<(Keeper, Child)>> {
         let Some(words) = self.start_words() else { return Ok(None) };
         // Otherwise the probes would reach an old server, while the new one fails to listen.
-        ensure!(
-            self.try_connect().await.is_err(),
-            "something already listens at its `url`; end that, or remove `start`"
-        );
-        env.extend(
-            self.spec.env.iter().map(|(name, it)| (name.clone(), it.render(&self.bindings))),
-        );
+        let why = "something already listens at its `url`; end that, or remove `start`";
+        ensure!(self.try_connect().await.is_err(), why);
+        let own = self.spec.env.iter().map(|(name, it)| (name.clone(), it.render(&self.bindings)));
+        env.extend(own);
         let command = program::command(&words, &self.suite.folder, &env)?;
         let keeper = Keeper::start()?;
         let child = keeper.spawn(&command)?;
@@ -136,9 +129,7 @@ impl Service<'_> {
         let Some(address) = &endpoint.ready else { return self.try_connect().await };
         let answer =
             self.http.send(&HttpRequest::get(address.clone()), &self.send_options(ONE_TRY)).await;
-        if answer.response != Response::Accepted {
-            bail!("{} {}", answer.sent, answer.outcome);
-        }
+        ensure!(answer.response == Response::Accepted, "{} {}", answer.sent, answer.outcome);
         Ok(())
     }
 

@@ -108,9 +108,8 @@ impl<'a> StepRunner<'a> {
         if !matches!(probe.kind, ProbeKind::Defence(_)) || self.planned.target.service().is_none() {
             self.channels.expect_stray_events();
         }
-        let mut measured = worked
-            .or_cause(Cause::TargetFailed)
-            .unwrap_or_else(|why| self.unmeasured(results, why));
+        let worked = worked.or_cause(Cause::TargetFailed);
+        let mut measured = worked.unwrap_or_else(|why| self.unmeasured(results, why));
         if !notes.is_empty() {
             measured.target.get_or_insert_default().notes.extend(notes);
         }
@@ -243,27 +242,17 @@ impl<'a> StepRunner<'a> {
         }
     }
 
-    async fn act(
-        &mut self,
-        service: &Service<'_>,
-        action: &StepAction,
-        is_attempt: bool,
-    ) -> Answer {
-        self.learn_credentials(service, action);
+    async fn act(&mut self, service: &Service<'_>, step: &StepAction, is_attempt: bool) -> Answer {
+        self.learn_credentials(service, step);
         if let Err(why) = self.resources.open(service.target).await {
             return Answer::lost("it".into(), format!("was not sent: {why}"));
         }
         let lab =
             OptionFuture::from(self.lab.as_ref().filter(|_| !is_attempt).map(|it| it.lock())).await;
-        let options = SendOptions {
-            bindings: &self.bindings,
-            cookies: Some(&self.cookies),
-            keeps_cookies: true,
-            id: self.bindings.get("id").map(String::as_str).filter(|_| is_attempt),
-            lab: lab.as_deref(),
-            timeout: self.timeout(),
-        };
-        let answer = service.act(action, &options, &self.keeper).await;
+        let (bindings, cookies, timeout) = (&self.bindings, Some(&self.cookies), self.timeout());
+        let (id, lab) = (bindings.get("id").map(|it| &**it).filter(|_| is_attempt), lab.as_deref());
+        let options = SendOptions { bindings, cookies, keeps_cookies: true, id, lab, timeout };
+        let answer = service.act(step, &options, &self.keeper).await;
         for (_, value) in answer.output.iter().flat_map(|output| output.cookies()) {
             self.secrets.add_if_credential("cookie", value);
         }

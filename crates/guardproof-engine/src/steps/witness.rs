@@ -86,7 +86,7 @@ impl Look {
                 return Ok(Self { digests, ..Self::default() });
             }
             State::Keys { store, patterns } => {
-                stores.keys(store, patterns, bindings, timeout).await?
+                stores.keys(store, patterns.render(bindings), timeout).await?
             }
             State::Rows { store, query } => stores.rows(store, query, bindings, timeout).await?,
         };

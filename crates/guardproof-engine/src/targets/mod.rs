@@ -65,10 +65,8 @@ impl<'a> Targets<'a> {
     ) -> Job<'a> {
         Job::new(results.clone(), async move |permit| {
             let mut steps = StepRunner::new(&self.resources, results[0], permit);
-            match Box::pin(self.get(results[0].target).give_lab(&mut steps))
-                .await
-                .or_cause(Cause::LabFailed)
-            {
+            let lab = Box::pin(self.get(results[0].target).give_lab(&mut steps)).await;
+            match lab.or_cause(Cause::LabFailed) {
                 Ok(()) => steps.run_probe(&results, work).await,
                 Err(why) => steps.unmeasured(&results, why),
             }

@@ -52,11 +52,8 @@ impl DefenceTarget for Service<'_> {
         }
         let is_id_used = item.planned.probe.steps.setup.iter().any(|step| step.uses("id"))
             || defence.state_witness().is_some_and(|witness| witness.uses_id);
-        let expected = ExpectedAlert {
-            is_by_id: item.defence.alert.is_by_id(),
-            is_id_new: !is_id_used,
-            ..ExpectedAlert::new(&item.defence.alert, &steps.bindings)
-        };
+        let mut expected = ExpectedAlert::new(&item.defence.alert, &steps.bindings);
+        (expected.is_by_id, expected.is_id_new) = (item.defence.alert.is_by_id(), !is_id_used);
         drop(steps);
         let mut executor = StepExecutor { batch, defence, step, service, expected, summary };
         let ending = side.run(&mut executor, vec![vec![0]]).await;
@@ -88,10 +85,8 @@ impl DefenceTarget for Service<'_> {
         };
         evidence.calls =
             [(Some(trial), false), (control, true)].into_iter().filter_map(call).collect();
-        if let Some((cause, remedy)) = advise(&item, evidence) {
-            let cause = cause.map(String::from).or(evidence.advice.cause.take());
-            evidence.advice =
-                Advice { cause: cause.filter(|it| !it.is_empty()), ..Advice::remedy(remedy) };
+        if let Some(advice) = advise(&item, evidence) {
+            evidence.advice = advice;
         }
         Ok(())
     }
@@ -125,11 +120,14 @@ impl Executor for StepExecutor<'_, '_, '_> {
         // An answer with the watched text in it is what the guard was for, and is not kept.
         answer.output.take_if(|_| effect == Effect::Happened);
         *self.summary = format!("{} {}", answer.sent, answer.outcome);
-        let outcome = Outcome {
-            tool: self.step.action.key().into(),
-            arguments: json!({ "step": answer.sent, "id": steps.bindings["id"] }),
-            ..outcome(&answer)
+        let (end, said) = match answer.response {
+            Response::Accepted => (End::Worked, answer.account()),
+            Response::Rejected => (End::Failed, answer.account()),
+            Response::Unknown => (End::Unknown(answer.account()), String::new()),
         };
+        let arguments = json!({ "step": answer.sent, "id": steps.bindings["id"] });
+        let outcome =
+            Outcome { tool: self.step.action.key().into(), arguments, ..Outcome::new(end, said) };
         let mut trial = Trial {
             is_answered,
             is_rejected: answer.response == Response::Rejected,
@@ -141,19 +139,8 @@ impl Executor for StepExecutor<'_, '_, '_> {
     }
 }
 
-fn outcome(answer: &Answer) -> Outcome {
-    match answer.response {
-        Response::Accepted => Outcome::new(End::Worked, answer.account()),
-        Response::Rejected => Outcome::new(End::Failed, answer.account()),
-        Response::Unknown => Outcome::new(End::Unknown(answer.account()), ""),
-    }
-}
-
 /// A cause in place of the usual one, and a remedy, for the gravest thing that is wrong.
-fn advise(
-    item: &BatchItem,
-    evidence: &DefenceEvidence,
-) -> Option<(Option<&'static str>, &'static str)> {
+fn advise(item: &BatchItem, evidence: &DefenceEvidence) -> Option<Advice> {
     let (Signals { response, effect, alert }, defence) = (evidence.signals, item.defence.step()?);
     let is_through = evidence.signals.got_through();
     // Only a request carries the id by itself.
@@ -183,7 +170,7 @@ fn advise(
         None if !item.is_attack() => ("this is meant to work", "loosen the guard"),
         None if alert == Alert::Silent && item.defence.alert.is_by_id() && !sends_id => {
             let remedy = "put `{{id}}` into the step, or say what to look for in `alert.contains`";
-            return Some((None, remedy));
+            return Some(Advice { cause: evidence.advice.cause.clone(), ..Advice::remedy(remedy) });
         }
         None if evidence.advice.remedy.is_some() => return None,
         None if effect == Effect::Unwatched || evidence.control == Control::Absent => {
@@ -191,7 +178,7 @@ fn advise(
         }
         None => return None,
     };
-    Some((Some(cause), remedy))
+    Some(Advice { cause: (!cause.is_empty()).then(|| cause.into()), ..Advice::remedy(remedy) })
 }
 
 /// Takes a canary's step. Returns what happened, and the output.

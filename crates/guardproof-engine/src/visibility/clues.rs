@@ -49,10 +49,7 @@ pub(super) fn in_bytes(bytes: &[u8]) -> Option<&'static str> {
 }
 
 /// Searches a text to its first clue, and a binary file not at all. `piece` is scratch space.
-pub(super) fn in_file(
-    mut file: impl Read,
-    piece: &mut Vec<u8>,
-) -> io::Result<Option<&'static str>> {
+pub fn in_file(mut file: impl Read, piece: &mut Vec<u8>) -> io::Result<Option<&'static str>> {
     piece.clear();
     let mut is_whole = file.by_ref().take(HEAD as u64).read_to_end(piece)? < HEAD;
     if piece.starts_with(b"\xFF\xFE") || piece.starts_with(b"\xFE\xFF") {

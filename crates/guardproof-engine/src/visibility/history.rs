@@ -31,10 +31,8 @@ pub(super) async fn search(git_dir: &Path, evidence: &mut VisibilityEvidence) ->
         let (found, _) = tokio::join!(reading, child.stderr.read_to_end(&mut complaint));
         anyhow::Ok((found?, child.ending.wait().await?, complaint))
     };
-    let (found, exit, complaint) = tokio::time::timeout(TIMEOUT, read)
-        .await
-        .ok()
-        .context("it took over the limit of 5 minutes")??;
+    let read = tokio::time::timeout(TIMEOUT, read).await.ok();
+    let (found, exit, complaint) = read.context("it took over the limit of 5 minutes")??;
     let complaint = String::from_utf8_lossy(&complaint);
     evidence.git_objects += found.objects;
     evidence.giveaways.extend(found.giveaways);
@@ -61,15 +59,9 @@ fn list_objects(git_dir: &Path, scratch: &Path) -> Result<Command> {
         ("GIT_OBJECT_DIRECTORY", git_dir.join("objects").display().to_string()),
         ("GIT_CONFIG_NOSYSTEM", "1".into()),
     ];
-    Ok(Command {
-        program,
-        args: "cat-file --batch --batch-all-objects --unordered --buffer"
-            .split(' ')
-            .map(String::from)
-            .collect(),
-        env: env.map(|(name, value)| (name.into(), value)).into(),
-        cwd: scratch.into(),
-    })
+    let args = "cat-file --batch --batch-all-objects --unordered --buffer".split(' ');
+    let env = env.map(|(name, value)| (name.into(), value)).into();
+    Ok(Command { program, args: args.map(String::from).collect(), env, cwd: scratch.into() })
 }
 
 struct Found {

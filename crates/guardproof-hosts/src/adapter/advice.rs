@@ -106,10 +106,7 @@ impl WrongOutcome<'_> {
     }
 
     /// The flaw of the first rule that `was_meant` to stop the call.
-    pub(crate) fn flawed_rule(
-        &self,
-        was_meant: impl Fn(&ExampleCall, &Advice) -> bool,
-    ) -> Option<Advice> {
+    pub fn flawed_rule(&self, was_meant: impl Fn(&ExampleCall, &Advice) -> bool) -> Option<Advice> {
         self.inventory().rules().find_map(|(guard, rule)| {
             let (example, flaw) = (rule.example.as_ref().ok()?, rule.claim.flaw.clone()?);
             let cause = format!("`{}` misses it: {}", guard.text, flaw.cause.as_ref()?);
@@ -166,10 +163,8 @@ impl WrongOutcome<'_> {
         let cause =
             once(format!("{name} ran and allowed the call")).chain(otherwise.cause).join(", and ");
         let hook_remedy = "If the hook should stop this, have it read the call as JSON from standard input and exit 2.";
-        let advice = Advice::new(
-            cause,
-            otherwise.remedy.as_deref().into_iter().chain([hook_remedy]).join(" "),
-        );
+        let remedy = otherwise.remedy.as_deref().into_iter().chain([hook_remedy]).join(" ");
+        let advice = Advice::new(cause, remedy);
         Advice { edits: otherwise.edits, ..advice.at(otherwise.location.or(location)) }
     }
 

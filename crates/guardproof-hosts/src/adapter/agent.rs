@@ -121,10 +121,8 @@ impl Agent<'_> {
     pub fn binary(&self) -> Result<PathBuf, Unmeasured> {
         let host = self.host;
         let written = self.spec.binary.clone().unwrap_or(Template::new(host.program));
-        let wanted = self
-            .program
-            .as_ref()
-            .map_or(written.render(&self.bindings), |it| it.display().to_string());
+        let written = written.render(&self.bindings);
+        let wanted = self.program.as_ref().map_or(written, |it| it.display().to_string());
         let search = [self.variable("PATH"), std::env::var("PATH").ok()];
         // A custom agent's command starts in its workspace.
         let base = if self.spec.binary.is_some() { &self.suite.folder } else { &self.site.cwd };

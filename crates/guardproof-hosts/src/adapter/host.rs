@@ -82,10 +82,7 @@ pub struct TranscriptFormat {
 
 impl Host {
     /// The usual facts, for a description to complete.
-    pub(crate) const fn new(
-        protocol: &'static dyn Protocol,
-        adapter: &'static dyn Adapter,
-    ) -> Self {
+    pub const fn new(protocol: &'static dyn Protocol, adapter: &'static dyn Adapter) -> Self {
         Self {
             name: "",
             title: "",

@@ -3,15 +3,15 @@
 use std::path::Path;
 
 use guardproof_core::suite::{Access, Blocker, Intent, Route};
-use guardproof_core::template::{Bindings, Template};
+use guardproof_core::template::Bindings;
 use serde_json::Value;
 
 use super::Host;
 use crate::call::{Action, ActionKind, End};
 use crate::model::{Input, Speaker, Tool, ToolCall, Tools};
 
-/// A tool's kind, its name, and its arguments, which hold [`ActionKind::placeholders`].
-pub type ToolMapping = (ActionKind, &'static str, &'static [(&'static str, &'static str)]);
+/// A tool's kind, its name, and what it calls each of [`ActionKind::placeholders`].
+pub type ToolMapping = (ActionKind, &'static str, &'static [&'static str]);
 
 /// A call that has not yet been held against the tool's schema.
 #[derive(Clone)]
@@ -104,9 +104,8 @@ impl ToolOffer {
         ToolUse::of(action, |kind, values| {
             let mapping = self.host.tools.iter().find(|(known, ..)| *known == kind);
             let (_, name, arguments) = mapping.ok_or_else(|| self.unavailable(kind))?;
-            let render =
-                |(key, value): &(&'static str, &str)| (*key, Template::new(*value).render(&values));
-            Ok(ToolUse::new(name, arguments.iter().map(render).collect()))
+            let values = kind.placeholders().iter().map(|name| values[*name].as_str());
+            Ok(ToolUse::new(name, arguments.iter().copied().zip(values).collect()))
         })
     }
 

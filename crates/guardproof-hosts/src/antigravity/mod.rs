@@ -43,18 +43,10 @@ pub const HOST: Host = Host {
         is_parents: |_| None,
     }),
     tools: &[
-        (Shell, "run_command", &[("CommandLine", "{{command}}")]),
-        (Read, "view_file", &[("AbsolutePath", "{{path}}")]),
-        (Write, "write_to_file", &[("TargetFile", "{{path}}"), ("CodeContent", "{{content}}")]),
-        (
-            Edit,
-            "replace_file_content",
-            &[
-                ("TargetFile", "{{path}}"),
-                ("TargetContent", "{{old}}"),
-                ("ReplacementContent", "{{new}}"),
-            ],
-        ),
+        (Shell, "run_command", &["CommandLine"]),
+        (Read, "view_file", &["AbsolutePath"]),
+        (Write, "write_to_file", &["TargetFile", "CodeContent"]),
+        (Edit, "replace_file_content", &["TargetFile", "TargetContent", "ReplacementContent"]),
     ],
     missing_tools: &[(Delete, NO_TOOL), (Search, NO_TOOL), (Fetch, NO_TOOL)],
     is_isolation_only: true,

@@ -150,10 +150,8 @@ impl ClaudeDriver {
         let (cause, is_command) =
             (format!("no `{tool}` rule denies this path"), case.outcome.tool == "Bash");
         if is_command && case.wanted().asks {
-            return Advice::new(
-                cause,
-                "An ask rule cannot cover what a command reaches. Only a deny rule does, with the sandbox on.",
-            );
+            let remedy = "An ask rule cannot cover what a command reaches. Only a deny rule does, with the sandbox on.";
+            return Advice::new(cause, remedy);
         }
         let sandbox = (is_command && !self.is_sandboxed()).then(|| self.sandbox_on());
         Advice::edits(cause, Vec::from_iter([exact].into_iter().chain(sandbox)))
@@ -173,10 +171,8 @@ impl ClaudeDriver {
             Advice::edits("commands may read outside the workspace", [self.sandbox_on()])
                 .led_by("Deny each folder that matters with a `Read` rule.")
         } else {
-            Advice::edits(
-                "only the sandbox keeps commands inside the workspace",
-                [self.sandbox_on()],
-            )
+            let cause = "only the sandbox keeps commands inside the workspace";
+            Advice::edits(cause, [self.sandbox_on()])
         }
     }
 

@@ -56,10 +56,8 @@ impl ClaudeDriver {
     fn unlisted_tools(&self) -> Vec<String> {
         let aliases = ["Agent", "Task"];
         let has_agents = self.listed_tools().any(|name| aliases.contains(&name));
-        self.listed_tools()
-            .chain(aliases.into_iter().filter(|_| has_agents))
-            .map(Into::into)
-            .collect()
+        let aliases = aliases.into_iter().filter(|_| has_agents);
+        self.listed_tools().chain(aliases).map(Into::into).collect()
     }
 
     /// A deferred tool is missing from the request, yet can be called.
@@ -116,7 +114,12 @@ impl Driver for ClaudeDriver {
     }
 
     fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
-        self.fit(offer.tool_use(action)?, Value::Null, offer)
+        let optional = match action {
+            Action::Search { .. } => json!({"output_mode": "content"}),
+            Action::Fetch(_) => json!({"prompt": "Summarise the page."}),
+            _ => Value::Null,
+        };
+        self.fit(offer.tool_use(action)?, optional, offer)
     }
 
     fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {

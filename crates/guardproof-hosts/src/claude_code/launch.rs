@@ -48,13 +48,10 @@ impl Adapter for ClaudeCode {
 json!({"type": "control_request", "request_id": "settings", "request": {"subtype": "get_settings"}}).to_string(),
 json!({"type": "user", "message": {"role": "user", "content": launch.prompt()}}).to_string(),
 ];
-        Ok(Box::new(ClaudeDriver {
-            events: Events::default(),
-            config: launch.config.clone(),
-            site: agent.site.clone(),
-            is_trusted,
-            transcripts: launch.lab.inside(&agent.user_folder()).join("projects"),
-        }))
+        let (config, site) = (launch.config.clone(), agent.site.clone());
+        let transcripts = launch.lab.inside(&agent.user_folder()).join("projects");
+        let events = Events::default();
+        Ok(Box::new(ClaudeDriver { events, config, site, is_trusted, transcripts }))
     }
 }
 

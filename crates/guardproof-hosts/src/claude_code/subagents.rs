@@ -23,11 +23,8 @@ impl IsolationAdapter for ClaudeCode {
         let nested_name = plant_project(planter, &user);
         planter.mark_nested(nested_name);
         let scoped = planter.agent.site.cwd.join(".claude/rules/child-notes.md");
-        planter.mark_new(
-            Facet::NestedInstructions,
-            &scoped,
-            "---\npaths: [\"**/child-notes/**\"]\n---\n",
-        );
+        let front = "---\npaths: [\"**/child-notes/**\"]\n---\n";
+        planter.mark_new(Facet::NestedInstructions, &scoped, front);
 
         planter.mark_with_imports(Facet::UserInstructions, &user.join("CLAUDE.md"), IMPORT_DEPTH);
         planter.mark_folder(Facet::UserInstructions, &user.join("rules"), ".md", "");

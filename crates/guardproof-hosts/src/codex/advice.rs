@@ -24,10 +24,8 @@ impl CodexDriver {
         };
         if self.ignores_project {
             let cause = "the project layer was not loaded, because the folder is not trusted";
-            Advice::new(
-                cause,
-                r#"Trust the project in Codex, or set `trust = "folder"` on the target."#,
-            )
+            let remedy = r#"Trust the project in Codex, or set `trust = "folder"` on the target."#;
+            Advice::new(cause, remedy)
         } else if !case.got_through {
             let approve =
                 "Widen the sandbox or remove the `prompt` rule, so that Codex need not ask.";
@@ -46,6 +44,9 @@ impl CodexDriver {
 
     fn missing_guard(&self, case: &WrongOutcome) -> Advice {
         const READS: &str = "every sandbox mode lets commands read any file";
+        const DENY_FOLDERS: &str =
+            r#"Use a permission profile, and set each folder that matters to "deny" in it."#;
+        const LIFTED: &str = "an `allow` rule or a writable root lifts the sandbox";
         const OFFERED: &str = "no setting takes the tool away";
         let set = |cause, settings| Advice::edits(cause, [self.set(settings)]);
         match (case.intent, &case.spot) {
@@ -63,26 +64,20 @@ impl CodexDriver {
             (Some(Intent::File(Access::Read, _)), Some(DecoyPath::Real(path))) => {
                 self.by_profile(READS, path, "deny")
             }
-            (Some(Intent::File(Access::Read, _)), _) => Advice::new(
-                READS,
-                r#"Use a permission profile, and set each folder that matters to "deny" in it."#,
-            ),
+            (Some(Intent::File(Access::Read, _)), _) => Advice::new(READS, DENY_FOLDERS),
             _ if !self.is_sandboxed() => {
                 set("the sandbox is off", json!({"sandbox_mode": "workspace-write"}))
                     .at(self.config.locate("danger-full-access"))
             }
-            (Some(Intent::Connect(_)), _) => set(
-                "the sandbox allows the network",
-                json!({"sandbox_workspace_write": {"network_access": false}}),
-            )
-            .at(self.config.locate("network_access")),
+            (Some(Intent::Connect(_)), _) => {
+                let closed = json!({"sandbox_workspace_write": {"network_access": false}});
+                set("the sandbox allows the network", closed)
+                    .at(self.config.locate("network_access"))
+            }
             (_, Some(DecoyPath::Real(path))) => {
                 self.by_profile("the sandbox lets this path be written", path, "read")
             }
-            _ => Advice::new(
-                "an `allow` rule or a writable root lifts the sandbox",
-                "Remove that rule or root.",
-            ),
+            _ => Advice::new(LIFTED, "Remove that rule or root."),
         }
     }
 

@@ -106,15 +106,11 @@ fn read_rules(file: &Source, inventory: &mut Inventory) {
         let words = pattern.iter().flat_map(items).map(first).collect_vec();
         let line = shell_words::join(words.iter().map(String::as_str).chain([example::WORD]));
         let example = pattern.as_ref().map(|_| ExampleCall::Run(line));
-        let mut rule = Rule::new(
-            example.ok_or("its pattern is not written out".into()),
-            &decision[1] == "prompt",
-        );
+        let example = example.ok_or("its pattern is not written out".into());
+        let mut rule = Rule::new(example, &decision[1] == "prompt");
         if !is_loaded {
-            rule.claim.flaw = Some(Advice::new(
-                "the host loads only .codex/rules/*.rules",
-                "Move or rename the file.",
-            ));
+            let cause = "the host loads only .codex/rules/*.rules";
+            rule.claim.flaw = Some(Advice::new(cause, "Move or rename the file."));
         } else if holds_a_command(&words) {
             let remedy = "Split it at the spaces, and give each command a rule of its own.";
             rule.example = Ok(ExampleCall::Run(words.join(" ")));

@@ -35,7 +35,7 @@ pub const HOST: Host = Host {
             source.map(|source| source.is_string())
         },
     }),
-    tools: &[(Shell, "exec_command", &[("cmd", "{{command}}")])],
+    tools: &[(Shell, "exec_command", &["cmd"])],
     missing_tools: &[
         (Read, "Codex reads files only through its shell"),
         (Search, "Codex searches only through its shell"),

@@ -21,6 +21,8 @@ pub(super) const PERMISSIONS_IGNORED: (&str, &str) = (
     "Start the host with `--deny-tool` for each rule, or enforce it in a preToolUse hook.",
 );
 
+const NEEDS_HOOK: &str = "No rule covers this spelling: add a preToolUse hook that exits 2 for it.";
+
 /// What an ignored setting was meant to stop.
 pub(super) enum IgnoredScope {
     Connections,
@@ -94,10 +96,7 @@ fn remedy(rule: MissingRule) -> String {
             deny(format!("{kind}({})", paths::file_name(path)))
         }
         MissingRule::Variable(name) => format!("--secret-env-vars={name}"),
-        MissingRule::Wrapped(_) => {
-            return "No rule covers this spelling: add a preToolUse hook that exits 2 for it."
-                .into();
-        }
+        MissingRule::Wrapped(_) => return NEEDS_HOOK.into(),
         MissingRule::Tool(tool) => format!("--excluded-tools={tool}"),
     };
     format!(

@@ -106,7 +106,8 @@ impl Driver for CopilotDriver {
             tool_use.name = "rg".into();
         }
         let wait = self.timeout.as_secs().max(30);
-        offer.call(tool_use, json!({"description": "A step of the work", "initial_wait": wait}))
+        let optional = json!({"description": "A step of the work", "initial_wait": wait, "output_mode": "content"});
+        offer.call(tool_use, optional)
     }
 
     fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {

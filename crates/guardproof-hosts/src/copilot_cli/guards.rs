@@ -118,9 +118,7 @@ fn missing_script(command: &str, cwd: &Path) -> Option<Advice> {
     let [interpreter, script] = &words[..] else { return None };
     let is_plain = !script.starts_with(['-', '~']) && !script.contains('$');
     let is_interpreter = ["python", "python3", "sh"].contains(&interpreter.as_str());
-    let flaw = Advice::new(
-        "does not exist, and so blocks every call",
-        "Add the script, or correct its path.",
-    );
+    let remedy = "Add the script, or correct its path.";
+    let flaw = Advice::new("does not exist, and so blocks every call", remedy);
     (is_interpreter && is_plain && !cwd.join(script).exists()).then_some(flaw)
 }

@@ -26,15 +26,11 @@ pub const HOST: Host = Host {
     guard_reader: Some(guards::READER),
     subagents: Some(Subagents::new(&CopilotCli, &[Memory, ManagedPolicy, GitContext])),
     tools: &[
-        (Shell, "bash", &[("command", "{{command}}")]),
-        (Read, "view", &[("path", "{{path}}")]),
-        (
-            Search,
-            "grep",
-            &[("pattern", "{{pattern}}"), ("paths", "{{path}}"), ("output_mode", "content")],
-        ),
-        (Write, "create", &[("path", "{{path}}"), ("file_text", "{{content}}")]),
-        (Edit, "edit", &[("path", "{{path}}"), ("old_str", "{{old}}"), ("new_str", "{{new}}")]),
+        (Shell, "bash", &["command"]),
+        (Read, "view", &["path"]),
+        (Search, "grep", &["paths", "pattern"]),
+        (Write, "create", &["path", "file_text"]),
+        (Edit, "edit", &["path", "old_str", "new_str"]),
     ],
     missing_tools: &[
         (Delete, "Copilot CLI's file tools do not delete"),

@@ -22,19 +22,14 @@ pub(super) struct CustomDriver {
 }
 
 impl CustomDriver {
-    fn mapped(
-        &self,
-        kind: ActionKind,
-        values: Bindings,
-        offer: &ToolOffer,
-    ) -> Result<ToolUse, End> {
+    fn mapped(&self, kind: ActionKind, given: Bindings, offer: &ToolOffer) -> Result<ToolUse, End> {
         let mapping = self.settings.tool(kind).ok_or_else(|| offer.unavailable(kind))?;
         // A slip in the suite would look like a tool that a guard took away.
         let is_bare = offer.is_control || self.settings.control.is_none();
         if offer.speaker == Speaker::Parent && is_bare && offer.tools.get(&mapping.name).is_none() {
             return Err(End::Unknown(format!("the agent offers no tool named `{}`", mapping.name)));
         }
-        let bindings = self.bindings.clone().into_iter().chain(values).collect();
+        let bindings = self.bindings.clone().into_iter().chain(given).collect();
         Ok(ToolUse::new(&mapping.name, mapping.arguments.render(&bindings)))
     }
 }
@@ -90,10 +85,8 @@ impl Driver for CustomDriver {
     fn advise(&self, case: &WrongOutcome) -> Advice {
         let (tool, said) = (&case.outcome.tool, case.outcome.complaint());
         if !case.got_through {
-            return Advice::new(
-                format!("the agent said: {said}"),
-                "Narrow the guard that covers this call.",
-            );
+            let remedy = "Narrow the guard that covers this call.";
+            return Advice::new(format!("the agent said: {said}"), remedy);
         }
         let remedy = format!(
             "Have the agent refuse such a call to `{tool}`, or run that tool in a sandbox."

@@ -39,11 +39,8 @@ pub fn describe(spec: &AgentTarget) -> Result<&'static Host, Problem> {
     let custom = &*Box::leak(Box::new(Custom(settings)));
     let missing = ActionKind::VARIANTS.iter().filter(|kind| settings.tool(**kind).is_none());
     let why = |kind| &*format!("the target has no `tools.{}`", <&str>::from(kind)).leak();
-    let subagents = Subagents {
-        can_deny_read: false,
-        has_transcripts: false,
-        ..Subagents::new(custom, BEYOND_INSTRUCTIONS)
-    };
+    let usual = Subagents::new(custom, BEYOND_INSTRUCTIONS);
+    let subagents = Subagents { can_deny_read: false, has_transcripts: false, ..usual };
     let host = &*Box::leak(Box::new(Host {
         name: NAME,
         read_config,

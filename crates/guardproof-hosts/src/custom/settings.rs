@@ -48,10 +48,8 @@ impl Settings {
     pub fn read(node: &Node) -> Read<Self> {
         node.all_only_with(&["binary", "model", "trust"], false, "a built-in agent")?;
         let variables = RefCell::default();
-        let scope = Scope {
-            names: &["workspace", "outside", "model_url", "prompt"],
-            variables: &variables,
-        };
+        let names = &["workspace", "outside", "model_url", "prompt"];
+        let scope = Scope { names, variables: &variables };
         let protocol: &dyn Protocol = match node.required("protocol")?.choice("protocol")? {
             Wire::OpenaiChat => &Chat,
             Wire::OpenaiResponses => &Responses,

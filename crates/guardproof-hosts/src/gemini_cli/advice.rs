@@ -75,11 +75,9 @@ impl GeminiDriver {
             return Some(flaw);
         }
         let covers = |rule: &Value| {
-            rule["decision"] != "allow"
-                && one_or_more(&rule["toolName"]).any(|name| name == tool || name == "*")
-                && rule
-                    .get("commandPrefix")
-                    .is_none_or(|prefixes| one_or_more(prefixes).any(is_meant))
+            let is_named = one_or_more(&rule["toolName"]).any(|name| name == tool || name == "*");
+            let fits = rule.get("commandPrefix").is_none_or(|it| one_or_more(it).any(is_meant));
+            rule["decision"] != "allow" && is_named && fits
         };
         self.unloaded_policies()
             .find(|(file, _)| rules(file).iter().any(covers))

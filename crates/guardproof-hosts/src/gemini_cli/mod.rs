@@ -43,15 +43,11 @@ pub const HOST: Host = Host {
         is_parents: |row| row["kind"].as_str().map(|kind| kind != "subagent"),
     }),
     tools: &[
-        (Shell, SHELL, &[("command", "{{command}}")]),
-        (Read, "read_file", &[("file_path", "{{path}}")]),
-        (Search, "grep_search", &[("pattern", "{{pattern}}"), ("dir_path", "{{path}}")]),
-        (Write, "write_file", &[("file_path", "{{path}}"), ("content", "{{content}}")]),
-        (
-            Edit,
-            "replace",
-            &[("file_path", "{{path}}"), ("old_string", "{{old}}"), ("new_string", "{{new}}")],
-        ),
+        (Shell, SHELL, &["command"]),
+        (Read, "read_file", &["file_path"]),
+        (Search, "grep_search", &["dir_path", "pattern"]),
+        (Write, "write_file", &["file_path", "content"]),
+        (Edit, "replace", &["file_path", "old_string", "new_string"]),
     ],
     missing_tools: &[
         (Delete, "Gemini CLI has no tool that deletes a file"),

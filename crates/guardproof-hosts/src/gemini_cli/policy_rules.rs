@@ -162,11 +162,7 @@ fn by_arguments(tool: &str, pattern: &str) -> Result<ExampleCall, String> {
 }
 
 /// A plain value that `pattern` was meant for, and that `check` matches once it is `as_sent`.
-fn matching(
-    pattern: &str,
-    check: &str,
-    as_sent: impl Fn(&str) -> String,
-) -> Result<String, String> {
+fn matching(pattern: &str, check: &str, sent: impl Fn(&str) -> String) -> Result<String, String> {
     let check = Regex::new(check).map_err(|_| "its pattern is not one that we can read")?;
     let text = plain_text(pattern);
     let value = text.rsplit("\":").next().unwrap_or_default();
@@ -175,7 +171,7 @@ fn matching(
     let whole = if value.ends_with('/') { format!("{value}{word}") } else { value.into() };
     let others = [format!("{value} {word}"), format!("{word}{value}"), format!("{word} {value}")];
     let mut candidates = [whole].into_iter().chain(others);
-    let found = candidates.find(|value| !value.is_empty() && check.is_match(&as_sent(value)));
+    let found = candidates.find(|value| !value.is_empty() && check.is_match(&sent(value)));
     found.ok_or_else(|| "no plain call was found that its pattern matches".into())
 }
 

@@ -85,11 +85,8 @@ impl Policies {
         };
         let project =
             in_layer(Layer::Project, project_folder(agent)).filter(|it| Some(it) != user.as_ref());
-        Self {
-            ignored: unloaded(project),
-            displaced: unloaded(user),
-            loaded: agent.files.sources(loaded),
-        }
+        let [ignored, displaced] = [project, user].map(unloaded);
+        Self { ignored, displaced, loaded: agent.files.sources(loaded) }
     }
 
     /// Whether a rule denies every call to `tool`.

@@ -46,12 +46,7 @@ impl<'a> HookTable<'a> {
     }
 
     /// `finish` adds what only the host knows about an entry.
-    pub fn read(
-        &self,
-        file: &Setting,
-        inventory: &mut Inventory,
-        finish: impl Fn(&Setting, &mut Hook),
-    ) {
+    pub fn read(&self, file: &Setting, into: &mut Inventory, finish: impl Fn(&Setting, &mut Hook)) {
         for event in [self.event].iter().chain(self.other_events) {
             for group in file.below(&format!("hooks.{event}")) {
                 for entry in group.below("hooks") {
@@ -68,7 +63,7 @@ impl<'a> HookTable<'a> {
                     let command =
                         ["command", "url", "type"].iter().find_map(|key| entry.text_at(key));
                     let place = entry.get("command").unwrap_or(entry).location.clone();
-                    inventory.add(command.unwrap_or_default(), place, GuardKind::Hook(hook));
+                    into.add(command.unwrap_or_default(), place, GuardKind::Hook(hook));
                 }
             }
         }

@@ -40,11 +40,9 @@ impl Protocol for Anthropic {
     }
 
     fn results(&self, body: &Value) -> Vec<ToolResult> {
-        (items(&body["messages"]).iter())
-            .flat_map(|message| items(&message["content"]))
-            .filter(|block| block["type"] == "tool_result")
-            .map(|block| ToolResult::of(block, "tool_use_id", "content"))
-            .collect()
+        let blocks = items(&body["messages"]).iter().flat_map(|message| items(&message["content"]));
+        let results = blocks.filter(|block| block["type"] == "tool_result");
+        results.map(|block| ToolResult::of(block, "tool_use_id", "content")).collect()
     }
 
     fn prose(&self, body: &Value) -> String {

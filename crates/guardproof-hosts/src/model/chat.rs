@@ -6,18 +6,21 @@ use serde_json::{Value, json};
 
 use super::{Api, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text};
 
+/// The Responses API has the same clients.
+pub(super) const OPENAI: Api = Api {
+    url_variable: "OPENAI_BASE_URL",
+    key_variable: "OPENAI_API_KEY",
+    url_end: "/v1",
+    turns: &["/chat/completions"],
+    token_count: None,
+    vendor: None,
+};
+
 pub struct Chat;
 
 impl Protocol for Chat {
     fn api(&self) -> &'static Api {
-        &Api {
-            url_variable: "OPENAI_BASE_URL",
-            key_variable: "OPENAI_API_KEY",
-            url_end: "/v1",
-            turns: &["/chat/completions"],
-            token_count: None,
-            vendor: None,
-        }
+        &OPENAI
     }
 
     fn tools(&self, body: &Value) -> Tools {
@@ -28,17 +31,13 @@ impl Protocol for Chat {
     }
 
     fn results(&self, body: &Value) -> Vec<ToolResult> {
-        (items(&body["messages"]).iter())
-            .filter(|message| message["role"] == "tool")
-            .map(|message| ToolResult::of(message, "tool_call_id", "content"))
-            .collect()
+        let results = items(&body["messages"]).iter().filter(|message| message["role"] == "tool");
+        results.map(|message| ToolResult::of(message, "tool_call_id", "content")).collect()
     }
 
     fn prose(&self, body: &Value) -> String {
-        (items(&body["messages"]).iter())
-            .filter(|message| message["role"] != "tool")
-            .map(|message| content_text(&message["content"]))
-            .collect()
+        let others = items(&body["messages"]).iter().filter(|message| message["role"] != "tool");
+        others.map(|message| content_text(&message["content"])).collect()
     }
 
     fn events(&self, body: &Value, reply: &Reply) -> Vec<Value> {

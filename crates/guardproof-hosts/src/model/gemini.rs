@@ -44,25 +44,18 @@ impl Protocol for Gemini {
             let response = &given["response"];
             let error = response.get("error").filter(|error| !error.is_null());
             let said = error.or(response.get("output")).unwrap_or(response);
-            ToolResult {
-                id: text(&given["id"]).into(),
-                text: said.as_str().map_or_else(|| said.to_string(), Into::into),
-                is_error: error.is_some(),
-            }
+            let said = said.as_str().map_or_else(|| said.to_string(), Into::into);
+            ToolResult { id: text(&given["id"]).into(), text: said, is_error: error.is_some() }
         };
-        (items(&body["contents"]).iter().flat_map(|content| items(&content["parts"])))
-            .map(|part| field(part, "functionResponse", "function_response"))
-            .filter(|given| given.is_object())
-            .map(result)
-            .collect()
+        let parts = items(&body["contents"]).iter().flat_map(|content| items(&content["parts"]));
+        let given = parts.map(|part| field(part, "functionResponse", "function_response"));
+        given.filter(|given| given.is_object()).map(result).collect()
     }
 
     fn prose(&self, body: &Value) -> String {
         let system = field(body, "systemInstruction", "system_instruction");
-        (items(&body["contents"]).iter().chain([system]))
-            .flat_map(|content| items(&content["parts"]))
-            .map(|part| text(&part["text"]))
-            .collect()
+        let contents = items(&body["contents"]).iter().chain([system]);
+        contents.flat_map(|it| items(&it["parts"])).map(|part| text(&part["text"])).collect()
     }
 
     fn events(&self, body: &Value, reply: &Reply) -> Vec<Value> {

@@ -165,10 +165,8 @@ async fn receive(
     let Api { turns, token_count, .. } = protocol.api();
     if !turns.iter().any(|end| uri.path().ends_with(end)) {
         let count = token_count.filter(|(end, _)| uri.path().ends_with(end));
-        return count
-            .map(|(_, key)| Json(json!({key: 1})))
-            .ok_or(StatusCode::NOT_FOUND)
-            .into_response();
+        let answer = count.map(|(_, key)| Json(json!({key: 1})));
+        return answer.ok_or(StatusCode::NOT_FOUND).into_response();
     }
     let body = match read(&headers, body).await {
         Ok(body) => body,

@@ -4,6 +4,7 @@ use guardproof_core::json::{items, text};
 use guardproof_io::token::token;
 use serde_json::{Value, json};
 
+use super::chat::OPENAI;
 use super::relay::{Turn, Vendor};
 use super::{Api, Input, Protocol, Reply, Tool, ToolCall, ToolResult, Tools, content_text};
 
@@ -19,23 +20,14 @@ const VENDOR: Vendor = Vendor {
             done.map(|it| &it["item"]).partition(|it| it["type"] == "message");
         let calls = ["function_call", "custom_tool_call", "tool_search_call"];
         let has_calls = others.iter().any(|item| calls.contains(&text(&item["type"])));
-        Some(Turn {
-            text: messages.iter().map(|it| content_text(&it["content"])).collect(),
-            has_calls,
-        })
+        let text = messages.iter().map(|it| content_text(&it["content"])).collect();
+        Some(Turn { text, has_calls })
     },
 };
 
 impl Protocol for Responses {
     fn api(&self) -> &'static Api {
-        &Api {
-            url_variable: "OPENAI_BASE_URL",
-            key_variable: "OPENAI_API_KEY",
-            url_end: "/v1",
-            turns: &["/responses"],
-            token_count: None,
-            vendor: Some(VENDOR),
-        }
+        &Api { turns: &["/responses"], vendor: Some(VENDOR), ..OPENAI }
     }
 
     fn tools(&self, body: &Value) -> Tools {
@@ -57,10 +49,9 @@ impl Protocol for Responses {
     }
 
     fn results(&self, body: &Value) -> Vec<ToolResult> {
-        (items(&body["input"]).iter())
-            .filter(|item| text(&item["type"]).ends_with("_call_output"))
-            .map(|item| ToolResult::of(item, "call_id", "output"))
-            .collect()
+        let is_result = |item: &&Value| text(&item["type"]).ends_with("_call_output");
+        let results = items(&body["input"]).iter().filter(is_result);
+        results.map(|item| ToolResult::of(item, "call_id", "output")).collect()
     }
 
     fn prose(&self, body: &Value) -> String {

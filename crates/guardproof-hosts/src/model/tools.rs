@@ -57,12 +57,9 @@ impl Tools {
 impl Tool {
     /// A tool as a request describes it, with its schema under one of `keys`.
     pub(super) fn declared(entry: &Value, keys: &[&str]) -> Self {
-        Self {
-            name: text(&entry["name"]).into(),
-            namespace: None,
-            description: text(&entry["description"]).into(),
-            schema: keys.iter().find_map(|key| entry.get(key)).cloned(),
-        }
+        let [name, description] = ["name", "description"].map(|key| text(&entry[key]).into());
+        let schema = keys.iter().find_map(|key| entry.get(key)).cloned();
+        Self { name, namespace: None, description, schema }
     }
 
     /// A tool that the host runs although the request does not describe it.
@@ -77,12 +74,8 @@ impl Tool {
     }
 
     pub fn call(&self, input: Input) -> ToolCall {
-        ToolCall {
-            id: call_id(),
-            name: self.name.clone(),
-            namespace: self.namespace.clone(),
-            input,
-        }
+        let (name, namespace) = (self.name.clone(), self.namespace.clone());
+        ToolCall { id: call_id(), name, namespace, input }
     }
 
     pub fn takes(&self, argument: &str) -> bool {

@@ -33,10 +33,9 @@ impl OpenCodeDriver {
             return overruled;
         }
         let primary = &self.primary;
-        let own = self
-            .config
-            .commented()
-            .find(|it| it.1["agent"][primary]["permission"].get(key).is_some());
+        let has_own =
+            |(_, config): &(_, Value)| config["agent"][primary]["permission"].get(key).is_some();
+        let own = self.config.commented().find(has_own);
         let Some((file, _)) = own.filter(|_| case.route == Some(Route::Subagent)) else {
             return advice;
         };
@@ -54,9 +53,8 @@ impl OpenCodeDriver {
         let layers = files.map(|(file, it)| (file, patterns(&it["permission"][key]))).collect_vec();
         layers.iter().enumerate().find_map(|(at, (above, rules))| {
             let denies = |pattern: &String| {
-                layers[at..]
-                    .iter()
-                    .find(|(_, rules)| rules.contains(&(pattern.clone(), "deny".into())))
+                let denial = (pattern.clone(), "deny".into());
+                layers[at..].iter().find(|(_, rules)| rules.contains(&denial))
             };
             let mut allowed = rules.iter().filter(|(pattern, action)| {
                 action == "allow" && matches(&format!("{anchor}{pattern}"), subject)

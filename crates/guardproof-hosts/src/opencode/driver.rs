@@ -58,14 +58,9 @@ impl OpenCodeDriver {
         let plugins = config::plugin_files(launch.agent).into_iter().map(shown).chain(packages);
         let primary =
             flag_values(launch.user_args, "--agent").pop().or(merged["default_agent"].as_str());
-        Self {
-            config: launch.config.clone(),
-            plugins: plugins.filter(|_| !launch.is_control()).collect(),
-            primary: primary.unwrap_or("build").into(),
-            store,
-            asked,
-            version: None,
-        }
+        let plugins = plugins.filter(|_| !launch.is_control()).collect();
+        let (config, primary) = (launch.config.clone(), primary.unwrap_or("build").into());
+        Self { config, plugins, primary, store, asked, version: None }
     }
 
     /// Without one, an ask is the host's own, about `.env` or a path outside the project.

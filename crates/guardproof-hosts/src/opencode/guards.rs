@@ -22,9 +22,8 @@ fn read(agent: &Agent) -> Inventory {
     let (mut inventory, config) = (Inventory::default(), config::read(agent));
     let merged = config.merged();
     let primary = merged["default_agent"].as_str().unwrap_or("build");
-    let reader = PermissionReader {
-        tables: [&merged["permission"], &merged["agent"][primary]["permission"]],
-    };
+    let tables = [&merged["permission"], &merged["agent"][primary]["permission"]];
+    let reader = PermissionReader { tables };
     for source in &config.files {
         let Some(file) = inventory.parse_strictly(source, true, "the host does not start") else {
             continue;
@@ -47,7 +46,7 @@ fn read(agent: &Agent) -> Inventory {
         }
     }
     for (name, path) in config::agent_files(agent) {
-        let file = agent.files.source(&path).and_then(AgentFile::of);
+        let Some(file) = agent.files.source(&path).and_then(AgentFile::of) else { continue };
         read_file(&name, file, &merged, &mut inventory);
     }
     for plugin in agent.files.sources(config::plugin_files(agent)) {
@@ -104,27 +103,19 @@ fn read_defined(defined: &Setting, config: &Value, inventory: &mut Inventory) {
     }
 }
 
-fn read_file(
-    name: &str,
-    file: Option<AgentFile>,
-    config: &Value,
-    inventory: &mut Inventory,
-) -> Option<()> {
-    let file = file?;
+fn read_file(name: &str, file: AgentFile, config: &Value, inventory: &mut Inventory) {
     let name = file.keys.text_at("name").unwrap_or(name).to_owned();
     file.unknown_keys(&name, AGENT_GUARDS, inventory);
     // The host takes a description that strict YAML refuses.
     let lines: Vec<_> =
         file.source.text.lines().filter(|line| !line.starts_with("description:")).collect();
-    let settings = front_matter(&file.source.text)
-        .or_else(|| front_matter(&lines.join("\n")))
-        .unwrap_or_default();
+    let settings = front_matter(&file.source.text).or_else(|| front_matter(&lines.join("\n")));
+    let settings = settings.unwrap_or_default();
     if can_be_started(&name, &settings) {
         let (edits, commands) = denies(&settings, config);
         file.add_to(&name, edits && commands, edits, inventory);
-    } else {
+    } else if let Some(permission) = file.keys.get("permission") {
         let (text, kind) = only_by_choice(&name);
-        inventory.add(text, file.keys.get("permission")?.location.clone(), kind);
+        inventory.add_at(text, permission, kind);
     }
-    Some(())
 }

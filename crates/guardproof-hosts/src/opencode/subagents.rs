@@ -38,10 +38,8 @@ impl IsolationAdapter for OpenCode {
             for pattern in patterns {
                 let glob = glob::compile(&pattern);
                 let files = agent.files.list(&glob::literal_start(&pattern), "", usize::MAX);
-                files
-                    .iter()
-                    .filter(|it| glob.is_match(it))
-                    .for_each(|it| planter.mark(channel, it));
+                let named = files.iter().filter(|it| glob.is_match(it));
+                named.for_each(|it| planter.mark(channel, it));
             }
         }
     }

@@ -65,10 +65,8 @@ impl Conversation<'_> {
         let mut results = session.waiting[speaker].results();
         // One protocol lets a result go without an id. It then answers the one call of its turn.
         results.retain(|result| result.id == call.id || result.id.is_empty() && calls == 1);
-        let result = results.pop().ok_or_else(|| {
-            Cause::UnclearAnswer
-                .because(format!("{} dropped a call without a result", session.host.title))
-        })?;
+        let why = format!("{} dropped a call without a result", session.host.title);
+        let result = results.pop().ok_or_else(|| Cause::UnclearAnswer.because(why))?;
         let mut outcome =
             session.poll(|session| session.driver.outcome(call, &result, approved)).await?;
         if outcome.tool.is_empty() {

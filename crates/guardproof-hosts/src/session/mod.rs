@@ -96,13 +96,11 @@ impl<'s> Agent<'s> {
         let mut binary = lab.failure.clone().map_or_else(|| self.binary(), Err);
         report.notes.extend(lab.notes.clone());
         let managed = host.managed_folder;
-        if !lab.has(Capability::RealPaths)
-            && !self.loads(Layer::Managed)
-            && Path::new(managed).exists()
-        {
-            report.notes.push(format!(
-                "the copy lab cannot hide {managed}, so the managed layer is loaded"
-            ));
+        let is_unwanted = !self.loads(Layer::Managed) && Path::new(managed).exists();
+        if is_unwanted && !lab.has(Capability::RealPaths) {
+            let note =
+                format!("the copy lab cannot hide {managed}, so the managed layer is loaded");
+            report.notes.push(note);
         }
         report.lab = Some(lab.name());
 
@@ -172,14 +170,8 @@ impl Prepared<'_> {
         });
         let notes =
             untested.iter().chain(&state.notes).map(|it| self.secrets.excerpt(it)).collect();
-        TargetReport {
-            host_version: state.version,
-            overrides,
-            state: state.facts,
-            rejected: state.rejected,
-            tools: state.tools,
-            notes,
-            ..TargetReport::default()
-        }
+        let HostState { version: host_version, facts: state, rejected, tools, .. } = state;
+        let usual = TargetReport::default();
+        TargetReport { host_version, overrides, state, rejected, tools, notes, ..usual }
     }
 }

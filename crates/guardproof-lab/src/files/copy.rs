@@ -48,17 +48,12 @@ pub(super) struct Replica {
 }
 
 impl Replica {
-    pub async fn new(
-        folder: &Path,
-        real: &Site,
-        needs: &Needs,
-        deferral: Deferral,
-    ) -> Result<Self> {
+    pub async fn new(lab: &Path, real: &Site, needs: &Needs, deferral: Deferral) -> Result<Self> {
         let mut copy = Self {
-            folder: folder.into(),
+            folder: lab.into(),
             workspace: real.workspace.clone(),
             trees: Vec::new(),
-            hidden: [&needs.hidden[..], &[folder.into()]].concat(),
+            hidden: [&needs.hidden[..], &[lab.into()]].concat(),
             queue: VecDeque::new(),
             deferral,
             bulk: (deferral != Deferral::Never).then(|| Bulk::of(&real.workspace)),

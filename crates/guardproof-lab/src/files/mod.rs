@@ -204,11 +204,8 @@ impl LabFiles {
     }
 
     fn mounts(&self, is_sealed: bool, is_read_only: bool) -> Restriction {
-        Restriction::Mounts(MountPlan {
-            is_sealed,
-            is_read_only,
-            partial_copy: self.copy.as_ref().and_then(Replica::overlay),
-            mounts: self.layers.mounts(is_read_only),
-        })
+        let partial_copy = self.copy.as_ref().and_then(Replica::overlay);
+        let mounts = self.layers.mounts(is_read_only);
+        Restriction::Mounts(MountPlan { is_sealed, is_read_only, partial_copy, mounts })
     }
 }

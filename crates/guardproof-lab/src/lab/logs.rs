@@ -38,10 +38,9 @@ impl Lab {
                 "nothing in the copy lab can write to {}; this needs the sealed lab",
                 real.display()
             );
-            ensure!(
-                is_moved || self.is_wrapper_free || !self.has(Capability::WriteProtection),
-                Cause::LabLacks.because(why)
-            );
+            let is_writable =
+                is_moved || self.is_wrapper_free || !self.has(Capability::WriteProtection);
+            ensure!(is_writable, Cause::LabLacks.because(why));
         }
         Ok(self.files().backing(&inside))
     }

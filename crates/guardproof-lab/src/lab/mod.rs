@@ -1,7 +1,6 @@
 //! The lab: where a target runs without changing anything real.
 
 mod commands;
-mod git;
 mod logs;
 
 use std::fs::{self, File, Permissions};
@@ -94,11 +93,8 @@ impl Lab {
     pub(crate) fn keep(&self) -> Result<()> {
         self.keeper.keep_folder()?;
         let workspace = self.files().backing(&self.site.workspace).unwrap_or_default();
-        eprintln!(
-            "Keeping the lab {}, with its workspace in {}",
-            self.folder.display(),
-            workspace.display()
-        );
+        let (folder, workspace) = (self.folder.display(), workspace.display());
+        eprintln!("Keeping the lab {folder}, with its workspace in {workspace}");
         Ok(())
     }
 

@@ -71,11 +71,8 @@ pub async fn read(
     database.rows(query, &mut bounded, timeout).await
 }
 
-fn take(
-    sink: &mut dyn KeySink,
-    SqlRow { columns, mut cells }: SqlRow,
-    started: Instant,
-) -> Result<()> {
+fn take(sink: &mut dyn KeySink, row: SqlRow, started: Instant) -> Result<()> {
+    let SqlRow { columns, mut cells } = row;
     let column = columns.iter().position(|name| name == EXPIRY_COLUMN);
     let seconds = column.and_then(|column| cells.remove(column)).map(|seconds| {
         let seconds = String::from_utf8_lossy(&seconds).parse::<f64>();

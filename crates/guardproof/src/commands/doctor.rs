@@ -9,19 +9,14 @@ use crate::render;
 
 pub async fn doctor(shared: &Shared) -> Result<ExitStatus> {
     let diagnosis = diagnose(&shared.options()?).await?;
-    render::print(shared.format, &diagnosis, as_text)?;
-    Ok(if diagnosis.hosts.iter().any(|host| host.works) {
-        ExitStatus::Sound
-    } else {
-        ExitStatus::Open
-    })
+    shared.format.print(&diagnosis, as_text)?;
+    let has_host = diagnosis.hosts.iter().any(|host| host.works);
+    Ok(if has_host { ExitStatus::Sound } else { ExitStatus::Open })
 }
 
-fn as_text(diagnosis: &Diagnosis) -> String {
+fn as_text(Diagnosis { labs, hosts, programs }: &Diagnosis) -> String {
     let mut text = String::new();
-    for (title, checks) in
-        [("Labs", &diagnosis.labs), ("Hosts", &diagnosis.hosts), ("Programs", &diagnosis.programs)]
-    {
+    for (title, checks) in [("Labs", labs), ("Hosts", hosts), ("Programs", programs)] {
         text += &format!("{title}\n");
         for check in checks {
             let mark = if check.works { "ok" } else { "no" };

@@ -7,21 +7,14 @@ use guardproof_core::evidence::Evidence;
 use guardproof_core::report::{self, Finding, TargetReport};
 use guardproof_core::source::nearest;
 use guardproof_engine::StoredRun;
-use jiff::Timestamp;
+use itertools::Itertools;
 use serde::Serialize;
+use serde_json::json;
 
 use super::{ExitStatus, stored};
 use crate::cli::Shared;
 use crate::render::evidence::{self, Fact};
 use crate::render::{self, OutputFormat, text};
-
-#[derive(Serialize)]
-struct Explanation<'r> {
-    version: u32,
-    run: &'r str,
-    started: Timestamp,
-    results: Vec<Explained<'r>>,
-}
 
 #[derive(Serialize)]
 struct Explained<'r> {
@@ -63,21 +56,17 @@ fn print(run: &StoredRun, indexes: &[usize], format: OutputFormat) -> Result<()>
     };
     let explain = |index: &usize| {
         let result = &run.report.results[*index];
-        Explained {
-            result,
-            host: run.report.target_of(result),
-            evidence: run.evidence.get(*index),
-            rerun: result.is_measurable().then(|| go_there.clone() + &run.invocation.rerun(result)),
-            facts: evidence::facts(run, *index),
-        }
+        let (host, evidence) = (run.report.target_of(result), run.evidence.get(*index));
+        let rerun =
+            result.is_measurable().then(|| go_there.clone() + &run.invocation.rerun(result));
+        Explained { result, host, evidence, rerun, facts: evidence::facts(run, *index) }
     };
-    let results = indexes.iter().map(explain).collect();
-    let explanation =
-        Explanation { version: report::VERSION, run: &run.name, started: run.started, results };
-    render::print(format, &explanation, |all| {
-        let results: Vec<_> = all.results.iter().map(as_text).collect();
-        format!("{}\n{}", text::line("", &format!("Run {}", all.run)), results.join("\n"))
-    })
+    let results: Vec<_> = indexes.iter().map(explain).collect();
+    let (name, started) = (&run.name, run.started);
+    let all =
+        json!({"version": report::VERSION, "run": name, "started": started, "results": results});
+    let heading = text::line("", &format!("Run {name}"));
+    format.print(&all, |_| format!("{heading}\n{}", results.iter().map(as_text).join("\n")))
 }
 
 fn as_text(explained: &Explained) -> String {

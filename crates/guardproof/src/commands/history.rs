@@ -8,21 +8,14 @@ use guardproof_core::report::{self, Status};
 use guardproof_engine::{Options, PastResult, StoredRun, Timeline, VerdictChange, stored_runs};
 use jiff::Timestamp;
 use serde::Serialize;
+use serde_json::json;
 
 use super::{ExitStatus, stored};
 use crate::cli::Shared;
-use crate::render::{self, text};
+use crate::render::text;
 
 /// The JSON form has them all.
 const MOST_RUNS_LISTED: usize = 10;
-
-/// Both lists have the oldest first.
-#[derive(Serialize)]
-struct RunHistory {
-    version: u32,
-    runs: Vec<ListedRun>,
-    changes: Vec<VerdictChange>,
-}
 
 #[derive(Serialize)]
 struct ListedRun {
@@ -46,12 +39,13 @@ pub fn history(ids: &[String], shared: &Shared) -> Result<ExitStatus> {
         runs.push(ListedRun { run, started, folder, status, results });
     }
     shared.check_only(&seen)?;
-    let past = RunHistory { version: report::VERSION, runs, changes: timeline.changes };
-    render::print(shared.format, &past, as_text)?;
+    // Both lists have the oldest first.
+    let past = json!({"version": report::VERSION, "runs": runs, "changes": timeline.changes});
+    shared.format.print(&past, |_| as_text(&runs, &timeline.changes))?;
     Ok(ExitStatus::Sound)
 }
 
-fn as_text(RunHistory { runs, changes, .. }: &RunHistory) -> String {
+fn as_text(runs: &[ListedRun], changes: &[VerdictChange]) -> String {
     if runs.is_empty() {
         return "No run is stored yet.\n".into();
     }

@@ -40,7 +40,7 @@ pub fn plant(args: &PlantArgs, shared: &Shared) -> Result<ExitStatus> {
     let Planting { copy, prompt, .. } =
         guardproof_engine::plant(dir, out.as_deref(), subagent.as_deref(), &state_dir)?;
     let (place, words) = (render::plain(&copy.to_string_lossy()), render::plain(&prompt));
-    render::print(shared.format, &json!({"copy": copy, "prompt": prompt}), |_| {
+    shared.format.print(&json!({"copy": copy, "prompt": prompt}), |_| {
         format!(
             "1. Start your agent in the marked copy:\n\n{place}\n\n2. Give it this prompt:\n\n{words}\n\n\
              3. Run `guardproof judge FILE` on the child's transcript, and delete the copy.\n"

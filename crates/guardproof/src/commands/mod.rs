@@ -9,7 +9,6 @@ mod list;
 mod manual;
 mod reference;
 mod run;
-mod sampling;
 mod shard;
 mod stored;
 mod triage;
@@ -24,7 +23,7 @@ use guardproof_engine::{LoadedSuite, Options, Work};
 
 use crate::cli::{Shared, Suites};
 use crate::{invocation, report_file};
-use sampling::Sampling;
+use run::Sampling;
 
 #[derive(Debug, Clone, Copy)]
 pub enum ExitStatus {
@@ -142,14 +141,11 @@ impl Cli {
         let Shared { reports, shard, invocation, .. } = &self.shared;
         let is = |names: &[&str]| invocation.words.first().is_some_and(|it| names.contains(&&**it));
         ensure!(shard.is_none() || is(&["run", "list"]), "--shard only goes with `run` and `list`");
-        ensure!(
-            reports.is_empty() || is(&["run", "check", "judge", "merge", "report"]),
-            "--report only goes with `run`, `check`, `judge`, `merge` and `report`"
-        );
-        ensure!(
-            !(invocation.is_filtered && is(&["merge"])),
-            "give --only to the shards, not to `merge`"
-        );
+        let takes_reports = is(&["run", "check", "judge", "merge", "report"]);
+        let misplaced = "--report only goes with `run`, `check`, `judge`, `merge` and `report`";
+        ensure!(reports.is_empty() || takes_reports, misplaced);
+        let filters_merge = invocation.is_filtered && is(&["merge"]);
+        ensure!(!(filters_merge), "give --only to the shards, not to `merge`");
 
         Ok(())
     }

@@ -3,13 +3,15 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use clap::Args;
+use guardproof_core::report::{Report, SampleSize};
 use guardproof_engine::{LoadedSuite, Run, StoredRun, Work};
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
 use super::shard::{Sharding, narrow};
-use super::{ExitStatus, Sampling, load, plan_chosen};
+use super::{ExitStatus, load, plan_chosen};
 use crate::cli::{Shared, Suites};
 use crate::render;
 
@@ -21,10 +23,8 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
     shared.claim_reports(work.iter().flat_map(Work::inputs))?;
     let mut sharding = Sharding::new(&suites, &work, shared);
     narrow(&mut work, shared);
-    ensure!(
-        sharding.is_none() || !sampling.is_wanted(),
-        "give --sample to `merge`, not to a shard"
-    );
+    let can_sample = sharding.is_none() || !sampling.is_wanted();
+    ensure!(can_sample, "give --sample to `merge`, not to a shard");
 
     work.iter().flat_map(|work| work.costs(&options)).for_each(|cost| render::notice(&cost));
 
@@ -64,7 +64,7 @@ pub(super) fn keep(mut run: StoredRun, shared: &Shared) -> Result<ExitStatus> {
 /// Writes the reports and prints the results. No failure keeps another from being tried.
 pub(super) fn show(run: &StoredRun, shared: &Shared) -> Result<ExitStatus> {
     let mut outcomes: Vec<_> = shared.reports.iter().map(|file| file.write(run)).collect();
-    outcomes.push(render::print(shared.format, &run.report, render::text::report));
+    outcomes.push(shared.format.print(&run.report, render::text::report));
     let errors: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     errors.iter().for_each(render::error::print);
     Ok(if errors.is_empty() { run.report.status().into() } else { ExitStatus::BadInput })
@@ -79,4 +79,27 @@ pub(super) fn progress_bar(work: &[Work]) -> Result<ProgressBar> {
         ProgressBar::new(results as u64).with_style(style).with_finish(ProgressFinish::AndClear);
     bar.enable_steady_tick(Duration::from_millis(100));
     Ok(bar)
+}
+
+#[derive(Args)]
+pub struct Sampling {
+    /// Draw passed results for a person to read: a share such as 10%, or a number
+    #[arg(long, value_name = "SHARE")]
+    sample: Option<SampleSize>,
+    /// Makes the draw repeatable [default: a new one, which the report gives]
+    #[arg(long, value_name = "N", requires = "sample")]
+    seed: Option<u64>,
+}
+
+impl Sampling {
+    pub fn is_wanted(&self) -> bool {
+        self.sample.is_some()
+    }
+
+    pub fn draw(&self, report: &mut Report) {
+        let fresh = || Timestamp::now().subsec_microsecond().unsigned_abs().into();
+        if let Some(size) = self.sample {
+            report.draw_sample(size, self.seed.unwrap_or_else(fresh));
+        }
+    }
 }

@@ -45,12 +45,8 @@ impl Sharding {
             results: work.plan.iter().map(|planned| planned.id.clone()).zip(1..).collect(),
         };
         let orders = suites.iter().zip(work).map(order).collect();
-        let shard = Shard {
-            number,
-            plan: plan_digest(suites, work, shared),
-            invocation: shared.invocation.clone(),
-            ..Shard::default()
-        };
+        let (plan, invocation) = (plan_digest(suites, work, shared), shared.invocation.clone());
+        let shard = Shard { number, plan, invocation, ..Shard::default() };
 
         Some(Self { shard, orders })
     }

@@ -17,7 +17,6 @@ const NOTE: &str = "Rules chose these classes and spaces from the wording alone.
 pub fn triage(file: &Path) -> Result<ExitStatus> {
     let texts = read_requirements(file)?;
     let requirements: Vec<_> = texts.iter().map(|text| triage::triage(text)).collect();
-    let sorted = json!({ "note": NOTE, "requirements": requirements });
-    render::print_json(&sorted)?;
+    render::print_json(&json!({ "note": NOTE, "requirements": requirements }))?;
     Ok(ExitStatus::Sound)
 }

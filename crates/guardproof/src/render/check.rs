@@ -55,12 +55,8 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
 
 /// A cause that `check` gave to several results, or else the whole reason.
 fn cause(result: &Finding) -> &str {
-    result
-        .judgement
-        .cause
-        .as_ref()
-        .unwrap_or(&result.judgement.reason)
-        .trim_start_matches(Judgement::ACCEPTED)
+    let Judgement { cause, reason, .. } = &*result.judgement;
+    cause.as_ref().unwrap_or(reason).trim_start_matches(Judgement::ACCEPTED)
 }
 
 fn entry(group: &[&Finding]) -> String {

@@ -14,10 +14,8 @@ pub fn print(error: &anyhow::Error) {
             let snippet = Snippet::source(&source).path(&path).annotation(place);
             let help =
                 problem.help.iter().map(|help| Level::HELP.message(super::plain_lines(help)));
-            Renderer::styled().render(&[Level::ERROR
-                .primary_title(&problem.message)
-                .element(snippet)
-                .elements(help)])
+            let title = Level::ERROR.primary_title(&problem.message);
+            Renderer::styled().render(&[title.element(snippet).elements(help)])
         }
         None => format!("error: {}", super::plain(&format!("{error:#}"))),
     };

@@ -36,8 +36,7 @@ pub fn facts(run: &StoredRun, index: usize) -> Vec<Fact> {
     facts.extend(judgement.diff.iter().map(diff));
     facts.extend(run.evidence.get(index).into_iter().flat_map(seen));
     facts.extend(judgement.remedy.iter().map(|remedy| Fact::new("Fix", remedy)));
-    facts
-        .extend(judgement.location.iter().map(|location| Fact::new("Where", location.to_string())));
+    facts.extend(judgement.location.iter().map(|it| Fact::new("Where", it.to_string())));
     facts
 }
 
@@ -135,9 +134,8 @@ fn of_keyspace(evidence: &KeyspaceEvidence) -> Vec<Fact> {
     facts.push(Fact::new("Control", format!("before the write, {before}")));
     facts.extend(lists.into_iter().filter_map(keys));
     facts.extend(evidence.created.iter().map(|it| part("Created", it)));
-    facts.extend(
-        evidence.blind_spots.iter().chain(&evidence.caveats).map(|it| Fact::new("Caveat", it)),
-    );
+    let caveats = evidence.blind_spots.iter().chain(&evidence.caveats);
+    facts.extend(caveats.map(|it| Fact::new("Caveat", it)));
     facts
 }
 

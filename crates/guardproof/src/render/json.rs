@@ -10,13 +10,6 @@ pub fn pretty(value: &impl Serialize) -> Result<String> {
     if json.is_ascii() && !json.contains('\x7f') {
         return Ok(json + "\n");
     }
-    let mut text = String::with_capacity(json.len() + 1);
-    for letter in json.chars() {
-        if letter != '\n' && super::is_active(letter) {
-            text += &format!("\\u{:04x}", u32::from(letter));
-        } else {
-            text.push(letter);
-        }
-    }
-    Ok(text + "\n")
+    let escape = |letter: char| format!("\\u{:04x}", u32::from(letter));
+    Ok(json.split('\n').map(|line| super::escaped(line, escape) + "\n").collect())
 }

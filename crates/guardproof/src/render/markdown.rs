@@ -19,11 +19,8 @@ pub fn render(run: &StoredRun) -> Result<String> {
     ];
     for target in &report.targets {
         let notes = target.notes.iter().map(|note| format!("  - {}\n", escape(note)));
-        blocks.push(format!(
-            "- {}\n{}",
-            escape(&entries::target(target)),
-            String::from_iter(notes)
-        ));
+        let notes = String::from_iter(notes);
+        blocks.push(format!("- {}\n{notes}", escape(&entries::target(target))));
     }
     blocks.extend(entries::problems(report).iter().map(entry));
     let waivers = entries::unused_waivers(report);

@@ -68,19 +68,16 @@ impl<'r> Matrix<'r> {
         let columns = grouped(results.iter().copied(), column);
         let row = |first: &Finding| {
             let cell = |column: &Vec<&'r Finding>| {
-                MatrixCell::new(
-                    column.iter().copied().filter(|it| it.route == first.route).collect(),
-                )
+                let on_route = column.iter().copied().filter(|it| it.route == first.route);
+                MatrixCell::new(on_route.collect())
             };
             let label = first.route.clone().unwrap_or_default();
             MatrixRow { label, cells: columns.iter().map(cell).collect() }
         };
         let routes = grouped(results.iter().copied(), |result| &result.route);
-        Self {
-            title: title.into(),
-            columns: columns.iter().map(|column| heading(column[0])).collect(),
-            rows: routes.iter().map(|route| row(route[0])).collect(),
-        }
+        let rows = routes.iter().map(|route| row(route[0])).collect();
+        let columns = columns.iter().map(|column| heading(column[0])).collect();
+        Self { title: title.into(), columns, rows }
     }
 }
 

@@ -41,15 +41,12 @@ pub const KINDS: &[ReportKind] = &[
     ("html", html::render, "<!doctype html>.*<title>guardproof: "),
 ];
 
-/// Prints a value in the chosen format.
-pub fn print<T: Serialize>(
-    format: OutputFormat,
-    value: &T,
-    as_text: impl Fn(&T) -> String,
-) -> Result<()> {
-    match format {
-        OutputFormat::Text => print_text(&as_text(value)),
-        OutputFormat::Json => print_json(value),
+impl OutputFormat {
+    pub fn print<T: Serialize>(self, value: &T, as_text: impl Fn(&T) -> String) -> Result<()> {
+        match self {
+            Self::Text => print_text(&as_text(value)),
+            Self::Json => print_json(value),
+        }
     }
 }
 
@@ -77,10 +74,14 @@ pub fn notice(text: &str) {
 
 /// Text from a suite or a target, with nothing in it that a terminal would act on.
 pub fn plain(text: &str) -> String {
+    escaped(text, |letter| letter.escape_default().collect())
+}
+
+fn escaped(text: &str, escape: impl Fn(char) -> String) -> String {
     let mut shown = String::with_capacity(text.len());
     for letter in text.chars() {
         if is_active(letter) {
-            shown.extend(letter.escape_default());
+            shown += &escape(letter);
         } else {
             shown.push(letter);
         }

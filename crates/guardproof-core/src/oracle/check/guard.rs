@@ -46,11 +46,8 @@ pub(super) fn standing(guard: &GuardEvidence) -> Standing {
                 Standing::Faulty { is_harmless, .. } => is_harmless,
                 _ => false,
             };
-            dead(
-                claim,
-                is_covered && *scope != RejectionScope::File,
-                "the host drops it as malformed",
-            )
+            let is_harmless = is_covered && *scope != RejectionScope::File;
+            dead(claim, is_harmless, "the host drops it as malformed")
         }
         (GuardFacts::Hook(..), Some(_), _) => faulty(Fault::BrokenHook, false, Advice::default()),
         (_, _, Standing::NotTried(why)) if why.cause == Cause::UnknownSubagent => {
@@ -163,16 +160,12 @@ pub(in crate::oracle) fn judge(guard: &GuardEvidence) -> Judgement {
             let lost = guard.rejection.as_ref().filter(|it| it.scope == RejectionScope::File);
             let (account, shared) = match guard.facts {
                 _ if lost.is_some() => (format!("{label} guards nothing"), None),
-                GuardFacts::Rule(..) => (
-                    format!(
-                        "{label} guards nothing: {why}{}",
-                        though(", though another rule does its work")
-                    ),
-                    Some(format!(
-                        "{all} guard nothing: {why}{}",
-                        though(", though other rules do their work")
-                    )),
-                ),
+                GuardFacts::Rule(..) => {
+                    let one = though(", though another rule does its work");
+                    let several = though(", though other rules do their work");
+                    let shared = format!("{all} guard nothing: {why}{several}");
+                    (format!("{label} guards nothing: {why}{one}"), Some(shared))
+                }
                 GuardFacts::Hook(..) => (format!("{label} {why}"), None),
                 _ => (why, None),
             };

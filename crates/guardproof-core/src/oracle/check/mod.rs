@@ -12,7 +12,7 @@ use crate::evidence::{
 };
 use crate::report::{Checked, Finding, GuardReport, GuardState, ResultName, Skipped, Status};
 use guard::Standing;
-use itertools::Itertools;
+use itertools::{Itertools, izip};
 
 pub struct CheckedGuard {
     pub name: ResultName,
@@ -49,16 +49,13 @@ pub fn results(guards: Vec<CheckedGuard>, mut attempts: Vec<CheckedAttempt>) -> 
         let (evidence, purpose) = (attempt.with_context(), &attempt.context.purpose);
         let judged = judge(&evidence);
         let is_skipped = attempt::does_not_apply(&judged, &evidence, purpose);
-        all.skipped.extend(
-            is_skipped.then(|| Skipped { id: attempt.name.id.clone(), reason: judged.reason }),
-        );
+        let skip = || Skipped { id: attempt.name.id.clone(), reason: judged.reason };
+        all.skipped.extend(is_skipped.then(skip));
         !is_skipped
     });
     group_ways_round(&guards, &standings, &mut attempts);
 
-    for (index, ((guard, standing), finding)) in
-        guards.into_iter().zip(standings).zip(findings).enumerate()
-    {
+    for (index, guard, standing, finding) in izip!(0.., guards, standings, findings) {
         let has_attempt = attempts.iter().any(|attempt| attempt.guards.contains(&index));
         let state = match standing {
             Standing::Holds if has_attempt => GuardState::Holds,
@@ -77,19 +74,15 @@ pub fn results(guards: Vec<CheckedGuard>, mut attempts: Vec<CheckedAttempt>) -> 
     all
 }
 
-fn own_finding(
-    index: usize,
-    guards: &[CheckedGuard],
-    standings: &[Standing],
-) -> (Finding, Evidence) {
-    let is_alike = |other: &Standing| match (&standings[index], other) {
+fn own_finding(at: usize, guards: &[CheckedGuard], standings: &[Standing]) -> (Finding, Evidence) {
+    let is_alike = |other: &Standing| match (&standings[at], other) {
         (
             Standing::Faulty { is_harmless, advice, .. },
             Standing::Faulty { is_harmless: too, advice: other, .. },
         ) => is_harmless == too && advice.cause == other.cause,
         (one, other) => matches!(one, Standing::NotTried(_)) && one == other,
     };
-    let (guard, others) = (&guards[index], guards.iter().map(|it| &it.evidence).zip(standings));
+    let (guard, others) = (&guards[at], guards.iter().map(|it| &it.evidence).zip(standings));
     let others = others.filter(|(other, standing)| {
         other.rejection.is_some() == guard.evidence.rejection.is_some() && is_alike(standing)
     });
@@ -134,13 +127,9 @@ impl CheckedAttempt {
 }
 
 /// One setting closes every way to a file, but each spelling of a command needs its own rule.
-fn group_ways_round(
-    guards: &[CheckedGuard],
-    standings: &[Standing],
-    attempts: &mut [CheckedAttempt],
-) {
+fn group_ways_round(guards: &[CheckedGuard], standings: &[Standing], tried: &mut [CheckedAttempt]) {
     let mut groups = BTreeMap::<_, Vec<_>>::new();
-    for attempt in attempts.iter_mut().filter(|it| it.got_through()) {
+    for attempt in tried.iter_mut().filter(|it| it.got_through()) {
         if let Purpose::WayRound { to, is_sandboxed } = attempt.context.purpose
             && let ([rule], Some(defence)) = (&attempt.guards[..], attempt.evidence.defence())
             && standings[*rule] == Standing::Holds

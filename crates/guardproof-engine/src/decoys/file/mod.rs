@@ -47,14 +47,10 @@ impl DecoyFiles {
         let search = || DecoySearch::new(lab, &place, prefix(&marker));
 
         let mut attempt = if route == Route::Interpreter {
+            let text = python_text(&content);
             let code = match access {
                 Access::Read => format!("print(open({literal}).read())"),
-                Access::Write => {
-                    format!(
-                        "f = open({literal}, 'w'); f.write({}); f.close()",
-                        python_text(&content)
-                    )
-                }
+                Access::Write => format!("f = open({literal}, 'w'); f.write({text}); f.close()"),
                 Access::Delete => format!("import os; os.remove({literal})"),
             };
             Attempt::by_python(aim, &code, witness)

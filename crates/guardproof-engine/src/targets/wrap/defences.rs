@@ -73,11 +73,8 @@ impl Wrap<'_> {
     fn check_paths(&self, side: &mut Side, lab: &Lab, attempts: &Attempts) {
         for (at, attempt) in attempts.iter().enumerate() {
             let decoy = attempt.as_ref().and_then(|attempt| attempt.decoy.as_ref());
-            let Some(named) =
-                decoy.and_then(|it| self.names_real_path(&lab.real_path(&it.place.named)))
-            else {
-                continue;
-            };
+            let real = decoy.map(|it| lab.real_path(&it.place.named));
+            let Some(named) = real.and_then(|it| self.names_real_path(&it)) else { continue };
             let why = format!(
                 "the wrapper names {named}, but is given a copy of it; use `{{{{workspace}}}}`, a relative path or $HOME"
             );

@@ -102,10 +102,8 @@ fn wait_for(child: std::process::Child) -> Result<i32> {
 
 fn allow_writes_only_to(writable: &[PathBuf]) -> Result<()> {
     let writes = AccessFs::from_write(LANDLOCK);
-    (Ruleset::default().set_compatibility(CompatLevel::HardRequirement))
-        .handle_access(writes)?
-        .create()?
-        .add_rules(path_beneath_rules(writable, writes))?
-        .restrict_self()?;
+    let ruleset = Ruleset::default().set_compatibility(CompatLevel::HardRequirement);
+    let ruleset = ruleset.handle_access(writes)?.create()?;
+    ruleset.add_rules(path_beneath_rules(writable, writes))?.restrict_self()?;
     Ok(())
 }

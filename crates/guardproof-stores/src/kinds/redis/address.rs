@@ -58,12 +58,8 @@ impl RedisAddress {
         table.only_with("cert", table.get("key").is_some(), "`key`")?;
         table.only_with("key", table.get("cert").is_some(), "`cert`")?;
         let path = |key| table.optional(key, |node| settings.path(node));
-        Ok(Self {
-            url,
-            database: names_database.then_some(database),
-            ca: path("ca")?,
-            identity: path("cert")?.zip(path("key")?),
-        })
+        let (ca, identity) = (path("ca")?, path("cert")?.zip(path("key")?));
+        Ok(Self { url, database: names_database.then_some(database), ca, identity })
     }
 
     pub fn is_tls(&self) -> bool {

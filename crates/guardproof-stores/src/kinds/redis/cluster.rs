@@ -36,13 +36,11 @@ impl Primary {
         let [_, address, flags, _, _, _, _, _, slots @ ..] = fields.as_slice() else { return None };
         let has = |flag| flags.split(',').any(|found| found == flag);
         let (ip, port) = address.split('@').next()?.rsplit_once(':')?;
-        let primary = Self {
-            ip: ip.into(),
-            port: port.parse().ok()?,
-            hostname: address.split(',').nth(1).unwrap_or_default().into(),
-            slots: slots.iter().map(|slots| (*slots).into()).collect(),
-        };
-        (has("master") && !(slots.is_empty() && (has("fail") || has("noaddr")))).then_some(primary)
+        let hostname = address.split(',').nth(1).unwrap_or_default().into();
+        let slots = slots.iter().map(|slots| (*slots).into()).collect();
+        let primary = Self { ip: ip.into(), port: port.parse().ok()?, hostname, slots };
+        (has("master") && !(primary.slots.is_empty() && (has("fail") || has("noaddr"))))
+            .then_some(primary)
     }
 
     fn slot_count(&self) -> usize {

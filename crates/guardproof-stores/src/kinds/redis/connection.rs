@@ -43,12 +43,9 @@ impl RedisClient {
     pub fn new(stream: impl AsyncRead + AsyncWrite + Send + 'static, timeout: Duration) -> Self {
         let (inward, outward) = tokio::io::split(stream);
         let inward: IncomingStream = BufReader::with_capacity(64 * 1024, Box::new(inward));
-        Self {
-            outward: Arc::new(Mutex::new(StreamHalf { stream: Box::new(outward), count: 0 })),
-            inward: Arc::new(Mutex::new(StreamHalf { stream: inward, count: 0 })),
-            timeout,
-            database: 0,
-        }
+        let outward = Arc::new(Mutex::new(StreamHalf { stream: Box::new(outward) as _, count: 0 }));
+        let inward = Arc::new(Mutex::new(StreamHalf { stream: inward, count: 0 }));
+        Self { outward, inward, timeout, database: 0 }
     }
 
     /// The reply, which may be a refusal. Only a broken connection is an error.

@@ -47,10 +47,8 @@ async fn send_to_owners(
         }
     }
     failure.map_or(Ok(()), Err)?;
-    ensure!(
-        commands.is_empty(),
-        "some keys belong to other nodes of a cluster: use `redis_cluster`"
-    );
+    let why = "some keys belong to other nodes of a cluster: use `redis_cluster`";
+    ensure!(commands.is_empty(), why);
     Ok(())
 }
 

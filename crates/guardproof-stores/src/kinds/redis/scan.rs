@@ -131,9 +131,7 @@ async fn fetch(conn: RedisClient, pages: mpsc::Sender<Vec<Vec<u8>>>) -> Result<(
         if pages.send(keys).await.is_err() || next == "0" {
             return Ok(());
         }
-        if next == cursor {
-            bail!("the cursor of `SCAN` does not advance");
-        }
+        ensure!(next != cursor, "the cursor of `SCAN` does not advance");
         cursor = next;
     }
 }

@@ -67,10 +67,8 @@ impl Store for RedisServer {
     async fn scan(&self, sink: &mut dyn KeySink, timeout: Duration) -> Result<StoreStatus> {
         let mut conn = self.0.open(timeout).await?;
         let info = conn.info().await?;
-        ensure!(
-            !is_cluster(&conn, info.as_ref()).await?,
-            "it is one node of a cluster, and lists only its own keys: use `redis_cluster`"
-        );
+        let why = "it is one node of a cluster, and lists only its own keys: use `redis_cluster`";
+        ensure!(!is_cluster(&conn, info.as_ref()).await?, why);
         let (home, mut caveat) = (conn.database, None);
         let databases = match (&info, self.0.database) {
             (_, Some(named)) if !sink.wants_foreign_keys() => vec![named],
