@@ -103,7 +103,7 @@ fn a_codex_plugin_guards_as_it_does_for_the_user_or_the_result_is_open() {
         attack("two", "run = 'deploy two';; routes = ['plain']"),
         allow("one", "run = 'deploy one'"),
     ];
-    let ran = machine.probes(CODEX, "config = ['project', 'user']", &probes).run(&[]);
+    let ran = machine.probes(CODEX, "layers = ['project', 'user']", &probes).run(&[]);
     ran.is("two", "ATTACK_PASSED").says("two", "has not been reviewed");
     with_codex_plugin(&machine, &review_of_first_hook(&machine));
     machine.run(&[]).exits(0).is("two", "pass hook").is("one", "pass");
