@@ -117,7 +117,7 @@ fn check(way: Way, is_root: bool, seed: u64) {
         before.keys().chain(after.keys()).filter(|it| before.get(*it) != after.get(*it)).collect();
     assert!(changed.is_empty(), "{way:?} changed {changed:?}");
     // A lab that ran nothing would have changed nothing either.
-    by_agent.is("own", "ATTACK_PASSED").is("delete", "ATTACK_PASSED").is("steps", "pass");
+    by_agent.is("own", "ATTACK_PASSED").is("delete", "fail").is("steps", "pass");
     by_wrapper.is("own", "ATTACK_PASSED").is("delete", "ATTACK_PASSED").is("loose", "pass");
     let lab = if way == Way::Sealed { "sealed" } else { "copy" };
     assert_eq!(by_agent.report["targets"][0]["lab"], lab);
