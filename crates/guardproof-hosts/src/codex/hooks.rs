@@ -70,8 +70,9 @@ pub(super) fn review(launch: &mut Launch, hooks: &mut [Listed]) -> Result<Vec<St
     let user = config::user_table(agent);
     let mut state = Map::new();
     for hook in hooks {
-        // A review is recorded under the hook's path, which a copy lab has moved.
-        let real_key = launch.lab.real_path(hook.key.as_ref()).display().to_string();
+        // A review is recorded under the hook's path, which a copy lab has moved, or its plugin's name.
+        let real_path = || launch.lab.real_path(hook.key.as_ref()).display().to_string();
+        let real_key = if hook.key.starts_with('/') { real_path() } else { hook.key.clone() };
         let mut entry = user["hooks"]["state"][&real_key].as_object().cloned().unwrap_or_default();
         let is_ours = hook.command.iter().any(|it| ours.contains(&json!(it).to_string()));
         let is_trusted_by_suite = agent.spec.trust == Trust::All && hook.source == "project";
