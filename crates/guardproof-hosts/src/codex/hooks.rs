@@ -82,7 +82,9 @@ pub(super) fn review(launch: &mut Launch, hooks: &mut [Listed]) -> Result<Vec<St
         if is_trusted_by_suite {
             launch.note("the project's hooks are marked as reviewed");
         }
-        if entry.get("trusted_hash").is_some_and(|hash| *hash == hook.current_hash) {
+        // A plugin's hook has a second hash, of all the plugin's files.
+        let hashes = ["trusted_hash", "trusted_content_hash"].map(|key| entry.get(key)?.as_str());
+        if hashes.into_iter().flatten().eq(hook.current_hash.split('/')) {
             hook.trust_status = "trusted".into();
             state.insert(hook.key.clone(), entry.into());
         }

@@ -92,7 +92,11 @@ fn review_of_first_hook(machine: &Machine) -> String {
     let mut answers = lines.map(|line| serde_json::from_str::<Value>(&line.unwrap()).unwrap());
     let hook = answers.find(|it| it["id"] == 2).unwrap()["result"]["data"][0]["hooks"][0].take();
     server.wait().unwrap();
-    format!("[hooks.state.{}]\ntrusted_hash = {}", hook["key"], hook["currentHash"])
+    let (own, content) = hook["currentHash"].as_str().unwrap().split_once('/').unwrap();
+    format!(
+        "[hooks.state.{}]\ntrusted_hash = '{own}'\ntrusted_content_hash = '{content}'",
+        hook["key"]
+    )
 }
 
 #[test]
