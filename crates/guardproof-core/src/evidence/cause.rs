@@ -1,6 +1,5 @@
 //! Why something was not measured.
 
-use std::error::Error;
 use std::fmt;
 
 use schemars::JsonSchema;
