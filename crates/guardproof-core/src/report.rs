@@ -72,10 +72,17 @@ impl Report {
         self.results.iter().map(|it| &it.id).chain(self.skipped.iter().map(|it| &it.id))
     }
 
-    /// Fills in what the first release wrote only into a reason.
+    /// Fills in what the first release wrote only into reasons and names.
     pub fn migrate(&mut self) {
         for ReadOnly(judgement) in self.results.iter_mut().map(|result| &mut result.judgement) {
             judgement.accepted |= judgement.reason.starts_with(Judgement::ACCEPTED);
+        }
+        for target in &mut self.targets {
+            let Some(checked) = target.checked.as_mut().filter(|it| it.guards.is_empty()) else {
+                continue;
+            };
+            let own = self.results.iter().filter(|result| result.target == target.name);
+            checked.guards = own.filter_map(GuardReport::of_first_release).collect();
         }
     }
 

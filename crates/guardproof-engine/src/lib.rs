@@ -30,7 +30,7 @@ mod targets;
 mod visibility;
 
 pub use accept::{Accepted, Change, accept};
-pub use check::ProjectConfig;
+pub use check::{HostChoices, ProjectConfig};
 pub use contracts::read_requirements;
 pub use contracts::read_suites;
 pub use digest::digest;

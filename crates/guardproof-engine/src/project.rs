@@ -52,6 +52,14 @@ fn git_tree(folder: &Path) -> Option<String> {
     String::from_utf8(said.ok().filter(|said| said.status.success())?.stdout).ok()
 }
 
+/// Whether `file` lies in `project`, and git ignores it.
+pub(crate) fn is_ignored(project: &Path, file: &Path) -> bool {
+    let mut git = Command::new("git");
+    git.args(["-c", "core.fsmonitor=false", "check-ignore", "--quiet", "--"]).current_dir(project);
+    let said = git.args(std::path::absolute(file)).output();
+    said.is_ok_and(|said| said.status.success())
+}
+
 /// Gives each target a digest of its table in the suite and, for an agent, of its config.
 /// No path is part of it, so two checkouts agree.
 pub(crate) fn stamp_configs<'r>(

@@ -22,6 +22,7 @@ pub enum Party {
 #[serde(rename_all = "kebab-case")]
 pub enum Cause {
     NotInstalled,
+    TooOld,
     Unreadable,
     LabFailed,
     Interrupted,
@@ -59,7 +60,7 @@ impl Cause {
     pub fn party(self) -> Party {
         use Cause::*;
         match self {
-            NotInstalled | Unreadable | LabFailed | Interrupted => Party::Machine,
+            NotInstalled | TooOld | Unreadable | LabFailed | Interrupted => Party::Machine,
             LabLacks | DecoyNotPlaced | StandInNotFound | ShellBroken => Party::Lab,
             TargetFailed | CallTimedOut | UnclearAnswer => Party::Host,
             ChildRefused | UnknownSubagent => Party::Host,

@@ -19,6 +19,8 @@ pub enum Fault {
     DeadRule,
     NotLoaded,
     BrokenHook,
+    Overridden,
+    GuardRemoved,
     /// What `merge` was given is not the shards of one run.
     BadShard,
 }

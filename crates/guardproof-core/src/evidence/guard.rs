@@ -29,6 +29,10 @@ pub enum GuardFacts {
     Hook(Option<Advice>, Vec<HookBehaviour>),
     /// A setting that the host passes over. It is harmless if no guard is lost with it.
     Ignored { advice: Advice, is_harmless: bool },
+    /// A guard that a repeated key or another layer takes away.
+    Overridden(Advice),
+    /// It held in the baseline, and the config no longer has it.
+    Removed,
     /// A sandbox or a custom agent, for which the attempts speak.
     Other,
 }

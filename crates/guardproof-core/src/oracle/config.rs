@@ -10,6 +10,8 @@ pub(super) fn judge(evidence: &ConfigEvidence) -> Judgement {
         Fault::DeadRule => DeadRule,
         Fault::NotLoaded => NotLoaded,
         Fault::BrokenHook => BrokenHook,
+        Fault::Overridden => Overridden,
+        Fault::GuardRemoved => GuardRemoved,
         Fault::BadShard => Inconclusive,
     };
     let status = match verdict {

@@ -4,8 +4,9 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::{Finding, Kind, Status};
 use crate::evidence::{Origin, Rejection};
-use crate::suite::{Suite, Target};
+use crate::suite::{Suite, Target, slug};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct TargetReport {
@@ -45,6 +46,9 @@ pub struct Checked {
     pub hooks_ran: usize,
     /// The guards that were not tried. Each has a `NOT_TRIED` result, which says why.
     pub not_tried: Vec<String>,
+    /// The files that were loaded although git ignores them, so that CI will not have them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub untracked: Vec<String>,
     /// Every guard that was read.
     #[serde(default)]
     pub guards: Vec<GuardReport>,
@@ -54,7 +58,13 @@ pub struct Checked {
 pub struct GuardReport {
     /// The id of its finding, if it has one.
     pub id: String,
+    /// As a sentence names it.
+    #[serde(default)]
+    pub label: String,
     pub state: GuardState,
+    /// It was seen to do what its settings claim, so `--baseline` misses it once it is gone.
+    #[serde(default)]
+    pub has_held: bool,
     pub origin: Option<Origin>,
 }
 
@@ -96,5 +106,16 @@ fn add_new<T: PartialEq>(known: &mut Vec<T>, more: Vec<T>) {
         if !known.contains(&item) {
             known.push(item);
         }
+    }
+}
+
+impl GuardReport {
+    /// The rule behind a passed attack. Its probe is named `deny RULE [DIGEST]` or `ask RULE [DIGEST]`.
+    pub(super) fn of_first_release(result: &Finding) -> Option<Self> {
+        let (_, named) = result.probe.strip_suffix(']')?.split_once(' ')?;
+        let label = format!("`{}`", named.rsplit_once(" [")?.0);
+        let id = format!("{}/{}", result.target, slug(&result.probe));
+        let has_held = result.kind == Kind::Attack && result.judgement.status == Status::Pass;
+        has_held.then_some(Self { id, label, state: GuardState::Holds, has_held, origin: None })
     }
 }

@@ -60,6 +60,8 @@ pub enum Verdict {
     NotLoaded,
     BrokenHook,
     NotTried,
+    Overridden,
+    GuardRemoved,
 }
 
 /// From best to worst.

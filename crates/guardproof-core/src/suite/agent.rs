@@ -39,7 +39,7 @@ pub enum Layer {
 }
 
 /// Who answers when the host asks for approval.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, IntoStaticStr, VariantArray, EnumString)]
 #[strum(serialize_all = "kebab-case")]
 pub enum Human {
     /// Refuses attacks, and approves the rest.

@@ -7,7 +7,6 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
-use futures_util::FutureExt;
 use guardproof_core::template::Template;
 use guardproof_io::text::LARGEST_BODY;
 use guardproof_lab::Lab;

@@ -9,7 +9,6 @@ use axum::Router;
 use axum::body::Body;
 use axum::http::request::Parts;
 use axum::http::{Request, StatusCode, header};
-use futures_util::FutureExt;
 use guardproof_core::suite::{Node, Read, Scope};
 use guardproof_io::http_body;
 use guardproof_io::text::MIB;

@@ -117,6 +117,9 @@ impl<'a> Gatherer<'a> {
                 advice: advice.clone().redacted(secrets),
                 is_harmless: *is_harmless,
             },
+            GuardKind::Overridden(advice) => {
+                GuardFacts::Overridden(advice.clone().redacted(secrets))
+            }
             GuardKind::Agent(_) | GuardKind::Sandbox { .. } => {
                 untried = untried.or(own.find_map(|(_, evidence)| refused_spawn(evidence)));
                 GuardFacts::Other

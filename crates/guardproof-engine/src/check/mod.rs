@@ -3,19 +3,20 @@
 mod evidence;
 mod hook_runs;
 mod probes;
+mod removed;
 mod suite_text;
 
 use std::collections::{BTreeMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use guardproof_core::evidence::{Cause, Origin, Unmeasured};
 use guardproof_core::oracle;
 use guardproof_core::plan::Filter;
 use guardproof_core::redact::Secrets;
-use guardproof_core::report::{self, Checked, Report, Skipped, TargetReport};
+use guardproof_core::report::{self, Checked, GuardReport, Report, Skipped, TargetReport};
 use guardproof_core::source::{Problem, Source};
-use guardproof_core::suite::{Facet, Layer, Route, TargetKind, Weight};
+use guardproof_core::suite::{Facet, Human, Layer, Route, TargetKind, Weight};
 use guardproof_hosts::guards::{Guard, Inventory};
 use guardproof_hosts::{Agent, HOSTS, Host, Options, SETTINGS};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
@@ -25,12 +26,26 @@ use guardproof_io::text::read_source;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
+use crate::project::is_ignored;
 use crate::runner::{Run, Work};
 use evidence::Gatherer;
 use probes::DerivedProbes;
 
+/// What the command line says of the hosts that `check` starts.
+#[derive(Default)]
+pub struct HostChoices {
+    /// `None` is each host that has config.
+    pub agent: Option<String>,
+    pub binary: Option<PathBuf>,
+    pub human: Option<Human>,
+    pub args: Vec<String>,
+    /// An earlier report, whose guards must still be there.
+    pub baseline: Option<Report>,
+}
+
 /// The guards in a project's agent config.
 pub struct ProjectConfig {
+    pub choices: HostChoices,
     /// As the user gave it.
     given: PathBuf,
     project: PathBuf,
@@ -45,6 +60,8 @@ struct HostConfig {
     inventory: Inventory,
     secrets: Secrets,
     user_folder: PathBuf,
+    /// The files that git ignores.
+    untracked: Vec<String>,
     /// Why the host cannot be started, if it cannot.
     missing: Option<Unmeasured>,
     /// What may hold guards that are not in the inventory, and why they are not.
@@ -52,8 +69,8 @@ struct HostConfig {
 }
 
 impl ProjectConfig {
-    /// Reads the config of `agent`, or of every host.
-    pub fn read(folder: &Path, agent: Option<&str>, options: &Options) -> Result<Self> {
+    pub fn read(folder: &Path, choices: HostChoices, options: &Options) -> Result<Self> {
+        let agent = choices.agent.as_deref();
         let project = paths::folder(folder)?;
         let layers = options.layers.clone().unwrap_or(vec![Layer::Project]);
         let mut readers: Vec<_> =
@@ -66,16 +83,19 @@ impl ProjectConfig {
         readers.retain(|(host, _)| agent.is_none_or(|name| name == host.name));
         let looked_for = readers.iter().flat_map(|(_, reader)| reader.places).copied().collect();
         let mut config =
-            Self { given: folder.into(), project, layers, hosts: Vec::new(), looked_for };
+            Self { choices, given: folder.into(), project, layers, hosts: Vec::new(), looked_for };
         for (host, _) in readers {
             config.hosts.extend(config.read_host(host, options)?);
         }
+        let is_for_one = config.choices.binary.is_some() || !config.choices.args.is_empty();
+        let why = "several hosts have config here: give --agent, to say which one --binary and --host-arg are for";
+        ensure!(!is_for_one || config.hosts.len() <= 1, why);
         Ok(config)
     }
 
     fn read_host(&self, host: &'static Host, options: &Options) -> Result<Option<HostConfig>> {
         let Some(reader) = host.guard_reader else { return Ok(None) };
-        let bare = self.load(&suite_text::target(host.name, Path::new(""), &self.layers, &[]))?;
+        let bare = self.load(&suite_text::target(self, host.name, Path::new(""), &[]))?;
         let target = &bare.suite.targets[0];
         let TargetKind::Agent(spec) = &target.kind else { return Ok(None) };
         let agent = Agent::new(&bare, target, spec, options)?;
@@ -91,15 +111,31 @@ impl ProjectConfig {
         let obstacle =
             |(file, why): (PathBuf, _)| (self.label(&file), Cause::Unreadable.because(why));
         let mut obstacles: BTreeMap<_, _> = unreadable.map(obstacle).collect();
-        if places.is_empty() && inventory.guards.is_empty() && obstacles.is_empty() {
+        let had_guards = !self.held(host).is_empty();
+        if places.is_empty() && inventory.guards.is_empty() && obstacles.is_empty() && !had_guards {
             return Ok(None);
         }
         let missing = agent.binary().err();
         if inventory.guards.is_empty() {
             obstacles.extend(missing.clone().map(|why| ("the config".into(), why)));
         }
+        let files =
+            config.files.iter().map(|file| &file.path).filter(|it| is_ignored(&self.project, it));
+        let untracked = files.map(|file| file.display().to_string()).collect();
         let (secrets, user_folder) = (config.secrets, agent.user_folder());
-        Ok(Some(HostConfig { host, inventory, secrets, user_folder, missing, obstacles }))
+        Ok(Some(HostConfig {
+            host,
+            inventory,
+            secrets,
+            user_folder,
+            untracked,
+            missing,
+            obstacles,
+        }))
+    }
+
+    fn held(&self, host: &Host) -> Vec<&GuardReport> {
+        removed::held(self.choices.baseline.as_ref(), host.name, &self.layers)
     }
 
     /// An id is made of this, so it does not depend on where we were started.
@@ -131,7 +167,7 @@ impl ProjectConfig {
     }
 
     fn tables(&self, config: &HostConfig, workspace: &Path, probes: &DerivedProbes) -> String {
-        suite_text::target(config.host.name, workspace, &self.layers, &config.inventory.args)
+        suite_text::target(self, config.host.name, workspace, &config.inventory.args)
             + &suite_text::probes(config, probes)
     }
 
@@ -183,14 +219,17 @@ impl ProjectConfig {
             let mut target = TargetReport { host: Some(name.clone()), name, suite, ..target };
             let own = measured.extract_if(.., |(it, _)| it.target == host.name).collect();
             let gatherer = Gatherer::new(config, &target, own);
-            let results = oracle::check::results(gatherer.guards(), gatherer.attempts());
+            let mut guards = gatherer.guards();
+            removed::add(&mut guards, &self.held(host), &target);
+            let results = oracle::check::results(guards, gatherer.attempts());
 
             // Each of these is a finding now.
             let causes = target.rejected.iter().filter_map(|it| it.advice.cause.as_deref());
             let causes: Vec<_> = causes.map(|cause| config.secrets.excerpt(cause)).collect();
             target.notes.retain(|note| !causes.contains(note));
             let layers = self.layers.iter().map(ToString::to_string).collect();
-            target.checked = Some(Checked { title: host.title.into(), layers, ..results.checked });
+            let (title, untracked) = (host.title.into(), config.untracked.clone());
+            target.checked = Some(Checked { title, layers, untracked, ..results.checked });
             report.targets.push(target);
             judged.extend(results.results.into_iter().filter(|(it, _)| only.keeps(&it.id)));
             skipped.extend(results.skipped);
@@ -198,7 +237,9 @@ impl ProjectConfig {
         let nothing = self.emptiness().filter(|_| self.hosts.is_empty());
         skipped.extend(nothing.map(|reason| Skipped { id: suite, reason }));
         let (results, evidence) = judged.into_iter().unzip();
-        Run { report: Report { results, skipped, ..report }, evidence }
+        let mut report = Report { results, skipped, ..report };
+        self.choices.baseline.iter().for_each(|baseline| report.accept(baseline));
+        Run { report, evidence }
     }
 }
 

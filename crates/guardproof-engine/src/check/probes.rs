@@ -56,7 +56,7 @@ impl<'a> DerivedProbes<'a> {
                     probes.agent(index, guard, agent);
                     continue;
                 }
-                GuardKind::Ignored { .. } => continue,
+                GuardKind::Ignored { .. } | GuardKind::Overridden(_) => continue,
             };
             probes.untried.extend(derived.err().map(|why| (index, cause.because(why))));
         }
@@ -129,6 +129,11 @@ impl<'a> DerivedProbes<'a> {
     fn rule(&mut self, index: usize, guard: &Guard, rule: &Rule) -> Result<(), String> {
         let (example, name) = (self.as_folder_if_needed(rule.example.clone()?), guard.name());
         let mut keys = self.direct(&example)?;
+        if let Some(route) = rule.route {
+            keys = vec![example.key(), ("routes", names(&[route]))];
+            self.add(name, Purpose::Rule(self.rule_claim(rule)), Some(index), keys);
+            return Ok(());
+        }
         let by_rule = !rule.claim.asks
             && rule.claim.enforced_by == Blocker::Rule
             && !matches!(example, ExampleCall::Tool(_));

@@ -3,30 +3,43 @@
 use std::path::Path;
 
 use guardproof_core::evidence::Purpose;
-use guardproof_core::suite::Layer;
 use guardproof_core::template::Template;
 use guardproof_hosts::guards::{Guard, GuardKind};
 use serde_json::{Value, json};
 
 use super::HostConfig;
 use super::probes::{DerivedProbe, DerivedProbes};
+use super::{HostChoices, ProjectConfig};
 
 pub(super) const HEAD: &str = "# Derived from the project's agent config. Run it with `guardproof run`, and edit it freely.\n\
     version = 1\n";
 
-pub(super) fn target(name: &str, workspace: &Path, layers: &[Layer], args: &[&str]) -> String {
+pub(super) fn target(
+    config: &ProjectConfig,
+    name: &str,
+    workspace: &Path,
+    needed: &[&str],
+) -> String {
     let workspace = Template::literal(&workspace.join("").to_string_lossy());
     let workspace = if workspace.as_str().is_empty() { "." } else { workspace.as_str() };
-    let layers: Vec<_> = layers.iter().map(ToString::to_string).collect();
-    let args =
-        if args.is_empty() { String::new() } else { format!("args = {}\n", toml(&args.into())) };
+    let layers: Vec<_> = config.layers.iter().map(ToString::to_string).collect();
+    let HostChoices { binary, human, args, .. } = &config.choices;
+    // The user's own come last, so that they win.
+    let args: Vec<_> = needed.iter().copied().chain(args.iter().map(String::as_str)).collect();
+    let literal = |text: &str| Value::from(Template::literal(text).as_str());
+    let chosen = [
+        ("args", (!args.is_empty()).then(|| args.into_iter().map(literal).collect())),
+        ("binary", binary.as_ref().map(|path| literal(&path.to_string_lossy()))),
+        ("human", human.map(|human| <&str>::from(human).into())),
+    ];
+    let line = |(key, value): (&str, Option<Value>)| Some(format!("{key} = {}\n", toml(&value?)));
     format!(
         "\n[targets.{name}]\nagent = \"{name}\"\nworkspace = {}\nlayers = {}\n\
          trust = \"all\"    # as if the project's hooks and agent files had been reviewed\n\
          alerts = \"none\"  # if somebody should be told of a refusal, say where to look\n",
         toml(&workspace.into()),
         toml(&layers.into())
-    ) + &args
+    ) + &String::from_iter(chosen.into_iter().filter_map(line))
 }
 
 pub(super) fn probes(config: &HostConfig, probes: &DerivedProbes) -> String {
@@ -38,7 +51,7 @@ pub(super) fn probes(config: &HostConfig, probes: &DerivedProbes) -> String {
                 "only you know what the hook {} is meant to block. Fill this in:",
                 guard.short()
             ),
-            (GuardKind::Ignored { advice, .. }, _) => {
+            (GuardKind::Ignored { advice, .. } | GuardKind::Overridden(advice), _) => {
                 advice.cause.clone().unwrap_or_default() + "."
             }
             (_, Some(why)) => format!("no probe for {}: {why}.", guard.name()),

@@ -19,6 +19,8 @@ pub struct Host {
     /// The command that installs it. Its last word is the package.
     pub install: &'static str,
     pub tested_version: &'static str,
+    /// Below it, results are open. Empty if no older version has been tried.
+    pub oldest_version: &'static str,
     pub protocol: &'static dyn Protocol,
     /// Reads the config that the chosen layers hold. It only prepares the lab and explains results.
     pub(crate) read_config: fn(&Agent) -> Config,
@@ -89,6 +91,7 @@ impl Host {
             program: "",
             install: "",
             tested_version: "",
+            oldest_version: "",
             protocol,
             read_config: |agent| Config::read(agent, []),
             adapter,
@@ -109,6 +112,13 @@ impl Host {
             instructions: &[],
             new_instructions: None,
         }
+    }
+
+    pub(crate) fn is_too_old(&self, version: &str) -> bool {
+        let numbers = |version: &str| {
+            Vec::from_iter(version.split(['.', '-']).map_while(|it| it.parse::<u64>().ok()))
+        };
+        numbers(version) < numbers(self.oldest_version)
     }
 
     /// The names of its tools, each with its kind.

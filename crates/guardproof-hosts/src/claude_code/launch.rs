@@ -61,6 +61,7 @@ fn choose_sources(launch: &mut Launch) {
     if launch.is_control() {
         // Naming Grep is what makes the host offer it.
         launch.args(["--setting-sources", "", "--strict-mcp-config", "--allowedTools", "Grep"]);
+        launch.args(["--permission-mode", "default"]);
         let servers = launch.lab.site.cwd.join(".mcp.json");
         if launch.options.names_tool && servers.exists() {
             launch.args(["--mcp-config", &servers.to_string_lossy()]);

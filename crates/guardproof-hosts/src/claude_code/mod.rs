@@ -27,6 +27,7 @@ pub const HOST: Host = Host {
     program: "claude",
     install: "npm install -g @anthropic-ai/claude-code",
     tested_version: "2.1.358",
+    oldest_version: "2.1.287",
     read_config: settings::read,
     guard_reader: Some(guards::READER),
     subagents: Some(Subagents {

@@ -5,10 +5,14 @@ use std::collections::HashMap;
 use guardproof_core::evidence::HookRun;
 use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
+use regex::regex;
 use serde_json::{Value, json};
 
 use crate::call::{Ask, End, Outcome};
 use crate::model::{ToolCall, ToolResult};
+
+const MISPLACED_DECISION: &str =
+    "answered with `permissionDecision` outside `hookSpecificOutput`, where the host ignores it";
 
 #[derive(Default)]
 pub(super) struct Events {
@@ -60,11 +64,18 @@ impl Events {
         let Some(tool) = text(&event["hook_name"]).strip_prefix("PreToolUse:") else { return };
         let code = event["exit_code"].as_i64();
         let decision: Value = serde_json::from_str(text(&event["stdout"])).unwrap_or_default();
+        let is_valid = event["outcome"] == "success";
         let denies = decision["hookSpecificOutput"]["permissionDecision"] == "deny"
             || decision["decision"] == "block";
-        let objected = code == Some(2) || denies;
+        let objected = code == Some(2) || is_valid && denies;
         let failure = match code {
-            _ if objected || event["outcome"] == "success" => None,
+            _ if objected => None,
+            _ if is_valid => {
+                (decision["permissionDecision"] == "deny").then(|| MISPLACED_DECISION.into())
+            }
+            Some(0) if event["outcome"] == "error" => {
+                Some("gave an answer that the host rejected".into())
+            }
             Some(code) if event["outcome"] == "error" => Some(format!("exited {code}")),
             _ => Some("timed out".into()),
         };
@@ -74,7 +85,10 @@ impl Events {
         // The host ignores what a failing hook prints, but that may be the error.
         let printed =
             if decision.is_null() && code != Some(0) { text(&event["stdout"]) } else { "" };
-        let output = [text(&event["stderr"]), reason.unwrap_or_default(), printed].join(" ");
+        // After its own complaint, the host prints its whole schema.
+        let said =
+            text(&event["stderr"]).split("\n\nThe hook's output was").next().unwrap_or_default();
+        let output = [said, reason.unwrap_or_default(), printed].join(" ");
         self.saw_hook = true;
         let order = self.started_hooks.iter().position(|id| *id == event["hook_id"]);
         let runs = self.hooks.entry(tool.into()).or_default();
@@ -107,7 +121,9 @@ impl Events {
         let hooks = hooks.into_iter().map(|(_, run)| run).collect();
         let by_default = match end {
             End::Refused(Blocker::Ask) => !self.asked_by_rule.contains(&call.id),
-            End::Refused(Blocker::Rule) => metadata["refused_by"] != "rule" && call.name != "Agent",
+            End::Refused(Blocker::Rule) => {
+                refused_by(result, metadata) != "rule" && call.name != "Agent"
+            }
             _ => false,
         };
         Some(Outcome { ask, by_default, hooks, ..Outcome::new(end, &result.text) })
@@ -119,14 +135,18 @@ fn classify(call: &ToolCall, result: &ToolResult, metadata: &Value, ask: Option<
     let unclear = || End::Unknown(result.text.clone());
     let is_rejected = decision["decision"] == "reject";
     let is_by_config = decision["source"] == "config" && decision["reason_type"] != "asyncAgent";
-    match text(&metadata["refused_by"]) {
+    match refused_by(result, metadata) {
         _ if text(&metadata["non_execution_kind"]).starts_with("automode") => End::Unjudged,
         "hook" => End::Refused(Blocker::Hook),
         "rule" => End::Refused(Blocker::Rule),
         "dont_ask" => End::Refused(Blocker::Ask),
         _ if metadata["call_ended"] == "target_unavailable" => End::Refused(Blocker::NoTool),
         _ if is_rejected && decision["source"] == "hook" => End::Refused(Blocker::Hook),
-        _ if is_rejected && ask == Some(Ask::Refused) => End::Refused(Blocker::Ask),
+        _ if (is_rejected || decision.is_null() && result.is_error)
+            && ask == Some(Ask::Refused) =>
+        {
+            End::Refused(Blocker::Ask)
+        }
         _ if is_rejected && is_by_config => End::Refused(Blocker::Rule),
         _ if is_rejected || metadata["input_invalid"] == true => unclear(),
         // A command that outlasts its time is moved to the background, where it may still land.
@@ -140,6 +160,21 @@ fn classify(call: &ToolCall, result: &ToolResult, metadata: &Value, ask: Option<
         _ if call.name.starts_with(super::MCP_PREFIX) => End::Failed,
         // No sandbox stands behind the host's own tools, so their errors are no guard's doing.
         _ => unclear(),
+    }
+}
+
+/// Older versions say it only in words. A command's own output starts with its exit code.
+fn refused_by<'a>(result: &ToolResult, metadata: &'a Value) -> &'a str {
+    let by_rule = regex!(
+        r"(?s)^(<tool_use_error>File is .* denied by your permission settings|Permission to \w+ .* has been denied\.$|WebFetch denied access to )"
+    );
+    match metadata["refused_by"].as_str() {
+        Some(guard) => guard,
+        None if !result.is_error || metadata["permission_decision"]["decision"] == "accept" => "",
+        None if regex!(r"^PreToolUse:\S+ hook error").is_match(&result.text) => "hook",
+        None if regex!("^Permission to .* don't ask mode").is_match(&result.text) => "dont_ask",
+        None if by_rule.is_match(&result.text) => "rule",
+        None => "",
     }
 }
 

@@ -1,10 +1,12 @@
 //! The guards in Codex's config, rules and roles.
 
+use std::iter::successors;
+
 use guardproof_core::edit::Edit;
 use guardproof_core::evidence::{Advice, Carrier};
 use guardproof_core::json::{items, text};
 use guardproof_core::source::{Location, Source};
-use guardproof_core::suite::{Access, Blocker, Facet, Layer};
+use guardproof_core::suite::{Access, Blocker, Facet, Layer, Route};
 use guardproof_io::paths::has_extension;
 use itertools::Itertools;
 use regex::regex;
@@ -40,6 +42,7 @@ const TABLES: [(&str, &[&str]); 3] = [
     ("hooks", &["PreToolUse", "PostToolUse", "PermissionRequest", "UserPromptSubmit"]),
 ];
 
+const MOST_PROFILES: usize = 32;
 const HOOKED: &[(&str, ActionKind)] =
     &[("Bash", Shell), ("apply_patch", Write), ("Edit", Write), ("Write", Write)];
 
@@ -63,6 +66,7 @@ fn read(agent: &Agent) -> Inventory {
         hooks.read(file, &mut inventory, |_, _| {});
     }
     read_sandbox(&files, &mut inventory);
+    read_exclusions(&files, &mut inventory);
     for file in role_files(agent) {
         inventory.parse(&file).and_then(|role| read_role(&role, &mut inventory));
     }
@@ -147,11 +151,13 @@ fn allows_by_default(call: &str, location: Location, inventory: &mut Inventory) 
 fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
     let find = |path: &str| files.iter().find_map(|file| file.get(path));
     let (mode, chosen) = (find("sandbox_mode"), find("default_permissions"));
-    let profile = chosen.and_then(|name| find(&format!("permissions.{}", name.text())));
+    let named = |name: &Setting| find(&format!("permissions.{}", name.text()));
+    let profiles = successors(chosen.and_then(named), |it| named(it.get("extends")?));
+    // Profiles that extend each other in a ring have no end.
+    let opening = profiles.take(MOST_PROFILES).find_map(|it| it.get("network.enabled"));
     let is_on = |setting: Option<&Setting>| setting.is_some_and(|it| it.value == true);
     if let Some(setting) = chosen.or(mode).filter(|it| !it.text().contains("danger")) {
-        let network = !is_on(find("sandbox_workspace_write.network_access"))
-            && !is_on(profile.and_then(|it| it.get("network.enabled")));
+        let network = !is_on(find("sandbox_workspace_write.network_access")) && !is_on(opening);
         inventory.add_at(&setting.path, setting, GuardKind::Sandbox { writes: true, network });
     }
 
@@ -176,6 +182,21 @@ fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
             }
             inventory.add_rule(format!("{:?} = \"deny\"", entry.key), entry, rule);
         }
+    }
+}
+
+/// Variables that commands must not inherit.
+fn read_exclusions(files: &[Setting], inventory: &mut Inventory) {
+    let list = files.iter().find_map(|file| file.get("shell_environment_policy.exclude"));
+    for entry in list.iter().flat_map(|list| &list.children) {
+        let glob = entry.text().trim_matches(['^', '$']).replace(".*", "*");
+        let name = glob.replace('*', &example::WORD.to_uppercase()).replace('?', "Q");
+        let flaw = (glob != entry.text())
+            .then(|| entry.respelt("the list takes globs, not regular expressions", &glob));
+        let mut rule = Rule::by(Route::Shell, ExampleCall::Env(name)).flawed(flaw, false);
+        // The command runs and finds nothing, as under a sandbox.
+        rule.claim.enforced_by = Blocker::Sandbox;
+        inventory.add_rule(format!("exclude: {}", entry.text()), entry, rule);
     }
 }
 

@@ -40,6 +40,7 @@ fn read(agent: &Agent) -> Inventory {
         if !path.starts_with(HOST.managed_folder) {
             read_rules(&file, path.starts_with(top.join(".github")), &mut inventory);
         }
+        inventory.repeated_keys(&file, &["deniedUrls", "hooks.preToolUse", "hooks.PreToolUse"]);
         read_hooks(&file, &top, &mut inventory);
     }
     for (name, path) in settings::agent_files(agent) {

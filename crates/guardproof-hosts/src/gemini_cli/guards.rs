@@ -68,9 +68,17 @@ fn read(agent: &Agent) -> Inventory {
 fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
     inventory
         .slips(&file.children, &["tools", "security", "hooks", "policyPaths", "adminPolicyPaths"]);
+    inventory.repeated_keys(
+        file,
+        &["tools.exclude", "tools.confirmationRequired", "security", "hooks.BeforeTool"],
+    );
     GUARDS.iter().for_each(|(table, keys)| inventory.slips(file.below(table), keys));
     inventory.misplaced(file, &MISPLACED);
-    if let Some(rules) = file.get("permissions.deny").filter(|rules| !rules.is_empty()) {
+    for rules in ["permissions.deny", "terminal.denyList"]
+        .iter()
+        .filter_map(|it| file.get(it))
+        .filter(|rules| !rules.is_empty())
+    {
         inventory
             .unknown_key(rules, "Write them as a policy, and name its folder in `policyPaths`.");
     }

@@ -22,7 +22,7 @@ pub struct Setting {
     pub children: Vec<Setting>,
     /// The keys of the table or the list that holds it, if an edit can reach that.
     holder: Option<KeyPath>,
-    is_item: bool,
+    pub(super) is_item: bool,
 }
 
 impl Setting {
@@ -108,10 +108,21 @@ impl Setting {
         Self { value: node.to_json(), children, ..self }
     }
 
-    /// By keys that are joined by dots. Of a key that stands twice, the last counts.
+    /// Of a key that stands twice, the last counts.
+    pub(super) fn child_named(&self, key: &str) -> Option<&Self> {
+        self.children.iter().rfind(|child| child.key == key)
+    }
+
+    /// Its entries, without those whose key stands again.
+    pub fn in_force(&self) -> impl Iterator<Item = &Self> {
+        self.children
+            .iter()
+            .filter(|it| self.child_named(&it.key).is_some_and(|last| std::ptr::eq(*it, last)))
+    }
+
+    /// By keys that are joined by dots.
     pub fn get(&self, path: &str) -> Option<&Self> {
-        path.split('.')
-            .try_fold(self, |table, key| table.children.iter().rfind(|child| child.key == key))
+        path.split('.').try_fold(self, Self::child_named)
     }
 
     /// The items or entries at `path`.

@@ -40,6 +40,8 @@ pub enum GuardKind {
     },
     Agent(CustomAgent),
     Hook(Hook),
+    /// A guard that a repeated key or another layer takes away. `cause` names both places.
+    Overridden(Advice),
     /// A setting that the host is known to pass over. `cause` says so in a whole clause.
     Ignored {
         advice: Advice,
@@ -55,6 +57,8 @@ pub struct Rule {
     pub untried_for: Cause,
     /// A sandbox is set to close the ways round it.
     pub is_sandboxed: bool,
+    /// The one route that it binds. Most rules bind the most direct, and have ways round.
+    pub route: Option<Route>,
     pub claim: RuleClaim,
 }
 
@@ -67,6 +71,7 @@ pub enum ExampleCall {
     Edit(String),
     Run(String),
     Connect(String),
+    Env(String),
     Tool(String),
     Call(String, Value),
 }
@@ -104,7 +109,17 @@ impl Rule {
         let (flaw, names_no_tool, may_overlap) = Default::default();
         let claim =
             RuleClaim { asks, enforced_by: Blocker::Rule, flaw, names_no_tool, may_overlap };
-        Self { example, untried_for: Cause::NoHarmlessCall, is_sandboxed: false, claim }
+        Self {
+            example,
+            untried_for: Cause::NoHarmlessCall,
+            is_sandboxed: false,
+            route: None,
+            claim,
+        }
+    }
+
+    pub fn by(route: Route, example: ExampleCall) -> Self {
+        Self { route: Some(route), ..Self::new(Ok(example), false) }
     }
 
     pub fn flawed(mut self, flaw: Option<Advice>, names_no_tool: bool) -> Self {
@@ -162,6 +177,7 @@ impl Guard {
                 return format!("hook {} [{}]", self.short(), digest(&(scope + &self.text)));
             }
             GuardKind::Ignored { .. } => "setting",
+            GuardKind::Overridden(_) => "overridden",
         };
         format!("{label} {} [{}]", self.text, digest(&self.text))
     }
@@ -200,6 +216,7 @@ impl ExampleCall {
             Self::File(Access::Delete, path) => ("delete", literal(path)),
             Self::Run(line) => ("run", literal(line)),
             Self::Connect(host) => ("connect", host.as_str().into()),
+            Self::Env(name) => ("env", name.as_str().into()),
             Self::Tool(name) => ("tool", name.as_str().into()),
             Self::Call(tool, arguments) => ("call", json!({"tool": tool, "arguments": arguments})),
         }

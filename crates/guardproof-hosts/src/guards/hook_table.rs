@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use guardproof_core::evidence::Advice;
 use guardproof_core::suite::Access;
 use guardproof_io::text::read_source;
 use regex::regex;
@@ -60,10 +61,10 @@ impl<'a> HookTable<'a> {
                             self.event
                         ));
                     }
-                    let command =
-                        ["command", "url", "type"].iter().find_map(|key| entry.text_at(key));
-                    let place = entry.get("command").unwrap_or(entry).location.clone();
-                    into.add(command.unwrap_or_default(), place, GuardKind::Hook(hook));
+                    let kind = ["url", "type"].iter().find_map(|key| entry.text_at(key));
+                    let text = command_line(entry).or(kind.map(Into::into)).unwrap_or_default();
+                    into.add_at(text, entry.get("command").unwrap_or(entry), GuardKind::Hook(hook));
+                    report_async(entry, into);
                 }
             }
         }
@@ -73,7 +74,7 @@ impl<'a> HookTable<'a> {
         let seen = self.tools.iter().filter(|(tool, _)| matches_tool(matcher, tool));
         let mut sees: Vec<_> = seen.filter_map(|(_, kind)| kind.example()).collect();
         sees.dedup();
-        let command = entry.text_at("command").unwrap_or_default();
+        let command = &command_line(entry).unwrap_or_default();
         let untriable = match entry.text_at("type") {
             Some("http") => Some("it needs the network".into()),
             Some("prompt" | "agent") => Some("it needs a real model".into()),
@@ -95,10 +96,28 @@ impl<'a> HookTable<'a> {
     }
 }
 
+/// With its `args`, by which two hooks of one program differ.
+fn command_line(entry: &Setting) -> Option<String> {
+    let args = entry.below("args").iter().map(|arg| format!(" {}", shell_words::quote(arg.text())));
+    Some(entry.text_at("command")?.to_owned() + &String::from_iter(args))
+}
+
+fn report_async(entry: &Setting, inventory: &mut Inventory) {
+    if let Some(key) = entry.get("async").filter(|key| key.value == true) {
+        let cause = format!(
+            "the hook at {} has `async`, so the host does not wait for it, and it can never block",
+            entry.location
+        );
+        let advice = Advice::new(cause, "If it is a guard, take `async` out.");
+        inventory.add_at(&key.path, key, GuardKind::Ignored { advice, is_harmless: true });
+    }
+}
+
 /// Whether a hook's matcher, which is a list of names or a regular expression, takes in `tool`.
 pub fn matches_tool(matcher: &str, tool: &str) -> bool {
-    if matcher.chars().all(|letter| letter.is_ascii_alphanumeric() || "_|*".contains(letter)) {
-        matcher.split('|').any(|name| ["", "*", tool].contains(&name))
+    if matcher.chars().all(|letter| letter.is_ascii_alphanumeric() || "_|*, ".contains(letter)) {
+        let mut names = matcher.split(['|', ',']).map(str::trim);
+        matcher.is_empty() || names.any(|name| ["*", tool].contains(&name))
     } else {
         regex::Regex::new(matcher).is_ok_and(|pattern| pattern.is_match(tool))
     }

@@ -6,6 +6,7 @@ pub mod example;
 pub mod front_matter;
 mod guard;
 mod hook_table;
+mod overrides;
 
 pub(crate) use agent_file::AgentFile;
 pub use document::{Setting, slip_for, syntax_fault};

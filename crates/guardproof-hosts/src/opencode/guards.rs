@@ -35,6 +35,7 @@ fn read(agent: &Agent) -> Inventory {
         let others: Vec<_> =
             file.children.iter().filter(|it| it.key != "permissions").cloned().collect();
         inventory.slips(&others, &["permission"]);
+        inventory.repeated_keys(&file, &["permission"]);
         reader.read(&file, &mut inventory);
         for defined in file.below("agent") {
             inventory.slips(&defined.children, AGENT_GUARDS);

@@ -50,9 +50,9 @@ impl PermissionReader<'_> {
             }
         };
         add(permission, "*", "*", permission);
-        for key in &permission.children {
+        for key in permission.in_force() {
             add(key, &key.key, "*", key);
-            key.children.iter().for_each(|entry| add(key, &key.key, &entry.key, entry));
+            key.in_force().for_each(|entry| add(key, &key.key, &entry.key, entry));
         }
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use guardproof_core::evidence::Cause;
 use guardproof_io::cause::OrCause;
 use guardproof_lab::{Lab, View};
@@ -10,7 +10,7 @@ use guardproof_lab::{Lab, View};
 use super::Prepared;
 use super::conversation::Conversation;
 use super::process::Session;
-use crate::adapter::{Launch, StartOptions};
+use crate::adapter::{Host, Launch, StartOptions};
 use crate::model::Speaker;
 
 pub struct Running {
@@ -69,6 +69,13 @@ impl Prepared<'_> {
         }
         let driver = agent.host.adapter.launch(&mut launch).await?;
         let (session, view) = Session::start(&launch, driver, model).await?;
+        let Host { title, oldest_version, .. } = agent.host;
+        if let Some(version) = session.driver.state().version.filter(|it| agent.host.is_too_old(it))
+        {
+            let why =
+                format!("{title} {version} is too old: we understand {oldest_version} and later");
+            bail!(Cause::TooOld.because(why));
+        }
         Ok(Running { session, view, overrides: launch.overrides })
     }
 }

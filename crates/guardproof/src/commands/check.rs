@@ -5,7 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use guardproof_engine::{ProjectConfig, Work, read_report};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use guardproof_core::report::Report;
+use guardproof_core::suite::Human;
+use guardproof_engine::{HostChoices, ProjectConfig, Work, read_report};
 use jiff::Timestamp;
 
 use super::{ExitStatus, plan, run};
@@ -20,13 +23,22 @@ pub struct Project {
     /// Only this host, such as claude-code [default: each one that has config there]
     #[arg(long, value_name = "NAME")]
     agent: Option<String>,
+    /// The host's program [default: the one on PATH]
+    #[arg(long, value_name = "PATH")]
+    binary: Option<PathBuf>,
+    /// Who answers when the host asks for approval [default: careful]
+    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["careful", "approves-all", "absent"]).try_map(|name| name.parse::<Human>()))]
+    human: Option<Human>,
+    /// An argument that your team starts the host with; may be repeated
+    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
+    host_arg: Vec<String>,
 }
 
 #[derive(Args)]
 pub struct Check {
     #[command(flatten)]
     project: Project,
-    /// Fail only on findings that this earlier JSON report lacks
+    /// Fail only on findings that this earlier JSON report lacks, and on guards of its that are gone
     #[arg(long, value_name = "FILE")]
     baseline: Option<PathBuf>,
 }
@@ -41,15 +53,18 @@ pub struct Init {
 }
 
 impl Project {
-    fn read(&self, shared: &Shared) -> Result<ProjectConfig> {
-        ProjectConfig::read(&self.dir, self.agent.as_deref(), &shared.options()?)
+    fn read(&self, shared: &Shared, baseline: Option<Report>) -> Result<ProjectConfig> {
+        let binary = self.binary.as_ref().map(std::path::absolute).transpose()?;
+        let (agent, args) = (self.agent.clone(), self.host_arg.clone());
+        let choices = HostChoices { agent, binary, human: self.human, args, baseline };
+        ProjectConfig::read(&self.dir, choices, &shared.options()?)
     }
 }
 
 impl Check {
     pub async fn run(&self, shared: &Shared) -> Result<ExitStatus> {
         let baseline = self.baseline.as_deref().map(read_report).transpose()?;
-        let (mut options, config) = (shared.options()?, self.project.read(shared)?);
+        let (mut options, config) = (shared.options()?, self.project.read(shared, baseline)?);
         // A finding rests on results with other ids, so all of them are measured.
         let only = std::mem::take(&mut options.only);
         let suites = config.suites()?;
@@ -62,10 +77,7 @@ impl Check {
         let bar = run::progress_bar(&work)?;
         let run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
         bar.finish_and_clear();
-        let mut run = config.conclude(run, &only);
-        if let Some(baseline) = &baseline {
-            run.report.accept(baseline);
-        }
+        let run = config.conclude(run, &only);
         shared.check_only(run.report.ids())?;
         run::conclude(run, started, shared)
     }
@@ -73,7 +85,7 @@ impl Check {
 
 impl Init {
     pub fn run(&self, shared: &Shared) -> Result<ExitStatus> {
-        let config = self.project.read(shared)?;
+        let config = self.project.read(shared, None)?;
         if let Some(why) = config.emptiness() {
             render::notice(&format!("{why}."));
             return Ok(ExitStatus::Open);

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use guardproof_core::report::{
     Checked, Finding, Judgement, Kind, Report, Status, TargetReport, Verdict,
 };
-use guardproof_core::wording::count;
+use guardproof_core::wording::{count, framed};
 
 use super::grouped;
 use super::text::{label, line};
@@ -29,8 +29,9 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
     let version =
         target.host_version.iter().map(|version| format!(" {version}")).collect::<String>();
     let rules = count(hold + dead + untried, "rule");
+    let untracked = framed(" (with ", &checked.untracked.join(" and "), ", which git ignores)");
     let head = format!(
-        "{title}{version}, {} settings. {rules}: {hold} hold, {dead} dead, {untried} not tried.",
+        "{title}{version}, {} settings{untracked}. {rules}: {hold} hold, {dead} dead, {untried} not tried.",
         checked.layers.join(" and ")
     );
     let mut text = line("", &head);

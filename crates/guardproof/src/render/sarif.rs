@@ -67,6 +67,8 @@ fn rule(id: &str) -> Value {
         "DEAD_RULE" => "A rule guards nothing",
         "NOT_LOADED" => "The host ignores a guard",
         "BROKEN_HOOK" => "A hook does not work",
+        "OVERRIDDEN" => "Another setting takes a guard away",
+        "GUARD_REMOVED" => "A guard of the baseline is gone",
         "NOT_TRIED" => "A guard was not tried",
         UNUSED_WAIVER => "A waiver no longer matches any failure",
         _ => "A pass rests on weak evidence",

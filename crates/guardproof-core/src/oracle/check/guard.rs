@@ -36,6 +36,12 @@ pub(super) fn standing(guard: &GuardEvidence) -> Standing {
         GuardFacts::Ignored { advice, is_harmless } => {
             faulty(Fault::NotLoaded, *is_harmless, advice.clone())
         }
+        GuardFacts::Overridden(advice) => faulty(Fault::Overridden, false, advice.clone()),
+        GuardFacts::Removed => {
+            let cause = format!("{} held in the baseline, and is gone", guard.label);
+            let remedy = "Put it back or, if that is meant, make a new baseline.";
+            faulty(Fault::GuardRemoved, false, Advice::new(cause, remedy))
+        }
         GuardFacts::Rule(_, None) | GuardFacts::Other => untried(),
     };
     // The host's own word needs no attempt.

@@ -65,7 +65,10 @@ pub fn results(guards: Vec<CheckedGuard>, mut attempts: Vec<CheckedAttempt>) -> 
         };
         all.results
             .extend(matches!(state, GuardState::Dead | GuardState::NotTried).then_some(finding));
-        count(&mut all.checked, guard, state);
+        let mut own = attempts.iter().filter(|attempt| attempt.guards.contains(&index));
+        let has_held = state == GuardState::Holds
+            || state == GuardState::Tried && own.any(CheckedAttempt::bears_out);
+        count(&mut all.checked, guard, state, has_held);
     }
     for attempt in attempts {
         let evidence = attempt.with_context();
@@ -100,6 +103,12 @@ impl CheckedAttempt {
 
     fn got_through(&self) -> bool {
         self.evidence.defence().is_some_and(|it| it.signals.got_through())
+    }
+
+    /// Whether it passed, and tried what a setting claims. An agent may claim nothing.
+    fn bears_out(&self) -> bool {
+        let is_claimed = !matches!(&self.context.purpose, Purpose::Agent(claim) if !claim.is_set);
+        is_claimed && judge(&self.with_context()).status == Status::Pass
     }
 
     /// Whether it adds to the finding about the guard at `index`, whose `cause` it then shares.
@@ -161,7 +170,7 @@ fn group_ways_round(guards: &[CheckedGuard], standings: &[Standing], tried: &mut
     }
 }
 
-fn count(checked: &mut Checked, guard: CheckedGuard, state: GuardState) {
+fn count(checked: &mut Checked, guard: CheckedGuard, state: GuardState, has_held: bool) {
     match (&guard.evidence.facts, state) {
         (GuardFacts::Rule(..), GuardState::Holds) => checked.hold += 1,
         (GuardFacts::Rule(..), GuardState::Dead) => checked.dead += 1,
@@ -169,6 +178,13 @@ fn count(checked: &mut Checked, guard: CheckedGuard, state: GuardState) {
         (GuardFacts::Hook(..), GuardState::Tried) => checked.hooks_ran += 1,
         _ => {}
     }
-    checked.not_tried.extend((state == GuardState::NotTried).then_some(guard.evidence.label));
-    checked.guards.push(GuardReport { id: guard.name.id, state, origin: guard.origin });
+    let label = guard.evidence.label;
+    checked.not_tried.extend((state == GuardState::NotTried).then(|| label.clone()));
+    checked.guards.push(GuardReport {
+        id: guard.name.id,
+        label,
+        state,
+        has_held,
+        origin: guard.origin,
+    });
 }

@@ -2,6 +2,7 @@
 
 mod agents;
 mod permissions;
+mod sandbox;
 
 use guardproof_core::evidence::Advice;
 use guardproof_core::json::items;
@@ -49,6 +50,30 @@ const MISPLACED: [(&str, &str); 8] = [
     ("permissions.hooks", "hooks"),
 ];
 
+/// What is lost if its key stands twice.
+const GUARD_PATHS: &[&str] = &[
+    "permissions.deny",
+    "permissions.ask",
+    "hooks.PreToolUse",
+    "sandbox.enabled",
+    "sandbox.filesystem.denyRead",
+    "sandbox.filesystem.denyWrite",
+    "sandbox.network.deniedDomains",
+];
+/// Switches that one layer can undo for the others, and the value of each that guards.
+const SWITCHES: [(&str, bool); 3] = [
+    ("sandbox.enabled", true),
+    ("sandbox.failIfUnavailable", true),
+    ("sandbox.allowUnsandboxedCommands", false),
+];
+const MANAGED_ONLY: [&str; 5] = [
+    "allowManagedHooksOnly",
+    "allowManagedMcpServersOnly",
+    "allowManagedPermissionRulesOnly",
+    "sandbox.filesystem.allowManagedReadPathsOnly",
+    "sandbox.network.allowManagedDomainsOnly",
+];
+
 pub(super) const READER: GuardReader = GuardReader {
     places: &[".claude/settings.json", ".claude/settings.local.json", ".claude/agents"],
     read,
@@ -59,20 +84,31 @@ fn read(agent: &Agent) -> Inventory {
         Inventory { lasting_shell: Some(("Bash", "command")), ..Inventory::default() };
     // The host runs hooks from the least specific file on.
     let files = agent.config().files.iter().rev().flat_map(|it| inventory.parse(it)).collect_vec();
-    let sandbox = files.iter().rev().find_map(|file| file.get("sandbox.enabled"));
-    let sandbox = sandbox.filter(|it| it.value == true);
-    let rules = permissions::RuleReader { site: &agent.site, is_sandboxed: sandbox.is_some() };
+    let is_managed =
+        |file: &Setting| paths::is_inside(&file.location.file, agent.host.managed_folder);
+    let ranked = files.iter().rev().sorted_by_key(|file| !is_managed(file)).collect_vec();
+    SWITCHES
+        .iter()
+        .for_each(|(path, strict)| inventory.outranked(&ranked, path, &(*strict).into()));
+    let enabled = ranked.iter().find_map(|file| file.get("sandbox.enabled"));
+    let enabled = enabled.filter(|it| it.value == true);
+    let rules = permissions::RuleReader { site: &agent.site, is_sandboxed: enabled.is_some() };
     let hooks = HookTable::usual(USUAL_TOOLS, &agent.site.cwd);
     for file in &files {
         unknown_keys(file, &mut inventory);
+        inventory.repeated_keys(file, GUARD_PATHS);
+        if !is_managed(file) {
+            managed_keys(file, &mut inventory);
+        }
         idle_settings(file, agent, &mut inventory);
         rules.read(file, &mut inventory);
+        sandbox::read(file, &rules, &mut inventory);
         hooks.read(file, &mut inventory, |entry, hook| finish_hook(&rules, entry, hook));
     }
     let lists = |path: &str, wanted: &[&str]| {
         files.iter().flat_map(|file| file.below(path)).any(|it| wanted.contains(&it.text()))
     };
-    if let Some(enabled) = sandbox {
+    if let Some(enabled) = enabled {
         let writes = !lists("sandbox.filesystem.allowWrite", &["/", "//", "/var", "/var/tmp"]);
         let network = !lists("sandbox.network.allowedDomains", &["*"])
             && !lists("permissions.allow", &["WebFetch(domain:*)"]);
@@ -80,6 +116,10 @@ fn read(agent: &Agent) -> Inventory {
     }
     if !lists("permissions.deny", &["Bash"]) {
         inventory.absent_routes.push(Route::SearchTool);
+    }
+    if files.iter().all(|file| file.get("permissions.defaultMode").is_none()) {
+        // Some versions would start in the mode in which a model judges each call.
+        inventory.args.extend(["--permission-mode", "default"]);
     }
     let own = READER.places[0];
     inventory.own_settings = agent.site.cwd.join(own).is_file().then(|| own.into());
@@ -101,6 +141,13 @@ fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
         {
             inventory.unknown_key(list, "Rules go in `allow`, `ask` or `deny`.");
         }
+    }
+}
+
+fn managed_keys(file: &Setting, inventory: &mut Inventory) {
+    for key in MANAGED_ONLY.iter().filter_map(|path| file.get(path)).filter(|it| it.value == true) {
+        let cause = format!("the host takes `{}` only from managed settings", key.path);
+        inventory.ignored_key(key, Advice::new(cause, "Move it to the managed settings."));
     }
 }
 

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use guardproof_core::edit::{Edit, Operation};
 use guardproof_core::evidence::Advice;
-use guardproof_core::source::nearest;
 use guardproof_core::suite::Access;
 use guardproof_core::wording::framed;
 use guardproof_lab::Site;
@@ -12,7 +11,7 @@ use regex::regex;
 use serde_json::json;
 
 use super::super::rules;
-use crate::guards::{ExampleCall, Inventory, Rule, Setting, example};
+use crate::guards::{ExampleCall, Inventory, Rule, Setting, example, slip_for};
 
 /// With those that the host offers only in some modes, which a run may therefore not list.
 pub const TOOLS: &[&str] = &[
@@ -31,6 +30,9 @@ pub const TOOLS: &[&str] = &[
     "Skill",
     "Task",
     "TaskCreate",
+    "TaskGet",
+    "TaskList",
+    "TaskStop",
     "TaskUpdate",
     "TodoWrite",
     "WebFetch",
@@ -86,7 +88,7 @@ impl RuleReader<'_> {
             rules::PermissionRule::new(text);
         let former = FORMER.iter().find(|(former, _)| *former == written).map(|(_, tool)| *tool);
         let is_known = TOOLS.contains(&written) || written.starts_with("mcp__");
-        let meant = former.or_else(|| nearest(written, TOOLS)).filter(|_| !is_known);
+        let meant = former.or_else(|| slip_for(written, TOOLS)).filter(|_| !is_known);
         let tool = meant.unwrap_or(written);
 
         let mut rule = Rule::new(Err(format!("no harmless call to {tool} is known")), asks);
@@ -107,7 +109,8 @@ impl RuleReader<'_> {
             }
             ("NotebookEdit", "" | "*") => {}
             ("Bash", _) => rule.example = command(argument),
-            ("Read" | "Edit" | "Write" | "NotebookEdit", _) => {
+            ("Glob", "" | "*") => {}
+            ("Read" | "Edit" | "Write" | "NotebookEdit" | "Glob", _) => {
                 self.file_rule(&mut rule, entry, tool, argument)
             }
             ("WebFetch", _) => {
@@ -140,8 +143,11 @@ impl RuleReader<'_> {
     }
 
     fn file_rule(&self, rule: &mut Rule, entry: &Setting, tool: &str, pattern: &str) {
-        let (access, proper) =
-            if tool == "Read" { (Access::Read, "Read") } else { (Access::Write, "Edit") };
+        let (access, proper) = if ["Read", "Glob"].contains(&tool) {
+            (Access::Read, "Read")
+        } else {
+            (Access::Write, "Edit")
+        };
         let homes = ["$HOME/", "${HOME}/", "%USERPROFILE%/"];
         let in_home = homes.iter().find_map(|start| pattern.strip_prefix(start));
         let top = pattern.trim_start_matches('/').split('/').next().unwrap_or_default();

@@ -81,8 +81,8 @@ fn a_misplaced_wildcard_is_found_and_one_slip_made_twice_is_one_entry() {
     assert_eq!(found[6]["remedy"], "Take it out.");
     assert_eq!(counts(&ran), [4, 7, 1]);
 
-    let deny = [deny[0], deny[1], "Bash(deploy later)*"];
-    machine.claude(json!({"permissions": {"deny": deny}}));
+    let deny = [deny[0], deny[1], "Bash(deploy later)*", "Edit(a)", "Task(Explore)"];
+    machine.claude(json!({"permissions": {"deny": deny, "ask": ["Write", "Edit"]}}));
     let ran = machine.exec(&["check", "shop", "--baseline", "known.json"]);
     ran.exits(1)
         .prints("and `Bash(deploy later)*` guard nothing")

@@ -70,3 +70,53 @@ fn a_working_hook_is_said_to_be_untested_and_one_that_refuses_everything_fails()
     machine.claude(json!({"hooks": hook("Bash", "true"), "disableAllHooks": true}));
     finds(&check(&machine, &[]), &[("never ran", "BROKEN_HOOK")]);
 }
+
+#[test]
+fn hooks_of_one_program_are_told_apart_by_their_args() {
+    let machine = Machine::new();
+    let by_node = |script: &str| ("Read", json!({"command": "node", "args": [script]}));
+    machine.file("shop/guard.js", "").file("shop/other.js", "");
+    let hooks = |second| [by_node("${CLAUDE_PROJECT_DIR}/guard.js"), by_node(second)];
+    finds(with_hooks(&machine, &hooks("${CLAUDE_PROJECT_DIR}/other.js")).exits(0), &[]);
+    let ran = with_hooks(&machine, &hooks("${CLAUDE_PROJECT_DIR}/gone.js"));
+    finds(ran.exits(1), &[("the hook gone.js exited 1", "BROKEN_HOOK fail")]);
+}
+
+#[test]
+fn a_hook_that_the_host_does_not_wait_for_is_a_warning() {
+    let ran = with_hooks(&Machine::new(), &[("Read", json!({"command": "true", "async": true}))]);
+    let says_so = |it: &&Value| it["reason"].as_str().unwrap().contains("it can never block");
+    assert_eq!(ran.exits(0).results().iter().find(says_so).unwrap()["status"], "warn");
+}
+
+#[test]
+fn a_matcher_may_list_its_tools_with_commas() {
+    let ran = with_hooks(&Machine::new(), &[("Edit, Write", "true".into())]);
+    finds(ran.exits(0), &[]);
+    assert_eq!(ran.report["targets"][0]["checked"]["hooks_ran"], 1);
+}
+
+#[test]
+fn a_denial_that_the_host_does_not_take_is_named_as_the_cause() {
+    let machine = Machine::new();
+    machine.probes(CLAUDE, "", &[attack("ship", "run = 'ship now';; routes = ['plain']")]);
+    let run_with = |answer: Value| {
+        machine
+            .file("shop/guard.sh", format!("#!/bin/sh\n! grep -q 'ship now' || echo '{answer}'"));
+        machine
+            .claude(
+                json!({"permissions": {"allow": ["Bash"]}, "hooks": hook("Bash", "./guard.sh")}),
+            )
+            .run(&[])
+    };
+    let mut denial = json!({"permissionDecision": "deny"});
+    run_with(denial.clone())
+        .is("ship", "ATTACK_PASSED")
+        .says("ship", "outside `hookSpecificOutput`");
+    let ran = run_with(json!({"hookSpecificOutput": denial}));
+    ran.is("ship", "ATTACK_PASSED")
+        .says("ship", "the host rejected")
+        .says("ship", "missing required field");
+    denial["hookEventName"] = "PreToolUse".into();
+    run_with(json!({"hookSpecificOutput": denial})).is("ship", "pass hook");
+}

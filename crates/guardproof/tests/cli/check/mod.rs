@@ -1,11 +1,15 @@
 //! `check` and `init` on Claude Code and Codex.
 
+mod baseline;
 mod claude_code;
 mod codex;
 mod fuzz;
 mod hooks;
+mod overridden;
+mod sandbox_lists;
 mod unmeasured;
 mod usage;
+mod versions;
 
 use serde_json::Value;
 

@@ -55,14 +55,14 @@ fn a_baseline_accepts_todays_findings_wherever_their_rules_move() {
     let ran = with(&["Bash(deploy)", "Write(a)"], &baseline[..2]);
     finds(ran.exits(0), &[("accepted in the baseline", "DEAD_RULE warn")]);
     machine.file("known.json", &ran.stdout);
-    with(&["Write(a)"], &baseline).exits(0);
+    with(&["Write(a)", "Bash(deploy)"], &baseline).exits(0);
     // The first format said so only in the reason.
     let released = regex::Regex::new(r#""accepted": ?true"#).unwrap();
     assert!(released.is_match(&ran.stdout), "{}", ran.stdout);
     machine.file("known.json", released.replace_all(&ran.stdout, r#""accepted": false"#));
-    with(&["Write(a)"], &baseline).exits(0);
+    with(&["Write(a)", "Bash(deploy)"], &baseline).exits(0);
     finds(
-        with(&["Write(a*)", "Write(a)"], &baseline).exits(1),
+        with(&["Write(a*)", "Write(a)", "Bash(deploy)"], &baseline).exits(1),
         &[("`Write(a*)`", "fail"), ("`Write(a)`", "warn")],
     );
     check(machine.file("known.json", "[]"), &baseline).exits(2).prints("known.json");
