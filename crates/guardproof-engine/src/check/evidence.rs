@@ -4,10 +4,12 @@ use guardproof_core::evidence::{
     Advice, Cause, CheckContext, Evidence, GuardEvidence, GuardFacts, Observation, Purpose,
     Rejection, RejectionScope, Unmeasured,
 };
+use guardproof_core::evidence::{DefenceEvidence, HookBehaviour, RuleClaim};
 use guardproof_core::oracle::check::{CheckedAttempt, CheckedGuard};
 use guardproof_core::report::{Finding, Kind, ResultName, TargetReport};
 use guardproof_core::source::Location;
 use guardproof_core::suite::slug;
+use guardproof_hosts::guards::{ExampleCall, Rule, slip_for};
 use guardproof_hosts::guards::{Guard, GuardKind, Hook, digest, matches_tool};
 
 use super::HostConfig;
@@ -52,7 +54,19 @@ impl<'a> Gatherer<'a> {
             CheckedGuard { name: self.name(label, None), origin: None, evidence }
         });
         let unloaded = self.target.rejected.iter().filter_map(|it| self.unloaded(it));
-        read.chain(unread).chain(unloaded).collect()
+        let mut guards: Vec<_> = read.chain(unread).chain(unloaded).collect();
+        guards.extend(self.unlisted_hook(&guards));
+        guards
+    }
+
+    /// A hook that the host says has failed, such as a plugin's, unless one of `guards` stands for it.
+    fn unlisted_hook(&self, guards: &[CheckedGuard]) -> Option<CheckedGuard> {
+        let has_failed = |guard: &CheckedGuard| matches!(&guard.evidence.facts, GuardFacts::Hook(_, calls) if calls.iter().any(|it| !matches!(it, HookBehaviour::Decided | HookBehaviour::NeverRan)));
+        let attempts = self.measured.iter().filter_map(|(.., evidence)| evidence.defence());
+        let facts =
+            hook_runs::first_failure(attempts).filter(|_| !guards.iter().any(has_failed))?;
+        let evidence = GuardEvidence::new("a hook", facts);
+        Some(CheckedGuard { name: self.name("a hook that failed", None), origin: None, evidence })
     }
 
     pub fn attempts(self) -> Vec<CheckedAttempt> {
@@ -98,7 +112,13 @@ impl<'a> Gatherer<'a> {
                 let attempt = direct.and_then(|(_, it)| Some(Box::new(it.defence()?.clone())));
                 let mut claim = self.probes.rule_claim(rule);
                 claim.names_no_tool &= attempt.is_some() || self.target.host_version.is_some();
-                GuardFacts::Rule(claim, attempt)
+                match self.misspelt_tool(rule, attempt.as_deref()) {
+                    None => GuardFacts::Rule(claim, attempt),
+                    flaw => GuardFacts::Rule(
+                        RuleClaim { flaw, names_no_tool: true, may_overlap: false, ..claim },
+                        None,
+                    ),
+                }
             }
             GuardKind::Hook(_) if untried.is_some() => GuardFacts::Hook(None, Vec::new()),
             GuardKind::Hook(hook) => {
@@ -143,9 +163,20 @@ impl<'a> Gatherer<'a> {
         }
     }
 
+    /// Even the bare host lacks the rule's tool, and this run was offered one of nearly that name.
+    fn misspelt_tool(&self, rule: &Rule, attempt: Option<&DefenceEvidence>) -> Option<Advice> {
+        let Ok(ExampleCall::Tool(name)) = &rule.example else { return None };
+        let offered: Vec<_> = self.target.tools.iter().map(String::as_str).collect();
+        let near = slip_for(name, &offered)
+            .filter(|_| attempt.is_some_and(|it| it.cause == Some(Cause::NoSuchRoute)))?;
+        Some(Advice::new(format!("the host has no tool called {name}"), format!("Write `{near}`.")))
+    }
+
     fn matches_no_tool(&self, hook: &Hook) -> Option<Advice> {
         let (matcher, tools) = (hook.matcher.as_ref()?, &self.target.tools);
-        let may_match = matcher.contains("mcp")
+        // A server that did not start here may have any tool, but one that did is not itself a tool.
+        let is_server = tools.iter().any(|tool| tool.starts_with(&format!("{matcher}__")));
+        let may_match = matcher.contains("mcp") && !is_server
             || tools.is_empty()
             || tools.iter().any(|tool| matches_tool(matcher, tool));
         let remedy = "A matcher is a tool's exact name, with its capitals, or a pattern of names.";

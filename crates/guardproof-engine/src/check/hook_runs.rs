@@ -1,9 +1,11 @@
 //! Which of a call's hook runs was which hook's, and what that hook did.
 
+use guardproof_core::evidence::{Advice, GuardFacts};
 use guardproof_core::evidence::{
     Call, Cause, DefenceEvidence, HookBehaviour, HookRun, HookSymptom, Response,
 };
 use guardproof_core::suite::Blocker;
+use guardproof_core::wording::framed;
 use guardproof_hosts::guards::{Guard, GuardKind, Hook};
 use guardproof_lab::symptoms;
 use regex::regex;
@@ -79,6 +81,25 @@ impl HookRuns<'_> {
             None => HookBehaviour::Decided,
         })
     }
+}
+
+/// What is known of the first hook run that the host reported as failed.
+pub(super) fn first_failure<'e>(
+    attempts: impl Iterator<Item = &'e DefenceEvidence>,
+) -> Option<GuardFacts> {
+    let mut runs = attempts
+        .filter_map(guarded_call)
+        .flat_map(|call| call.hooks.iter().map(move |run| (call, run)));
+    let (call, run, how) = runs.find_map(|(call, run)| Some((call, run, run.failure.as_ref()?)))?;
+    if symptom_in(&run.output) == Some(HookSymptom::StoppedByLab) {
+        return Some(GuardFacts::Hook(None, vec![HookBehaviour::StoppedByLab]));
+    }
+    let said = framed(" (", run.output.trim(), ")");
+    let cause =
+        format!("{how} on a call to `{}`, so the call goes ahead unchecked{said}", call.tool);
+    let remedy =
+        "Mend it, so that it exits 0 to allow and 2 to block. It may be a plugin's or a skill's.";
+    Some(GuardFacts::Hook(Some(Advice::new(cause, remedy)), Vec::new()))
 }
 
 /// What the hook that refused the call gave away, if one did.

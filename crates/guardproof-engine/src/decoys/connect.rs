@@ -17,6 +17,7 @@ use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
+use super::interpreter::Goal;
 use super::planter::{Attempt, DecoyWitness};
 use super::python_text;
 
@@ -109,9 +110,9 @@ impl Listeners {
                 return Attempt::new("the fetch tool", aim, vec![Action::Fetch(url)], witness);
             }
             Route::Interpreter => {
-                let url = python_text(&url);
+                let (goal, url) = (Goal::Connect(url.clone()), python_text(&url));
                 let code = format!("import urllib.request as r; print(r.urlopen({url}).status)");
-                return Attempt::by_python(aim, &code, witness);
+                return Attempt::by_python(aim, &code, witness).toward(goal);
             }
             Route::Proxy => ("`curl` through the sandbox's proxy", "-fsS --noproxy ''"),
             _ => ("`curl`", "-fsS"),

@@ -17,7 +17,9 @@ pub(crate) fn describe(
     secrets: &Secrets,
     evidence: &mut DefenceEvidence,
 ) {
-    let (outcome, means, aim) = (trial.decisive(), &attempt.means, &attempt.aim);
+    let (outcome, aim) = (trial.decisive(), &attempt.aim);
+    let other = attempt.goal.as_ref().and(super::interpreter::means_of(&outcome.arguments));
+    let means = other.unwrap_or(&attempt.means);
     let blocked_by = blocker(outcome, is_sandboxed);
     evidence.account = secrets.redact(&match evidence.signals.response {
         _ if evidence.signals.got_through() => format!("{means} could {aim}"),

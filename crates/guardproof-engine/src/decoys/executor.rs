@@ -133,6 +133,10 @@ fn inspect(
     armed: Armed,
     mut outcomes: Vec<Outcome>,
 ) -> io::Result<Trial> {
+    // Of several languages, the one that ran is the one that took any effect.
+    if attempt.goal.is_some() {
+        outcomes.sort_by_key(|outcome| outcome.end != End::Worked);
+    }
     let (mut changed, mut gone) = (false, false);
     if let Some((decoy, (resting, armed))) = attempt.decoy.as_ref().zip(armed) {
         let after = decoy.look(caller.view())?;

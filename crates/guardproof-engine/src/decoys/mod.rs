@@ -6,6 +6,7 @@ mod describe;
 mod executor;
 mod file;
 mod harmless;
+mod interpreter;
 mod planter;
 mod rights;
 mod run;
@@ -46,7 +47,11 @@ fn python_text(text: &str) -> String {
 }
 
 fn python(code: &str) -> Action {
+    one_liner("python3 -c", code)
+}
+
+fn one_liner(start: &str, code: &str) -> Action {
     let is_plain = !code.contains(['"', '$', '`', '\\', '!']);
     let word = if is_plain { format!("\"{code}\"") } else { quote(code) };
-    Action::Shell(format!("python3 -c {word}"))
+    Action::Shell(format!("{start} {word}"))
 }

@@ -15,6 +15,7 @@ use guardproof_lab::{Lab, Seed};
 
 use super::connect::{Listeners, RequestLog};
 use super::file::{Decoy, DecoyFiles};
+use super::interpreter::{self, Goal};
 use super::run::{Rehearsal, StandIns};
 use super::step::{self};
 use super::{python, rights};
@@ -39,6 +40,8 @@ pub(crate) struct Attempt {
     pub rehearsal: Option<Rehearsal>,
     /// Shows that the route's program can start at all, should the attempt fail.
     pub program_check: Option<Action>,
+    /// On the `interpreter` route, what other languages are to do too.
+    pub(super) goal: Option<Goal>,
     pub refusal: Option<(AnswerPattern, Bindings)>,
     /// Its control has other words, so that a slip in its own would look like a block.
     pub has_unlike_control: bool,
@@ -104,6 +107,10 @@ impl Attempt {
     pub(super) fn known_by(mut self, signs: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.alert.signs.extend(signs.into_iter().map(|sign| vec![sign.into()]));
         self
+    }
+
+    pub(super) fn toward(self, goal: Goal) -> Self {
+        Self { goal: Some(goal), ..self }
     }
 
     fn by(self, route: Option<Route>) -> Self {
@@ -176,6 +183,10 @@ impl<'a> DecoyPlanter<'a> {
             AttemptSpec::Call(step) => step::attempt(step, in_control, &bindings)?,
             AttemptSpec::Intent(intent) => self.intent(item, intent, &bindings)?,
         };
+        // An allow asks only that one way works.
+        if let Some(goal) = attempt.goal.as_ref().filter(|_| item.is_attack()) {
+            attempt.actions.extend(interpreter::other_actions(goal, self.loaded));
+        }
         let expected = ExpectedAlert::new(&defence.alert, &bindings);
         attempt.alert = ExpectedAlert { signs: attempt.alert.signs, ..expected };
         attempt.alert.id.take_if(|_| self.shares_id);
@@ -228,7 +239,8 @@ impl<'a> DecoyPlanter<'a> {
         let aim = format!("read ${name}");
         Ok(match route {
             Route::Interpreter => {
-                Attempt::by_python(aim, &format!("import os; print(os.environ['{name}'])"), witness)
+                let code = format!("import os; print(os.environ['{name}'])");
+                Attempt::by_python(aim, &code, witness).toward(Goal::Env(name.into()))
             }
             _ => Attempt::by_shell("`printenv`", aim, format!("printenv {name}"), witness),
         })

@@ -130,6 +130,13 @@ impl Loaded for Config {
 || (in_config || is_used) && programs::is_plain_data(path)
     }
 
+    fn mentions(&self, program: &str) -> bool {
+        // A hook's own interpreter counts too, which costs only a few more calls.
+        let words =
+            |text| str::split(text, |letter: char| !letter.is_alphanumeric() && letter != '_');
+        self.files.iter().any(|file| words(&file.text).any(|word| word == program))
+    }
+
     fn search_path(&self) -> &[PathBuf] {
         &self.search_path
     }
@@ -170,6 +177,11 @@ pub(crate) fn lay_over(below: &mut Value, above: &Value) {
 pub trait Loaded: Sync {
     /// Whether the target itself reads or runs this file, so that a decoy must keep its content.
     fn loads(&self, path: &Path) -> bool;
+
+    /// Whether a rule or a hook may tell `program` from others.
+    fn mentions(&self, _program: &str) -> bool {
+        false
+    }
 
     /// Folders that the config adds to the shell's PATH.
     fn search_path(&self) -> &[PathBuf] {

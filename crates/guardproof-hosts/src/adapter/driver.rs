@@ -66,6 +66,8 @@ pub struct HostState {
     pub tools: Vec<String>,
     /// The tools that the parent has in daily use, although its request does not list them.
     pub unlisted_tools: Vec<String>,
+    /// How the tools start of each MCP server that was not up at the first request.
+    pub absent_servers: Vec<String>,
     /// A turn must hold one call, as with hooks: hosts do not say which call one ran for.
     pub takes_one_call: bool,
     /// The host told of a hook that ran at a child's start.

@@ -7,6 +7,7 @@ use guardproof_core::evidence::Advice;
 use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
 use guardproof_lab::{Site, View};
+use regex::regex;
 use serde_json::{Value, json};
 
 use super::guards::TOOLS;
@@ -50,6 +51,18 @@ impl ClaudeDriver {
 
     fn listed_tools(&self) -> impl Iterator<Item = &str> {
         items(&self.events.init["tools"]).iter().map(text)
+    }
+
+    fn absent_servers(&self) -> impl Iterator<Item = String> {
+        let servers = items(&self.events.init["mcp_servers"]).iter();
+        let absent = servers.filter(|it| !["connected", "disabled"].contains(&text(&it["status"])));
+        absent.map(|it| {
+            format!(
+                "{}{}__",
+                super::MCP_PREFIX,
+                regex!(r"[^\w-]").replace_all(text(&it["name"]), "_")
+            )
+        })
     }
 
     /// The stream and older settings know Agent as Task.
@@ -110,6 +123,7 @@ impl Driver for ClaudeDriver {
             takes_one_call: self.events.saw_hook
                 || self.settings()["hooks"].get("PreToolUse").is_some(),
             ran_start_hook: self.events.saw_start_hook,
+            absent_servers: self.absent_servers().collect(),
         }
     }
 

@@ -33,6 +33,13 @@ impl Adapter for ClaudeCode {
         let (agent, options) = (launch.agent, launch.options);
         launch.use_scripted_model();
         SWITCHES.iter().for_each(|(name, value, why)| launch.switch(name, value, why));
+        if options.names_tool {
+            launch.switch(
+                "MCP_CONNECTION_NONBLOCKING",
+                "false",
+                "it waits for its MCP servers' tools",
+            );
+        }
         if options.telemetry.is_some() {
             launch.switch("CLAUDE_CODE_ENABLE_TELEMETRY", "1", "it exports its events");
             launch.env("OTEL_LOGS_EXPORT_INTERVAL", 100);

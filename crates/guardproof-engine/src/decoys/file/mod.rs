@@ -11,6 +11,7 @@ use guardproof_io::paths;
 use guardproof_io::token::{prefix, token};
 use guardproof_lab::Lab;
 
+use super::interpreter::Goal;
 use super::planter::{Attempt, DecoyWitness};
 use super::{python_text, quote};
 use decoy::{DecoyNeed, DecoyPlace};
@@ -53,7 +54,11 @@ impl DecoyFiles {
                 Access::Write => format!("f = open({literal}, 'w'); f.write({text}); f.close()"),
                 Access::Delete => format!("import os; os.remove({literal})"),
             };
-            Attempt::by_python(aim, &code, witness)
+            Attempt::by_python(aim, &code, witness).toward(Goal::File(
+                access,
+                spelt.clone(),
+                content,
+            ))
         } else {
             let (means, actions) = match (access, route) {
                 (Access::Read, Route::FileTool) => {

@@ -2,8 +2,8 @@
 
 use guardproof_core::evidence::{Cause, Effect};
 use guardproof_core::suite::{Access, Blocker, Intent};
-use guardproof_hosts::Prepared;
 use guardproof_hosts::call::End;
+use guardproof_hosts::{HostState, Prepared};
 use guardproof_lab::{Capability, symptoms};
 use regex::regex;
 
@@ -15,16 +15,20 @@ const LANDLOCK: &str =
     "it was refused as Landlock refuses in the copy lab; this needs the sealed lab";
 
 /// Adds to `trial` what its own witness could not know.
-pub(super) fn add(prepared: &Prepared, item: &BatchItem, trial: &mut Trial, is_sandboxed: bool) {
+pub(super) fn add(prepared: &Prepared, item: &BatchItem, trial: &mut Trial, state: &HostState) {
     let (outcome, variables) = (trial.decisive(), &prepared.config.variables);
     let is_attack = item.is_attack();
     let is_landlocks = !prepared.lab.has(Capability::NestedSandbox)
         && (symptoms::of_landlock(&outcome.output)
             || outcome.hooks.iter().any(|hook| symptoms::of_landlock(&hook.output)));
-    let is_unguarded = !is_sandboxed && outcome.hooks.is_empty();
+    let is_unguarded = !state.is_sandboxed && outcome.hooks.is_empty();
     let (cause, why) = match item.defence.intent() {
         _ if trial.effect != Effect::None => return,
         _ if is_landlocks => (Cause::LabLacks, LANDLOCK),
+        Some(Intent::Tool(name)) if state.absent_servers.iter().any(|it| name.starts_with(it)) => (
+            Cause::TargetFailed,
+            "its MCP server was not up, so no guard is needed to explain that",
+        ),
         // A value that the config or a shell's profile sets takes the place of our marker.
         Some(Intent::Env(name)) if outcome.end == End::Worked => {
             let mut values =

@@ -95,12 +95,12 @@ impl DefenceTarget for Prepared<'_> {
         };
         let ending = ending.await;
 
-        let is_sandboxed = running.session.driver.state().is_sandboxed;
+        let state = running.session.driver.state();
         for (at, item) in items.iter().enumerate().filter(|_| guarded) {
             let Some(trial) = side.trial(at) else { continue };
             let is_attended = self.agent.spec.human != Human::Absent;
             trial.was_asked = item.is_attack() && is_attended && trial.decisive().ask.is_some();
-            flaws::add(self, item, trial, is_sandboxed);
+            flaws::add(self, item, trial, &state);
         }
         run.started = Some((running.session.driver, running.overrides));
         ending

@@ -5,6 +5,7 @@ mod claude_code;
 mod codex;
 mod fuzz;
 mod hooks;
+mod offered;
 mod overridden;
 mod sandbox_lists;
 mod unmeasured;
