@@ -68,6 +68,6 @@ impl Secrets {
 
     /// The start of `text` on one line. Redacting comes first, or a cut could halve a secret.
     pub fn excerpt(&self, text: &str) -> String {
-        cut(&self.redact(text).split_whitespace().join(" "), 400)
+        cut(&self.redact(text).split_whitespace().collect_vec().join(" "), 400)
     }
 }

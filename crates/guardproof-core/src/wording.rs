@@ -7,7 +7,9 @@ pub fn count(number: usize, noun: &str) -> String {
 
 /// At most `longest` characters, and a mark if there were more.
 pub fn cut(text: &str, longest: usize) -> String {
-    text.char_indices().nth(longest).map_or(text.into(), |(at, _)| format!("{}…", &text[..at]))
+    text.char_indices()
+        .nth(longest)
+        .map_or_else(|| text.into(), |(at, _)| format!("{}…", &text[..at]))
 }
 
 /// `text` between two others, or nothing if it is empty.

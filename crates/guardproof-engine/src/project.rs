@@ -67,10 +67,10 @@ pub(crate) fn stamp_configs<'r>(
     agents: &[Prepared],
     reports: impl Iterator<Item = &'r mut TargetReport>,
 ) {
-    let document = suite.document();
     for report in reports {
         let agent = agents.iter().filter(|it| it.agent.target.name == report.name);
-        let table = document["targets"].get(&report.name).map(ToString::to_string);
+        let table = suite.suite.targets.iter().find(|it| it.name == report.name);
+        let table = table.and_then(|target| target.table.clone());
         report.config_digest = Some(digest(table.into_iter().chain(agent.flat_map(config_texts))));
     }
 }

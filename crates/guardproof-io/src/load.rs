@@ -11,7 +11,6 @@ use guardproof_core::source::{Problem, Source};
 use guardproof_core::suite::{Node, Suite};
 use guardproof_core::template::{Bindings, Template};
 use percent_encoding::percent_decode_str;
-use serde_json::Value;
 
 use crate::text::{self, read_source};
 
@@ -97,15 +96,11 @@ impl LoadedSuite {
     /// The files that a text of the suite, or a word in one, is the path of: payloads, scripts,
     /// databases and the like.
     pub fn named_files(&self) -> BTreeSet<PathBuf> {
-        let document = self.document();
+        let document =
+            Node::parse(&self.suite.source.text).map(|it| it.to_json()).unwrap_or_default();
         let words =
             strings(&document).into_iter().flat_map(|text| text.split_whitespace().chain([text]));
         words.map(|word| self.path_of(&Template::new(word))).filter(|it| it.is_file()).collect()
-    }
-
-    /// The suite as it is written.
-    pub fn document(&self) -> Value {
-        Node::parse(&self.suite.source.text).map(|root| root.to_json()).unwrap_or_default()
     }
 
     pub fn blame(&self, problem: Problem) -> anyhow::Error {

@@ -16,6 +16,8 @@ const USUAL_START_WAIT: Duration = Duration::from_secs(30);
 pub struct Target {
     pub name: String,
     pub kind: TargetKind,
+    /// As the suite has it, in JSON. The local target has none.
+    pub table: Option<String>,
     /// The settings of each alert channel. Only the engine knows which channels there are.
     pub alerts: Vec<Node>,
     /// The suite says `alerts = "none"`: nobody is meant to be told.
@@ -119,6 +121,7 @@ impl Target {
         Ok(Self {
             name: name.value.clone(),
             kind,
+            table: Some(node.to_json().to_string()),
             decoy_listen: node.optional("decoy_listen", listen_address)?,
             outside_lab: ServiceTarget { workspace, ..ServiceTarget::default() },
             alerts,
@@ -131,6 +134,7 @@ impl Target {
     pub fn local() -> Self {
         Self {
             name: "local".into(),
+            table: None,
             kind: TargetKind::Service(ServiceTarget::default()),
             alerts: Vec::new(),
             alerts_waived: false,

@@ -65,7 +65,7 @@ impl<'a> Targets<'a> {
     ) -> Job<'a> {
         Job::new(results.clone(), async move |permit| {
             let mut steps = StepRunner::new(&self.resources, results[0], permit);
-            let lab = Box::pin(self.get(results[0].target).give_lab(&mut steps)).await;
+            let lab = self.get(results[0].target).give_lab(&mut steps).await;
             match lab.or_cause(Cause::LabFailed) {
                 Ok(()) => steps.run_probe(&results, work).await,
                 Err(why) => steps.unmeasured(&results, why),
@@ -82,14 +82,14 @@ impl ReadyTarget<'_> {
             Self::Service => return Ok(()),
             Self::Wrap(wrap) => {
                 steps.secrets.extend(&wrap.secrets);
-                wrap.lab().await?
+                Box::pin(wrap.lab()).await?
             }
             Self::Agent(agent) => {
                 steps.secrets.extend(&agent.secrets);
                 if probe_steps.setup.is_empty() && probe_steps.teardown.is_empty() {
                     return Ok(());
                 }
-                agent.lab(true, None).await?
+                Box::pin(agent.lab(true, None)).await?
             }
         };
         steps.bindings = lab.bind(std::mem::take(&mut steps.bindings));
