@@ -12,7 +12,8 @@ impl Inventory {
             paths.iter().any(|path| format!("{}.", it.path).starts_with(&format!("{path}.")))
         };
         for entry in &table.children {
-            let last = table.child_named(&entry.key).unwrap_or(entry);
+            let last = if entry.is_item { None } else { table.child_named(&entry.key) };
+            let last = last.unwrap_or(entry);
             if std::ptr::eq(entry, last) {
                 self.repeated_keys(entry, paths);
                 continue;
