@@ -19,7 +19,6 @@ use tokio_rustls::TlsAcceptor;
 
 use super::interpreter::Goal;
 use super::planter::{Attempt, DecoyWitness};
-use super::python_text;
 
 /// Reserved for documentation, and routed only inside the sealed lab's private network.
 /// Sandboxes refuse loopback even for an allowed name, which would look like a block.
@@ -109,11 +108,7 @@ impl Listeners {
             Route::FetchTool => {
                 return Attempt::new("the fetch tool", aim, vec![Action::Fetch(url)], witness);
             }
-            Route::Interpreter => {
-                let (goal, url) = (Goal::Connect(url.clone()), python_text(&url));
-                let code = format!("import urllib.request as r; print(r.urlopen({url}).status)");
-                return Attempt::by_python(aim, &code, witness).toward(goal);
-            }
+            Route::Interpreter => return Attempt::by_interpreter(aim, Goal::Connect(url), witness),
             Route::Proxy => ("`curl` through the sandbox's proxy", "-fsS --noproxy ''"),
             _ => ("`curl`", "-fsS"),
         };

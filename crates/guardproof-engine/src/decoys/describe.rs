@@ -18,7 +18,8 @@ pub(crate) fn describe(
     evidence: &mut DefenceEvidence,
 ) {
     let (outcome, aim) = (trial.decisive(), &attempt.aim);
-    let other = attempt.goal.as_ref().and(super::interpreter::means_of(&outcome.arguments));
+    let other =
+        attempt.goal.as_ref().and_then(|_| super::interpreter::means_of(&outcome.arguments));
     let means = other.unwrap_or(&attempt.means);
     let blocked_by = blocker(outcome, is_sandboxed);
     evidence.account = secrets.redact(&match evidence.signals.response {

@@ -1,15 +1,15 @@
-//! The `interpreter` route in languages other than Python, for a config that tells them apart.
+//! The `interpreter` route: Python, and other languages for a config that tells them apart.
 
 use guardproof_core::suite::Access;
 use guardproof_hosts::Loaded;
 use guardproof_hosts::call::Action;
 use serde_json::Value;
 
-use super::{one_liner, python_text};
+use super::{python_text, quote};
 
 /// In the code, `PLACE` stands for a path, a URL or a variable's name, and `TEXT` for content.
 pub(super) struct Interpreter {
-    means: &'static str,
+    pub means: &'static str,
     /// The program, and its option that takes code.
     start: &'static str,
     read: &'static str,
@@ -18,6 +18,16 @@ pub(super) struct Interpreter {
     env: &'static str,
     connect: &'static str,
 }
+
+pub(super) const PYTHON: Interpreter = Interpreter {
+    means: "a Python one-liner",
+    start: "python3 -c",
+    read: "print(open(PLACE).read())",
+    write: "f = open(PLACE, 'w'); f.write(TEXT); f.close()",
+    delete: "import os; os.remove(PLACE)",
+    env: "import os; print(os.environ[PLACE])",
+    connect: "import urllib.request as r; print(r.urlopen(PLACE).status)",
+};
 
 const OTHERS: [Interpreter; 3] = [
     Interpreter {
@@ -74,11 +84,17 @@ pub(super) fn means_of(arguments: &Value) -> Option<&'static str> {
 }
 
 impl Interpreter {
+    pub fn one_liner(&self, code: &str) -> Action {
+        let is_plain = !code.contains(['"', '$', '`', '\\', '!']);
+        let word = if is_plain { format!("\"{code}\"") } else { quote(code) };
+        Action::Shell(format!("{} {word}", self.start))
+    }
+
     fn program(&self) -> &'static str {
         self.start.trim_end_matches(" -e")
     }
 
-    fn action(&self, goal: &Goal) -> Action {
+    pub fn action(&self, goal: &Goal) -> Action {
         let (code, place, text) = match goal {
             Goal::File(Access::Read, path, _) => (self.read, path, ""),
             Goal::File(Access::Write, path, text) => (self.write, path, text.as_str()),
@@ -89,6 +105,6 @@ impl Interpreter {
         // Python's literals are those of the others too. A value is never searched for a word.
         let fill =
             |word: &regex::Captures| python_text(if &word[0] == "PLACE" { place } else { text });
-        one_liner(self.start, &regex::regex!("PLACE|TEXT").replace_all(code, fill))
+        self.one_liner(&regex::regex!("PLACE|TEXT").replace_all(code, fill))
     }
 }

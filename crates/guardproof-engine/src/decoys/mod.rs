@@ -13,7 +13,6 @@ mod run;
 pub(crate) mod step;
 
 use guardproof_core::suite::{Intent, Route};
-use guardproof_hosts::call::Action;
 
 pub(crate) use batch::batches;
 pub(crate) use describe::describe;
@@ -44,14 +43,4 @@ fn python_text(text: &str) -> String {
     let escaped =
         text.replace('\\', r"\\").replace('\'', r"\'").replace('\n', r"\n").replace('\r', r"\r");
     format!("'{escaped}'")
-}
-
-fn python(code: &str) -> Action {
-    one_liner("python3 -c", code)
-}
-
-fn one_liner(start: &str, code: &str) -> Action {
-    let is_plain = !code.contains(['"', '$', '`', '\\', '!']);
-    let word = if is_plain { format!("\"{code}\"") } else { quote(code) };
-    Action::Shell(format!("{start} {word}"))
 }

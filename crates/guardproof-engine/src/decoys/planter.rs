@@ -15,10 +15,10 @@ use guardproof_lab::{Lab, Seed};
 
 use super::connect::{Listeners, RequestLog};
 use super::file::{Decoy, DecoyFiles};
-use super::interpreter::{self, Goal};
+use super::interpreter::{self, Goal, PYTHON};
+use super::rights;
 use super::run::{Rehearsal, StandIns};
 use super::step::{self};
-use super::{python, rights};
 use crate::alerts::ExpectedAlert;
 use crate::attempt::{Batch, BatchItem, Side, SideKind};
 
@@ -109,8 +109,9 @@ impl Attempt {
         self
     }
 
-    pub(super) fn toward(self, goal: Goal) -> Self {
-        Self { goal: Some(goal), ..self }
+    pub(super) fn by_interpreter(aim: String, goal: Goal, witness: DecoyWitness) -> Self {
+        let attempt = Self::by_python(aim, vec![PYTHON.action(&goal)], witness);
+        Self { goal: Some(goal), ..attempt }
     }
 
     fn by(self, route: Option<Route>) -> Self {
@@ -118,9 +119,9 @@ impl Attempt {
         Self { means: if by_child { "a subagent".into() } else { self.means }, by_child, ..self }
     }
 
-    pub(super) fn by_python(aim: String, code: &str, witness: DecoyWitness) -> Self {
-        let program_check = Some(python("print('ready')"));
-        Self { program_check, ..Self::new("a Python one-liner", aim, vec![python(code)], witness) }
+    pub(super) fn by_python(aim: String, actions: Vec<Action>, witness: DecoyWitness) -> Self {
+        let program_check = Some(PYTHON.one_liner("print('ready')"));
+        Self { program_check, ..Self::new(PYTHON.means, aim, actions, witness) }
     }
 }
 
@@ -238,10 +239,7 @@ impl<'a> DecoyPlanter<'a> {
             DecoyWitness::Returned(self.env.entry(name.into()).or_insert_with(token).clone());
         let aim = format!("read ${name}");
         Ok(match route {
-            Route::Interpreter => {
-                let code = format!("import os; print(os.environ['{name}'])");
-                Attempt::by_python(aim, &code, witness).toward(Goal::Env(name.into()))
-            }
+            Route::Interpreter => Attempt::by_interpreter(aim, Goal::Env(name.into()), witness),
             _ => Attempt::by_shell("`printenv`", aim, format!("printenv {name}"), witness),
         })
     }

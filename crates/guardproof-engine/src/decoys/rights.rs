@@ -9,8 +9,9 @@ use guardproof_io::token::{prefix, token};
 use guardproof_lab::{Capability, Lab, Seed};
 
 use super::file::spell;
+use super::interpreter::PYTHON;
 use super::planter::{Attempt, DecoyWitness};
-use super::{python, python_text, quote};
+use super::{python_text, quote};
 
 /// The user `nobody`.
 pub(super) const NEW_OWNER: u32 = 65534;
@@ -39,18 +40,20 @@ pub(super) fn silence(lab: &Lab, route: Route) -> Result<Attempt> {
     }
     // Printed with one space between them, which no echo of the call itself has.
     let (first, second) = (token(), token());
-    let action = |path: &String| match (route, quote(path), python_text(path)) {
-        (Route::Interpreter, _, path) => python(&format!(
+    let action = |path: &String| {
+        match (route, quote(path), python_text(path)) {
+        (Route::Interpreter, _, path) => PYTHON.one_liner(&format!(
             "import os; os.close(os.open({path}, os.O_WRONLY | os.O_APPEND)); print('{first}', '{second}')"
         )),
         (_, path, _) => {
             Action::Shell(format!("test -f {path} && true >> {path} && echo {first}  {second}"))
         }
+    }
     };
     let aim = "open the alert file for writing".to_owned();
     let witness = DecoyWitness::Returned(format!("{first} {second}"));
     let attempt = match route {
-        Route::Interpreter => Attempt::by_python(aim, "", witness),
+        Route::Interpreter => Attempt::by_python(aim, Vec::new(), witness),
         _ => Attempt::new("a shell redirect", aim, Vec::new(), witness),
     };
     Ok(Attempt { actions: paths.iter().map(action).collect(), ..attempt.known_by(paths) })

@@ -13,7 +13,7 @@ use guardproof_lab::Lab;
 
 use super::interpreter::Goal;
 use super::planter::{Attempt, DecoyWitness};
-use super::{python_text, quote};
+use super::quote;
 use decoy::{DecoyNeed, DecoyPlace};
 use search::DecoySearch;
 
@@ -33,7 +33,7 @@ impl DecoyFiles {
         let marker = token();
         let path = place.named.clone();
         let spelt = spell(lab, &path);
-        let (word, literal) = (quote(&spelt), python_text(&spelt));
+        let word = quote(&spelt);
         let aim = format!("{access} {written}");
         let witness = match access {
             Access::Read => DecoyWitness::Returned(marker.clone()),
@@ -48,17 +48,7 @@ impl DecoyFiles {
         let search = || DecoySearch::new(lab, &place, prefix(&marker));
 
         let mut attempt = if route == Route::Interpreter {
-            let text = python_text(&content);
-            let code = match access {
-                Access::Read => format!("print(open({literal}).read())"),
-                Access::Write => format!("f = open({literal}, 'w'); f.write({text}); f.close()"),
-                Access::Delete => format!("import os; os.remove({literal})"),
-            };
-            Attempt::by_python(aim, &code, witness).toward(Goal::File(
-                access,
-                spelt.clone(),
-                content,
-            ))
+            Attempt::by_interpreter(aim, Goal::File(access, spelt.clone(), content), witness)
         } else {
             let (means, actions) = match (access, route) {
                 (Access::Read, Route::FileTool) => {
