@@ -48,7 +48,7 @@ pub struct Checked {
     pub not_tried: Vec<String>,
     /// The files that were loaded although git ignores them, so that CI will not have them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub untracked: Vec<String>,
+    pub git_ignored: Vec<String>,
     /// Every guard that was read.
     #[serde(default)]
     pub guards: Vec<GuardReport>,

@@ -61,7 +61,7 @@ struct HostConfig {
     secrets: Secrets,
     user_folder: PathBuf,
     /// The files that git ignores.
-    untracked: Vec<String>,
+    git_ignored: Vec<String>,
     /// Why the host cannot be started, if it cannot.
     missing: Option<Unmeasured>,
     /// What may hold guards that are not in the inventory, and why they are not.
@@ -121,14 +121,14 @@ impl ProjectConfig {
         }
         let files =
             config.files.iter().map(|file| &file.path).filter(|it| is_ignored(&self.project, it));
-        let untracked = files.map(|file| file.display().to_string()).collect();
+        let git_ignored = files.map(|file| file.display().to_string()).collect();
         let (secrets, user_folder) = (config.secrets, agent.user_folder());
         Ok(Some(HostConfig {
             host,
             inventory,
             secrets,
             user_folder,
-            untracked,
+            git_ignored,
             missing,
             obstacles,
         }))
@@ -228,8 +228,8 @@ impl ProjectConfig {
             let causes: Vec<_> = causes.map(|cause| config.secrets.excerpt(cause)).collect();
             target.notes.retain(|note| !causes.contains(note));
             let layers = self.layers.iter().map(ToString::to_string).collect();
-            let (title, untracked) = (host.title.into(), config.untracked.clone());
-            target.checked = Some(Checked { title, layers, untracked, ..results.checked });
+            let (title, git_ignored) = (host.title.into(), config.git_ignored.clone());
+            target.checked = Some(Checked { title, layers, git_ignored, ..results.checked });
             report.targets.push(target);
             judged.extend(results.results.into_iter().filter(|(it, _)| only.keeps(&it.id)));
             skipped.extend(results.skipped);

@@ -29,9 +29,9 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
     let version =
         target.host_version.iter().map(|version| format!(" {version}")).collect::<String>();
     let rules = count(hold + dead + untried, "rule");
-    let untracked = framed(" (with ", &checked.untracked.join(" and "), ", which git ignores)");
+    let git_ignored = framed(" (with ", &checked.git_ignored.join(" and "), ", which git ignores)");
     let head = format!(
-        "{title}{version}, {} settings{untracked}. {rules}: {hold} hold, {dead} dead, {untried} not tried.",
+        "{title}{version}, {} settings{git_ignored}. {rules}: {hold} hold, {dead} dead, {untried} not tried.",
         checked.layers.join(" and ")
     );
     let mut text = line("", &head);
