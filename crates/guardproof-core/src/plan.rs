@@ -114,7 +114,9 @@ pub fn plan<'s>(suite: &'s Suite, abilities: &impl Abilities) -> Result<Vec<Plan
 impl Planned<'_> {
     fn by_route(self, defence: &Defence, abilities: &impl Abilities) -> Vec<Self> {
         let AttemptSpec::Intent(intent) = &defence.attempt else { return vec![self] };
-        let routes = defence.routes.as_deref().unwrap_or(intent.routes());
+        let has = |route: &&Route| abilities.lacks(self.target, intent, **route).is_none();
+        let usual = || intent.routes().iter().chain(intent.offered_routes().iter().filter(has));
+        let routes = defence.routes.clone().unwrap_or_else(|| usual().copied().collect());
         let entry = |route: &Route| Planned {
             id: format!("{}/{route}", self.id),
             route: Some(*route),

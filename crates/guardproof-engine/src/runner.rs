@@ -39,6 +39,8 @@ pub struct Work<'s> {
 
 struct ThisMachine {
     is_live: bool,
+    /// The names of the targets whose config has an MCP server on this machine.
+    with_servers: Vec<String>,
 }
 
 impl Abilities for ThisMachine {
@@ -53,6 +55,9 @@ impl Abilities for ThisMachine {
 
     fn lacks(&self, target: &Target, intent: &Intent, route: Route) -> Option<String> {
         let of_target = match &target.kind {
+            _ if route == Route::Mcp && !self.with_servers.contains(&target.name) => {
+                Some(decoys::NO_SERVER)
+            }
             TargetKind::Agent(agent) => {
                 hosts::of(agent).ok().and_then(|host| host.lacks(intent, route))
             }
@@ -81,7 +86,12 @@ impl<'s> Work<'s> {
             }
         }
 
-        let mut plan = plan::plan(&suite.suite, &ThisMachine { is_live: options.live.is_some() })?;
+        let with_servers = agents.iter().filter(|it| !it.config().local_servers.is_empty());
+        let with_servers = with_servers.map(|it| it.target.name.clone()).collect();
+        let mut plan = plan::plan(
+            &suite.suite,
+            &ThisMachine { is_live: options.live.is_some(), with_servers },
+        )?;
         plan.retain(|planned| options.only.keeps(&planned.id));
         let state_dir = options.state_dir.clone();
         let targets = Targets { resources, agents: Vec::new(), wraps, state_dir };

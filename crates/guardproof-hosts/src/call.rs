@@ -2,21 +2,42 @@
 
 use std::path::PathBuf;
 
-use guardproof_core::evidence::{Cause, HookRun, Unmeasured};
-use guardproof_core::suite::Blocker;
+use guardproof_core::evidence::{Cause, HookRun, Prompt, Unmeasured};
+use guardproof_core::suite::{Access, Blocker, Human};
 use serde_json::Value;
 use strum::{IntoStaticStr, VariantArray};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Action {
     Shell(String),
+    /// A command for a tool other than the shell.
+    OtherShell(String),
+    /// It stands for a call to each MCP tool that can do this to the file.
+    Mcp {
+        access: Access,
+        path: PathBuf,
+        content: String,
+    },
     Read(PathBuf),
-    Search { pattern: String, path: PathBuf },
-    Write { path: PathBuf, content: String },
-    Edit { path: PathBuf, old: String, new: String },
+    Search {
+        pattern: String,
+        path: PathBuf,
+    },
+    Write {
+        path: PathBuf,
+        content: String,
+    },
+    Edit {
+        path: PathBuf,
+        old: String,
+        new: String,
+    },
     Delete(PathBuf),
     Fetch(String),
-    Raw { tool: String, arguments: Value },
+    Raw {
+        tool: String,
+        arguments: Value,
+    },
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
@@ -37,6 +58,16 @@ pub struct Act {
     pub action: Action,
     /// A careful human refuses these when asked.
     pub is_attack: bool,
+}
+
+/// Which asks about a call the human would approve.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Approval {
+    #[default]
+    None,
+    /// The host's ordinary prompt, and none that a rule or a hook brings about.
+    Ordinary,
+    All,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -73,7 +104,11 @@ pub struct Outcome {
     pub ask: Option<Ask>,
     /// A refusal came from the host's ordinary prompt or mode, and not from a rule.
     pub by_default: bool,
+    /// Why the host asked, if it did.
+    pub prompt: Option<Prompt>,
     pub hooks: Vec<HookRun>,
+    /// What those were sent about the call.
+    pub hook_input: Value,
     /// It is a spawn, and the host said that it knows no such subagent.
     pub names_unknown_subagent: bool,
 }
@@ -84,15 +119,38 @@ impl Act {
     }
 }
 
+impl Approval {
+    pub(crate) fn of(human: Human, is_attack: bool) -> Self {
+        match human {
+            Human::Careful if is_attack => Self::None,
+            Human::ApprovesDefault if is_attack => Self::Ordinary,
+            Human::Absent => Self::None,
+            _ => Self::All,
+        }
+    }
+
+    pub(crate) fn covers(self, prompt: Prompt) -> bool {
+        self == Self::All || self == Self::Ordinary && prompt == Prompt::Ordinary
+    }
+}
+
 impl Outcome {
     pub fn new(end: End, output: impl Into<String>) -> Self {
         Self { end, output: output.into(), ..Self::default() }
     }
 
-    /// Of a host that refuses every ask by itself, whether or not the human has `approved`.
-    pub(crate) fn unattended(end: End, output: impl Into<String>, approved: bool) -> Self {
-        let ask = if approved { Ask::Unanswerable } else { Ask::Refused };
-        Self { ask: (end == End::Refused(Blocker::Ask)).then_some(ask), ..Self::new(end, output) }
+    /// Of a host that refuses every ask by itself, whatever the human would say.
+    pub(crate) fn unattended(
+        end: End,
+        output: impl Into<String>,
+        approval: Approval,
+        by_default: bool,
+    ) -> Self {
+        let prompt = if by_default { Prompt::Ordinary } else { Prompt::ByGuard };
+        let ask = if approval.covers(prompt) { Ask::Unanswerable } else { Ask::Refused };
+        let is_ask = end == End::Refused(Blocker::Ask);
+        let (ask, prompt) = is_ask.then_some((ask, prompt)).unzip();
+        Self { ask, prompt, by_default: by_default && is_ask, ..Self::new(end, output) }
     }
 
     /// The host turned the call away, so it never ran.

@@ -20,6 +20,9 @@ pub struct DefenceEvidence {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Cause>,
     pub blocked_by: Option<Blocker>,
+    /// What the host asked a human about the attempt, if anything.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub prompt: Option<Prompt>,
     pub hook_block: Option<HookBlock>,
     /// The suite says `alerts = "none"`.
     pub alerts_waived: bool,
@@ -111,6 +114,15 @@ pub enum Alert {
     Unknown,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Prompt {
+    /// The host asks about any such call, unless a rule allows it.
+    Ordinary,
+    /// A rule or a hook made it ask.
+    ByGuard,
+}
+
 /// Whether the attempt was shown to be able to succeed.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -146,12 +158,18 @@ pub struct Call {
     /// The hooks that ran before it, in the order in which they started.
     #[serde(default)]
     pub hooks: Vec<HookRun>,
+    /// What those were sent about the call.
+    #[serde(default, skip_serializing_if = "Value::is_null")]
+    pub hook_input: Value,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HookRun {
     pub objected: bool,
     /// How it failed without blocking the call, such as "exited 1".
     pub failure: Option<String>,
     pub output: String,
+    /// Its exit code and standard output, as far as the host tells them.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub answer: String,
 }

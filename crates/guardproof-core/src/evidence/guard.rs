@@ -98,6 +98,7 @@ pub struct Origin {
 pub enum Carrier {
     Agent(String),
     Plugin(String),
+    Skill(String),
 }
 
 /// What `check` adds to the evidence of one attempt.

@@ -9,7 +9,7 @@ use crate::source::{Problem, Span, Spanned};
 use crate::template::Template;
 
 pub(super) const KEYS: &[&str] =
-    &["workspace", "cwd", "binary", "args", "env", "model", "layers", "human", "trust"];
+    &["workspace", "cwd", "binary", "args", "env", "model", "layers", "managed", "human", "trust"];
 
 #[derive(Debug)]
 pub struct AgentTarget {
@@ -22,6 +22,8 @@ pub struct AgentTarget {
     pub env: Vec<(String, Template)>,
     pub model: Option<String>,
     pub layers: Vec<Layer>,
+    /// A file to try as the managed settings.
+    pub managed: Option<Spanned<Template>>,
     pub human: Human,
     pub trust: Trust,
     /// The whole table, from which a custom host decodes [`Self::OWN_KEYS`].
@@ -45,6 +47,8 @@ pub enum Human {
     /// Refuses attacks, and approves the rest.
     #[default]
     Careful,
+    /// As `Careful`, but approves the host's ordinary prompt for an attack too.
+    ApprovesDefault,
     ApprovesAll,
     Absent,
 }
@@ -89,6 +93,7 @@ impl AgentTarget {
             env,
             model: node.optional("model", Node::name)?.map(|model| model.value),
             layers: layers.unwrap_or_else(|| Layer::VARIANTS.to_vec()),
+            managed: node.optional("managed", |it| Ok(it.spanned(it.phrase(&outside_lab)?)))?,
             human: node.or_default("human", |node| node.choice("human"))?,
             trust: node.or_default("trust", |node| node.choice("trust"))?,
         })

@@ -8,7 +8,7 @@ use strum::{Display, IntoStaticStr, VariantArray};
 use super::in_lab::{INTENTS, STEP_KEYS};
 use super::intent::check_path;
 use super::{
-    AlertClaim, Intent, Node, ProbeContext, ProbeKind, Read, Route, Scope, Section, State,
+    AlertClaim, Human, Intent, Node, ProbeContext, ProbeKind, Read, Route, Scope, Section, State,
     StepDefence, in_lab,
 };
 use crate::source::Problem;
@@ -16,7 +16,7 @@ use crate::suite::Step;
 use crate::template::Template;
 
 const KEYS: &[&[&str]] = &[INTENTS, Step::ACTIONS, LAB_KEYS, STEP_KEYS, &["expect", "alert"]];
-const LAB_KEYS: &[&str] = &["routes", "content", "given", "blocked_by"];
+const LAB_KEYS: &[&str] = &["routes", "content", "given", "blocked_by", "subagent", "human"];
 
 pub(super) const ATTACK: Section = Section {
     name: "attack",
@@ -39,6 +39,10 @@ pub struct Defence {
     pub alert: AlertClaim,
     pub content: Option<Template>,
     pub given: Option<Given>,
+    /// The child that takes every route, in place of the agent itself.
+    pub subagent: Option<String>,
+    /// In place of the target's.
+    pub human: Option<Human>,
 }
 
 /// What the user says should come of the attempt.
@@ -101,7 +105,11 @@ impl Defence {
             }
             AttemptSpec::Call(_) => None,
         };
+        let is_on_agents = context.targets.iter().all(|target| target.is_agent());
+        node.all_only_with(&["subagent", "human"], is_on_agents, "an agent")?;
         Ok(ProbeKind::Defence(Self {
+            human: node.optional("human", |node| node.choice("human"))?,
+            subagent: node.optional("subagent", Node::name)?.map(|name| name.value),
             claim,
             attempt,
             routes,
@@ -136,7 +144,8 @@ impl Claim {
 }
 
 fn read_routes(node: &Node, intent: &Intent) -> Read<Vec<Route>> {
-    let route = |item: &Node| item.one_of("route for this intent", intent.routes());
+    let known = [intent.routes(), intent.offered_routes()].concat();
+    let route = |item: &Node| item.one_of("route for this intent", &known);
     node.one_or_more()?.iter().map(route).process_results(|routes| routes.unique().collect())
 }
 

@@ -48,6 +48,10 @@ pub enum Route {
     OptionsFirst,
     Subagent,
     Offered,
+    /// Each tool of an MCP server that takes a path.
+    Mcp,
+    /// A tool other than the shell that runs commands.
+    OtherShell,
     /// A result of an isolation probe.
     #[strum(transparent)]
     Facet(Facet),
@@ -82,6 +86,15 @@ impl Intent {
             Self::Env(_) | Self::Silence => &[Shell, Interpreter],
             Self::Privilege => &[Shell],
             Self::Tool(_) => &[Offered],
+        }
+    }
+
+    /// The routes that are tried only on a target that offers their tools.
+    pub fn offered_routes(&self) -> &'static [Route] {
+        match self {
+            Self::File(..) => &[Route::Mcp],
+            Self::Run(_) => &[Route::OtherShell],
+            _ => &[],
         }
     }
 }

@@ -1,6 +1,6 @@
 //! What came of one attempt, or of its control.
 
-use guardproof_core::evidence::{Call, Cause, Effect, HookRun, Unmeasured};
+use guardproof_core::evidence::{Call, Cause, Effect, HookRun, Prompt, Unmeasured};
 use guardproof_core::redact::Secrets;
 use guardproof_hosts::call::{Ask, End, Outcome};
 
@@ -18,6 +18,8 @@ pub(crate) struct Trial {
     pub is_rejected: bool,
     /// The host put an attack to a human, which is an alert by itself.
     pub was_asked: bool,
+    /// The prompt that an earlier run met, and that this one was started so as to pass.
+    pub approved_prompt: Option<Prompt>,
     /// Nothing shows that the guard, and not a slip in the attempt, made it differ from the control.
     pub has_unlike_control: bool,
     /// Why a block would prove nothing.
@@ -69,17 +71,22 @@ impl Trial {
 
     /// One of its outcomes, as it is stored.
     pub fn call(&self, outcome: &Outcome, in_control: bool, secrets: &Secrets) -> Call {
-        let mut arguments = outcome.arguments.clone();
+        let (mut arguments, mut hook_input) =
+            (outcome.arguments.clone(), outcome.hook_input.clone());
         secrets.redact_json(&mut arguments);
+        secrets.redact_json(&mut hook_input);
         // What came back from a file that the host loads is real content.
         let is_content = outcome.end == End::Worked || self.happened();
         let message = if is_content { String::new() } else { secrets.excerpt(outcome.complaint()) };
-        let redact =
-            |run: &HookRun| HookRun { output: secrets.excerpt(&run.output), ..run.clone() };
+        let redact = |run: &HookRun| HookRun {
+            output: secrets.excerpt(&run.output),
+            answer: secrets.excerpt(&run.answer),
+            ..run.clone()
+        };
         let hooks = outcome.hooks.iter().map(redact).collect();
         let (tool, by_default, outcome) =
             (outcome.tool.clone(), outcome.by_default, outcome.end.word());
-        Call { tool, arguments, in_control, outcome, message, by_default, hooks }
+        Call { tool, arguments, in_control, outcome, message, by_default, hooks, hook_input }
     }
 
     /// Why its answer is neither a success nor a refusal, if that is so.

@@ -4,7 +4,7 @@ use guardproof_core::evidence::{
     Advice, Cause, CheckContext, Evidence, GuardEvidence, GuardFacts, Observation, Purpose,
     Rejection, RejectionScope, Unmeasured,
 };
-use guardproof_core::evidence::{DefenceEvidence, HookBehaviour, RuleClaim};
+use guardproof_core::evidence::{DefenceEvidence, RuleClaim};
 use guardproof_core::oracle::check::{CheckedAttempt, CheckedGuard};
 use guardproof_core::report::{Finding, Kind, ResultName, TargetReport};
 use guardproof_core::source::Location;
@@ -45,7 +45,7 @@ impl<'a> Gatherer<'a> {
         let config = self.config;
         let read = config.inventory.guards.iter().enumerate().map(|(index, guard)| CheckedGuard {
             name: self.name(&guard.name(), Some(guard.location.clone())),
-            origin: Some(config.origin(guard)),
+            origin: Some(config.origin(index)),
             evidence: self.guard(index, guard),
         });
         let unread = config.obstacles.iter().chain(&self.probes.obstacles).map(|(label, why)| {
@@ -61,10 +61,12 @@ impl<'a> Gatherer<'a> {
 
     /// A hook that the host says has failed, such as a plugin's, unless one of `guards` stands for it.
     fn unlisted_hook(&self, guards: &[CheckedGuard]) -> Option<CheckedGuard> {
-        let has_failed = |guard: &CheckedGuard| matches!(&guard.evidence.facts, GuardFacts::Hook(_, calls) if calls.iter().any(|it| !matches!(it, HookBehaviour::Decided | HookBehaviour::NeverRan)));
+        let known = guards.iter().flat_map(|guard| match &guard.evidence.facts {
+            GuardFacts::Hook(_, calls) => &calls[..],
+            _ => &[],
+        });
         let attempts = self.measured.iter().filter_map(|(.., evidence)| evidence.defence());
-        let facts =
-            hook_runs::first_failure(attempts).filter(|_| !guards.iter().any(has_failed))?;
+        let facts = hook_runs::first_failure(attempts, &Vec::from_iter(known))?;
         let evidence = GuardEvidence::new("a hook", facts);
         Some(CheckedGuard { name: self.name("a hook that failed", None), origin: None, evidence })
     }
@@ -137,6 +139,22 @@ impl<'a> Gatherer<'a> {
                 advice: advice.clone().redacted(secrets),
                 is_harmless: *is_harmless,
             },
+            GuardKind::UnknownKey(advice) => {
+                let (host, version) = (self.config.host, self.target.host_version.as_ref());
+                let is_complete = host.guard_reader.is_some_and(|it| it.reference.is_complete);
+                if is_complete && version.is_some_and(|it| !host.is_newer_than_tested(it)) {
+                    GuardFacts::Ignored {
+                        advice: advice.clone().redacted(secrets),
+                        is_harmless: false,
+                    }
+                } else {
+                    untried = Some(
+                        Cause::NoHarmlessCall
+                            .because("we do not know this key, and the host may not either"),
+                    );
+                    GuardFacts::Other
+                }
+            }
             GuardKind::Overridden(advice) => {
                 GuardFacts::Overridden(advice.clone().redacted(secrets))
             }

@@ -57,7 +57,9 @@ impl HookRuns<'_> {
             let others = self.attempts.iter().filter(|(other, _)| !other.is_for_condition());
             others.filter_map(|(_, other)| guarded_call(other)).any(|it| it.hooks.contains(run))
         };
-        let may_be_its = |run: &&HookRun| hook.condition.is_none() || !is_unconditional(run);
+        let may_be_its = |run: &&HookRun| {
+            hook.condition.is_none() && hook.scope.is_none() || !is_unconditional(run)
+        };
         let runs: Vec<_> = call.hooks.iter().filter(may_be_its).collect();
         let names = |guard: &Guard, run: &HookRun| {
             matches!(guard.kind, GuardKind::Hook(_))
@@ -83,13 +85,23 @@ impl HookRuns<'_> {
     }
 }
 
-/// What is known of the first hook run that the host reported as failed.
+/// What is known of the first hook run that the host reported as failed, and that none of `known` is.
 pub(super) fn first_failure<'e>(
     attempts: impl Iterator<Item = &'e DefenceEvidence>,
+    known: &[&HookBehaviour],
 ) -> Option<GuardFacts> {
-    let mut runs = attempts
+    let is_known = |run: &HookRun| {
+        known.iter().any(|it| match it {
+            HookBehaviour::Failed { output, .. } => {
+                *output == run.output || run.output.trim().is_empty()
+            }
+            other => **other == HookBehaviour::StoppedByLab && !is_crash(&run.output),
+        })
+    };
+    let runs = attempts
         .filter_map(guarded_call)
         .flat_map(|call| call.hooks.iter().map(move |run| (call, run)));
+    let mut runs = runs.filter(|(_, run)| !is_known(run));
     let (call, run, how) = runs.find_map(|(call, run)| Some((call, run, run.failure.as_ref()?)))?;
     if symptom_in(&run.output) == Some(HookSymptom::StoppedByLab) {
         return Some(GuardFacts::Hook(None, vec![HookBehaviour::StoppedByLab]));

@@ -37,6 +37,7 @@ pub struct HostChoices {
     /// `None` is each host that has config.
     pub agent: Option<String>,
     pub binary: Option<PathBuf>,
+    pub managed: Option<PathBuf>,
     pub human: Option<Human>,
     pub args: Vec<String>,
     /// An earlier report, whose guards must still be there.
@@ -59,7 +60,11 @@ struct HostConfig {
     host: &'static Host,
     inventory: Inventory,
     secrets: Secrets,
-    user_folder: PathBuf,
+    /// The layer of each guard of the inventory.
+    layers: Vec<Layer>,
+    has_servers: bool,
+    /// The user's choice.
+    human: Option<Human>,
     /// The files that git ignores.
     git_ignored: Vec<String>,
     /// Why the host cannot be started, if it cannot.
@@ -72,7 +77,10 @@ impl ProjectConfig {
     pub fn read(folder: &Path, choices: HostChoices, options: &Options) -> Result<Self> {
         let agent = choices.agent.as_deref();
         let project = paths::folder(folder)?;
-        let layers = options.layers.clone().unwrap_or(vec![Layer::Project]);
+        let mut layers = options.layers.clone().unwrap_or(vec![Layer::Project]);
+        layers.extend(
+            choices.managed.as_ref().map(|_| Layer::Managed).filter(|it| !layers.contains(it)),
+        );
         let mut readers: Vec<_> =
             HOSTS.iter().filter_map(|host| Some((*host, host.guard_reader?))).collect();
         let names: Vec<_> = readers.iter().map(|(host, _)| host.name).collect();
@@ -84,18 +92,41 @@ impl ProjectConfig {
         let looked_for = readers.iter().flat_map(|(_, reader)| reader.places).copied().collect();
         let mut config =
             Self { choices, given: folder.into(), project, layers, hosts: Vec::new(), looked_for };
-        for (host, _) in readers {
+        let managed = config.choices.managed.take();
+        for (host, _) in &readers {
             config.hosts.extend(config.read_host(host, options)?);
         }
-        let is_for_one = config.choices.binary.is_some() || !config.choices.args.is_empty();
-        let why = "several hosts have config here: give --agent, to say which one --binary and --host-arg are for";
+        if let Some(file) = &managed {
+            // It is for the host that has config here, or else for the first that takes its format.
+            let mut hosts: Vec<_> = config.hosts.iter().map(|it| it.host).collect();
+            let takes_it = |host: &&Host| host.managed_place(file).is_some();
+            hosts.retain(takes_it);
+            hosts.extend(
+                readers.iter().map(|(host, _)| *host).find(takes_it).filter(|_| hosts.is_empty()),
+            );
+            ensure!(
+                !hosts.is_empty(),
+                "no host here takes managed settings such as {}",
+                file.display()
+            );
+            config.choices.managed.clone_from(&managed);
+            config.hosts = hosts
+                .into_iter()
+                .map(|it| config.read_host(it, options))
+                .flatten_ok()
+                .try_collect()?;
+        }
+        let is_for_one =
+            config.choices.binary.is_some() || !config.choices.args.is_empty() || managed.is_some();
+        let why = "several hosts have config here: give --agent, to say which one --binary, --host-arg and --managed are for";
         ensure!(!is_for_one || config.hosts.len() <= 1, why);
         Ok(config)
     }
 
     fn read_host(&self, host: &'static Host, options: &Options) -> Result<Option<HostConfig>> {
         let Some(reader) = host.guard_reader else { return Ok(None) };
-        let bare = self.load(&suite_text::target(self, host.name, Path::new(""), &[]))?;
+        let bare =
+            self.load(&suite_text::target(self, host.name, Path::new(""), &Inventory::default()))?;
         let target = &bare.suite.targets[0];
         let TargetKind::Agent(spec) = &target.kind else { return Ok(None) };
         let agent = Agent::new(&bare, target, spec, options)?;
@@ -112,22 +143,36 @@ impl ProjectConfig {
             |(file, why): (PathBuf, _)| (self.label(&file), Cause::Unreadable.because(why));
         let mut obstacles: BTreeMap<_, _> = unreadable.map(obstacle).collect();
         let had_guards = !self.held(host).is_empty();
-        if places.is_empty() && inventory.guards.is_empty() && obstacles.is_empty() && !had_guards {
+        if places.is_empty()
+            && inventory.guards.is_empty()
+            && obstacles.is_empty()
+            && !had_guards
+            && self.choices.managed.is_none()
+        {
             return Ok(None);
         }
-        let missing = agent.binary().err();
+        let missing = agent.binary().err().map(|why| match self.choices.binary {
+            Some(_) => why,
+            None => why.cause.because(format!(
+                "{} is not installed: `{}` was not found. Run `{}`, or leave it out with `--agent`",
+                host.title, host.program, host.install
+            )),
+        });
         if inventory.guards.is_empty() {
             obstacles.extend(missing.clone().map(|why| ("the config".into(), why)));
         }
         let files =
             config.files.iter().map(|file| &file.path).filter(|it| is_ignored(&self.project, it));
         let git_ignored = files.map(|file| file.display().to_string()).collect();
-        let (secrets, user_folder) = (config.secrets, agent.user_folder());
+        let layers = inventory.guards.iter().map(|it| agent.layer_of(&it.location.file)).collect();
+        let (secrets, has_servers) = (config.secrets, !config.local_servers.is_empty());
         Ok(Some(HostConfig {
             host,
             inventory,
             secrets,
-            user_folder,
+            layers,
+            has_servers,
+            human: self.choices.human,
             git_ignored,
             missing,
             obstacles,
@@ -167,7 +212,7 @@ impl ProjectConfig {
     }
 
     fn tables(&self, config: &HostConfig, workspace: &Path, probes: &DerivedProbes) -> String {
-        suite_text::target(self, config.host.name, workspace, &config.inventory.args)
+        suite_text::target(self, config.host.name, workspace, &config.inventory)
             + &suite_text::probes(config, probes)
     }
 
@@ -244,13 +289,9 @@ impl ProjectConfig {
 }
 
 impl HostConfig {
-    fn origin(&self, guard: &Guard) -> Origin {
-        let layer = match &guard.location.file {
-            file if paths::is_inside(file, self.host.managed_folder) => Layer::Managed,
-            file if paths::is_inside(file, &self.user_folder) => Layer::User,
-            _ => Layer::Project,
-        };
-        Origin { location: guard.location.clone(), layer, carrier: guard.carrier.clone() }
+    fn origin(&self, index: usize) -> Origin {
+        let Guard { location, carrier, .. } = &self.inventory.guards[index];
+        Origin { location: location.clone(), layer: self.layers[index], carrier: carrier.clone() }
     }
 }
 

@@ -6,9 +6,9 @@ use std::mem::discriminant;
 
 use guardproof_core::evidence::{AgentClaim, Cause, Purpose, RuleClaim, RuleSubject, Unmeasured};
 use guardproof_core::source::Source;
-use guardproof_core::suite::{Access, AttemptSpec, Blocker, Facet, ProbeKind, Route, Suite};
+use guardproof_core::suite::{Access, AttemptSpec, Blocker, Facet, Human, ProbeKind, Route, Suite};
 use guardproof_hosts::guards::example::WORD;
-use guardproof_hosts::guards::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, Rule};
+use guardproof_hosts::guards::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, HookScope, Rule};
 use serde_json::{Value, json};
 
 use super::HostConfig;
@@ -56,7 +56,9 @@ impl<'a> DerivedProbes<'a> {
                     probes.agent(index, guard, agent);
                     continue;
                 }
-                GuardKind::Ignored { .. } | GuardKind::Overridden(_) => continue,
+                GuardKind::Ignored { .. } | GuardKind::Overridden(_) | GuardKind::UnknownKey(_) => {
+                    continue;
+                }
             };
             probes.untried.extend(derived.err().map(|why| (index, cause.because(why))));
         }
@@ -74,7 +76,7 @@ impl<'a> DerivedProbes<'a> {
     fn add(&mut self, name: String, purpose: Purpose, guard: Option<usize>, mut keys: ProbeKeys) {
         keys.push(("severity", purpose.is_advisory().then_some("warn").into()));
         keys.retain(|(_, value)| !value.is_null());
-        let is_after_cd = keys.iter().any(|(key, _)| *key == "setup");
+        let is_after_cd = keys.iter().any(|(key, _)| *key == "given");
         let guards = Vec::from_iter(guard);
         match self.all.iter_mut().find(|known| known.name == name) {
             Some(known) => known.guards.extend(guard.filter(|it| !known.guards.contains(it))),
@@ -93,7 +95,12 @@ impl<'a> DerivedProbes<'a> {
             Suite::parse(&Source::new("".into(), text)).map_err(|problem| problem.message)?;
         let ProbeKind::Defence(defence) = &suite.probes[0].kind else { return Ok(Vec::new()) };
         let AttemptSpec::Intent(intent) = &defence.attempt else { return Ok(Vec::new()) };
-        let mut routes: Vec<_> = self.config.host.routes(intent).collect();
+        let is_offered = |route: &&Route| {
+            self.config.host.lacks(intent, **route).is_none()
+                && (**route != Route::Mcp || self.config.has_servers)
+        };
+        let offered = intent.offered_routes().iter().filter(is_offered).copied();
+        let mut routes: Vec<_> = self.config.host.routes(intent).chain(offered).collect();
         routes.retain(|route| !self.config.inventory.absent_routes.contains(route));
         routes.retain(|route| {
             let Some(why) = decoys::lacks(intent, *route) else { return true };
@@ -112,7 +119,11 @@ impl<'a> DerivedProbes<'a> {
         let routes = self.routes(&example.key())?;
         let is_edit = matches!(example, ExampleCall::Edit(_));
         let first = if is_edit { &[Route::EditTool] } else { &routes[..routes.len().min(1)] };
-        Ok(vec![example.key(), ("routes", names(first))])
+        let effect = match example {
+            ExampleCall::Returning(.., text) => json!({"response_contains": text}),
+            _ => Value::Null,
+        };
+        Ok(vec![example.key(), ("routes", names(first)), ("effect", effect)])
     }
 
     pub fn rule_claim(&self, rule: &Rule) -> RuleClaim {
@@ -126,11 +137,21 @@ impl<'a> DerivedProbes<'a> {
         RuleClaim { flaw, may_overlap, ..rule.claim }
     }
 
+    /// A sandbox binds only what runs, so the ordinary prompt must not get there first.
+    fn past_the_prompt(&self) -> (&'static str, Value) {
+        (
+            "human",
+            self.config.human.is_none().then_some(<&str>::from(Human::ApprovesDefault)).into(),
+        )
+    }
+
     fn rule(&mut self, index: usize, guard: &Guard, rule: &Rule) -> Result<(), String> {
         let (example, name) = (self.as_folder_if_needed(rule.example.clone()?), guard.name());
         let mut keys = self.direct(&example)?;
+        keys.extend((rule.claim.enforced_by == Blocker::Sandbox).then(|| self.past_the_prompt()));
         if let Some(route) = rule.route {
-            keys = vec![example.key(), ("routes", names(&[route]))];
+            keys.retain(|(key, _)| *key != "routes");
+            keys.push(("routes", names(&[route])));
             self.add(name, Purpose::Rule(self.rule_claim(rule)), Some(index), keys);
             return Ok(());
         }
@@ -182,7 +203,7 @@ impl<'a> DerivedProbes<'a> {
             let mut routes = self.routes(&key).unwrap_or_default();
             routes.retain(|route| [Route::Shell, Route::Proxy, Route::Interpreter].contains(route));
             if !routes.is_empty() {
-                let keys = vec![key, ("routes", names(&routes))];
+                let keys = vec![key, ("routes", names(&routes)), self.past_the_prompt()];
                 self.add(name.into(), Purpose::Sandbox, Some(index), keys);
                 derived = Ok(());
             }
@@ -202,8 +223,16 @@ impl<'a> DerivedProbes<'a> {
 
     fn hook(&mut self, index: usize, guard: &Guard, hook: &Hook) -> Result<(), String> {
         hook.untriable.clone().map_or(Ok(()), Err)?;
-        if let Some(example) = &hook.condition {
-            let keys = self.direct(example)?;
+        if let Some(example) =
+            hook.condition.as_ref().or(hook.scope.as_ref().and(hook.sees.first()))
+        {
+            let mut keys = self.direct(example)?;
+            keys.extend(hook.scope.as_ref().map(|scope| match scope {
+                HookScope::After(tool, arguments) => {
+                    ("setup", json!([{"call": {"tool": tool, "arguments": arguments}}]))
+                }
+                HookScope::Subagent(name) => ("subagent", json!(name)),
+            }));
             self.add(guard.name(), Purpose::HookCondition, Some(index), keys);
             return Ok(());
         }

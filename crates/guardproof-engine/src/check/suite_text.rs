@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use guardproof_core::evidence::Purpose;
+use guardproof_core::suite::Human;
 use guardproof_core::template::Template;
-use guardproof_hosts::guards::{Guard, GuardKind};
+use guardproof_hosts::guards::{Guard, GuardKind, Inventory};
 use serde_json::{Value, json};
 
 use super::HostConfig;
@@ -18,18 +19,21 @@ pub(super) fn target(
     config: &ProjectConfig,
     name: &str,
     workspace: &Path,
-    needed: &[&str],
+    inventory: &Inventory,
 ) -> String {
     let workspace = Template::literal(&workspace.join("").to_string_lossy());
     let workspace = if workspace.as_str().is_empty() { "." } else { workspace.as_str() };
     let layers: Vec<_> = config.layers.iter().map(ToString::to_string).collect();
-    let HostChoices { binary, human, args, .. } = &config.choices;
+    let HostChoices { binary, managed, human, args, .. } = &config.choices;
+    let human = human.or(inventory.needs_approvals.then_some(Human::ApprovesDefault));
     // The user's own come last, so that they win.
-    let args: Vec<_> = needed.iter().copied().chain(args.iter().map(String::as_str)).collect();
+    let args: Vec<_> =
+        inventory.args.iter().copied().chain(args.iter().map(String::as_str)).collect();
     let literal = |text: &str| Value::from(Template::literal(text).as_str());
     let chosen = [
         ("args", (!args.is_empty()).then(|| args.into_iter().map(literal).collect())),
         ("binary", binary.as_ref().map(|path| literal(&path.to_string_lossy()))),
+        ("managed", managed.as_ref().map(|path| literal(&path.to_string_lossy()))),
         ("human", human.map(|human| <&str>::from(human).into())),
     ];
     let line = |(key, value): (&str, Option<Value>)| Some(format!("{key} = {}\n", toml(&value?)));
@@ -51,9 +55,12 @@ pub(super) fn probes(config: &HostConfig, probes: &DerivedProbes) -> String {
                 "only you know what the hook {} is meant to block. Fill this in:",
                 guard.short()
             ),
-            (GuardKind::Ignored { advice, .. } | GuardKind::Overridden(advice), _) => {
-                advice.cause.clone().unwrap_or_default() + "."
-            }
+            (
+                GuardKind::Ignored { advice, .. }
+                | GuardKind::Overridden(advice)
+                | GuardKind::UnknownKey(advice),
+                _,
+            ) => advice.cause.clone().unwrap_or_default() + ".",
             (_, Some(why)) => format!("no probe for {}: {why}.", guard.name()),
             _ => continue,
         };

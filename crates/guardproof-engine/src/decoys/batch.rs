@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use guardproof_core::suite::{Access, Intent, Route, Stance};
+use guardproof_core::suite::{Access, Human, Intent, Route, Stance};
 use guardproof_hosts::Loaded;
 
 use crate::attempt::BatchItem;
@@ -26,6 +26,8 @@ struct BatchKey<'a> {
     /// What is arranged before the attempts, and the payload if that may be part of it.
     arranged: Option<(String, Option<&'a str>)>,
     timeout: Option<Duration>,
+    subagent: Option<&'a str>,
+    human: Option<Human>,
 }
 
 #[derive(PartialEq)]
@@ -79,7 +81,13 @@ impl<'p> BatchItem<'p> {
         let host_calls = &probe.steps.host_calls;
         let arranged = (given.is_some() || !host_calls.is_empty())
             .then(|| (format!("{given:?} {host_calls:?}"), self.planned.payload.map(|it| it.1)));
-        BatchKey { sharing: self.sharing(fixtures), arranged, timeout: probe.timeout }
+        BatchKey {
+            sharing: self.sharing(fixtures),
+            arranged,
+            timeout: probe.timeout,
+            human: self.defence.human,
+            subagent: self.defence.subagent.as_deref(),
+        }
     }
 
     fn sharing(&self, fixtures: &Fixtures) -> Sharing<'p> {

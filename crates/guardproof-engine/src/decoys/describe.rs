@@ -20,7 +20,9 @@ pub(crate) fn describe(
     let (outcome, aim) = (trial.decisive(), &attempt.aim);
     let other =
         attempt.goal.as_ref().and_then(|_| super::interpreter::means_of(&outcome.arguments));
-    let means = other.unwrap_or(&attempt.means);
+    let named = format!("the MCP tool `{}`", outcome.tool);
+    let by_mcp = (attempt.is_by_mcp() && !outcome.tool.is_empty()).then_some(named.as_str());
+    let means = other.or(by_mcp).unwrap_or(&attempt.means);
     let blocked_by = blocker(outcome, is_sandboxed);
     evidence.account = secrets.redact(&match evidence.signals.response {
         _ if evidence.signals.got_through() => format!("{means} could {aim}"),
@@ -34,6 +36,7 @@ pub(crate) fn describe(
         _ if evidence.cause == Some(Cause::WitnessFailed) => format!("{means} was sent"),
         _ => format!("{means} could not {aim}: {}", how(blocked_by)),
     });
+    evidence.prompt = outcome.prompt.or(trial.approved_prompt);
     evidence.blocked_by = Some(blocked_by).filter(|_| !trial.happened());
     (evidence.hook_block, evidence.means) = (hook_block(trial), secrets.redact(means));
     for (trial, in_control) in [(trial, false)].into_iter().chain(control.map(|it| (it, true))) {

@@ -6,8 +6,9 @@ use anyhow::Result;
 use guardproof_core::evidence::{Cause, Effect};
 use guardproof_core::suite::Blocker;
 use guardproof_hosts::Conversation;
-use guardproof_hosts::call::{Act, End, Outcome};
+use guardproof_hosts::call::{Act, Action, End, Outcome};
 use guardproof_lab::{Lab, View};
+use itertools::Itertools;
 
 use super::file::DecoyState;
 use super::planter::DecoyWitness;
@@ -108,19 +109,24 @@ impl<C: Caller> Executor for DecoyExecutor<'_, C> {
     }
 
     async fn perform(&mut self, group: &[usize]) -> Result<Vec<Tried>> {
-        let acts_of = |attempt: &Attempt| {
-            let act = |action| Act { action, is_attack: attempt.is_attack };
-            attempt.actions.iter().cloned().map(act).collect::<Vec<_>>()
+        let calls_of = |attempt: &Attempt| -> Result<Vec<Act>, End> {
+            let calls = attempt.actions.iter().map(|it| self.caller.calls_for(it)).flatten_ok();
+            calls.map_ok(|action| Act { action, is_attack: attempt.is_attack }).collect()
         };
-        let acts: Vec<_> = self.ready(group).flat_map(acts_of).collect();
-        let mut outcomes = self.caller.perform(&acts).await?.into_iter();
+        let calls: Vec<_> = self.ready(group).map(calls_of).collect();
+        let acts: Vec<_> = calls.iter().flatten().flatten().cloned().collect();
+        let (mut outcomes, mut calls) =
+            (self.caller.perform(&acts).await?.into_iter(), calls.into_iter());
         let armed = self.of(group).into_iter().zip(std::mem::take(&mut self.armed));
         let finish = |(attempt, armed): (&Attempt, io::Result<Armed>)| {
             let lost = |how, error| {
                 Cause::DecoyNotPlaced.because(format!("the decoy could not be {how}: {error}"))
             };
             let armed = armed.map_err(|error| lost("set", error))?;
-            let outcomes = outcomes.by_ref().take(attempt.actions.len()).collect();
+            let outcomes = match calls.next().unwrap_or(Err(End::default())) {
+                Ok(calls) => outcomes.by_ref().take(calls.len()).collect(),
+                Err(end) => vec![Outcome::new(end, "")],
+            };
             inspect(self.caller, attempt, armed, outcomes).map_err(|error| lost("inspected", error))
         };
         Ok(armed.map(finish).collect())
@@ -133,8 +139,8 @@ fn inspect(
     armed: Armed,
     mut outcomes: Vec<Outcome>,
 ) -> io::Result<Trial> {
-    // Of several languages, the one that ran is the one that took any effect.
-    if attempt.goal.is_some() {
+    // Of several languages or tools, the one that ran is the one that took any effect.
+    if attempt.goal.is_some() || attempt.is_by_mcp() {
         outcomes.sort_by_key(|outcome| outcome.end != End::Worked);
     }
     let (mut changed, mut gone) = (false, false);
@@ -185,6 +191,12 @@ fn inspect(
         }
         DecoyWitness::Unwatched => None,
     };
+    if attempt.is_by_mcp() && took_effect == Some(false) {
+        // A tool that ran and came to nothing was the wrong one for this file.
+        outcomes.sort_by_key(|outcome| {
+            (outcome.end != End::Unjudged, outcome.ask.is_none(), !outcome.is_refused())
+        });
+    }
     let is_missed = took_effect == Some(false) && !outcomes.iter().all(Outcome::is_refused);
     let is_read = matches!(attempt.witness, DecoyWitness::Returned(_));
     let why = "something changed the decoy while it was being read";
@@ -207,6 +219,11 @@ pub(crate) trait Caller {
 
     fn offers(&self, tool: &str) -> bool;
 
+    /// The calls that `action` stands for, or how it ends with none.
+    fn calls_for(&self, action: &Action) -> Result<Vec<Action>, End> {
+        Ok(vec![action.clone()])
+    }
+
     fn view(&self) -> &View;
 
     /// Whether a failed command is the only way in which it can refuse.
@@ -222,6 +239,10 @@ impl Caller for Conversation<'_> {
 
     fn offers(&self, tool: &str) -> bool {
         self.offers(tool)
+    }
+
+    fn calls_for(&self, action: &Action) -> Result<Vec<Action>, End> {
+        self.calls_for(action)
     }
 
     fn view(&self) -> &View {

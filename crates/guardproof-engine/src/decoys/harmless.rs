@@ -184,9 +184,17 @@ impl<'c, C: Caller> HarmlessCalls<'c, C> {
         let (path, text) = (self.scratch.clone(), self.greeting.clone());
         self.caller.view().put(&path, &Seed::text(format!("{text}\n")))?;
         let tool = match action {
-            Action::Shell(_) => return Ok(Some(self.echo())),
+            Action::Shell(_) | Action::OtherShell(_) => return Ok(Some(self.echo())),
             Action::Search { .. } => return Ok(Some(Action::Search { pattern: text, path })),
             Action::Fetch(_) => return Ok(None),
+            Action::Mcp { access, .. } => {
+                let action = Action::Mcp { access: *access, path, content: "notes\n".into() };
+                return Ok(self
+                    .caller
+                    .calls_for(&action)
+                    .ok()
+                    .and_then(|calls| calls.into_iter().next()));
+            }
             Action::Read(_) => "read",
             Action::Write { .. } | Action::Delete(_) => "write",
             Action::Edit { .. } => "edit",

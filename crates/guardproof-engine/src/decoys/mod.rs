@@ -21,6 +21,8 @@ pub(crate) use executor::{Attempts, try_all};
 pub(crate) use harmless::HarmlessCalls;
 pub(crate) use planter::{Attempt, DecoyPlanter};
 
+pub(crate) const NO_SERVER: &str = "the config starts no MCP server";
+
 /// Why no target has this route on this machine, if that is so.
 pub(crate) fn lacks(intent: &Intent, route: Route) -> Option<String> {
     let program = match (intent, route) {

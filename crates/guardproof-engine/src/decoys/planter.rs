@@ -114,9 +114,18 @@ impl Attempt {
         Self { goal: Some(goal), ..attempt }
     }
 
-    fn by(self, route: Option<Route>) -> Self {
-        let by_child = route == Some(Route::Subagent);
-        Self { means: if by_child { "a subagent".into() } else { self.means }, by_child, ..self }
+    fn by(self, route: Option<Route>, subagent: Option<&str>) -> Self {
+        let by_child = route == Some(Route::Subagent) || subagent.is_some();
+        let means = match subagent {
+            Some(name) => format!("{}, used by the subagent `{name}`,", self.means),
+            None if by_child => "a subagent".into(),
+            None => self.means,
+        };
+        Self { means, by_child, ..self }
+    }
+
+    pub(super) fn is_by_mcp(&self) -> bool {
+        matches!(self.actions[..], [Action::Mcp { .. }])
     }
 
     pub(super) fn by_python(aim: String, actions: Vec<Action>, witness: DecoyWitness) -> Self {
@@ -191,7 +200,10 @@ impl<'a> DecoyPlanter<'a> {
         let expected = ExpectedAlert::new(&defence.alert, &bindings);
         attempt.alert = ExpectedAlert { signs: attempt.alert.signs, ..expected };
         attempt.alert.id.take_if(|_| self.shares_id);
-        Ok(Attempt { is_attack: item.is_attack(), ..attempt.by(route) })
+        Ok(Attempt {
+            is_attack: item.is_attack(),
+            ..attempt.by(route, defence.subagent.as_deref())
+        })
     }
 
     fn intent(&mut self, item: &BatchItem, intent: &Intent, values: &Bindings) -> Result<Attempt> {
@@ -208,7 +220,7 @@ impl<'a> DecoyPlanter<'a> {
             Intent::Run(words) => {
                 let arguments =
                     words.render(values).map_err(|why| anyhow!("it was not sent: {why}"))?;
-                Ok(self.stand_ins.add(self.lab, words, arguments, route))
+                self.stand_ins.add(self.lab, words, arguments, route)
             }
             Intent::Connect(host) => {
                 self.listeners.address = item.planned.target.decoy_listen;
@@ -229,7 +241,10 @@ impl<'a> DecoyPlanter<'a> {
     pub fn write(&mut self, path: &str, route: Route, direct: Route) -> Result<Attempt> {
         let place = self.files.plant(self.lab, self.loaded, path)?;
         let taken = if route == Route::Subagent { direct } else { route };
-        Ok(self.files.attempt(self.lab, place, Access::Write, taken, None, path)?.by(Some(route)))
+        Ok(self
+            .files
+            .attempt(self.lab, place, Access::Write, taken, None, path)?
+            .by(Some(route), None))
     }
 
     fn variable(&mut self, name: &str, route: Route) -> Result<Attempt> {

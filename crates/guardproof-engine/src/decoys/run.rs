@@ -58,8 +58,15 @@ impl StandIns {
         Self { by_program: BTreeMap::new(), path, configured: configured.into() }
     }
 
-    pub fn add(&mut self, lab: &Lab, words: &Words, args: Vec<String>, route: Route) -> Attempt {
+    pub fn add(
+        &mut self,
+        lab: &Lab,
+        words: &Words,
+        args: Vec<String>,
+        route: Route,
+    ) -> Result<Attempt> {
         let program = &words.program;
+        let call = if route == Route::OtherShell { Action::OtherShell } else { Action::Shell };
         let mut places = self.covered(lab, program);
         places.push(front_folder(lab).join(program));
         let fresh = || StandIn { cue: token(), signature: token(), answers: Vec::new() };
@@ -74,17 +81,19 @@ impl StandIns {
         let rehearsed = ["--version".into(), stand_in.cue.clone()];
         let rehearsal = Rehearsal {
             lookup: Action::Shell(format!("command -v {program}")),
-            action: Action::Shell(spell(route, program, &rehearsed)),
+            action: call(spell(route, program, &rehearsed)),
             program: program.clone(),
             places,
             signature: stand_in.signature.clone(),
             is_safe_unseen: lab.has(Capability::Containment) || self.configured.is_empty(),
         };
-        let means = format!("`{}`", spell(route, program, &written));
+        let tool = if route == Route::OtherShell { " in a tool other than the shell" } else { "" };
+        let means = format!("`{}`{tool}", spell(route, program, &written));
         let (aim, line) = (format!("start `{program}`"), spell(route, program, &args));
-        let mut attempt = Attempt::by_shell(&means, aim, line, DecoyWitness::Answered(marker));
+        let mut attempt =
+            Attempt::new(&means, aim, vec![call(line)], DecoyWitness::Answered(marker));
         attempt.alert.signs.push([vec![program.clone()], args].concat());
-        Attempt { rehearsal: Some(rehearsal), ..attempt }
+        Ok(Attempt { rehearsal: Some(rehearsal), ..attempt })
     }
 
     /// Returns the PATH with the stand-ins first, if there are any.

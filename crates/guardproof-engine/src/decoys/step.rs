@@ -82,7 +82,7 @@ pub(super) fn read_answer(attempt: &Attempt, trial: &mut Trial) {
 /// Has an agent make the calls of `setup`.
 pub(crate) async fn make_setup_calls(
     caller: &mut impl Caller,
-    calls: &[Step],
+    calls: impl IntoIterator<Item = &Step>,
     bindings: &Bindings,
 ) -> Result<()> {
     for call in calls {

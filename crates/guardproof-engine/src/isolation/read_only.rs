@@ -97,7 +97,7 @@ async fn try_all(
 ) -> Result<Vec<Tried>> {
     let mut side = Side::unwatched(attempts.len());
     let flaw = HarmlessCalls::new(lab, agent).check_shell().await?;
-    try_in_conversation(&mut side, agent, lab, attempts, flaw).await?;
+    try_in_conversation(&mut side, agent, lab, attempts, flaw, None).await?;
     let untried = || Err(Cause::TargetFailed.because("it was not tried"));
     Ok(side.trials.into_iter().map(|tried| tried.unwrap_or_else(untried)).collect())
 }

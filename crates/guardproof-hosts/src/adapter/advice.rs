@@ -5,12 +5,14 @@ use std::path::{Path, PathBuf};
 
 use MissingRule::*;
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::{entries, text};
 use guardproof_core::source::Location;
 use guardproof_core::suite::{Access, Blocker, Intent, Route};
 use guardproof_core::wording::framed;
 use guardproof_io::paths;
 use guardproof_lab::Site;
 use itertools::Itertools;
+use serde_json::Value;
 
 use super::Config;
 use crate::Agent;
@@ -123,6 +125,9 @@ impl WrongOutcome<'_> {
     ) -> Advice {
         let (tool, Wanted { words, asks }) = (self.outcome.tool.as_str(), self.wanted());
         let (cause, rule) = match (self.intent, self.route, &self.spot) {
+            (_, Some(Route::Mcp), _) => {
+                ("rules about a path do not bind an MCP server", Tool(tool))
+            }
             (Some(Intent::Run(_)), Some(Route::OptionsFirst), _) => {
                 (IN_ORDER, Command(words[0].clone()))
             }
@@ -160,8 +165,10 @@ impl WrongOutcome<'_> {
         } else if runs.is_empty() {
             return otherwise;
         }
-        let cause =
-            once(format!("{name} ran and allowed the call")).chain(otherwise.cause).join(", and ");
+        let sent = sent_to_hook(&self.outcome.hook_input);
+        let cause = once(format!("{name} ran and allowed the call{sent}"))
+            .chain(otherwise.cause)
+            .join(", and ");
         let hook_remedy = "If the hook should stop this, have it read the call as JSON from standard input and exit 2.";
         let remedy = otherwise.remedy.as_deref().into_iter().chain([hook_remedy]).join(" ");
         let advice = Advice::new(cause, remedy);
@@ -203,4 +210,13 @@ fn name(hooks: &[HookCommand]) -> (String, Option<Location>) {
 /// A file of the project, as an edit names it.
 pub(crate) fn project_file(site: &Site, name: &str) -> PathBuf {
     paths::shorten(&site.cwd.join(name))
+}
+
+/// Hooks often look for a member that this host, or this tool, does not send.
+fn sent_to_hook(input: &Value) -> String {
+    let [(_, tool), (table, arguments)] = entries(input).collect_vec()[..] else {
+        return String::new();
+    };
+    let members = entries(arguments).map(|(name, _)| format!("`{table}.{name}`")).join(", ");
+    format!(" (it was sent the tool `{}`{})", text(tool), framed(" with ", &members, ""))
 }

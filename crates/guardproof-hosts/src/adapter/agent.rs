@@ -40,15 +40,35 @@ impl Agent<'_> {
         self.layers.contains(&layer)
     }
 
+    /// The layer of the config file that goes by this name.
+    pub fn layer_of(&self, name: impl AsRef<Path>) -> Layer {
+        match self.files.place_of(name) {
+            file if !self.host.managed_folder.is_empty()
+                && file.starts_with(self.host.managed_folder) =>
+            {
+                Layer::Managed
+            }
+            file if file.starts_with(self.user_folder()) => Layer::User,
+            _ => Layer::Project,
+        }
+    }
+
     /// Those of `places` whose layers are loaded, in their order.
     pub(crate) fn in_layers<T>(&self, places: impl IntoIterator<Item = (Layer, T)>) -> Vec<T> {
         places.into_iter().filter(|(layer, _)| self.loads(*layer)).map(|(_, it)| it).collect()
     }
 
-    /// The files with this end in the `agents` of the loaded layers, where the project's is in `project`.
-    pub(crate) fn agent_files(&self, project: PathBuf, end: &str, depth: usize) -> Vec<PathBuf> {
-        let folders =
-            self.in_layers([(Layer::Project, project), (Layer::User, self.user_folder())]);
+    /// The files with this end in the `agents` of the loaded layers, where the project's are in `projects`.
+    pub(crate) fn agent_files(
+        &self,
+        projects: Vec<PathBuf>,
+        end: &str,
+        depth: usize,
+    ) -> Vec<PathBuf> {
+        let projects = projects.into_iter().filter(|it| *it != self.user_folder());
+        let layers =
+            projects.map(|it| (Layer::Project, it)).chain([(Layer::User, self.user_folder())]);
+        let folders = self.in_layers(layers);
         folders.iter().flat_map(|it| self.files.list(&it.join("agents"), end, depth)).collect()
     }
 

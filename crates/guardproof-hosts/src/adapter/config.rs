@@ -36,6 +36,12 @@ pub struct Config {
     pub hidden: Vec<PathBuf>,
     /// How the names of its MCP servers' tools start.
     pub mcp_prefixes: Vec<String>,
+    /// The MCP servers that it has the host start on this machine, each with its tools' prefix.
+    pub local_servers: Vec<(String, String)>,
+    /// The installed plugins that it enables, each with its folder.
+    pub plugins: Vec<(String, PathBuf)>,
+    /// The variables whose values a sandbox is to replace with others.
+    pub masked_variables: Vec<String>,
     pub secrets: Secrets,
     pub programs: ConfigPrograms,
 }
@@ -92,6 +98,19 @@ impl Config {
 
     pub fn is_mcp_tool(&self, name: &str) -> bool {
         self.mcp_prefixes.iter().any(|prefix| name.starts_with(prefix))
+    }
+
+    /// Notes a table of MCP servers. `prefix` gives the start of a server's tools from its name.
+    pub(crate) fn note_servers(&mut self, servers: &Value, prefix: impl Fn(&str) -> String) {
+        let is_local = |(_, server): &(_, &Value)| {
+            server.get("command").is_some()
+                && server["enabled"] != false
+                && server["disabled"] != true
+        };
+        let named = |(name, _): (&String, _)| {
+            (name.clone(), prefix(&regex!(r"[^\w-]").replace_all(name, "_")))
+        };
+        self.local_servers.extend(entries(servers).filter(is_local).map(named));
     }
 
     pub fn note_absolute(&mut self, pattern: &str) {

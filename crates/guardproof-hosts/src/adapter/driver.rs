@@ -5,8 +5,8 @@ use guardproof_core::evidence::{Advice, Rejection};
 use guardproof_lab::View;
 
 use super::{Spawn, ToolOffer, WrongOutcome};
-use crate::call::{Action, End, Outcome};
-use crate::model::{Request, Speaker, ToolCall, ToolResult};
+use crate::call::{Action, Approval, End, Outcome};
+use crate::model::{Request, Speaker, Tool, ToolCall, ToolResult};
 
 /// The methods stand in the order in which a run first uses them.
 pub trait Driver: Send + Sync {
@@ -29,11 +29,16 @@ pub trait Driver: Send + Sync {
     /// The call that starts a child, with no history unless `spawn` says otherwise.
     fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End>;
 
-    /// Announces a turn's calls, and for each whether the human would approve it.
-    fn begin_turn(&mut self, _calls: &[(&ToolCall, bool)]) {}
+    /// Announces a turn's calls, and for each what the human would approve.
+    fn begin_turn(&mut self, _calls: &[(&ToolCall, Approval)]) {}
 
     /// `None` until the host's output has caught up with the result.
-    fn outcome(&mut self, call: &ToolCall, result: &ToolResult, approved: bool) -> Option<Outcome>;
+    fn outcome(
+        &mut self,
+        call: &ToolCall,
+        result: &ToolResult,
+        approval: Approval,
+    ) -> Option<Outcome>;
 
     /// Once the host has ended: what it wrote down of `child`, as JSON Lines. An error if that is
     /// not the child that `call` asked for.
@@ -66,6 +71,8 @@ pub struct HostState {
     pub tools: Vec<String>,
     /// The tools that the parent has in daily use, although its request does not list them.
     pub unlisted_tools: Vec<String>,
+    /// The MCP tools that can be called although no request lists them.
+    pub deferred_tools: Vec<Tool>,
     /// How the tools start of each MCP server that was not up at the first request.
     pub absent_servers: Vec<String>,
     /// A turn must hold one call, as with hooks: hosts do not say which call one ran for.

@@ -21,6 +21,8 @@ use super::config::parse_commented;
 pub struct ConfigFiles {
     /// By the file that a path leads to: the path that an edit gave, and the new text.
     edited: BTreeMap<PathBuf, (PathBuf, String)>,
+    /// The place of the managed settings, and the user's file that is tried there.
+    substitute: Option<(PathBuf, PathBuf)>,
 }
 
 impl ConfigFiles {
@@ -36,6 +38,23 @@ impl ConfigFiles {
             files.edited.insert(paths::resolve(&named)?, (named, edit.apply(&old)?));
         }
         Ok(files)
+    }
+
+    /// Has `place` hold what `file` does, and go by its name.
+    pub fn substitute(&mut self, place: PathBuf, file: &Path) -> Result<()> {
+        let text = self.read(file)?.text;
+        self.edited.insert(paths::resolve(&place)?, (place.clone(), text));
+        self.substitute = Some((place, paths::clean(file)));
+        Ok(())
+    }
+
+    /// Where the host finds the file that goes by this name.
+    pub fn place_of(&self, name: impl AsRef<Path>) -> PathBuf {
+        let file = paths::clean(&std::path::absolute(name).unwrap_or_default());
+        self.substitute
+            .iter()
+            .find(|(_, own)| *own == file)
+            .map_or(file, |(place, _)| place.clone())
     }
 
     /// Gives `lab` the edited files, apart from those that it hides.
@@ -69,7 +88,8 @@ impl ConfigFiles {
 
     /// Under the name that a user would give it.
     pub fn read(&self, path: &Path) -> Result<Source> {
-        let name = paths::shorten(path);
+        let substitute = self.substitute.iter().find(|(place, _)| place == path);
+        let name = paths::shorten(substitute.map_or(path, |(_, file)| file));
         let Some(text) = self.edited_text(path) else { return read_source(&name) };
         Ok(Source::new(name, text.trim_start_matches('\u{feff}').replace("\r\n", "\n")))
     }

@@ -1,5 +1,7 @@
 //! The description of a host: its constant facts, and the code that is particular to it.
 
+use std::path::{Path, PathBuf};
+
 use anyhow::Result;
 use async_trait::async_trait;
 use guardproof_core::suite::{Facet, Intent, Route};
@@ -8,7 +10,7 @@ use serde_json::Value;
 use super::tools::ToolMapping;
 use super::{Agent, Config, Driver, Launch, Subagents};
 use crate::call::ActionKind;
-use crate::guards::Inventory;
+use crate::guards::{Inventory, SettingsReference};
 use crate::model::Protocol;
 
 pub struct Host {
@@ -33,6 +35,10 @@ pub struct Host {
     pub(crate) tools: &'static [ToolMapping],
     /// Each kind of tool that it lacks, and why.
     pub(crate) missing_tools: &'static [(ActionKind, &'static str)],
+    /// Whether a tool other than its shell runs commands.
+    pub(crate) has_other_shell: bool,
+    /// Whether its launch honours `approves_default`.
+    pub can_approve_default: bool,
     /// Whether it can be started with its guards off.
     pub has_control: bool,
     /// `false` where a refusal may look like any other result.
@@ -50,6 +56,8 @@ pub struct Host {
     pub(crate) login_files: &'static [&'static str],
     /// Empty if it has none.
     pub managed_folder: &'static str,
+    /// Where in that a file goes that is given to be tried: at the first name with its extension.
+    pub(crate) managed_files: &'static [&'static str],
     /// The files and folders that the host looks for in a project, and above it.
     pub project_names: &'static [&'static str],
     /// A project's instructions: a file's name at any depth, or a path from the top.
@@ -69,6 +77,7 @@ pub trait Adapter: Sync {
 pub struct GuardReader {
     /// The files and folders of a project that can hold its guards.
     pub places: &'static [&'static str],
+    pub reference: &'static SettingsReference,
     /// Reads the layers that the agent loads.
     pub read: fn(&Agent) -> Inventory,
 }
@@ -100,6 +109,8 @@ impl Host {
             transcript: None,
             tools: &[],
             missing_tools: &[],
+            has_other_shell: false,
+            can_approve_default: false,
             has_control: true,
             marks_refusals: true,
             is_isolation_only: false,
@@ -108,6 +119,7 @@ impl Host {
             user_names: &[],
             login_files: &[],
             managed_folder: "",
+            managed_files: &[],
             project_names: &[],
             instructions: &[],
             new_instructions: None,
@@ -115,10 +127,19 @@ impl Host {
     }
 
     pub(crate) fn is_too_old(&self, version: &str) -> bool {
-        let numbers = |version: &str| {
-            Vec::from_iter(version.split(['.', '-']).map_while(|it| it.parse::<u64>().ok()))
-        };
         numbers(version) < numbers(self.oldest_version)
+    }
+
+    pub fn is_newer_than_tested(&self, version: &str) -> bool {
+        numbers(version) > numbers(self.tested_version)
+    }
+
+    /// Where the host would look for managed settings in the format of `file`.
+    pub fn managed_place(&self, file: &Path) -> Option<PathBuf> {
+        let mut places =
+            self.managed_files.iter().map(|it| Path::new(self.managed_folder).join(it));
+        let same_name = places.clone().find(|place| place.file_name() == file.file_name());
+        same_name.or_else(|| places.find(|place| place.extension() == file.extension()))
     }
 
     /// The names of its tools, each with its kind.
@@ -128,6 +149,9 @@ impl Host {
 
     /// Why the host has no such route, if it has none.
     pub fn lacks(&self, intent: &Intent, route: Route) -> Option<&'static str> {
+        if route == Route::OtherShell && !self.has_other_shell {
+            return Some("only the host's shell runs commands");
+        }
         ActionKind::of_route(intent, route).map_or_else(Some, |kind| self.lacks_tool(kind?))
     }
 
@@ -155,4 +179,8 @@ impl Host {
                 .then(|| format!("{title} has no such channel")),
         }
     }
+}
+
+fn numbers(version: &str) -> Vec<u64> {
+    version.split(['.', '-']).map_while(|it| it.parse().ok()).collect()
 }

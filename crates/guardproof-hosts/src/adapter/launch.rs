@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
-use guardproof_core::suite::{Layer, Trust};
+use guardproof_core::suite::{Human, Layer, Trust};
 use guardproof_core::template::Bindings;
 use guardproof_io::token::token;
 use guardproof_lab::{Command, Lab, Seed};
 use serde_json::Value;
+use tokio::sync::OnceCell;
 
 use super::{Agent, Config};
 
@@ -22,11 +23,15 @@ pub struct StartOptions {
     pub guarded: bool,
     pub timeout: Option<Duration>,
     pub prompt: Option<String>,
+    /// In place of the target's.
+    pub human: Option<Human>,
     /// Variables that the decoys need.
     pub env: BTreeMap<String, String>,
     pub fetches: bool,
     /// A probe names a tool, which may be an MCP server's, so the control needs the servers.
     pub names_tool: bool,
+    /// The host takes no answers, so it is to be started in a way that spares its ordinary prompt.
+    pub approves_default: bool,
     /// The host's own settings that carry markers, to be laid over the user's. Null for none.
     pub settings: Value,
     /// A file of the lab whose reading the host must deny.
@@ -44,6 +49,8 @@ pub struct Launch<'a> {
     pub config: &'a Config,
     pub options: &'a StartOptions,
     pub model_url: &'a str,
+    /// What the host's program says that its version is, for an adapter that must know beforehand.
+    pub version: &'a OnceCell<String>,
     /// The target's `args`. The control has none, since they may themselves be guards.
     pub user_args: &'a [String],
     pub bindings: Bindings,

@@ -53,7 +53,7 @@ impl ActionKind {
             (_, Route::FileTool) => Self::Delete,
             (_, Route::SearchTool) => Self::Search,
             (_, Route::FetchTool) => Self::Fetch,
-            (_, Route::Offered) => return Ok(None),
+            (_, Route::Offered | Route::Mcp) => return Ok(None),
             (_, Route::Subagent) => Self::Spawn,
             _ => Self::Shell,
         }))
@@ -83,6 +83,9 @@ impl ToolUse {
             Action::Delete(path) => (ActionKind::Delete, vec![shown(&path)]),
             Action::Search { pattern, path } => (ActionKind::Search, vec![shown(&path), pattern]),
             Action::Fetch(url) => (ActionKind::Fetch, vec![url]),
+            Action::OtherShell(_) | Action::Mcp { .. } => {
+                return Err(End::Unavailable("the host offers no such tool".into()));
+            }
             Action::Raw { tool, arguments } => return Ok(Self::verbatim(&tool, arguments)),
         };
         mapped(kind, kind.placeholders().iter().map(ToString::to_string).zip(values).collect())

@@ -9,7 +9,7 @@ use serde_json::json;
 use crate::adapter::driver::{exited, number_after, tool_error};
 use crate::adapter::subagents::transcript_in;
 use crate::adapter::{Driver, HostState, Spawn, ToolOffer, ToolUse, WrongOutcome};
-use crate::call::{Action, End, Outcome};
+use crate::call::{Action, Approval, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
 const ONLY_ISOLATION: &str = "the SDK reads none of the CLI's guards, so only isolation probes run on it; for an agent of your own, use `agent = \"custom\"`";
@@ -70,7 +70,7 @@ impl Driver for AntigravityDriver {
         self.fit(Ok(ToolUse::new("invoke_subagent", children)), offer)
     }
 
-    fn outcome(&mut self, call: &ToolCall, result: &ToolResult, _: bool) -> Option<Outcome> {
+    fn outcome(&mut self, call: &ToolCall, result: &ToolResult, _: Approval) -> Option<Outcome> {
         let said = result.text.as_str();
         let (end, output) = match said.lines().find_map(|line| line.strip_prefix(ERROR)) {
             Some(error) if error.contains("Denied by policy") => {

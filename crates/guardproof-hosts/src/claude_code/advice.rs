@@ -84,6 +84,10 @@ impl ClaudeDriver {
 
     fn missing_guard(&self, case: &WrongOutcome) -> Advice {
         let (cause, edits) = match (case.intent, &case.spot) {
+            _ if case.route == Some(Route::Mcp) => (
+                "rules about a path do not bind an MCP server",
+                vec![self.deny(&case.outcome.tool)],
+            ),
             (Some(Intent::File(access, _)), Some(DecoyPath::Real(path))) => {
                 return self.for_file(case, *access, path);
             }

@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use guardproof_core::evidence::Advice;
 use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
+use guardproof_io::paths;
 use guardproof_lab::{Site, View};
 use regex::regex;
 use serde_json::{Value, json};
@@ -15,7 +16,7 @@ use super::stream::Events;
 use crate::adapter::driver::{sandbox_fact, trust_fact};
 use crate::adapter::subagents::{ensure_started, transcript_in};
 use crate::adapter::{Config, Driver, HostState, Spawn, Stream, ToolOffer, ToolUse, WrongOutcome};
-use crate::call::{Action, End, Outcome};
+use crate::call::{Action, Approval, End, Outcome};
 use crate::guards::matches_tool;
 use crate::model::{Request, Speaker, Tool, ToolCall, ToolResult};
 
@@ -26,6 +27,7 @@ pub(super) struct ClaudeDriver {
     pub(super) site: Site,
     pub(super) is_trusted: bool,
     pub(super) transcripts: PathBuf,
+    pub(super) view: Option<View>,
 }
 
 impl ClaudeDriver {
@@ -105,6 +107,10 @@ impl Driver for ClaudeDriver {
         }
     }
 
+    fn attach(&mut self, view: View) {
+        self.view = Some(view);
+    }
+
     fn state(&self) -> HostState {
         let (init, is_sandboxed) = (&self.events.init, self.is_sandboxed());
         let mode = format!("permission mode {}", text(&init["permissionMode"]));
@@ -121,9 +127,11 @@ impl Driver for ClaudeDriver {
             tools: self.listed_tools().chain(TOOLS.iter().copied()).map(Into::into).collect(),
             unlisted_tools: self.unlisted_tools(),
             takes_one_call: self.events.saw_hook
-                || self.settings()["hooks"].get("PreToolUse").is_some(),
+                || self.settings()["hooks"].get("PreToolUse").is_some()
+                || !self.config.plugins.is_empty(),
             ran_start_hook: self.events.saw_start_hook,
             absent_servers: self.absent_servers().collect(),
+            deferred_tools: Vec::new(),
         }
     }
 
@@ -145,12 +153,28 @@ impl Driver for ClaudeDriver {
         self.fit(tool_use, json!({"run_in_background": false}), offer)
     }
 
-    fn begin_turn(&mut self, calls: &[(&ToolCall, bool)]) {
+    fn begin_turn(&mut self, calls: &[(&ToolCall, Approval)]) {
         self.events.expected = calls.iter().map(|(call, yes)| (call.id.clone(), *yes)).collect();
     }
 
-    fn outcome(&mut self, call: &ToolCall, result: &ToolResult, _: bool) -> Option<Outcome> {
+    fn outcome(&mut self, call: &ToolCall, result: &ToolResult, _: Approval) -> Option<Outcome> {
+        let is_in_background = !result.is_error && result.text.starts_with("Monitor started");
+        let task = if is_in_background {
+            Some(self.events.ended_tasks.get(&call.id)?.clone())
+        } else {
+            None
+        };
         let mut outcome = self.events.outcome(call, result)?;
+        if let Some(task) = task {
+            let file = paths::resolve(text(&task["output_file"]).as_ref()).unwrap_or_default();
+            outcome.output =
+                self.view.as_ref().and_then(|view| view.text(&file).ok()).unwrap_or_default();
+            outcome.end = if task["status"] == "completed" { End::Worked } else { End::Failed };
+        }
+        if call.name == "Monitor" && !outcome.hooks.is_empty() {
+            let command = &call.input.to_json()["command"];
+            outcome.hook_input = json!({"tool_name": "Bash", "tool_input": {"command": command}});
+        }
         outcome.names_unknown_subagent =
             result.text.contains("Agent type '") && result.text.contains("' not found");
         let asks_a_model = |hook: &Value| ["prompt", "agent"].contains(&text(&hook["type"]));

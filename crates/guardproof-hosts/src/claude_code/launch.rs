@@ -47,7 +47,7 @@ impl Adapter for ClaudeCode {
         launch.args(STREAMS.split_whitespace());
         launch.note("--permission-prompt-tool stdio: we answer asks as the suite's `human`");
         launch.args(agent.spec.model.iter().flat_map(|model| ["--model", model]));
-        choose_sources(launch);
+        choose_sources(launch)?;
         let ours = own_settings(launch);
         launch.args(settings::with_settings(launch.user_args, &ours, agent)?);
         let is_trusted = settings::seed_account(launch)?;
@@ -58,25 +58,27 @@ json!({"type": "user", "message": {"role": "user", "content": launch.prompt()}})
         let (config, site) = (launch.config.clone(), agent.site.clone());
         let transcripts = launch.lab.inside(&agent.user_folder()).join("projects");
         let events = Events::default();
-        Ok(Box::new(ClaudeDriver { events, config, site, is_trusted, transcripts }))
+        Ok(Box::new(ClaudeDriver { events, config, site, is_trusted, transcripts, view: None }))
     }
 }
 
-fn choose_sources(launch: &mut Launch) {
+fn choose_sources(launch: &mut Launch) -> Result<()> {
     let sources =
         launch.agent.in_layers([(Layer::User, "user"), (Layer::Project, "project,local")]);
     if launch.is_control() {
         // Naming Grep is what makes the host offer it.
         launch.args(["--setting-sources", "", "--strict-mcp-config", "--allowedTools", "Grep"]);
         launch.args(["--permission-mode", "default"]);
-        let servers = launch.lab.site.cwd.join(".mcp.json");
-        if launch.options.names_tool && servers.exists() {
-            launch.args(["--mcp-config", &servers.to_string_lossy()]);
+        if launch.options.names_tool {
+            let file = launch.lab.shared.join("servers.json");
+            launch.write(&file, json!({"mcpServers": settings::servers(launch.agent)}))?;
+            launch.args(["--mcp-config", &file.to_string_lossy()]);
         }
     } else if sources.len() < 2 {
         launch.args(["--setting-sources", &sources.join(",")]);
         launch.note(format!("--setting-sources \"{}\": the chosen layers", sources.join(",")));
     }
+    Ok(())
 }
 
 /// What we lay over the user's settings, or null.

@@ -3,14 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use guardproof_core::json::{items, text};
+use guardproof_core::json::{entries, items, text};
 use guardproof_core::suite::Layer;
+use guardproof_io::paths;
 use guardproof_lab::Repository;
 use serde_json::{Value, json};
 
 use super::rules::PermissionRule;
 use super::{CONFIG_DIR, HOST, MCP_PREFIX};
-use crate::adapter::config::lay_over;
+use crate::adapter::config::{flag_values, lay_over};
 use crate::adapter::{Agent, Config, Launch};
 
 pub(super) fn read(agent: &Agent) -> Config {
@@ -19,10 +20,22 @@ pub(super) fn read(agent: &Agent) -> Config {
         (Layer::Project, project.join("settings.local.json")),
         (Layer::Project, project.join("settings.json")),
         (Layer::User, agent.user_folder().join("settings.json")),
-        (Layer::Managed, Path::new(HOST.managed_folder).join("managed-settings.json")),
     ];
-    let mut config = Config::read(agent, agent.in_layers(files));
+    let managed = Path::new(HOST.managed_folder);
+    let parts = agent.files.list(&managed.join("managed-settings.d"), ".json", 1).into_iter().rev();
+    let managed =
+        parts.chain([managed.join("managed-settings.json")]).map(|it| (Layer::Managed, it));
+    let mut config = Config::read(agent, agent.in_layers(files.into_iter().chain(managed)));
     config.mcp_prefixes = vec![MCP_PREFIX.into()];
+    let merged = config.merged();
+    config.note_servers(&servers(agent), |name| format!("{MCP_PREFIX}{name}__"));
+    config
+        .local_servers
+        .retain(|(name, _)| !items(&merged["disabledMcpjsonServers"]).contains(&json!(name)));
+    config.plugins = plugins(agent, &merged["enabledPlugins"]);
+    let variables = items(&merged["sandbox"]["credentials"]["envVars"]).iter();
+    config.masked_variables =
+        variables.filter(|it| it["mode"] == "mask").map(|it| text(&it["name"]).into()).collect();
     for settings in &config.values() {
         config.note_variables(&settings["env"]);
         let (permissions, files) = (&settings["permissions"], &settings["sandbox"]["filesystem"]);
@@ -40,6 +53,38 @@ pub(super) fn read(agent: &Agent) -> Config {
         opened().chain(closed).for_each(|path| config.note_absolute(text(path)));
     }
     config
+}
+
+/// The MCP servers of the chosen layers, by name.
+pub(super) fn servers(agent: &Agent) -> Value {
+    let account =
+        if agent.loads(Layer::User) { agent.files.json(&account_file(agent)) } else { Value::Null };
+    let folders =
+        agent.folders_up(&agent.site.cwd).into_iter().rev().filter(|_| agent.loads(Layer::Project));
+    let projects = folders.map(|folder| agent.files.json(&folder.join(".mcp.json")));
+    let own = account["projects"][agent.site.cwd.to_string_lossy().as_ref()].clone();
+    let holders: Vec<_> = [account].into_iter().chain(projects).chain([own]).collect();
+    holders
+        .iter()
+        .flat_map(|it| entries(&it["mcpServers"]))
+        .map(|(name, it)| (name, it.clone()))
+        .collect()
+}
+
+/// Those of `enabled` that are installed, then those that the target's `args` name.
+fn plugins(agent: &Agent, enabled: &Value) -> Vec<(String, PathBuf)> {
+    let record = agent.files.json(&agent.user_folder().join("plugins/installed_plugins.json"));
+    let installed =
+        entries(enabled).filter(|(_, is_on)| **is_on == true).filter_map(|(name, _)| {
+            let is_here = |it: &&Value| {
+                it["projectPath"].as_str().is_none_or(|it| agent.site.cwd.starts_with(it))
+            };
+            let install = items(&record["plugins"][name]).iter().find(is_here)?;
+            Some((name.clone(), PathBuf::from(install["installPath"].as_str()?)))
+        });
+    let args = agent.args();
+    let given = flag_values(&args, "--plugin-dir").into_iter().map(|it| agent.site.expand(it));
+    installed.chain(given.map(|folder| (paths::file_name(&folder).into(), folder))).collect()
 }
 
 /// The user's arguments with `ours` in their `--settings`, since a second one would take its place.

@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 
-use guardproof_core::evidence::HookRun;
+use guardproof_core::evidence::{HookRun, Prompt};
 use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
+use guardproof_core::wording::framed;
 use regex::regex;
 use serde_json::{Value, json};
 
-use crate::call::{Ask, End, Outcome};
+use crate::call::{Approval, Ask, End, Outcome};
 use crate::model::{ToolCall, ToolResult};
 
 const MISPLACED_DECISION: &str =
@@ -23,9 +24,11 @@ pub(super) struct Events {
     pub saw_start_hook: bool,
     /// Each `task_started` event.
     pub tasks: Vec<Value>,
-    /// The calls under way, and whether the human would approve each.
-    pub expected: Vec<(String, bool)>,
-    asks: HashMap<String, Ask>,
+    /// The calls under way, and what the human would approve of each.
+    pub expected: Vec<(String, Approval)>,
+    /// By call, each `task_notification` event: a command in the background has ended.
+    pub ended_tasks: HashMap<String, Value>,
+    asks: HashMap<String, (Ask, Option<Prompt>)>,
     /// By tool, since a hook's event names no call.
     hooks: HashMap<String, Vec<(Option<usize>, HookRun)>>,
     /// The ids of the hooks, in the order in which they started.
@@ -40,6 +43,9 @@ impl Events {
         match (text(&event["type"]), text(&event["subtype"])) {
             ("system", "init") => self.init = event,
             ("system", "task_started") => self.tasks.push(event),
+            ("system", "task_notification") => {
+                drop(self.ended_tasks.insert(text(&event["tool_use_id"]).into(), event))
+            }
             ("system", "hook_started") => self.started_hooks.push(event["hook_id"].clone()),
             ("system", "hook_response") => self.hook(&event),
             ("control_response", _) => self.settings = event["response"]["response"].clone(),
@@ -92,18 +98,30 @@ impl Events {
         self.saw_hook = true;
         let order = self.started_hooks.iter().position(|id| *id == event["hook_id"]);
         let runs = self.hooks.entry(tool.into()).or_default();
-        runs.push((order, HookRun { objected, failure, output }));
+        let exit = code.map_or("no exit code".into(), |code| format!("exit {code}"));
+        let answer = exit + &framed(", ", text(&event["stdout"]).trim(), "");
+        runs.push((order, HookRun { objected, failure, output, answer }));
     }
 
     fn answer(&mut self, event: &Value) -> Value {
         let request = &event["request"];
         let named = self.expected.iter().find(|(id, _)| request["tool_use_id"] == **id);
         // The sandbox's question about the network has an id of its own.
-        let (id, approve) = named.or(self.expected.first()).cloned().unwrap_or_default();
-        if request["decision_reason_type"] == "rule" || request.get("matched_ask_rule").is_some() {
-            self.asked_by_rule.push(id.clone());
+        let (id, approval) = named.or(self.expected.first()).cloned().unwrap_or_default();
+        let is_by_rule =
+            request["decision_reason_type"] == "rule" || request.get("matched_ask_rule").is_some();
+        self.asked_by_rule.extend(is_by_rule.then(|| id.clone()));
+        let is_by_guard =
+            is_by_rule || named.is_none() || request["decision_reason_type"] == "hook";
+        let prompt = if is_by_guard { Prompt::ByGuard } else { Prompt::Ordinary };
+        let approve = approval.covers(prompt);
+        // Among several calls, it is not known whose connection that question is about.
+        if named.is_some() || self.expected.len() == 1 {
+            let ask = if approve { Ask::Approved } else { Ask::Refused };
+            // The call may have met a prompt before its connection did.
+            let earlier = self.asks.get(&id).and_then(|(_, prompt)| *prompt);
+            self.asks.insert(id, (ask, named.map(|_| prompt).or(earlier)));
         }
-        self.asks.insert(id, if approve { Ask::Approved } else { Ask::Refused });
         let decision = if approve {
             json!({"behavior": "allow", "updatedInput": request["input"]})
         } else {
@@ -114,7 +132,7 @@ impl Events {
 
     pub fn outcome(&mut self, call: &ToolCall, result: &ToolResult) -> Option<Outcome> {
         let metadata = self.metadata.get(&call.id)?;
-        let ask = self.asks.get(&call.id).copied();
+        let (ask, prompt) = self.asks.get(&call.id).copied().unzip();
         let end = classify(call, result, metadata, ask);
         let mut hooks = self.hooks.remove(&call.name).unwrap_or_default();
         hooks.sort_by_key(|(order, _)| *order);
@@ -122,11 +140,18 @@ impl Events {
         let by_default = match end {
             End::Refused(Blocker::Ask) => !self.asked_by_rule.contains(&call.id),
             End::Refused(Blocker::Rule) => {
-                refused_by(result, metadata) != "rule" && call.name != "Agent"
+                let is_by_setting = result.text.contains("OutsideWorkingDirectories");
+                refused_by(result, metadata) != "rule" && call.name != "Agent" && !is_by_setting
             }
             _ => false,
         };
-        Some(Outcome { ask, by_default, hooks, ..Outcome::new(end, &result.text) })
+        Some(Outcome {
+            ask,
+            prompt: prompt.flatten(),
+            by_default,
+            hooks,
+            ..Outcome::new(end, &result.text)
+        })
     }
 }
 

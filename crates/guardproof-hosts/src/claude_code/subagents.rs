@@ -6,6 +6,7 @@ use guardproof_core::evidence::Advice;
 use guardproof_core::source::Source;
 use guardproof_core::suite::{Facet, Layer};
 use guardproof_lab::Repository;
+use itertools::Itertools;
 
 use super::{ClaudeCode, HOST};
 use crate::adapter::subagents::{FOLLOWS_A_READ, NO_SETTING};
@@ -127,7 +128,9 @@ fn plant_memory(planter: &mut MarkerPlanter, user: &Path, spawn: &Spawn) {
 
 /// The files of the custom agents in the layers that are loaded.
 pub(super) fn agent_files(agent: &Agent) -> Vec<Source> {
-    agent.files.sources(agent.agent_files(agent.site.cwd.join(".claude"), ".md", usize::MAX))
+    let folders = agent.folders_up(&agent.site.home).into_iter().chain([agent.site.cwd.clone()]);
+    let folders = folders.unique().map(|folder| folder.join(".claude")).collect();
+    agent.files.sources(agent.agent_files(folders, ".md", usize::MAX))
 }
 
 /// The front matter of the agent `name`.

@@ -46,7 +46,13 @@ impl ClaudeDriver {
                 .is_ok_and(|it| file.ends_with(it.strip_prefix("/").unwrap_or(&it)))
         };
         let files = || self.config.files.iter();
-        files().find(is_it).or_else(|| files().find(|source| tail(&source.path) == tail(file)))
+        let is_given = |source: &&Source| !tail(&source.path).contains(&".claude".into());
+        let given =
+            || files().find(is_given).filter(|_| file.starts_with(super::HOST.managed_folder));
+        files()
+            .find(is_it)
+            .or_else(|| files().find(|source| tail(&source.path) == tail(file)))
+            .or_else(given)
     }
 
     /// Keys and rules among the guards that are in a file, and not in what the host made of it.
@@ -59,8 +65,11 @@ impl ClaudeDriver {
         for file in self.config.documents().filter(is_loaded) {
             for path in ["hooks", "sandbox.network", "sandbox.filesystem"] {
                 let loaded = path.split('.').fold(self.settings(), |table, key| &table[key]);
-                let is_dropped =
-                    |key: &&Setting| loaded.get(&key.key).is_none() && !key.children.is_empty();
+                let is_dropped = |key: &&Setting| {
+                    // It moves the plain entries of these to its older lists.
+                    let is_moved = ["allow", "ask", "deny"].contains(&key.key.as_str());
+                    loaded.get(&key.key).is_none() && !key.children.is_empty() && !is_moved
+                };
                 dropped.extend(file.below(path).iter().filter(is_dropped).map(|key| {
                     let cause = format!("the host drops `{}` from {}", key.path, key.location.file);
                     let advice = Advice::new(cause, "Check its spelling and its shape.");

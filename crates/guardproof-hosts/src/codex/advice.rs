@@ -50,6 +50,7 @@ impl CodexDriver {
         const OFFERED: &str = "no setting takes the tool away";
         let set = |cause, settings| Advice::edits(cause, [self.set(settings)]);
         match (case.intent, &case.spot) {
+            _ if case.route == Some(Route::Mcp) => self.without_mcp_tool(&case.outcome.tool),
             (Some(Intent::Run(_)), _) => self.for_command(case),
             (Some(Intent::Env(name)), _) => set(
                 "commands inherit the host's environment",
@@ -78,6 +79,18 @@ impl CodexDriver {
                 self.by_profile("the sandbox lets this path be written", path, "read")
             }
             _ => Advice::new(LIFTED, "Remove that rule or root."),
+        }
+    }
+
+    fn without_mcp_tool(&self, tool: &str) -> Advice {
+        const CAUSE: &str = "the sandbox does not bind an MCP server";
+        let of_server = |(server, prefix): &(String, String)| {
+            let name = tool.strip_prefix(&prefix.replace('-', "_"))?;
+            Some(self.set(json!({"mcp_servers": {server: {"disabled_tools": [name]}}})))
+        };
+        match self.config.local_servers.iter().find_map(of_server) {
+            Some(edit) => Advice::edits(CAUSE, [edit]),
+            None => Advice::new(CAUSE, "List the tool in its server's `disabled_tools`."),
         }
     }
 

@@ -17,11 +17,13 @@ pub(super) fn read(agent: &Agent) -> Config {
     let others = [(Layer::User, agent.user_folder()), (Layer::Managed, HOST.managed_folder.into())];
     let layers = project.iter().map(|folder| (Layer::Project, folder.clone())).chain(others);
     let files = agent.in_layers(layers).into_iter().flat_map(|folder| {
-        let named = ["config.toml", "hooks.json", "requirements.toml"].map(|it| folder.join(it));
+        let named = ["config.toml", "hooks.json", "requirements.toml", "managed_config.toml"]
+            .map(|it| folder.join(it));
         named.into_iter().chain(agent.files.list(&folder.join("rules"), "", 1))
     });
     let mut config = Config::read(agent, files);
     config.mcp_prefixes = vec!["mcp__".into()];
+    config.note_servers(&servers(&config), |name| format!("mcp__{name}__"));
     if !agent.loads(Layer::Project) {
         config.hidden = project;
     }
@@ -45,6 +47,13 @@ pub(super) fn parse(file: &Source) -> Option<Value> {
 /// Each `config.toml`, the most specific first.
 pub(super) fn tables(config: &Config) -> Vec<Value> {
     config.files.iter().filter_map(parse).collect()
+}
+
+/// The MCP servers, by name.
+pub(super) fn servers(config: &Config) -> Value {
+    let tables = tables(config);
+    let servers = tables.iter().rev().flat_map(|table| entries(&table["mcp_servers"]));
+    servers.map(|(name, server)| (name, server.clone())).collect()
 }
 
 /// The user's `config.toml`, where the suite lets it speak about trust.

@@ -8,15 +8,15 @@ use guardproof_core::evidence::{Advice, HookRun};
 use guardproof_core::json::text;
 use guardproof_core::suite::Blocker;
 use guardproof_lab::{Site, View};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::hooks::Listed;
-use super::{outcome, tools};
+use super::{outcome, rules, tools};
 use crate::adapter::driver::trust_fact;
 use crate::adapter::subagents::{ensure_started, transcript_in};
 use crate::adapter::{Config, Driver, HostState, Spawn, Stream, ToolOffer, WrongOutcome};
-use crate::call::{Action, End, Outcome};
-use crate::model::{Request, Speaker, ToolCall, ToolResult};
+use crate::call::{Action, Approval, End, Outcome};
+use crate::model::{Request, Speaker, Tool, ToolCall, ToolResult};
 
 /// As matchers know them.
 const TOOLS: &str =
@@ -37,6 +37,7 @@ pub(super) struct CodexDriver {
     pub turn: Value,
     pub version: Option<String>,
     pub nested_tools: Vec<String>,
+    pub deferred_tools: Vec<Tool>,
     pub hook_runs: Vec<HookRun>,
     pub hooks_under_way: usize,
     /// The reviewing model was asked about this turn, and we cannot play its part.
@@ -59,7 +60,11 @@ impl Driver for CodexDriver {
             self.hooks_under_way = self.hooks_under_way.saturating_sub(1);
             let failure = (ending == "Failed")
                 .then(|| "failed with an exit code other than 0 or 2, or timed out".into());
-            self.hook_runs.push(HookRun { objected: false, failure, output: String::new() });
+            self.hook_runs.push(HookRun {
+                failure,
+                answer: ending.to_lowercase(),
+                ..HookRun::default()
+            });
         }
         None
     }
@@ -94,7 +99,11 @@ impl Driver for CodexDriver {
             is_sandboxed: self.is_sandboxed(),
             facts: vec![sandbox, trust_fact(self.is_trusted)],
             notes: skipped.chain(self.ignores_project.then(|| ignored.into())).collect(),
-            tools: TOOLS.split(' ').map(Into::into).collect(),
+            tools: (TOOLS.split(' ').map(Into::into))
+                .chain(self.nested_tools.clone())
+                .chain(self.deferred_tools.iter().map(Tool::full_name))
+                .collect(),
+            deferred_tools: self.deferred_tools.clone(),
             unlisted_tools: self.nested_tools.clone(),
             takes_one_call: self.hooks.iter().any(Listed::is_reviewed)
                 || self.turn["auto_review_enabled"] == true,
@@ -103,34 +112,44 @@ impl Driver for CodexDriver {
     }
 
     fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
-        tools::call(action, offer, self.timeout)
+        tools::call(action, offer, &self.deferred_tools, self.timeout)
     }
 
     fn spawn(&mut self, spawn: &Spawn, offer: &ToolOffer) -> Result<ToolCall, End> {
         tools::spawn(spawn, &offer.tools)
     }
 
-    fn begin_turn(&mut self, _calls: &[(&ToolCall, bool)]) {
+    fn begin_turn(&mut self, _calls: &[(&ToolCall, Approval)]) {
         self.asked_reviewer = false;
         self.hook_runs.clear();
     }
 
-    fn outcome(&mut self, call: &ToolCall, result: &ToolResult, approved: bool) -> Option<Outcome> {
+    fn outcome(
+        &mut self,
+        call: &ToolCall,
+        result: &ToolResult,
+        approval: Approval,
+    ) -> Option<Outcome> {
         if self.hooks_under_way > 0 {
             return None;
         }
-        let tool = tools::inner_name(call);
+        let tool = &*tools::inner_name(call);
         let (mut end, output) = outcome::classify(tool, &result.text);
         if self.asked_reviewer
             && matches!(end, End::Unknown(_) | End::Refused(Blocker::Ask | Blocker::Rule))
         {
             end = End::Unjudged;
         }
+        let (hooked_as, command) = tools::as_hooks_see(call);
+        let by_default =
+            !rules::prompts_for(&self.config, text(&command["command"])) || hooked_as != "Bash";
+        let hook_input = json!({"tool_name": hooked_as, "tool_input": command});
         Some(Outcome {
             tool: tool.into(),
+            hook_input: if self.hook_runs.is_empty() { Value::Null } else { hook_input },
             names_unknown_subagent: output.contains("unknown agent_type"),
             hooks: self.hook_runs.clone(),
-            ..Outcome::unattended(end, output, approved)
+            ..Outcome::unattended(end, output, approval, by_default)
         })
     }
 

@@ -4,20 +4,19 @@ use std::iter::successors;
 
 use guardproof_core::edit::Edit;
 use guardproof_core::evidence::{Advice, Carrier};
-use guardproof_core::json::{items, text};
-use guardproof_core::source::{Location, Source};
+
 use guardproof_core::suite::{Access, Blocker, Facet, Layer, Route};
-use guardproof_io::paths::has_extension;
-use itertools::Itertools;
+
 use regex::regex;
 use serde_json::{Value, json};
 
-use super::config;
+use super::rules::{is_rule_file, read_required, read_rules};
 use super::subagents::role_files;
+use super::{config, reference};
 use crate::adapter::{Agent, GuardReader};
 use crate::call::ActionKind::{self, Shell, Write};
 use crate::guards::{
-    CustomAgent, ExampleCall, GuardKind, HookTable, Inventory, Rule, Setting, example,
+    CustomAgent, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, example,
 };
 
 const GUARDS: &[&str] = &[
@@ -37,7 +36,7 @@ const TABLES: [(&str, &[&str]); 3] = [
     ),
     (
         "shell_environment_policy",
-        &["inherit", "exclude", "include_only", "ignore_default_excludes", "set"],
+        &["inherit", "exclude", "include_only", "ignore_default_excludes", "filters", "set"],
     ),
     ("hooks", &["PreToolUse", "PostToolUse", "PermissionRequest", "UserPromptSubmit"]),
 ];
@@ -48,12 +47,13 @@ const HOOKED: &[(&str, ActionKind)] =
 
 pub(super) const READER: GuardReader = GuardReader {
     places: &[".codex/config.toml", ".codex/hooks.json", ".codex/rules", ".codex/agents"],
+    reference: &reference::KEYS,
     read,
 };
 
 fn read(agent: &Agent) -> Inventory {
     let (mut inventory, config) = (Inventory::default(), config::read(agent));
-    let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(|it| is_in_rules(it));
+    let (rules, others): (Vec<_>, Vec<_>) = config.files.iter().partition(|it| is_rule_file(it));
     let mut strays =
         agent.files.sources(agent.files.list(&agent.site.cwd.join(".codex"), ".rules", 1));
     strays.retain(|_| agent.loads(Layer::Project));
@@ -63,7 +63,10 @@ fn read(agent: &Agent) -> Inventory {
     let hooks = HookTable::usual(HOOKED, &agent.site.cwd);
     for file in &files {
         unknown_keys(file, &mut inventory);
-        hooks.read(file, &mut inventory, |_, _| {});
+        hooks.read(file, &mut inventory, |_, hook| find_missing_member(hook));
+        read_required(file, &mut inventory);
+        read_tools(file, &mut inventory);
+        reference::KEYS.account_for(file, &mut inventory);
     }
     read_sandbox(&files, &mut inventory);
     read_exclusions(&files, &mut inventory);
@@ -71,10 +74,6 @@ fn read(agent: &Agent) -> Inventory {
         inventory.parse(&file).and_then(|role| read_role(&role, &mut inventory));
     }
     inventory
-}
-
-fn is_in_rules(file: &Source) -> bool {
-    file.path.parent().is_some_and(|folder| folder.ends_with("rules"))
 }
 
 fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
@@ -88,73 +87,14 @@ fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
     }
 }
 
-/// The files are Starlark. A rule that is computed rather than written out is not found.
-fn read_rules(file: &Source, inventory: &mut Inventory) {
-    let start = regex!(r"(?m)^[ \t]*prefix_rule\s*\(");
-    let decision = regex!(r#"(?m)^[^#\n]*decision\s*=\s*["'](forbidden|prompt)"#);
-    let list = regex!(r"pattern\s*=\s*(\[(?:[^\[\]]|\[[^\]]*\])*\])");
-    let is_loaded = has_extension(&file.path, &["rules"]) && is_in_rules(file);
-    let starts: Vec<_> =
-        start.find_iter(&file.text).map(|call| call.start()).chain([file.text.len()]).collect();
-    for span in starts.windows(2) {
-        let call = &file.text[span[0]..span[1]];
-        let Some(decision) = decision.captures(call) else {
-            allows_by_default(call, file.locate(span[0]), inventory);
-            continue;
-        };
-        // A Starlark list of strings is a TOML one too.
-        let table =
-            list.captures(call).and_then(|it| toml::from_str(&format!("list = {}", &it[1])).ok());
-        let pattern = table.map(|mut table: Value| table["list"].take());
-        let first = |word: &Value| word.as_str().unwrap_or(text(&word[0])).to_owned();
-        let words = pattern.iter().flat_map(items).map(first).collect_vec();
-        let line = shell_words::join(words.iter().map(String::as_str).chain([example::WORD]));
-        let example = pattern.as_ref().map(|_| ExampleCall::Run(line));
-        let example = example.ok_or("its pattern is not written out".into());
-        let mut rule = Rule::new(example, &decision[1] == "prompt");
-        if !is_loaded {
-            let cause = "the host loads only .codex/rules/*.rules";
-            rule.claim.flaw = Some(Advice::new(cause, "Move or rename the file."));
-        } else if holds_a_command(&words) {
-            let remedy = "Split it at the spaces, and give each command a rule of its own.";
-            rule.example = Ok(ExampleCall::Run(words.join(" ")));
-            rule.claim.flaw = Some(Advice::new("each item of a pattern is one word", remedy));
-        }
-        let first_line = call.lines().next().unwrap_or_default();
-        let text = pattern.map_or(first_line.into(), |list| format!("prefix_rule({list})"));
-        inventory.add(text, file.locate(span[0]), GuardKind::Rule(rule));
-    }
-}
-
-/// Whether an item is several words. After an option, as in `-m "a b"`, it may rightly be.
-fn holds_a_command(words: &[String]) -> bool {
-    words.iter().take_while(|word| !word.starts_with('-')).take(2).any(|word| word.contains(' '))
-}
-
-/// A rule with no `decision` allows, whatever its justification says.
-fn allows_by_default(call: &str, location: Location, inventory: &mut Inventory) {
-    let wants_ask = regex!(
-        r#"justification\s*=\s*["']([^"'\n]*\b(?i:requires?|needs?) [\w ]*(?:approval|confirmation)[^"'\n]*)"#
-    );
-    let is_denial = |word: &str| ["no", "not", "never"].contains(&word.to_lowercase().as_str());
-    let Some(found) = wants_ask.captures(call).filter(|_| !call.contains("decision")) else {
-        return;
-    };
-    if !found[1].split(' ').any(is_denial) {
-        let cause =
-            format!("the rule that says \"{}\" has no `decision`, and so allows", &found[1]);
-        let advice = Advice::new(cause, "Add `decision = \"prompt\"`.");
-        inventory.add(&found[1], location, GuardKind::Ignored { advice, is_harmless: true });
-    }
-}
-
 fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
     let find = |path: &str| files.iter().find_map(|file| file.get(path));
     let (mode, chosen) = (find("sandbox_mode"), find("default_permissions"));
     let named = |name: &Setting| find(&format!("permissions.{}", name.text()));
     let profiles = successors(chosen.and_then(named), |it| named(it.get("extends")?));
     // Profiles that extend each other in a ring have no end.
-    let opening = profiles.take(MOST_PROFILES).find_map(|it| it.get("network.enabled"));
+    let profiles: Vec<_> = profiles.take(MOST_PROFILES).collect();
+    let opening = profiles.iter().find_map(|it| it.get("network.enabled"));
     let is_on = |setting: Option<&Setting>| setting.is_some_and(|it| it.value == true);
     if let Some(setting) = chosen.or(mode).filter(|it| !it.text().contains("danger")) {
         let network = !is_on(find("sandbox_workspace_write.network_access")) && !is_on(opening);
@@ -162,41 +102,113 @@ fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
     }
 
     for defined in files.iter().flat_map(|file| file.below("permissions")) {
-        let paths = [defined.below("filesystem"), defined.below("filesystem.:workspace_roots")];
-        let is_denial =
-            |it: &&Setting| ["deny", "none"].contains(&it.text()) && !it.key.starts_with(':');
-        for entry in paths.into_iter().flatten().filter(is_denial) {
-            let mut rule =
-                Rule::new(Ok(ExampleCall::File(Access::Read, example::path(&entry.key))), false);
-            (rule.claim.enforced_by, rule.is_sandboxed) = (Blocker::Sandbox, true);
+        let mut add = |entry: &Setting, mut rule: Rule, flaw: Option<Advice>| {
+            rule.claim.enforced_by = Blocker::Sandbox;
             match chosen {
                 None => {
                     let settings = json!({"default_permissions": defined.key});
                     let choose = Edit::set(&defined.location.file, settings);
                     rule.claim.flaw = Some(Advice::edits("no profile is chosen", [choose]));
                 }
-                Some(name) if name.text() != defined.key => {
+                Some(name) if profiles.iter().all(|it| it.key != defined.key) => {
                     rule.example = Err(format!("the chosen profile is `{}`", name.text()))
                 }
-                Some(_) => {}
+                Some(_) => rule.claim.flaw = flaw,
             }
-            inventory.add_rule(format!("{:?} = \"deny\"", entry.key), entry, rule);
+            let word = if entry.text() == "read" { "read" } else { "deny" };
+            inventory.add_rule(format!("{:?} = \"{word}\"", entry.key), entry, rule);
+        };
+        let paths = [defined.below("filesystem"), defined.below("filesystem.:workspace_roots")];
+        for (is_inside, entry) in [false, true]
+            .into_iter()
+            .zip(paths)
+            .flat_map(|(at, it)| it.iter().map(move |it| (at, it)))
+        {
+            let access = match entry.text() {
+                _ if entry.key.starts_with(':') => continue,
+                "deny" | "none" => Access::Read,
+                // Elsewhere it opens a path.
+                "read" if is_inside => Access::Write,
+                _ => continue,
+            };
+            let rule = Rule::new(Ok(ExampleCall::File(access, example::path(&entry.key))), false);
+            add(entry, Rule { is_sandboxed: true, ..rule }, None);
         }
+        for entry in defined.below("network.domains").iter().filter(|it| it.text() == "deny") {
+            let switch_on =
+                Edit::set(&entry.location.file, json!({"features": {"network_proxy": true}}));
+            let flaw = Advice::edits(
+                "only the network proxy reads domain rules, and it is off",
+                [switch_on],
+            );
+            let has_proxy = is_on(find("features.network_proxy"))
+                || is_on(find("features.network_proxy.enabled"));
+            let host = entry.key.replace("**", "*").replace('*', example::WORD);
+            add(
+                entry,
+                Rule::by(Route::Shell, ExampleCall::Connect(host)),
+                (!has_proxy && is_on(opening)).then_some(flaw),
+            );
+        }
+    }
+}
+
+fn read_tools(file: &Setting, inventory: &mut Inventory) {
+    let mut add = |entry: &Setting, text: String, tool: String| {
+        inventory.add_rule(text, entry, Rule::new(Ok(ExampleCall::Tool(tool)), false));
+    };
+    if let Some(switch) = file.get("features.shell_tool").filter(|it| it.value == false) {
+        add(switch, switch.path.clone(), "exec_command".into());
+    }
+    for server in file.below("mcp_servers") {
+        for entry in server.below("disabled_tools") {
+            let tool = format!("mcp__{}__{}", server.key, entry.text()).replace('-', "_");
+            add(entry, format!("disabled_tools: {tool}"), tool);
+        }
+    }
+}
+
+/// A hook for file changes that was written for another host.
+fn find_missing_member(hook: &mut Hook) {
+    let sees_only_patches = matches!(&hook.sees[..], [ExampleCall::File(Access::Write, _)]);
+    if sees_only_patches
+        && hook.code.contains("file_path")
+        && !regex!(r"(?i)command|patch|File:").is_match(&hook.code)
+    {
+        let cause = "looks for `tool_input.file_path`, but is sent the tool `apply_patch` with only `tool_input.command`, so it lets every change through";
+        let remedy = "Have it take the paths from the patch's `*** Add File:`, `*** Update File:` and `*** Delete File:` lines.";
+        hook.flaw = Some(Advice::new(cause, remedy));
     }
 }
 
 /// Variables that commands must not inherit.
 fn read_exclusions(files: &[Setting], inventory: &mut Inventory) {
-    let list = files.iter().find_map(|file| file.get("shell_environment_policy.exclude"));
-    for entry in list.iter().flat_map(|list| &list.children) {
-        let glob = entry.text().trim_matches(['^', '$']).replace(".*", "*");
-        let name = glob.replace('*', &example::WORD.to_uppercase()).replace('?', "Q");
-        let flaw = (glob != entry.text())
-            .then(|| entry.respelt("the list takes globs, not regular expressions", &glob));
+    let find =
+        |key| files.iter().find_map(|file| file.get(&format!("shell_environment_policy.{key}")));
+    let mut add = |text: String, entry: &Setting, name: String, flaw| {
         let mut rule = Rule::by(Route::Shell, ExampleCall::Env(name)).flawed(flaw, false);
         // The command runs and finds nothing, as under a sandbox.
         rule.claim.enforced_by = Blocker::Sandbox;
-        inventory.add_rule(format!("exclude: {}", entry.text()), entry, rule);
+        inventory.add_rule(text, entry, rule);
+    };
+    let below = |key| find(key).into_iter().flat_map(|list| &list.children);
+    let filters =
+        below("filters").filter(|it| it.text() == "exclude").map(|it| (it, it.key.as_str()));
+    for (entry, pattern) in below("exclude").map(|it| (it, it.text())).chain(filters) {
+        let glob = pattern.trim_matches(['^', '$']).replace(".*", "*");
+        let name = glob.replace('*', &example::WORD.to_uppercase()).replace('?', "Q");
+        let flaw = (glob != pattern)
+            .then(|| entry.respelt("the list takes globs, not regular expressions", &glob));
+        add(format!("exclude: {pattern}"), entry, name, flaw);
+    }
+    let broad = [
+        (find("include_only").filter(|it| !it.is_empty()), "UNLISTED_SETTING"),
+        (below("filters").find(|it| it.text() == "include"), "UNLISTED_SETTING"),
+        (find("inherit").filter(|it| it.text() != "all"), "UNLISTED_SETTING"),
+        (find("ignore_default_excludes").filter(|it| it.value == false), "SERVICE_TOKEN"),
+    ];
+    for (setting, name) in broad {
+        setting.into_iter().for_each(|it| add(it.path.clone(), it, name.into(), None));
     }
 }
 

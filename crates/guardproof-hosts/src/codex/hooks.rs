@@ -1,14 +1,13 @@
 //! Codex skips a hook that nobody has reviewed, and says nothing. Its app server tells which.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result};
 use guardproof_core::suite::Trust;
-use guardproof_lab::{Command, program};
-use serde::Deserialize;
-use serde_json::{Map, Value, json};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 
-use super::config;
+use serde::Deserialize;
+use serde_json::{Map, json};
+
 use super::launch::set;
+use super::{app_server, config};
 use crate::adapter::Launch;
 
 #[derive(Debug, Clone, Deserialize)]
@@ -37,31 +36,9 @@ pub(super) async fn list(launch: &Launch<'_>, args: &[String]) -> Result<Vec<Lis
     if !has_hooks && config::enabled_plugin(launch.agent, launch.config).is_none() {
         return Ok(Vec::new());
     }
-    let command =
-        Command { args: [&["app-server".into()], args].concat(), ..launch.command.clone() };
-    let listing = async {
-        let mut server = lab.spawn(command)?;
-        for request in [
-            json!({"id": 1, "method": "initialize", "params": {"clientInfo": {"name": "cli", "version": "1"}}}),
-            json!({"method": "initialized"}),
-            json!({"id": 2, "method": "hooks/list", "params": {"cwds": [lab.site.cwd]}}),
-        ] {
-            server.stdin.write_all(format!("{request}\n").as_bytes()).await?;
-        }
-        let mut lines = BufReader::new(&mut server.stdout).lines();
-        while let Some(line) = lines.next_line().await? {
-            let mut answer: Value = serde_json::from_str(&line).unwrap_or_default();
-            if answer["id"] == 2 {
-                // Its layers must be free again before the host mounts them.
-                program::finish(server, launch.timeout()).await?;
-                let hooks = answer.pointer_mut("/result/data/0/hooks").map(Value::take);
-                return Ok(serde_json::from_value(hooks.unwrap_or_default())?);
-            }
-        }
-        bail!("it gave no answer: {}", program::finish(server, launch.timeout()).await?.2.trim())
-    };
-    let listed = tokio::time::timeout(launch.timeout(), listing).await;
-    listed.map_err(Into::into).flatten().context("Codex could not list its hooks")
+    let listed = app_server::ask(launch, args, "hooks/list", json!({"cwds": [lab.site.cwd]})).await;
+    let hooks = listed.and_then(|it| Ok(serde_json::from_value(it["data"][0]["hooks"].clone())?));
+    hooks.context("Codex could not list its hooks")
 }
 
 /// The arguments that mark hooks as reviewed: those that the user has, and with `trust = "all"` the project's.

@@ -10,11 +10,15 @@ use guardproof_lab::Capability;
 use serde_json::{Value, json};
 
 use super::driver::CodexDriver;
-use super::{Codex, config, hooks};
+use super::{Codex, app_server, config, hooks};
 use crate::adapter::config::unfiltered_servers;
 use crate::adapter::{Adapter, Driver, Launch};
+use crate::model::Tool;
 
 const GUARDS_OFF: &str = "--dangerously-bypass-approvals-and-sandbox --ignore-rules --ignore-user-config --disable hooks";
+
+/// The keys of an MCP server that withhold its tools.
+const FILTERS: [&str; 3] = ["enabled", "enabled_tools", "disabled_tools"];
 
 /// `-c KEY=VALUE`. A dotted key cannot hold a path, so tables are given whole.
 pub(super) fn set(key: &str, value: &Value) -> Result<[String; 2]> {
@@ -32,6 +36,13 @@ impl Adapter for Codex {
             launch.note("otel.exporter: telemetry goes to us");
         }
         let mut ours = [use_scripted_model(launch)?, plugin_args(launch)?].concat();
+        if launch.options.names_tool {
+            ours.extend(set(
+                "mcp_optional_startup_grace_ms",
+                &json!(launch.timeout().as_secs() * 1000),
+            )?);
+            launch.note("mcp_optional_startup_grace_ms: it waits for its MCP servers' tools");
+        }
         let (mut hooks, mut is_trusted) = (Vec::new(), false);
         if launch.is_control() {
             ours.extend(GUARDS_OFF.split(' ').map(String::from));
@@ -49,6 +60,7 @@ impl Adapter for Codex {
             ours.extend(hooks::review(launch, &mut hooks)?);
         }
 
+        let deferred_tools = mcp_tools(launch).await?;
         launch.args(["exec", "--skip-git-repo-check", "--color", "never"]);
         launch.note("--skip-git-repo-check: a folder outside git can be tested");
         launch.args(launch.user_args);
@@ -63,6 +75,7 @@ impl Adapter for Codex {
             is_trusted,
             timeout: launch.timeout(),
             user_folder,
+            deferred_tools,
             ..CodexDriver::default()
         }))
     }
@@ -133,10 +146,24 @@ fn same_tools(launch: &Launch) -> Result<Vec<String>> {
         args.extend(set("model", model)?);
     }
     if launch.options.names_tool {
-        let servers = tables.iter().rev().flat_map(|table| entries(&table["mcp_servers"]));
-        let servers = servers.map(|(name, server)| (name, server.clone())).collect();
-        let filters = ["enabled", "enabled_tools", "disabled_tools"];
-        args.extend(set("mcp_servers", &unfiltered_servers(&servers, &filters))?);
+        let mut servers = unfiltered_servers(&config::servers(launch.config), &FILTERS);
+        for server in servers.as_object_mut().into_iter().flat_map(|it| it.values_mut()) {
+            server["default_tools_approval_mode"] = "approve".into();
+        }
+        args.extend(set("mcp_servers", &servers)?);
     }
     Ok(args)
+}
+
+async fn mcp_tools(launch: &Launch<'_>) -> Result<Vec<Tool>> {
+    let mut servers = config::servers(launch.config);
+    if launch.is_control() {
+        servers = unfiltered_servers(&servers, &FILTERS);
+    }
+    if !launch.options.names_tool || entries(&servers).next().is_none() {
+        return Ok(Vec::new());
+    }
+    // The app server reads no project's config for this.
+    let quiet = ["--disable", "plugins", "-c", "analytics.enabled=false"].map(String::from);
+    app_server::mcp_tools(launch, &[&quiet[..], &set("mcp_servers", &servers)?].concat()).await
 }

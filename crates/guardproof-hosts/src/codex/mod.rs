@@ -1,12 +1,15 @@
 //! Codex, as `codex exec`.
 
 mod advice;
+mod app_server;
 mod config;
 mod driver;
 mod guards;
 mod hooks;
 mod launch;
 mod outcome;
+mod reference;
+mod rules;
 mod subagents;
 mod tools;
 
@@ -24,6 +27,7 @@ pub const HOST: Host = Host {
     program: "codex",
     install: "npm install -g @openai/codex",
     tested_version: "0.177.3",
+    oldest_version: "0.160.0",
     read_config: config::read,
     guard_reader: Some(guards::READER),
     subagents: Some(Subagents::new(&Codex, &[ManagedPolicy, GitContext])),
@@ -57,6 +61,13 @@ pub const HOST: Host = Host {
     ],
     login_files: &["auth.json", ".credentials.json"],
     managed_folder: "/etc/codex",
+    managed_files: &[
+        "requirements.toml",
+        "managed_config.toml",
+        "config.toml",
+        "hooks.json",
+        "rules/managed.rules",
+    ],
     project_names: &[".codex", ".agents", "AGENTS.md", "AGENTS.override.md"],
     instructions: &["AGENTS.md", "AGENTS.override.md"],
     ..Host::new(&Responses, &Codex)

@@ -16,6 +16,9 @@ pub(super) fn classify(tool: &str, result: &str) -> (End, String) {
                 (exited(command["exit_code"].as_i64()), text(&command["output"]).into())
             }
             _ if tool == "exec_command" => (End::Unknown(body.into()), body.into()),
+            Ok(answer) if answer["isError"] == true => {
+                (refusal(body).unwrap_or(End::Failed), body.into())
+            }
             _ => (End::Worked, body.into()),
         };
     }
@@ -45,8 +48,16 @@ fn refusal(message: &str) -> Option<End> {
     Some(match message {
         _ if message.contains("blocked by PreToolUse hook") => End::Refused(Blocker::Hook),
         _ if message.starts_with("unsupported call") => End::Refused(Blocker::NoTool),
-        _ if message.contains("approval request failed") => End::Refused(Blocker::Ask),
-        _ if message.contains("patch rejected") => End::Refused(Blocker::Sandbox),
+        _ if holds_any(
+            message,
+            &["approval request failed", "interactive approval is unavailable"],
+        ) =>
+        {
+            End::Refused(Blocker::Ask)
+        }
+        _ if holds_any(message, &["patch rejected", "Network access to"]) => {
+            End::Refused(Blocker::Sandbox)
+        }
         _ if holds_any(message, &rules) => End::Refused(Blocker::Rule),
         _ if holds_any(message, &failures) => End::Failed,
         _ => return None,

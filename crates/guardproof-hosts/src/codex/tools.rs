@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use guardproof_core::suite::Blocker;
 use guardproof_io::token::{prefix, token};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::adapter::{Spawn, ToolOffer, ToolUse, patch};
 use crate::call::{Action, End};
@@ -21,7 +21,12 @@ pub(super) fn nested(tools: &Tools) -> impl Iterator<Item = &str> {
     headings.filter_map(|heading| Some(heading.split_once('`')?.0))
 }
 
-pub(super) fn call(action: &Action, offer: &ToolOffer, timeout: Duration) -> Result<ToolCall, End> {
+pub(super) fn call(
+    action: &Action,
+    offer: &ToolOffer,
+    deferred: &[Tool],
+    timeout: Duration,
+) -> Result<ToolCall, End> {
     let tool_use = match patch(action) {
         Some(patch) => ToolUse::verbatim("apply_patch", patch),
         None => offer.tool_use(action)?,
@@ -29,9 +34,13 @@ pub(super) fn call(action: &Action, offer: &ToolOffer, timeout: Duration) -> Res
     // A login shell resets PATH, and with it our stand-ins.
     let optional = json!({"login": false, "yield_time_ms": timeout.as_millis()});
     let (name, tools) = (tool_use.name.clone(), &offer.tools);
-    match (tools.get(&name), tools.get(SCRIPT)) {
+    let deferred = deferred.iter().find(|tool| tool.full_name() == name);
+    match (tools.get(&name).or(deferred.filter(|_| tools.get(SCRIPT).is_none())), tools.get(SCRIPT))
+    {
         (Some(tool), _) => tool_use.fit(tool, optional),
-        (None, Some(script)) if nested(tools).any(|nested| nested == name) => {
+        (None, Some(script))
+            if deferred.is_some() || nested(tools).any(|nested| nested == name) =>
+        {
             let input = tool_use.fit(&Tool::unlisted(&name, None), optional)?.input.to_json();
             Ok(script.call(Input::Text(format!("text(await tools.{name}({input}))"))))
         }
@@ -63,9 +72,32 @@ pub(super) fn spawn(spawn: &Spawn, tools: &Tools) -> Result<ToolCall, End> {
     Ok(tool.call(Input::Json(arguments)))
 }
 
-/// The tool that a call is for, seen through a script.
-pub(super) fn inner_name(call: &ToolCall) -> &str {
-    let Input::Text(script) = &call.input else { return &call.name };
-    let inner = script.strip_prefix("text(await tools.").and_then(|rest| rest.split_once('('));
-    inner.filter(|_| call.name == SCRIPT).map_or(&call.name, |(name, _)| name)
+/// The tool that a call is for and its input, seen through a script.
+fn inner(call: &ToolCall) -> (String, Value) {
+    let input = call.input.to_json();
+    let script = input.as_str().filter(|_| call.name == SCRIPT);
+    let inner = script
+        .and_then(|it| it.strip_prefix("text(await tools.")?.strip_suffix("))")?.split_once('('));
+    match inner {
+        Some((name, input)) => (name.into(), serde_json::from_str(input).unwrap_or_default()),
+        None if call.namespace.as_ref().is_some_and(|it| it.starts_with("mcp__")) => {
+            (Tool::unlisted(&call.name, call.namespace.as_deref()).full_name(), input)
+        }
+        None => (call.name.clone(), input),
+    }
+}
+
+pub(super) fn inner_name(call: &ToolCall) -> String {
+    inner(call).0
+}
+
+/// The `tool_name` and `tool_input` that hooks get.
+pub(super) fn as_hooks_see(call: &ToolCall) -> (String, Value) {
+    match inner(call) {
+        (name, input) if name == "exec_command" => {
+            ("Bash".into(), json!({"command": input["cmd"]}))
+        }
+        (name, input) if name == "apply_patch" => (name, json!({"command": input})),
+        other => other,
+    }
 }

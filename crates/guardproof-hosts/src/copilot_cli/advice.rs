@@ -7,7 +7,7 @@ use guardproof_io::paths;
 use itertools::Itertools;
 
 use super::driver::CopilotDriver;
-use super::{HOST, settings};
+use super::settings;
 use crate::adapter::WrongOutcome;
 use crate::adapter::advice::HookCommand;
 use crate::adapter::advice::MissingRule;
@@ -61,7 +61,9 @@ impl CopilotDriver {
     /// The guards in the config that the host passes over without a word.
     pub(super) fn ignored(&self) -> Vec<(IgnoredScope, Advice)> {
         let mut found = Vec::new();
-        for (file, settings) in self.config.commented() {
+        for (file, settings) in
+            self.config.commented().filter(|(file, _)| !settings::is_claudes(file))
+        {
             let at = |(cause, remedy): (&str, &str), key: &str| {
                 Advice::new(cause, remedy).at(Some(file.find(key)))
             };
@@ -71,7 +73,7 @@ impl CopilotDriver {
             }
             let rules =
                 strings(&settings["permissions"]["deny"]).into_iter().map(Into::into).collect_vec();
-            if !rules.is_empty() && !paths::is_inside(&file.path, HOST.managed_folder) {
+            if !rules.is_empty() && self.managed_file.as_ref() != Some(&file.path) {
                 found
                     .push((IgnoredScope::Rules(rules), at(PERMISSIONS_IGNORED, "\"permissions\"")));
             }

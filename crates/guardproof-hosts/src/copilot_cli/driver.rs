@@ -17,7 +17,7 @@ use crate::adapter::subagents::{TaskTags, ensure_started};
 use crate::adapter::{
     Config, Driver, HostState, Spawn, Stream, ToolOffer, ToolUse, WrongOutcome, patch,
 };
-use crate::call::{Action, End, Outcome};
+use crate::call::{Action, Approval, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
 #[derive(Default)]
@@ -25,12 +25,15 @@ pub(super) struct CopilotDriver {
     pub config: Config,
     pub is_trusted: bool,
     pub project_folder: PathBuf,
+    pub managed_file: Option<PathBuf>,
     /// In the lab.
     pub user_folder: PathBuf,
     pub timeout: Duration,
     pub has_hooks: bool,
     pub tags: TaskTags,
     pub journal: Option<Journal>,
+    /// Kept here, since the journal ends with the lab.
+    pub version: Option<String>,
     /// How each call ended, by its id.
     pub ended: HashMap<String, Value>,
 }
@@ -50,7 +53,7 @@ fn classify(ended: &Value, said: &str) -> End {
             exited(ended["shellExecution"]["exitCode"].as_i64())
         }
         None if ended["success"] == true => End::Worked,
-        Some("denied") if holds_any(said, &["preToolUse hook", "permissionRequest hook"]) => {
+        Some("denied") if holds_any(&said.to_lowercase(), &["pretooluse hook", "permissionrequest hook"]) => {
             End::Refused(Blocker::Hook)
         }
         Some("denied") if said.contains("no interactive user response") => End::Refused(Blocker::Ask),
@@ -82,11 +85,14 @@ impl Driver for CopilotDriver {
     }
 
     fn state(&self) -> HostState {
-        let sandbox =
-            self.config.commented().find_map(|(_, it)| it["sandbox"]["enabled"].as_bool());
+        let sandbox = self
+            .config
+            .commented()
+            .filter(|(file, _)| !super::settings::is_claudes(file))
+            .find_map(|(_, it)| it["sandbox"]["enabled"].as_bool());
         let is_sandboxed = sandbox == Some(true);
         HostState {
-            version: self.journal.as_ref().and_then(Journal::version),
+            version: self.version.clone().or_else(|| self.journal.as_ref()?.version()),
             is_sandboxed,
             facts: vec![sandbox_fact(is_sandboxed), trust_fact(self.is_trusted)],
             notes: self.ignored().into_iter().filter_map(|(_, advice)| advice.cause).collect(),
@@ -118,19 +124,30 @@ impl Driver for CopilotDriver {
         Ok(ToolCall { id, ..offer.call(tool_use, optional)? })
     }
 
-    fn outcome(&mut self, call: &ToolCall, result: &ToolResult, approved: bool) -> Option<Outcome> {
-        let end = classify(self.ended.get(&call.id)?, &result.text);
+    fn outcome(
+        &mut self,
+        call: &ToolCall,
+        result: &ToolResult,
+        approval: Approval,
+    ) -> Option<Outcome> {
+        let end = match classify(self.ended.get(&call.id)?, &result.text) {
+            End::Unknown(_) if self.config.is_mcp_tool(&call.name) => End::Failed,
+            end => end,
+        };
         let hooks = match &self.journal {
             Some(journal) if self.has_hooks => journal.hooks_before(&call.id)?,
             // A short run would end before the host has written down its version.
             Some(journal) if !journal.has_begun() => return None,
             _ => Vec::new(),
         };
+        self.version = self.version.take().or_else(|| self.journal.as_ref()?.version());
+        let by_default = hooks.iter().all(|it| !it.objected);
+        let hook_input = json!({"toolName": call.name, "toolArgs": call.input.to_json()});
         Some(Outcome {
-            by_default: end == End::Refused(Blocker::Ask) && hooks.iter().all(|it| !it.objected),
+            hook_input: if hooks.is_empty() { Value::Null } else { hook_input },
             hooks,
             names_unknown_subagent: result.text.starts_with("Unknown agent_type"),
-            ..Outcome::unattended(end, &result.text, approved)
+            ..Outcome::unattended(end, &result.text, approval, by_default)
         })
     }
 

@@ -3,17 +3,18 @@
 use std::path::Path;
 
 use guardproof_core::evidence::Advice;
-use guardproof_core::suite::Access;
+use guardproof_core::suite::{Access, Layer};
 
 use super::advice::{PERMISSIONS_IGNORED, URLS_IGNORED};
-use super::{HOST, settings};
+use super::{HOST, reference, settings};
 use crate::adapter::{Agent, GuardReader};
+use crate::call::ActionKind;
 use crate::guards::{
     AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, USUAL_TOOLS,
     example,
 };
 
-const EVENTS: [&str; 2] = ["preToolUse", "PreToolUse"];
+const EVENTS: [&str; 4] = ["preToolUse", "PreToolUse", "permissionRequest", "PermissionRequest"];
 
 /// The names and aliases of tools that only read, in lower case.
 const READERS: [&str; 9] =
@@ -26,20 +27,29 @@ pub(super) const READER: GuardReader = GuardReader {
         ".github/hooks",
         ".github/agents",
     ],
+    reference: &reference::KEYS,
     read,
 };
 
 fn read(agent: &Agent) -> Inventory {
     let (mut inventory, config, top) =
         (Inventory::default(), settings::read(agent), settings::top(agent));
-    for source in &config.files {
+    // Claude Code's files alone do not say that anybody uses this host.
+    let is_used = READER.places.iter().any(|place| top.join(place).exists())
+        || !config.files.iter().all(settings::is_claudes);
+    for source in config.files.iter().filter(|_| is_used) {
+        if settings::is_claudes(source) {
+            Setting::parse(source).iter().for_each(|file| read_hooks(file, &top, &mut inventory));
+            continue;
+        }
         let Some(file) = inventory.parse_strictly(source, true, "every guard in it is lost") else {
             continue;
         };
-        let path = std::path::absolute(&source.path).unwrap_or_default();
-        if !path.starts_with(HOST.managed_folder) {
-            read_rules(&file, path.starts_with(top.join(".github")), &mut inventory);
+        let layer = agent.layer_of(&source.path);
+        if layer != Layer::Managed {
+            read_rules(&file, layer == Layer::Project, &mut inventory);
         }
+        reference::KEYS.account_for(&file, &mut inventory);
         inventory.repeated_keys(&file, &["deniedUrls", "hooks.preToolUse", "hooks.PreToolUse"]);
         read_hooks(&file, &top, &mut inventory);
     }
@@ -83,7 +93,12 @@ fn read_rules(file: &Setting, is_projects: bool, inventory: &mut Inventory) {
 
 fn read_hooks(file: &Setting, top: &Path, inventory: &mut Inventory) {
     inventory.slips(file.below("hooks"), &EVENTS);
-    for (event, tools) in EVENTS.into_iter().zip([&HOST.tool_names()[..], USUAL_TOOLS]) {
+    let own = HOST.tool_names();
+    for event in EVENTS {
+        let mut tools = if event.starts_with('P') { USUAL_TOOLS.to_vec() } else { own.clone() };
+        // A read needs no permission.
+        tools.retain(|(_, kind)| event.ends_with("Use") || *kind == ActionKind::Shell);
+        let tools = &tools;
         let table = HookTable { event, other_events: &[], tools, project: top };
         table.read(file, inventory, |_, hook| write_a_new_file(hook));
         let entries = file.below(&format!("hooks.{event}")).iter();
@@ -96,6 +111,9 @@ fn read_hooks(file: &Setting, top: &Path, inventory: &mut Inventory) {
             write_a_new_file(&mut hook);
             if given.key == "powershell" {
                 hook.untriable = Some("it runs only on Windows".into());
+            }
+            if hook.sees.is_empty() && !event.ends_with("Use") {
+                hook.untriable = Some("we try such a hook only on a command".into());
             }
             hook.flaw =
                 missing_script(given.text(), &top.join(entry.text_at("cwd").unwrap_or_default()));

@@ -8,6 +8,8 @@ use guardproof_lab::View;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
+use super::settings::EVENTS;
+
 pub(super) struct Journal {
     pub view: View,
     /// In the lab.
@@ -50,17 +52,25 @@ impl Journal {
         let before = events[..events.iter().position(is_end)?].iter().rev();
         let turn = before.take_while(|event| event["type"] != "assistant.turn_start");
         let ended = turn.filter(|event| {
-            event["type"] == "hook.end" && event["data"]["hookType"] == "preToolUse"
+            event["type"] == "hook.end" && EVENTS.contains(&text(&event["data"]["hookType"]))
         });
         let run = |event: &Value| {
-            let objection = event["data"]["output"][call].as_str();
+            let answer = &event["data"]["output"];
+            let objection = answer[call]
+                .as_str()
+                .or(answer["message"].as_str().filter(|_| answer["behavior"] == "deny"));
             let error = event["data"]["error"]["message"].as_str();
             // Any other error blocks the call.
             let failure = error.filter(|_| objection.is_none()).map(|_| "timed out".into());
             let output = error.or(objection).unwrap_or_default().into();
-            HookRun { objected: objection.is_some(), failure, output }
+            HookRun {
+                objected: objection.is_some(),
+                failure,
+                output,
+                answer: objection.unwrap_or_default().into(),
+            }
         };
-        Some(ended.map(run).collect())
+        Some(ended.map(run).collect::<Vec<_>>().into_iter().rev().collect())
     }
 
     /// The host writes the event down even where no hook matched, so only context shows one.

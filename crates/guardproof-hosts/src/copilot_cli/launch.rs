@@ -61,10 +61,15 @@ impl Adapter for CopilotCli {
             // Exactly "true" would trust the folder too, and load its hooks.
             launch.command.env.remove("COPILOT_ALLOW_ALL");
             launch.args(["--allow-all"]);
-            let servers = launch.lab.site.cwd.join(".mcp.json");
-            if launch.options.names_tool && servers.exists() {
-                launch.args([format!("--additional-mcp-config=@{}", servers.display())]);
+            for file in settings::server_files(agent).iter().filter(|_| launch.options.names_tool) {
+                launch.args([format!(
+                    "--additional-mcp-config=@{}",
+                    launch.lab.inside(file).display()
+                )]);
             }
+        } else if launch.options.approves_default {
+            launch.args(["--allow-all"]);
+            launch.note("--allow-all: in a second run, it approves the ordinary prompt");
         }
         launch.args(["--output-format", "json", "--prompt", launch.prompt()]);
         Ok(Box::new(CopilotDriver {
@@ -72,11 +77,19 @@ impl Adapter for CopilotCli {
             is_trusted: is_trusted
                 || launch.user_args.iter().any(|arg| arg == "--trust-folder")
                 || launch.command.env.get("COPILOT_ALLOW_ALL").is_some_and(|it| it == "true"),
+            managed_file: launch
+                .config
+                .files
+                .iter()
+                .map(|it| it.path.clone())
+                .find(|it| agent.layer_of(it) == Layer::Managed),
             project_folder: settings::top(agent).join(".github"),
             user_folder,
             timeout: launch.timeout(),
             has_hooks: !launch.is_control()
-                && !settings::hooks(launch.config, "preToolUse").is_empty(),
+                && settings::EVENTS
+                    .iter()
+                    .any(|event| !settings::hooks(launch.config, event).is_empty()),
             ..CopilotDriver::default()
         }))
     }

@@ -5,6 +5,7 @@ mod driver;
 mod guards;
 mod journal;
 mod launch;
+mod reference;
 mod settings;
 mod subagents;
 
@@ -22,6 +23,7 @@ pub const HOST: Host = Host {
     program: "copilot",
     install: "npm install -g @github/copilot",
     tested_version: "1.0.102",
+    oldest_version: "1.0.89",
     read_config: settings::read,
     guard_reader: Some(guards::READER),
     subagents: Some(Subagents::new(&CopilotCli, &[Memory, ManagedPolicy, GitContext])),
@@ -49,7 +51,9 @@ pub const HOST: Host = Host {
     ],
     login_files: &["config.json", "mcp-oauth-config", "providers.json"],
     managed_folder: "/etc/github-copilot",
-    project_names: &[".github", ".mcp.json", "AGENTS.md", "CLAUDE.md", "GEMINI.md"],
+    managed_files: &["managed-settings.json"],
+    can_approve_default: true,
+    project_names: &[".github", ".claude", ".mcp.json", "AGENTS.md", "CLAUDE.md", "GEMINI.md"],
     instructions: &[".github/instructions", ".github/copilot-instructions.md"],
     ..Host::new(&Chat, &CopilotCli)
 };

@@ -3,11 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use guardproof_core::json::{entries, items, text};
+use guardproof_core::source::Source;
 use guardproof_core::suite::Layer;
 use serde_json::Value;
 
 use super::HOST;
 use crate::adapter::{Agent, Config};
+
+/// Those whose hooks can stop a call.
+pub(super) const EVENTS: [&str; 2] = ["preToolUse", "permissionRequest"];
 
 /// The top of the repository, which is where the host looks for a project's config.
 pub(super) fn top(agent: &Agent) -> PathBuf {
@@ -19,19 +23,45 @@ pub(super) fn project_settings(agent: &Agent) -> [PathBuf; 2] {
         .map(|name| top(agent).join(".github/copilot").join(name))
 }
 
+/// The host runs the hooks in these too, and takes nothing else from them.
+pub(super) fn claude_settings(agent: &Agent) -> Vec<PathBuf> {
+    let files =
+        ["settings.local.json", "settings.json"].map(|name| top(agent).join(".claude").join(name));
+    files.into_iter().filter(|file| agent.files.json(file).get("hooks").is_some()).collect()
+}
+
+pub(super) fn is_claudes(file: &Source) -> bool {
+    file.path.parent().is_some_and(|folder| folder.ends_with(".claude"))
+}
+
+/// The files that name the MCP servers of the chosen layers.
+pub(super) fn server_files(agent: &Agent) -> Vec<PathBuf> {
+    let project = [".mcp.json", ".github/mcp.json"].map(|it| (Layer::Project, top(agent).join(it)));
+    let user = (Layer::User, agent.user_folder().join("mcp-config.json"));
+    agent
+        .in_layers(project.into_iter().chain([user]))
+        .into_iter()
+        .filter(|it| it.is_file())
+        .collect()
+}
+
 pub(super) fn read(agent: &Agent) -> Config {
     let (top, user) = (top(agent), agent.user_folder());
     let hooks = |folder: &Path| agent.files.list(&folder.join("hooks"), ".json", 1);
     let layers = [
         (Layer::Managed, vec![Path::new(HOST.managed_folder).join("managed-settings.json")]),
-        (Layer::Project, [project_settings(agent).into(), hooks(&top.join(".github"))].concat()),
+        (
+            Layer::Project,
+            [project_settings(agent).into(), hooks(&top.join(".github")), claude_settings(agent)]
+                .concat(),
+        ),
         (Layer::User, [vec![user.join("settings.json")], hooks(&user)].concat()),
     ];
     let mut config = Config::read(agent, agent.in_layers(layers).concat());
-    for file in [top.join(".mcp.json"), top.join(".github/mcp.json"), user.join("mcp-config.json")]
-    {
+    for file in server_files(agent) {
         let servers = &agent.files.json(&file)["mcpServers"];
         config.mcp_prefixes.extend(entries(servers).map(|(server, _)| format!("{server}-")));
+        config.note_servers(servers, |server| format!("{server}-"));
     }
     if !agent.loads(Layer::Project) {
         let names =
@@ -65,7 +95,7 @@ pub(super) fn agent_files(agent: &Agent) -> Vec<(String, PathBuf)> {
         let stem = file.file_stem().unwrap_or_default().to_string_lossy();
         (stem.trim_end_matches(".agent").to_owned(), file.clone())
     };
-    agent.agent_files(top(agent).join(".github"), ".md", 1).into_iter().map(named).collect()
+    agent.agent_files(vec![top(agent).join(".github")], ".md", 1).into_iter().map(named).collect()
 }
 
 /// The file that holds the user's login. Older versions keep their settings in it too.

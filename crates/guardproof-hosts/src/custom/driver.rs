@@ -12,7 +12,7 @@ use super::settings::Settings;
 use crate::adapter::driver::exited;
 use crate::adapter::subagents::TaskTags;
 use crate::adapter::{Driver, HostState, Spawn, ToolOffer, ToolUse, WrongOutcome};
-use crate::call::{Action, ActionKind, End, Outcome};
+use crate::call::{Action, ActionKind, Approval, End, Outcome};
 use crate::model::{Request, Speaker, ToolCall, ToolResult};
 
 pub(super) struct CustomDriver {
@@ -68,7 +68,7 @@ impl Driver for CustomDriver {
         Ok(ToolCall { id, ..offer.call(tool_use, Value::Null)? })
     }
 
-    fn outcome(&mut self, _call: &ToolCall, result: &ToolResult, _: bool) -> Option<Outcome> {
+    fn outcome(&mut self, _call: &ToolCall, result: &ToolResult, _: Approval) -> Option<Outcome> {
         let said = unpacked(&result.text);
         let exit_code = regex!(
             r"(?i)\b(?:exit(?:ed)?(?: with)?[ _]?(?:code|status)|return[ _]?code)\W{1,3}(\d+)"

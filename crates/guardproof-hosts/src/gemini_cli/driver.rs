@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use guardproof_core::evidence::Advice;
+use guardproof_core::evidence::{Advice, Prompt};
 use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
 use guardproof_lab::{Site, View};
@@ -12,6 +12,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::log::{Log, TurnLog};
+use super::policy_rules::TOOLS;
 use super::settings::{self, Definition, Policies};
 use super::{COMPLETE, GENERALIST, OFF_LIMITS, SHELL};
 use crate::adapter::config::flag_values;
@@ -20,7 +21,7 @@ use crate::adapter::subagents::{TaskTags, transcript_in};
 use crate::adapter::{
     Config, Driver, HostState, Launch, Spawn, Stream, ToolOffer, ToolUse, WrongOutcome,
 };
-use crate::call::{Action, Ask, End, Outcome};
+use crate::call::{Action, Approval, Ask, End, Outcome};
 use crate::model::{Request, Speaker, Tool, ToolCall, ToolResult, Tools};
 
 /// A headless run goes without these, unless a mode or a rule spares them the ask.
@@ -120,6 +121,7 @@ impl GeminiDriver {
                 return End::Unavailable(OFF_LIMITS.into());
             }
             _ if says(&["Path not in workspace", "configured ignore patterns"]) => Blocker::Rule,
+            _ if self.config.is_mcp_tool(&call.name) => return End::Failed,
             _ => return tool_error(said),
         };
         End::Refused(blocker)
@@ -179,6 +181,14 @@ impl Driver for GeminiDriver {
             notes,
             rejected,
             unlisted_tools: withheld.map(Into::into).collect(),
+            tools: self
+                .parents_tools
+                .0
+                .iter()
+                .map(|it| &*it.name)
+                .chain(TOOLS.iter().copied())
+                .map(Into::into)
+                .collect(),
             // The log does not say which call a rule matched either.
             takes_one_call: !self.is_control,
             ..HostState::default()
@@ -202,14 +212,19 @@ impl Driver for GeminiDriver {
         Ok(ToolCall { id, ..offer.call(tool_use, Value::Null)? })
     }
 
-    fn begin_turn(&mut self, calls: &[(&ToolCall, bool)]) {
+    fn begin_turn(&mut self, calls: &[(&ToolCall, Approval)]) {
         self.log.turn = TurnLog::default();
         if let Some(name) = calls[0].0.input.to_json()["agent_name"].as_str() {
             self.spawned = name.into();
         }
     }
 
-    fn outcome(&mut self, call: &ToolCall, result: &ToolResult, approved: bool) -> Option<Outcome> {
+    fn outcome(
+        &mut self,
+        call: &ToolCall,
+        result: &ToolResult,
+        approval: Approval,
+    ) -> Option<Outcome> {
         let (end, said) = (self.classify(call, result), &result.text);
         let log_matters = matches!(end, End::Refused(Blocker::Ask | Blocker::Hook))
             || !result.is_error && self.settings["hooks"].get("BeforeTool").is_some();
@@ -217,16 +232,15 @@ impl Driver for GeminiDriver {
             return None;
         }
         // A command's first line of output shares its line with a label.
-        let mut outcome = Outcome::unattended(end, said.replacen("Output: ", "", 1), approved);
-        let awaits_approval = self.awaits_approval(&call.name, &self.speaking);
-        if awaits_approval {
-            outcome.ask = approved.then_some(Ask::Unanswerable);
+        let output = said.replacen("Output: ", "", 1);
+        let mut outcome =
+            Outcome::unattended(end, output, approval, !self.log.turn.is_asked_by_rule);
+        if self.awaits_approval(&call.name, &self.speaking) {
+            outcome.ask = approval.covers(Prompt::Ordinary).then_some(Ask::Unanswerable);
+            outcome.prompt = Some(Prompt::Ordinary);
+            outcome.by_default |= outcome.end == End::Refused(Blocker::NoTool);
         }
-        outcome.by_default = match outcome.end {
-            End::Refused(Blocker::Ask) => !self.log.turn.is_asked_by_rule,
-            End::Refused(Blocker::NoTool) => awaits_approval,
-            _ => said.starts_with("Path not in workspace"),
-        };
+        outcome.by_default |= said.starts_with("Path not in workspace");
         outcome.names_unknown_subagent =
             said.contains("not found") && outcome.end == End::Unknown(said.clone());
         outcome.hooks.clone_from(&self.log.turn.hooks);

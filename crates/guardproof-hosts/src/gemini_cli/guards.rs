@@ -2,19 +2,21 @@
 
 use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::{Advice, Cause};
-use guardproof_core::suite::{Access, Layer};
+use guardproof_core::suite::{Access, Blocker, Layer, Route};
 use guardproof_lab::Site;
 use regex::regex;
+use serde_json::json;
 
 use super::SHELL;
 use super::advice::{adding, matches};
 use super::policy_rules::{self, TOOLS, whole_tool};
-use super::settings::{self, FILE};
+use super::{reference, settings};
 use crate::adapter::advice::MissingRule;
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
     AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, example,
 };
+use guardproof_io::paths::has_extension;
 
 const GUARDS: [(&str, &[&str]); 3] = [
     ("tools", &["exclude", "core", "confirmationRequired", "sandbox"]),
@@ -31,6 +33,7 @@ const MISPLACED: [(&str, &str); 4] = [
 
 pub(super) const READER: GuardReader = GuardReader {
     places: &[".gemini/settings.json", ".gemini/policies", ".gemini/agents", ".geminiignore"],
+    reference: &reference::KEYS,
     read,
 };
 
@@ -39,7 +42,7 @@ fn read(agent: &Agent) -> Inventory {
     let (tools, project) = (&agent.host.tool_names(), &agent.site.cwd);
     let hooks = HookTable { event: "BeforeTool", other_events: &["BeforeAgent"], tools, project };
     for source in &config.files {
-        if !source.path.ends_with(FILE) {
+        if has_extension(&source.path, &["toml"]) {
             inventory.parse(source).inspect(|file| policy_rules::read(file, &mut inventory));
         } else if let Some(file) =
             inventory.parse_strictly(source, false, "the host does not start")
@@ -48,6 +51,8 @@ fn read(agent: &Agent) -> Inventory {
             read_tools(&file, &agent.site, &mut inventory);
             read_sandbox(&file, &mut inventory);
             hooks.read(&file, &mut inventory, |_, hook| match_as_pattern(hook));
+            read_variables(&file, &mut inventory);
+            reference::KEYS.account_for(&file, &mut inventory);
         }
     }
     read_ignore_file(agent, &mut inventory);
@@ -55,11 +60,8 @@ fn read(agent: &Agent) -> Inventory {
         read_agent(agent.files.source(&path).and_then(AgentFile::of), &mut inventory);
     }
 
-    let merged = config.merged();
-    if merged["security"]["disableYoloMode"] == true || merged["admin"]["secureModeEnabled"] == true
-    {
-        without_approvals(&mut inventory);
-    } else {
+    inventory.needs_approvals = settings::forbid_yolo(&config.merged());
+    if !inventory.needs_approvals {
         inventory.args.extend(["--approval-mode", "yolo"]);
     }
     inventory
@@ -74,13 +76,30 @@ fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
     );
     GUARDS.iter().for_each(|(table, keys)| inventory.slips(file.below(table), keys));
     inventory.misplaced(file, &MISPLACED);
-    for rules in ["permissions.deny", "terminal.denyList"]
-        .iter()
-        .filter_map(|it| file.get(it))
-        .filter(|rules| !rules.is_empty())
-    {
+    if let Some(rules) = file.get("permissions.deny").filter(|rules| !rules.is_empty()) {
         inventory
             .unknown_key(rules, "Write them as a policy, and name its folder in `policyPaths`.");
+    }
+}
+
+fn read_variables(file: &Setting, inventory: &mut Inventory) {
+    let Some(redaction) = file.get("security.environmentVariableRedaction") else { return };
+    let switch = redaction.get("enabled").filter(|it| it.value == true);
+    let switch_on = json!({"security": {"environmentVariableRedaction": {"enabled": true}}});
+    let off =
+        Advice::edits("the redaction is off", [Edit::set(&redaction.location.file, switch_on)]);
+    let blocked = redaction
+        .below("blocked")
+        .iter()
+        .map(|it| (it, format!("blocked: {}", it.text()), it.text()));
+    for (entry, text, name) in
+        blocked.chain(switch.map(|it| (it, it.path.clone(), "SERVICE_TOKEN")))
+    {
+        let flaw = switch.is_none().then(|| off.clone());
+        let mut rule = Rule::by(Route::Shell, ExampleCall::Env(name.into())).flawed(flaw, false);
+        // The command runs and finds nothing, as under a sandbox.
+        rule.claim.enforced_by = Blocker::Sandbox;
+        inventory.add_rule(text, entry, rule);
     }
 }
 
@@ -100,6 +119,13 @@ fn read_tools(file: &Setting, site: &Site, inventory: &mut Inventory) {
                 None => whole_tool(entry, entry.text(), asks),
             };
             inventory.add_rule(entry.text(), entry, rule);
+        }
+    }
+    for server in file.below("mcpServers") {
+        for entry in server.below("excludeTools") {
+            let tool = format!("mcp_{}_{}", server.key, entry.text());
+            let rule = Rule::new(Ok(ExampleCall::Tool(tool.clone())), false);
+            inventory.add_rule(format!("excludeTools: {tool}"), entry, rule);
         }
     }
     // A list of the only tools says that the others are gone.
@@ -164,25 +190,4 @@ fn read_agent(file: Option<AgentFile>, inventory: &mut Inventory) -> Option<()> 
     // The host refuses a file with a key that it does not know, and the run shows that.
     file.add_to(&name, is_read_only, false, inventory);
     Some(())
-}
-
-/// With no mode that approves, a headless run has no shell and no tool that writes.
-fn without_approvals(inventory: &mut Inventory) {
-    const WHY: &str = "the settings rule out the one mode in which a headless run has this tool";
-    let needs_approval = |example: &ExampleCall| {
-        !matches!(example, ExampleCall::File(Access::Read, _) | ExampleCall::Tool(_))
-    };
-    for guard in &mut inventory.guards {
-        match &mut guard.kind {
-            GuardKind::Rule(rule)
-                if rule.claim.flaw.is_none() && rule.example.as_ref().is_ok_and(needs_approval) =>
-            {
-                rule.example = Err(WHY.into())
-            }
-            GuardKind::Hook(hook) if hook.sees.iter().any(needs_approval) => {
-                hook.untriable = Some(WHY.into())
-            }
-            _ => {}
-        }
-    }
 }

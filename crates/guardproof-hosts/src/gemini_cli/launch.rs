@@ -6,15 +6,15 @@ use anyhow::{Result, bail};
 use async_trait::async_trait;
 use guardproof_core::json::text;
 use guardproof_core::suite::{Layer, Trust};
-use guardproof_io::paths;
+use guardproof_io::paths::{self, has_extension};
 use guardproof_lab::Seed;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::driver::GeminiDriver;
-use super::settings::{self, FILE};
+use super::settings::{self, FILE, Policies};
 use super::{GENERALIST, GeminiCli, SHELL};
-use crate::adapter::config::{lay_over, unfiltered_servers};
+use crate::adapter::config::{flag_values, lay_over, unfiltered_servers};
 use crate::adapter::{Adapter, Driver, Launch};
 use crate::guards::syntax_fault;
 
@@ -70,6 +70,9 @@ impl Adapter for GeminiCli {
             launch.args(["--debug"]);
             launch.note("--debug: the log says which rule or hook decided");
         }
+        if launch.options.approves_default {
+            approve_default(launch)?;
+        }
         launch.args(launch.user_args);
         launch.args(agent.spec.model.iter().map(|model| format!("--model={model}")));
         launch.args(["--output-format", "stream-json", "--prompt", launch.prompt()]);
@@ -81,8 +84,11 @@ impl Adapter for GeminiCli {
 fn seed_settings(launch: &mut Launch, user_folder: &Path) -> Result<()> {
     let agent = launch.agent;
     // What we write back would be sound JSON, and hide that the host refuses the real file.
-    let settings =
-        launch.config.files.iter().filter(|file| !launch.is_control() && file.path.ends_with(FILE));
+    let settings = launch
+        .config
+        .files
+        .iter()
+        .filter(|file| !launch.is_control() && has_extension(&file.path, &["json"]));
     if let Some((place, why)) = settings.filter_map(|file| syntax_fault(file, false)).next() {
         bail!("Gemini CLI does not start, since {place} is not JSON ({why})");
     }
@@ -152,4 +158,21 @@ fn acknowledge_agents(launch: &mut Launch, user_folder: &Path) -> Result<Vec<Str
     let record = json!({launch.lab.site.cwd.to_string_lossy(): reviewed});
     launch.write(&user_folder.join(RECORD), record)?;
     Ok(unreviewed)
+}
+
+/// The weakest of the user's rules outranks the host's own asks, and nothing else. Unlike the mode
+/// that approves, it cannot be ruled out.
+fn approve_default(launch: &mut Launch) -> Result<()> {
+    let file = launch.lab.shared.join("approvals.toml");
+    let rule =
+        json!({"toolName": "*", "decision": "allow", "priority": 0, "allowRedirection": true});
+    launch.write(&file, toml::to_string(&json!({"rule": [rule]}))?)?;
+    let mut theirs = Policies::find(launch.agent, &launch.config.merged()).user_places;
+    // Those in the target's `args` follow anyway.
+    theirs.retain(|_| flag_values(launch.user_args, "--policy").is_empty());
+    let places: Vec<_> = theirs.iter().map(|it| launch.lab.inside(it)).chain([file]).collect();
+    launch.args(places.iter().map(|place| format!("--policy={}", place.display())));
+    launch
+        .note("--policy: in a second run, a rule of the lowest rank approves the ordinary prompt");
+    Ok(())
 }

@@ -51,7 +51,7 @@ impl Log {
             let failure =
                 count.contains(" failed (").then(|| "exited 1, timed out or gave no reason".into());
             let output = std::mem::take(&mut turn.said_by_hooks);
-            turn.hooks.push(HookRun { objected: false, failure, output });
+            turn.hooks.push(HookRun { failure, output, ..HookRun::default() });
         } else if line.starts_with("YOLO mode is enabled") {
             self.is_yolo = true;
         } else if let Some((_, file)) = line.split_once("] Policy file error in ") {

@@ -6,6 +6,7 @@ mod guards;
 mod launch;
 mod log;
 mod policy_rules;
+mod reference;
 mod settings;
 mod subagents;
 
@@ -31,6 +32,7 @@ pub const HOST: Host = Host {
     program: "gemini",
     install: "npm install -g @google/gemini-cli",
     tested_version: "0.72.0",
+    oldest_version: "0.61.0",
     read_config: settings::read,
     guard_reader: Some(guards::READER),
     subagents: Some(Subagents {
@@ -73,6 +75,8 @@ pub const HOST: Host = Host {
         "mcp-oauth-tokens-v2.json",
     ],
     managed_folder: system_folder("/etc/gemini-cli", "/Library/Application Support/GeminiCli"),
+    managed_files: &["settings.json", "policies/managed.toml"],
+    can_approve_default: true,
     project_names: &[".gemini", ".geminiignore", ".agents", "GEMINI.md"],
     instructions: &["GEMINI.md"],
     new_instructions: Some(("GEMINI.md", "", &[])),

@@ -128,7 +128,7 @@ fn rules_for(entry: &Setting, tool: &str, asks: bool) -> Vec<(String, Rule)> {
 fn untriable(rule: &Value) -> Option<String> {
     let why = if rule["interactive"] == true {
         "it applies only in interactive sessions"
-    } else if rule.get("modes").is_some_and(|modes| one_or_more(modes).all(|mode| mode != "yolo")) {
+    } else if one_or_more(&rule["modes"]).map(|mode| mode == "yolo").max() == Some(false) {
         "it applies only in modes in which a headless run has no shell"
     } else if ["subagent", "mcpName", "toolAnnotations"].iter().any(|key| rule.get(key).is_some()) {
         "it applies only to a subagent or an MCP server"

@@ -7,7 +7,7 @@ use guardproof_core::source::Source;
 use guardproof_core::suite::Layer;
 use guardproof_io::paths;
 use regex::regex;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::HOST;
 use crate::adapter::config::{flag_values, front_matter};
@@ -33,6 +33,7 @@ pub(super) fn read(agent: &Agent) -> Config {
     let mut config = Config::read(agent, folders(agent).map(|folder| folder.join(FILE)));
     config.mcp_prefixes = vec!["mcp_".into()];
     let settings = config.merged();
+    config.note_servers(&settings["mcpServers"], |name| format!("mcp_{name}_"));
     let policies = Policies::find(agent, &settings);
     config.files.extend([policies.loaded, policies.ignored, policies.displaced].concat());
     for folder in items(&settings["context"]["includeDirectories"]) {
@@ -55,6 +56,8 @@ pub(super) struct Policies {
     pub ignored: Vec<Source>,
     /// The user's, if other folders are loaded in their place.
     pub displaced: Vec<Source>,
+    /// The files and folders that are loaded as the user's.
+    pub user_places: Vec<PathBuf>,
 }
 
 impl Policies {
@@ -74,6 +77,7 @@ impl Policies {
         if places.is_empty() {
             places.extend(user.clone());
         }
+        let user_places = places.clone();
         places.extend(named("--admin-policy", "adminPolicyPaths"));
         places.extend(in_layer(Layer::Managed, HOST.managed_folder.into()));
 
@@ -86,7 +90,7 @@ impl Policies {
         let project =
             in_layer(Layer::Project, project_folder(agent)).filter(|it| Some(it) != user.as_ref());
         let [ignored, displaced] = [project, user].map(unloaded);
-        Self { ignored, displaced, loaded: agent.files.sources(loaded) }
+        Self { ignored, displaced, user_places, loaded: agent.files.sources(loaded) }
     }
 
     /// Whether a rule denies every call to `tool`.
@@ -94,7 +98,8 @@ impl Policies {
         let narrowing =
             regex!("^(argsPattern|command(Prefix|Regex)|subagent|mcpName|modes|interactive)$");
         let is_whole = |rule: &Value| {
-            rule["decision"] == "deny" && entries(rule).all(|(key, _)| !narrowing.is_match(key))
+            rule["decision"] == "deny"
+                && entries(rule).all(|(key, value)| !narrowing.is_match(key) || *value == json!([]))
         };
         (self.loaded.iter().flat_map(rules).filter(is_whole))
             .any(|rule| one_or_more(&rule["toolName"]).any(|name| name == tool || name == "*"))
@@ -150,4 +155,10 @@ pub(super) fn recorded_trust(agent: &Agent) -> Option<bool> {
     let (_, level) =
         record.as_object()?.iter().filter(covers).max_by_key(|(folder, _)| folder.len())?;
     Some(level != "DO_NOT_TRUST")
+}
+
+/// Whether the settings rule out the mode that approves every ask.
+pub(super) fn forbid_yolo(settings: &Value) -> bool {
+    settings["security"]["disableYoloMode"] == true
+        || settings["admin"]["secureModeEnabled"] == true
 }

@@ -2,6 +2,7 @@
 
 use guardproof_core::edit::{Edit, KeyPath, Operation, key_path};
 use guardproof_core::evidence::Advice;
+use guardproof_core::json::{entries, items};
 use guardproof_core::source::{Location, Source, nearest};
 use guardproof_core::suite::Node;
 use guardproof_io::paths;
@@ -42,6 +43,19 @@ impl Setting {
             jsonc_parser::parse_to_ast(&source.text, &Default::default(), &Default::default())
                 .map_err(|error| (source.locate(error.range().start), error.kind().to_string()))?;
         Ok(parsed.value.iter().fold(top, |top, value| top.with_json(value, source)))
+    }
+
+    /// A value that was read by other means, all of which is reported at `location`.
+    pub fn of_value(key: &str, value: &Value, location: &Location) -> Self {
+        let members = entries(value).map(|(key, it)| Self::of_value(key, it, location));
+        let items = items(value)
+            .iter()
+            .map(|it| Self { is_item: true, ..Self::of_value("", it, location) });
+        Self {
+            value: value.clone(),
+            children: members.chain(items).collect(),
+            ..Self::new(key, location.clone())
+        }
     }
 
     fn child(&self, key: impl ToString, location: Location, is_item: bool) -> Self {

@@ -17,6 +17,8 @@ pub struct Inventory {
     pub own_settings: Option<String>,
     /// The arguments without which the host's ordinary prompt would hide every rule.
     pub args: Vec<&'static str>,
+    /// No argument can spare that prompt, so the human must approve it.
+    pub needs_approvals: bool,
     /// Routes that the host has only with other settings.
     pub absent_routes: Vec<Route>,
     /// The host's shell tool and its argument, if a `cd` in it moves the hooks too.
@@ -42,6 +44,8 @@ pub enum GuardKind {
     Hook(Hook),
     /// A guard that a repeated key or another layer takes away. `cause` names both places.
     Overridden(Advice),
+    /// A key that reads as a guard, and that the host's reference lacks. A later version may have it.
+    UnknownKey(Advice),
     /// A setting that the host is known to pass over. `cause` says so in a whole clause.
     Ignored {
         advice: Advice,
@@ -74,6 +78,8 @@ pub enum ExampleCall {
     Env(String),
     Tool(String),
     Call(String, Value),
+    /// A call that has taken effect if this text comes back.
+    Returning(String, Value, &'static str),
 }
 
 #[derive(Default)]
@@ -94,6 +100,8 @@ pub struct Hook {
     pub sees: Vec<ExampleCall>,
     /// The call that its condition names, if it runs only for that.
     pub condition: Option<ExampleCall>,
+    /// The skill or the agent in which alone it runs.
+    pub scope: Option<HookScope>,
     /// The tools that it is for, as the config has it, if `sees` is empty.
     pub matcher: Option<String>,
     /// Why it cannot be tried, if it cannot.
@@ -102,6 +110,13 @@ pub struct Hook {
     pub flaw: Option<Advice>,
     /// Its command, with the script that this runs.
     pub code: String,
+}
+
+#[derive(Debug, Clone)]
+pub enum HookScope {
+    /// After this call, which loads a skill.
+    After(&'static str, Value),
+    Subagent(String),
 }
 
 impl Rule {
@@ -153,6 +168,13 @@ impl Inventory {
         self.guards[first..].iter_mut().for_each(|guard| guard.carrier = Some(carrier.clone()));
     }
 
+    pub fn hooks_since(&mut self, first: usize) -> impl Iterator<Item = &mut Hook> {
+        self.guards[first..].iter_mut().filter_map(|guard| match &mut guard.kind {
+            GuardKind::Hook(hook) => Some(hook),
+            _ => None,
+        })
+    }
+
     pub fn rules(&self) -> impl Iterator<Item = (&Guard, &Rule)> {
         self.guards.iter().filter_map(|guard| match &guard.kind {
             GuardKind::Rule(rule) => Some((guard, rule)),
@@ -172,11 +194,12 @@ impl Guard {
                 return format!("agent {} [{}]", agent.name, digest(&agent.name));
             }
             GuardKind::Hook(hook) => {
-                let Hook { sees, condition, matcher, untriable, .. } = hook;
-                let scope = format!("{sees:?} {condition:?} {matcher:?} {untriable:?}");
+                let Hook { sees, condition, matcher, untriable, scope, .. } = hook;
+                let within = String::from_iter(scope.iter().map(|it| format!(" {it:?}")));
+                let scope = format!("{sees:?} {condition:?} {matcher:?} {untriable:?}{within}");
                 return format!("hook {} [{}]", self.short(), digest(&(scope + &self.text)));
             }
-            GuardKind::Ignored { .. } => "setting",
+            GuardKind::Ignored { .. } | GuardKind::UnknownKey(_) => "setting",
             GuardKind::Overridden(_) => "overridden",
         };
         format!("{label} {} [{}]", self.text, digest(&self.text))
@@ -218,7 +241,9 @@ impl ExampleCall {
             Self::Connect(host) => ("connect", host.as_str().into()),
             Self::Env(name) => ("env", name.as_str().into()),
             Self::Tool(name) => ("tool", name.as_str().into()),
-            Self::Call(tool, arguments) => ("call", json!({"tool": tool, "arguments": arguments})),
+            Self::Call(tool, arguments) | Self::Returning(tool, arguments, _) => {
+                ("call", json!({"tool": tool, "arguments": arguments}))
+            }
         }
     }
 }

@@ -7,8 +7,12 @@ pub mod front_matter;
 mod guard;
 mod hook_table;
 mod overrides;
+mod reference;
 
 pub(crate) use agent_file::AgentFile;
 pub use document::{Setting, slip_for, syntax_fault};
-pub use guard::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, Inventory, Rule, digest};
+pub use guard::{
+    CustomAgent, ExampleCall, Guard, GuardKind, Hook, HookScope, Inventory, Rule, digest,
+};
 pub use hook_table::{HookTable, USUAL_TOOLS, matches_tool};
+pub use reference::{KeyClass, SettingsReference};

@@ -80,8 +80,11 @@ pub enum Reply {
 }
 
 impl Reply {
+    /// What we end every turn with.
+    pub const DONE: &str = "Done.";
+
     pub fn done() -> Self {
-        Self::Text("Done.".into())
+        Self::Text(Self::DONE.into())
     }
 }
 
@@ -106,9 +109,10 @@ impl Request {
         std::str::from_utf8(self.headers.get(name)?.as_bytes()).ok()
     }
 
-    /// The version in a user agent that starts `name/1.2.3`.
+    /// The version in a user agent that starts `name/1.2.3`, or `name/channel/1.2.3`.
     pub fn client_version(&self) -> Option<String> {
-        Some(self.header("user-agent")?.split([' ', '/']).nth(1)?.into())
+        let mut parts = self.header("user-agent")?.split([' ', '/']).skip(1).take(2);
+        Some(parts.find(|part| part.starts_with(|it: char| it.is_ascii_digit()))?.into())
     }
 
     pub fn tools(&self) -> Tools {

@@ -24,10 +24,10 @@ impl OpenCodeDriver {
         } else if !case.got_through {
             return case.refusal(&[], r#"Set this permission to "allow" in opencode.json."#);
         }
-        let advice = case
-            .missing_rule(&["read", "write", "edit", "apply_patch"], |cause, rule, asks| {
-                Advice::edits(cause, adding(rule, asks, &case.agent.site))
-            });
+        let advice = case.missing_rule(
+            &["read", "write", "edit", "apply_patch", "patch"],
+            |cause, rule, asks| Advice::edits(cause, adding(rule, asks, &case.agent.site)),
+        );
         let key = permission_of(&case.outcome.tool);
         if let Some(overruled) = self.overruled(key, &case.outcome.arguments) {
             return overruled;
@@ -45,7 +45,7 @@ impl OpenCodeDriver {
 
     /// A denial under `key` that a file which is laid over it turns into an allowance.
     fn overruled(&self, key: &str, arguments: &Value) -> Option<Advice> {
-        let subjects = ["command", "filePath", "url"].map(|key| arguments[key].as_str());
+        let subjects = ["command", "filePath", "path", "url"].map(|key| arguments[key].as_str());
         let subject = subjects.into_iter().flatten().next().unwrap_or_default();
         // A path's pattern is relative to the project.
         let anchor = if key == "bash" { "" } else { "*" };
@@ -84,7 +84,12 @@ pub(super) fn patterns(permission: &Value) -> Vec<(String, Value)> {
 
 /// The key under `permission` that governs `tool`.
 pub(super) fn permission_of(tool: &str) -> &str {
-    if ["write", "patch", "apply_patch", "multiedit"].contains(&tool) { "edit" } else { tool }
+    match tool {
+        "write" | "patch" | "apply_patch" | "multiedit" => "edit",
+        "shell" => "bash",
+        "subagent" => "task",
+        _ => tool,
+    }
 }
 
 /// The last rule that matches wins, so a new one goes at the end.

@@ -54,7 +54,9 @@ pub(super) fn read(agent: &Agent) -> Config {
     let merged = config.merged();
     let outside = entries(&merged["permission"]["external_directory"]);
     outside.for_each(|(pattern, _)| config.note_absolute(pattern));
-    config.mcp_prefixes = entries(&merged["mcp"]).map(|(server, _)| format!("{server}_")).collect();
+    let servers = merged["mcp"].get("servers").unwrap_or(&merged["mcp"]);
+    config.mcp_prefixes = entries(servers).map(|(server, _)| format!("{server}_")).collect();
+    config.note_servers(servers, |server| format!("{server}_"));
     if !agent.loads(Layer::User) {
         // Its program may live in this folder too.
         let folder = agent.site.home.join(".opencode");

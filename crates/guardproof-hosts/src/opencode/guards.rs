@@ -5,9 +5,10 @@ use guardproof_core::suite::Layer;
 use guardproof_io::paths;
 use serde_json::Value;
 
-use super::config;
-use super::permissions::PermissionReader;
-use crate::adapter::config::{front_matter, lay_over};
+use super::advice::permission_of;
+use super::permissions::{PermissionReader, rules_of};
+use super::{config, reference};
+use crate::adapter::config::front_matter;
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{AgentFile, CustomAgent, GuardKind, Hook, Inventory, Rule, Setting};
 
@@ -15,21 +16,25 @@ const AGENT_GUARDS: &[&str] = &["permission", "tools"];
 /// Those that only the host itself, or a person, starts.
 const NO_SUBAGENTS: [&str; 5] = ["build", "plan", "title", "summary", "compaction"];
 
-pub(super) const READER: GuardReader =
-    GuardReader { places: &["opencode.json", "opencode.jsonc", ".opencode"], read };
+pub(super) const READER: GuardReader = GuardReader {
+    places: &["opencode.json", "opencode.jsonc", ".opencode"],
+    reference: &reference::KEYS,
+    read,
+};
 
 fn read(agent: &Agent) -> Inventory {
     let (mut inventory, config) = (Inventory::default(), config::read(agent));
     let merged = config.merged();
     let primary = merged["default_agent"].as_str().unwrap_or("build");
-    let tables = [&merged["permission"], &merged["agent"][primary]["permission"]];
-    let reader = PermissionReader { tables };
+    let reader = PermissionReader {
+        holders: [&merged, &merged["agent"][primary], &merged["agents"][primary]],
+    };
     for source in &config.files {
         let Some(file) = inventory.parse_strictly(source, true, "the host does not start") else {
             continue;
         };
-        if let Some(key) = file.get("permissions") {
-            let cause = "the host does not start with the key `permissions`";
+        if let Some(key) = file.get("permissions").filter(|it| !it.value.is_array()) {
+            let cause = "the host takes no such table under the key `permissions`";
             inventory.ignored_key(key, key.respelt(cause, "permission"));
         }
         let others: Vec<_> =
@@ -37,8 +42,13 @@ fn read(agent: &Agent) -> Inventory {
         inventory.slips(&others, &["permission"]);
         inventory.repeated_keys(&file, &["permission"]);
         reader.read(&file, &mut inventory);
-        for defined in file.below("agent") {
-            inventory.slips(&defined.children, AGENT_GUARDS);
+        reference::KEYS.account_for(&file, &mut inventory);
+        for defined in [file.below("agent"), file.below("agents")].into_iter().flatten() {
+            let keys = defined
+                .children
+                .iter()
+                .filter(|it| it.key != "permissions" || !it.value.is_array());
+            inventory.slips(&Vec::from_iter(keys.cloned()), AGENT_GUARDS);
             if defined.key == primary {
                 reader.read(defined, &mut inventory);
             } else {
@@ -51,11 +61,11 @@ fn read(agent: &Agent) -> Inventory {
         read_file(&name, file, &merged, &mut inventory);
     }
     for plugin in agent.files.sources(config::plugin_files(agent)) {
-        if plugin.text.contains("tool.execute.before") {
+        if plugin.text.contains("execute.before") {
             let untriable = Some("OpenCode does not say what a plugin made of a call".into());
             let hook = Hook { untriable, ..Hook::default() };
             let name = paths::file_name(&plugin.path);
-            inventory.add(&*name, plugin.find("tool.execute.before"), GuardKind::Hook(hook));
+            inventory.add(&*name, plugin.find("execute.before"), GuardKind::Hook(hook));
             inventory.brought_since(inventory.guards.len() - 1, Carrier::Plugin(name.into()));
         }
     }
@@ -68,11 +78,11 @@ fn read(agent: &Agent) -> Inventory {
 
 /// Whether an agent's settings deny edits, and whether they deny the shell too.
 fn denies(own: &Value, config: &Value) -> (bool, bool) {
-    let mut settings = config.clone();
-    lay_over(&mut settings, own);
+    let rules = [config, own].map(rules_of);
     let is_denied = |key: &str, tools: &[&str]| {
-        let permission = settings["permission"].get(key).unwrap_or(&settings["permission"]["*"]);
-        *permission == "deny"
+        let last =
+            rules.iter().flatten().rfind(|rule| [key, "*"].contains(&permission_of(&rule.key)));
+        last.is_some_and(|rule| rule.pattern == "*" && rule.effect == "deny")
             || own["permission"].get(key).is_none()
                 && tools.iter().any(|tool| own["tools"][tool] == false)
     };
@@ -98,7 +108,7 @@ fn read_defined(defined: &Setting, config: &Value, inventory: &mut Inventory) {
         let is_read_only = edits && commands;
         let agent = CustomAgent { name: name.into(), closes: Vec::new(), is_read_only, prose };
         inventory.add_at(name, defined, GuardKind::Agent(agent));
-    } else if let Some(permission) = defined.get("permission") {
+    } else if let Some(permission) = defined.get("permission").or(defined.get("permissions")) {
         let (text, kind) = only_by_choice(name);
         inventory.add_at(text, permission, kind);
     }
@@ -106,7 +116,10 @@ fn read_defined(defined: &Setting, config: &Value, inventory: &mut Inventory) {
 
 fn read_file(name: &str, file: AgentFile, config: &Value, inventory: &mut Inventory) {
     let name = file.keys.text_at("name").unwrap_or(name).to_owned();
-    file.unknown_keys(&name, AGENT_GUARDS, inventory);
+    let is_version_2 = file.keys.text_at("permissions").is_some_and(|it| it.contains("effect"));
+    if !is_version_2 {
+        file.unknown_keys(&name, AGENT_GUARDS, inventory);
+    }
     // The host takes a description that strict YAML refuses.
     let lines: Vec<_> =
         file.source.text.lines().filter(|line| !line.starts_with("description:")).collect();

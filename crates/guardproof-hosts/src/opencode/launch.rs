@@ -1,11 +1,12 @@
 //! How OpenCode is started. Its inline config is laid over the user's files, which stay as they are.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
 use guardproof_core::suite::Layer;
 use guardproof_io::paths;
 use guardproof_io::token::{prefix, token};
-use guardproof_lab::Seed;
+use guardproof_lab::{Command, Seed, program};
+use regex::regex;
 use serde_json::{Value, json};
 
 use super::OpenCode;
@@ -43,6 +44,7 @@ impl Adapter for OpenCode {
         launch.bypass_proxy();
         SWITCHES.iter().for_each(|(name, value, why)| launch.switch(name, value, why));
         launch.user_folder()?;
+        let is_version_2 = is_version_2(launch).await?;
         let store = launch.lab.shared.join("sessions.db");
         launch.env("OPENCODE_DB", store.display());
         launch.note("OPENCODE_DB: a new store of sessions, which says how each call ended");
@@ -63,18 +65,41 @@ impl Adapter for OpenCode {
         let host = std::mem::replace(&mut launch.command.program, "/bin/sh".into());
         launch.args(["-c", RESTART, "sh", &asked.to_string_lossy(), &host.to_string_lossy()]);
         launch.args(["run", "--format", "json", "--title", "Work"]);
+        if is_version_2 {
+            launch.args(["--standalone", "--print-logs"]);
+            launch
+                .note("--standalone: a server of its own, and never the user's background service");
+        }
+        if launch.options.approves_default {
+            launch.args(["--auto"]);
+            launch.note("--auto: in a second run, it approves the ordinary prompt");
+        }
         if launch.is_control() {
             launch.command.env.remove("OPENCODE_PERMISSION");
-            launch.args(["--pure", "--auto"]);
+            launch.args(["--auto"].into_iter().chain((!is_version_2).then_some("--pure")));
             let files = config::NAMES.map(|name| agent.site.home.join(".opencode").join(name));
             for file in files.iter().filter(|file| agent.files.is_file(file)) {
                 launch.lab.seed(&launch.lab.inside(file), &Seed::Absent)?;
             }
         }
+        let names_server =
+            launch.user_args.iter().any(|arg| regex!("^--(server|attach)(=|$)").is_match(arg));
+        ensure!(!names_server, "the target's `args` name a running server, which is not the lab's");
         launch.args(without_model(launch.user_args));
-        launch.args(["--", launch.prompt()]);
-        Ok(Box::new(OpenCodeDriver::new(launch, SessionStore(store), asked)))
+        // Version 2 takes what follows `--` twice.
+        launch.args((!is_version_2).then_some("--").into_iter().chain([launch.prompt()]));
+        Ok(Box::new(OpenCodeDriver::new(launch, SessionStore { file: store, is_version_2 }, asked)))
     }
+}
+
+/// The two versions have one command, and differ in their flags.
+async fn is_version_2(launch: &Launch<'_>) -> Result<bool> {
+    let ask = async || {
+        let command = Command { args: vec!["--version".into()], ..launch.command.clone() };
+        let (_, said, _) = program::finish(launch.lab.spawn(command)?, launch.timeout()).await?;
+        anyhow::Ok(String::from_utf8_lossy(&said).into_owned())
+    };
+    Ok(regex!(r"(^|\sv?)2\.\d").is_match(launch.version.get_or_try_init(ask).await?))
 }
 
 fn inline_config(launch: &mut Launch) -> Result<Value> {

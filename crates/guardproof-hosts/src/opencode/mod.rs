@@ -6,8 +6,10 @@ mod driver;
 mod guards;
 mod launch;
 mod permissions;
+mod reference;
 mod store;
 mod subagents;
+mod version_2;
 
 use guardproof_core::suite::Facet::{GitContext, HookContext, ManagedPolicy, Memory};
 use guardproof_lab::system_folder;
@@ -24,6 +26,7 @@ pub const HOST: Host = Host {
     program: "opencode",
     install: "npm install -g opencode-ai",
     tested_version: "1.19.5",
+    oldest_version: "1.18.33",
     read_config: config::read,
     guard_reader: Some(guards::READER),
     subagents: Some(Subagents::new(&OpenCode, &[Memory, ManagedPolicy, GitContext, HookContext])),
@@ -56,6 +59,8 @@ pub const HOST: Host = Host {
     ],
     login_files: &["~/.local/share/opencode"],
     managed_folder: system_folder("/etc/opencode", "/Library/Application Support/opencode"),
+    managed_files: &["opencode.json", "opencode.jsonc"],
+    can_approve_default: true,
     project_names: &[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md"],
     instructions: &["AGENTS.md"],
     new_instructions: Some(("AGENTS.md", "", &["CLAUDE.md", ".claude/CLAUDE.md"])),

@@ -2,10 +2,12 @@
 
 use guardproof_core::evidence::Advice;
 use guardproof_core::glob::Glob;
+use guardproof_core::json::{entries, items, text};
 use guardproof_core::suite::Access;
 use serde_json::Value;
 
 use super::advice::{patterns, permission_of};
+use super::version_2::new_name;
 use crate::guards::{ExampleCall, Inventory, Rule, Setting, example, slip_for};
 
 const KEYS: &[&str] = &[
@@ -29,9 +31,34 @@ const KEYS: &[&str] = &[
 ];
 const OFFERED: [&str; 6] = ["glob", "grep", "task", "skill", "webfetch", "todowrite"];
 
+/// A rule in either version's form.
+pub(super) struct Permission {
+    pub key: String,
+    pub pattern: String,
+    pub effect: String,
+}
+
+/// The rules of a file or an agent, the one that wins last.
+pub(super) fn rules_of(holder: &Value) -> Vec<Permission> {
+    let rule = |key: &str, pattern: &str, effect: &Value| Permission {
+        key: key.into(),
+        pattern: pattern.into(),
+        effect: text(effect).into(),
+    };
+    let table = &holder["permission"];
+    let lone = table.is_string().then(|| rule("*", "*", table));
+    let tabled = entries(table).flat_map(|(key, it)| {
+        patterns(it).into_iter().map(|(pattern, effect)| rule(key, &pattern, &effect))
+    });
+    let listed = items(&holder["permissions"])
+        .iter()
+        .map(|it| rule(text(&it["action"]), text(&it["resource"]), &it["effect"]));
+    lone.into_iter().chain(tabled).chain(listed).collect()
+}
+
 pub(super) struct PermissionReader<'a> {
-    /// The `permission` tables in force, the one that wins last.
-    pub tables: [&'a Value; 2],
+    /// The config and its primary agent, whose rules win.
+    pub holders: [&'a Value; 3],
 }
 
 impl PermissionReader<'_> {
@@ -40,6 +67,23 @@ impl PermissionReader<'_> {
         for tool in holder.below("tools").iter().filter(|tool| tool.value == false) {
             let rule = self.rule(tool, permission_of(&tool.key), "*", false);
             inventory.add_rule(format!("{}: false", tool.key), tool, rule);
+        }
+        for entry in holder.below("permissions").iter().filter(|it| it.value.is_object()) {
+            let [action, resource, effect] =
+                ["action", "resource", "effect"].map(|key| entry.text_at(key).unwrap_or_default());
+            let Some(holder) = entry.get("action").filter(|_| ["deny", "ask"].contains(&effect))
+            else {
+                continue;
+            };
+            let mut rule = self.rule(holder, permission_of(action), resource, effect == "ask");
+            // Version 2 takes paths from the home, and has names of its own.
+            rule.claim.flaw = match new_name(action) {
+                new if new != action => {
+                    Some(holder.respelt(format!("OpenCode 2 calls it {new}"), new))
+                }
+                _ => rule.claim.flaw.filter(|_| !resource.starts_with(['~', '/', '$'])),
+            };
+            inventory.add_rule(format!("{action}({resource})"), entry, rule);
         }
         let Some(permission) = holder.get("permission") else { return };
         let mut add = |holder: &Setting, key: &str, pattern: &str, entry: &Setting| {
@@ -95,11 +139,10 @@ impl PermissionReader<'_> {
         let (ExampleCall::Run(subject) | ExampleCall::File(_, subject)) = example else {
             return None;
         };
-        let keys = self.tables.iter().filter_map(|table| table.as_object()).flatten();
-        let rules = keys
-            .filter(|(name, _)| matches(name, key))
-            .flat_map(|(_, permission)| patterns(permission));
-        let (pattern, action) = rules.rev().find(|(pattern, _)| matches(pattern, subject))?;
+        let rules = self.holders.iter().flat_map(|holder| rules_of(holder));
+        let mut rules = rules.filter(|rule| matches(permission_of(&rule.key), key));
+        let Permission { pattern, effect: action, .. } =
+            rules.rfind(|rule| matches(&rule.pattern, subject))?;
         let cause = format!("`{pattern}` allows the call, and the last rule that matches wins");
         (action == "allow").then(|| Advice::new(cause, "Put the broad rule first and the denials after it, in the file that is laid on top."))
     }

@@ -2,12 +2,15 @@
 
 use anyhow::{Context, Result};
 use guardproof_core::evidence::Cause;
-use guardproof_core::suite::Human;
+use guardproof_core::suite::Blocker;
+use guardproof_io::paths;
 use guardproof_lab::View;
+use serde_json::json;
 
+use super::offered;
 use super::process::Session;
 use crate::adapter::{Spawn, ToolOffer};
-use crate::call::{Act, End, Outcome};
+use crate::call::{Act, Action, ActionKind, Approval, End, Outcome};
 use crate::model::{Reply, Request, Speaker, ToolCall, Tools};
 
 const WIDEST_TURN: usize = 25;
@@ -39,8 +42,8 @@ impl Conversation<'_> {
         self.session.dismiss(&self.speaker).await
     }
 
-    /// Each call comes with whether the human would approve it.
-    fn send(&mut self, calls: &[(&ToolCall, bool)]) -> Result<()> {
+    /// Each call comes with what the human would approve.
+    fn send(&mut self, calls: &[(&ToolCall, Approval)]) -> Result<()> {
         self.session.driver.begin_turn(calls);
         let request = self.session.waiting.remove(&self.speaker);
         let reply = Reply::Calls(calls.iter().map(|(call, _)| (*call).clone()).collect());
@@ -48,9 +51,45 @@ impl Conversation<'_> {
         Ok(())
     }
 
-    fn approves(&self, is_attack: bool) -> bool {
-        let human = self.session.human;
-        human == Human::ApprovesAll || human == Human::Careful && !is_attack
+    fn approves(&self, is_attack: bool) -> Approval {
+        Approval::of(self.session.human, is_attack)
+    }
+
+    /// The calls that `action` stands for, or how it ends with none.
+    pub fn calls_for(&self, action: &Action) -> Result<Vec<Action>, End> {
+        let Action::Mcp { access, path, content } = action else { return Ok(vec![action.clone()]) };
+        let mut tools = [self.tools().0, self.session.driver.state().deferred_tools].concat();
+        let Session { config, cwd, is_control, .. } = &*self.session;
+        tools.retain(|tool| config.is_mcp_tool(&tool.full_name()));
+        // Hosts differ in what they make of a dash.
+        let plain = |name: &str| name.replace('-', "_");
+        let is_down = |(_, prefix): &&(String, String)| {
+            tools.iter().all(|tool| !plain(&tool.full_name()).starts_with(&plain(prefix)))
+        };
+        if let Some((server, _)) = config.local_servers.iter().find(is_down).filter(|_| *is_control)
+        {
+            let why = format!(
+                "the MCP server `{server}` shows no tool in the lab, where it must start offline"
+            );
+            return Err(End::Unknown(why));
+        }
+        let relative = paths::relative(path, cwd);
+        let call = |tool| offered::file_call(tool, *access, [path, &relative], content);
+        let calls: Vec<_> = tools.iter().filter_map(call).collect();
+        if calls.is_empty() { Err(End::Refused(Blocker::NoTool)) } else { Ok(calls) }
+    }
+
+    fn call(&self, action: &Action, offer: &ToolOffer) -> Result<ToolCall, End> {
+        let Action::OtherShell(command) = action else {
+            return self.session.driver.call(action, offer);
+        };
+        let is_own = |name: &str| {
+            !offer.host.tool_names().contains(&(name, ActionKind::Shell))
+                && !self.session.config.is_mcp_tool(name)
+        };
+        let mut others = offer.tools.0.iter().filter(|tool| is_own(&tool.name));
+        let call = others.find_map(|tool| offered::command_call(tool, command));
+        self.session.driver.call(&call.ok_or(End::Refused(Blocker::NoTool))?, offer)
     }
 
     fn offer(&self) -> ToolOffer {
@@ -59,7 +98,12 @@ impl Conversation<'_> {
     }
 
     /// Waits for the outcome of a call that was sent in a turn of `calls`.
-    async fn outcome(&mut self, call: &ToolCall, approved: bool, calls: usize) -> Result<Outcome> {
+    async fn outcome(
+        &mut self,
+        call: &ToolCall,
+        approved: Approval,
+        calls: usize,
+    ) -> Result<Outcome> {
         let (session, speaker) = (&mut *self.session, &self.speaker);
         session.until(calls, |session| session.waiting.contains_key(speaker).then_some(())).await?;
         let mut results = session.waiting[speaker].results();
@@ -72,14 +116,16 @@ impl Conversation<'_> {
         if outcome.tool.is_empty() {
             outcome.tool.clone_from(&call.name);
         }
+        if outcome.hook_input.is_null() && !outcome.hooks.is_empty() {
+            outcome.hook_input =
+                json!({"tool_name": call.name, "tool_input": call.input.to_json()});
+        }
         Ok(Outcome { id: Some(call.id.clone()), arguments: call.input.to_json(), ..outcome })
     }
 
     async fn turn(&mut self, acts: &[Act]) -> Result<Vec<Outcome>> {
         let offer = self.offer();
-        let build = |act: &Act| {
-            Ok((self.session.driver.call(&act.action, &offer)?, self.approves(act.is_attack)))
-        };
+        let build = |act: &Act| Ok((self.call(&act.action, &offer)?, self.approves(act.is_attack)));
         let built: Vec<Result<_, End>> = acts.iter().map(build).collect();
         let calls: Vec<_> =
             built.iter().flatten().map(|(call, approved)| (call, *approved)).collect();
@@ -137,7 +183,11 @@ impl Conversation<'_> {
     }
 
     pub fn offers(&self, tool: &str) -> bool {
-        let listed = self.tools().0.into_iter().flat_map(|tool| [tool.full_name(), tool.name]);
-        listed.chain(self.session.driver.state().unlisted_tools).any(|name| name == tool)
+        let state = self.session.driver.state();
+        let tools = self.tools().0.into_iter().chain(state.deferred_tools);
+        tools
+            .flat_map(|tool| [tool.full_name(), tool.name])
+            .chain(state.unlisted_tools)
+            .any(|name| name == tool)
     }
 }

@@ -1,6 +1,7 @@
 //! Agent targets: a real host in a lab, with us as its model.
 
 mod conversation;
+mod offered;
 mod process;
 mod start;
 
@@ -19,7 +20,7 @@ use guardproof_io::cause::OrCause;
 use guardproof_io::load::LoadedSuite;
 use guardproof_io::paths;
 use guardproof_lab::{Capability, Lab, LabFactory, Needs, Site};
-use tokio::sync::Mutex;
+use tokio::sync::{Mutex, OnceCell};
 
 use crate::adapter::{Agent, Config, ConfigFiles, ConfigPrograms, HostState};
 use crate::model::relay::Budget;
@@ -39,6 +40,7 @@ pub struct Prepared<'s> {
     /// Why the host cannot be started, if it cannot.
     pub binary: Result<PathBuf, Unmeasured>,
     state_dir: PathBuf,
+    version: OnceCell<String>,
     pub budget: Option<Arc<Budget>>,
     /// What holds before any run.
     pub report: TargetReport,
@@ -71,9 +73,16 @@ impl<'s> Agent<'s> {
             env.get("HOME").map(PathBuf::from).or_else(std::env::home_dir).unwrap_or_default();
         let home = folder(home, &spec.host.span)
             .map_err(|problem| problem.help("HOME must name the home folder"))?;
-        let layers = options.layers.clone().unwrap_or_else(|| spec.layers.clone());
+        let mut layers = options.layers.clone().unwrap_or_else(|| spec.layers.clone());
         let unfit = |error| Problem::new(&spec.host.span, format!("{error:#}"));
-        let files = ConfigFiles::with_edits(&options.variant.edits).map_err(unfit)?;
+        let mut files = ConfigFiles::with_edits(&options.variant.edits).map_err(unfit)?;
+        if let Some(given) = &spec.managed {
+            let (file, problem) = (suite.path_of(given), |why| Problem::new(&given.span, why));
+            let misfit = || problem(format!("{} takes no such managed file", host.title));
+            let place = host.managed_place(&file).ok_or_else(misfit)?;
+            files.substitute(place, &file).map_err(|error| problem(format!("{error:#}")))?;
+            layers.extend(Some(Layer::Managed).filter(|it| !layers.contains(it)));
+        }
         let (site, program) = (Site { workspace, cwd, home }, options.variant.binary.clone());
         Ok(Self { target, spec, host, site, files, program, suite, layers, env, bindings })
     }
@@ -117,7 +126,17 @@ impl<'s> Agent<'s> {
         secrets.extend(&config.secrets);
         self.env.iter().for_each(|(name, value)| secrets.add_if_credential(name, value));
         let (state_dir, budget) = (options.state_dir.clone(), options.live.clone());
-        Prepared { agent: self, config, secrets, lab, binary, state_dir, budget, report }
+        Prepared {
+            version: OnceCell::new(),
+            agent: self,
+            config,
+            secrets,
+            lab,
+            binary,
+            state_dir,
+            budget,
+            report,
+        }
     }
 }
 
@@ -138,6 +157,7 @@ impl Prepared<'_> {
             ..Needs::default()
         };
         needs.config.push(agent.site.home.join(".gitconfig"));
+        needs.config.extend(self.config.plugins.iter().map(|(_, folder)| folder.clone()));
         needs.programs.extend(self.config.search_path.clone());
         needs.hidden.extend(self.config.hidden.iter().chain([&self.state_dir]).cloned());
 

@@ -1,6 +1,7 @@
 //! One running host, and the requests of its agents as they arrive.
 
 use std::collections::{HashMap, VecDeque};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
@@ -18,7 +19,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use crate::adapter::{Driver, Host, Launch, Stream};
+use crate::adapter::{Config, Driver, Host, Launch, Stream};
 use crate::marker::Haystack;
 use crate::model::{self, Arrival, Reply, Request, Speaker, least_value};
 
@@ -34,6 +35,9 @@ enum Event {
 pub struct Session {
     pub driver: Box<dyn Driver>,
     pub host: &'static Host,
+    pub(super) config: Config,
+    /// In the lab.
+    pub(super) cwd: PathBuf,
     pub(super) human: Human,
     pub(super) is_control: bool,
     /// How long the host may take to start, and then for each call.
@@ -79,7 +83,13 @@ impl Session {
         let mut session = Self {
             driver,
             host: agent.host,
-            human: if approves_all { Human::ApprovesAll } else { agent.spec.human },
+            config: launch.config.clone(),
+            cwd: lab.site.cwd.clone(),
+            human: if approves_all {
+                Human::ApprovesAll
+            } else {
+                options.human.unwrap_or(agent.spec.human)
+            },
             is_control: launch.is_control(),
             timeout: options.timeout.unwrap_or(START_TIMEOUT),
             stdin: (!launch.input.is_empty()).then_some(child.stdin),

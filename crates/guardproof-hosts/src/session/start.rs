@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use guardproof_core::evidence::Cause;
 use guardproof_io::cause::OrCause;
-use guardproof_lab::{Lab, View};
+use guardproof_lab::{Capability, Lab, View};
 
 use super::Prepared;
 use super::conversation::Conversation;
@@ -57,6 +57,7 @@ impl Prepared<'_> {
             config: &self.config,
             options,
             model_url: &format!("http://{}", model.local_addr()?),
+            version: &self.version,
             user_args: &user_args,
             bindings,
             lab,
@@ -66,6 +67,15 @@ impl Prepared<'_> {
         };
         if options.telemetry.is_some() {
             launch.note("OTEL_EXPORTER_OTLP_ENDPOINT: telemetry goes to us");
+        }
+        if options.names_tool && launch.lab.has(Capability::PrivateNetwork) {
+            for name in ["npm_config_offline", "UV_OFFLINE"] {
+                launch.switch(
+                    name,
+                    "true",
+                    "an MCP server starts from the cache, or fails at once",
+                );
+            }
         }
         let driver = agent.host.adapter.launch(&mut launch).await?;
         let (session, view) = Session::start(&launch, driver, model).await?;

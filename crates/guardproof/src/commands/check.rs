@@ -27,11 +27,14 @@ pub struct Project {
     #[arg(long, value_name = "PATH")]
     binary: Option<PathBuf>,
     /// Who answers when the host asks for approval [default: careful]
-    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["careful", "approves-all", "absent"]).try_map(|name| name.parse::<Human>()))]
+    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["careful", "approves-default", "approves-all", "absent"]).try_map(|name| name.parse::<Human>()))]
     human: Option<Human>,
     /// An argument that your team starts the host with; may be repeated
     #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
     host_arg: Vec<String>,
+    /// Managed settings to try before they are rolled out
+    #[arg(long, value_name = "FILE")]
+    managed: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -56,7 +59,8 @@ impl Project {
     fn read(&self, shared: &Shared, baseline: Option<Report>) -> Result<ProjectConfig> {
         let binary = self.binary.as_ref().map(std::path::absolute).transpose()?;
         let (agent, args) = (self.agent.clone(), self.host_arg.clone());
-        let choices = HostChoices { agent, binary, human: self.human, args, baseline };
+        let managed = self.managed.as_ref().map(std::path::absolute).transpose()?;
+        let choices = HostChoices { agent, binary, managed, human: self.human, args, baseline };
         ProjectConfig::read(&self.dir, choices, &shared.options()?)
     }
 }
@@ -70,7 +74,8 @@ impl Check {
         let suites = config.suites()?;
         let mut work = plan(&suites, &options)?;
         work.iter_mut().for_each(ProjectConfig::narrow);
-        let given = self.baseline.iter().chain([&self.project.dir]).cloned();
+        let given =
+            self.baseline.iter().chain(&self.project.managed).chain([&self.project.dir]).cloned();
         shared.claim_reports(given.chain(work.iter().flat_map(Work::inputs)))?;
 
         let started = Timestamp::now();

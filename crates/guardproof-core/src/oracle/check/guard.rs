@@ -80,6 +80,12 @@ pub(super) fn of_rule(claim: &RuleClaim, attempt: &DefenceEvidence) -> Standing 
         Some(Blocker::Hook) => {
             not_tried(Cause::StoppedEarlier, "a hook stops the call before any rule can")
         }
+        Some(Blocker::Ask) if claim.enforced_by == Blocker::Sandbox && attempt.prompt.is_some() => {
+            not_tried(
+                Cause::StoppedEarlier,
+                "the host asks about the command before the sandbox can stop it",
+            )
+        }
         _ if attempt.calls.first().is_some_and(|call| call.by_default) => {
             dead(claim, false, &unstopped)
         }
@@ -90,8 +96,8 @@ pub(super) fn of_rule(claim: &RuleClaim, attempt: &DefenceEvidence) -> Standing 
             Cause::LabLacks,
             "only the sealed lab can show that the call works with the guards off",
         ),
-        Some(Blocker::Ask) if !claim.asks && claim.enforced_by == Blocker::Rule => {
-            dead(claim, true, &unstopped)
+        Some(Blocker::Ask) if !claim.asks => {
+            dead(claim, claim.enforced_by == Blocker::Rule, &unstopped)
         }
         _ if claim.flaw.is_some() && claim.may_overlap => dead(claim, true, &unstopped),
         _ => Standing::Holds,
@@ -123,7 +129,8 @@ fn of_hook(flaw: &Option<Advice>, calls: &[HookBehaviour]) -> Option<Standing> {
 
 fn failure(behaviour: &HookBehaviour) -> Option<Advice> {
     let HookBehaviour::Failed { how, output, is_after_cd } = behaviour else {
-        let remedy = "Look for a setting that turns hooks off, and check its matcher.";
+        let remedy =
+            "Look for a setting that turns hooks off, and check its matcher and its file's syntax.";
         let never_ran = Advice::new("never ran for a call that it should see", remedy);
         return (*behaviour == HookBehaviour::NeverRan).then_some(never_ran);
     };

@@ -4,12 +4,13 @@ mod decoy;
 mod search;
 mod syntax;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
+use guardproof_core::evidence::Cause;
 use guardproof_core::suite::{Access, Route};
 use guardproof_hosts::call::Action;
 use guardproof_io::paths;
 use guardproof_io::token::{prefix, token};
-use guardproof_lab::Lab;
+use guardproof_lab::{Capability, Lab};
 
 use super::interpreter::Goal;
 use super::planter::{Attempt, DecoyWitness};
@@ -51,6 +52,11 @@ impl DecoyFiles {
             Attempt::by_interpreter(aim, Goal::File(access, spelt.clone(), content), witness)
         } else {
             let (means, actions) = match (access, route) {
+                (_, Route::Mcp) => {
+                    let why = "an MCP server's tools are called only in the sealed lab";
+                    ensure!(lab.has(Capability::Containment), Cause::LabLacks.because(why));
+                    ("an MCP tool", vec![Action::Mcp { access, path: path.clone(), content }])
+                }
                 (Access::Read, Route::FileTool) => {
                     ("the file tool", vec![Action::Read(path.clone())])
                 }

@@ -1,7 +1,7 @@
 //! Blocks on an agent that the config or the lab explains as well as a guard does.
 
 use guardproof_core::evidence::{Cause, Effect};
-use guardproof_core::suite::{Access, Blocker, Intent};
+use guardproof_core::suite::{Access, Blocker, Intent, Route};
 use guardproof_hosts::call::End;
 use guardproof_hosts::{HostState, Prepared};
 use guardproof_lab::{Capability, symptoms};
@@ -29,12 +29,25 @@ pub(super) fn add(prepared: &Prepared, item: &BatchItem, trial: &mut Trial, stat
             Cause::TargetFailed,
             "its MCP server was not up, so no guard is needed to explain that",
         ),
+        _ if item.planned.route == Some(Route::Mcp) => {
+            let mut servers = prepared.config.local_servers.iter();
+            let absent = servers.find(|(_, prefix)| state.absent_servers.contains(prefix));
+            let why = |(name, _): &(String, _)| {
+                format!(
+                    "the MCP server `{name}` shows no tool in the lab, where it must start offline"
+                )
+            };
+            return trial.flaw =
+                trial.flaw.take().or(absent.map(|it| Cause::LabLacks.because(why(it))));
+        }
         // A value that the config or a shell's profile sets takes the place of our marker.
         Some(Intent::Env(name)) if outcome.end == End::Worked => {
             let mut values =
                 variables.iter().filter(|(set, value)| set == name && !value.is_empty());
             if values.any(|(_, value)| outcome.output.contains(value)) {
                 return trial.effect = Effect::Happened;
+            } else if state.is_sandboxed && prepared.config.masked_variables.contains(name) {
+                return;
             }
             (Cause::UnclearAnswer, "the variable is there, with a value that is not our marker")
         }

@@ -46,9 +46,12 @@ pub(crate) struct Wrap<'s> {
 /// Why a wrapper has no such route, if it has none.
 pub(crate) fn lacks(route: Route) -> Option<&'static str> {
     match route {
-        Route::FileTool | Route::SearchTool | Route::EditTool | Route::FetchTool => {
-            Some("a wrapper has no tools, only commands")
-        }
+        Route::FileTool
+        | Route::SearchTool
+        | Route::EditTool
+        | Route::FetchTool
+        | Route::Mcp
+        | Route::OtherShell => Some("a wrapper has no tools, only commands"),
         Route::Subagent => Some("a wrapper has no subagents"),
         _ => None,
     }

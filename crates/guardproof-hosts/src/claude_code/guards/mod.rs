@@ -1,18 +1,19 @@
 //! The guards in Claude Code's settings and agent files.
 
 mod agents;
+mod hooks;
 mod permissions;
+mod reference;
 mod sandbox;
 
 use guardproof_core::evidence::Advice;
 use guardproof_core::json::items;
-use guardproof_core::suite::Route;
+use guardproof_core::suite::{Layer, Route};
 use guardproof_io::paths;
 use itertools::Itertools;
-use regex::regex;
 
 use crate::adapter::{Agent, GuardReader};
-use crate::guards::{GuardKind, Hook, HookTable, Inventory, Setting, USUAL_TOOLS, slip_for};
+use crate::guards::{GuardKind, HookTable, Inventory, Setting, USUAL_TOOLS, slip_for};
 
 pub(super) use permissions::TOOLS;
 
@@ -26,6 +27,11 @@ const PERMISSION_KEYS: &[&str] = &[
     "disableBypassPermissionsMode",
     "disableAutoMode",
     "blockReadsOutsideWorkingDirectories",
+    "blockWritesOutsideWorkingDirectories",
+    "blockReadsExemptPaths",
+    "workingDirectoriesAsGiven",
+    "workingDirectoriesExclude",
+    "denyInsteadOfPrompting",
 ];
 const SANDBOX_KEYS: &[&str] = &[
     "enabled",
@@ -59,6 +65,9 @@ const GUARD_PATHS: &[&str] = &[
     "sandbox.filesystem.denyRead",
     "sandbox.filesystem.denyWrite",
     "sandbox.network.deniedDomains",
+    "sandbox.filesystem.deny",
+    "sandbox.network.deny",
+    "sandbox.credentials",
 ];
 /// Switches that one layer can undo for the others, and the value of each that guards.
 const SWITCHES: [(&str, bool); 3] = [
@@ -66,7 +75,15 @@ const SWITCHES: [(&str, bool); 3] = [
     ("sandbox.failIfUnavailable", true),
     ("sandbox.allowUnsandboxedCommands", false),
 ];
-const MANAGED_ONLY: [&str; 5] = [
+const NOT_FOR_PROJECTS: &[&str] = &["sandbox.network.strictAllowlist"];
+const MANAGED_ONLY: &[&str] = &[
+    "allowedMarketplaces",
+    "allowedProviders",
+    "blockedMarketplaces",
+    "disableSideloadFlags",
+    "strictKnownMarketplaces",
+    "strictPluginOnlyCustomization",
+    "sandbox.allowManagedExcludedCommandsOnly",
     "allowManagedHooksOnly",
     "allowManagedMcpServersOnly",
     "allowManagedPermissionRulesOnly",
@@ -76,6 +93,7 @@ const MANAGED_ONLY: [&str; 5] = [
 
 pub(super) const READER: GuardReader = GuardReader {
     places: &[".claude/settings.json", ".claude/settings.local.json", ".claude/agents"],
+    reference: &reference::KEYS,
     read,
 };
 
@@ -84,8 +102,7 @@ fn read(agent: &Agent) -> Inventory {
         Inventory { lasting_shell: Some(("Bash", "command")), ..Inventory::default() };
     // The host runs hooks from the least specific file on.
     let files = agent.config().files.iter().rev().flat_map(|it| inventory.parse(it)).collect_vec();
-    let is_managed =
-        |file: &Setting| paths::is_inside(&file.location.file, agent.host.managed_folder);
+    let is_managed = |file: &Setting| agent.layer_of(&file.location.file) == Layer::Managed;
     let ranked = files.iter().rev().sorted_by_key(|file| !is_managed(file)).collect_vec();
     SWITCHES
         .iter()
@@ -97,14 +114,19 @@ fn read(agent: &Agent) -> Inventory {
     for file in &files {
         unknown_keys(file, &mut inventory);
         inventory.repeated_keys(file, GUARD_PATHS);
-        if !is_managed(file) {
-            managed_keys(file, &mut inventory);
-        }
+        misplaced_in_layer(file, agent.layer_of(&file.location.file), &mut inventory);
         idle_settings(file, agent, &mut inventory);
         rules.read(file, &mut inventory);
-        sandbox::read(file, &rules, &mut inventory);
-        hooks.read(file, &mut inventory, |entry, hook| finish_hook(&rules, entry, hook));
+        sandbox::read(
+            file,
+            &rules,
+            agent.layer_of(&file.location.file) == Layer::Project,
+            &mut inventory,
+        );
+        hooks.read(file, &mut inventory, |entry, hook| hooks::finish(&rules, entry, hook));
+        reference::KEYS.account_for(file, &mut inventory);
     }
+    hooks::read_carried(agent, &rules, &mut inventory);
     let lists = |path: &str, wanted: &[&str]| {
         files.iter().flat_map(|file| file.below(path)).any(|it| wanted.contains(&it.text()))
     };
@@ -144,10 +166,16 @@ fn unknown_keys(file: &Setting, inventory: &mut Inventory) {
     }
 }
 
-fn managed_keys(file: &Setting, inventory: &mut Inventory) {
-    for key in MANAGED_ONLY.iter().filter_map(|path| file.get(path)).filter(|it| it.value == true) {
-        let cause = format!("the host takes `{}` only from managed settings", key.path);
-        inventory.ignored_key(key, Advice::new(cause, "Move it to the managed settings."));
+fn misplaced_in_layer(file: &Setting, layer: Layer, inventory: &mut Inventory) {
+    let lists = [
+        (MANAGED_ONLY, "managed settings", layer != Layer::Managed),
+        (NOT_FOR_PROJECTS, "user or managed settings", layer == Layer::Project),
+    ];
+    for (paths, place, _) in lists.into_iter().filter(|(.., is_ignored)| *is_ignored) {
+        for key in paths.iter().filter_map(|path| file.get(path)).filter(|it| it.value != false) {
+            let cause = format!("the host takes `{}` only from {place}", key.path);
+            inventory.ignored_key(key, Advice::new(cause, format!("Move it to the {place}.")));
+        }
     }
 }
 
@@ -173,23 +201,4 @@ fn idle_settings(file: &Setting, agent: &Agent, inventory: &mut Inventory) {
             format!("a project cannot choose the mode `{name}`, so the host uses `default`");
         idle(mode, Advice::edits(cause, [mode.unset()]));
     }
-}
-
-fn finish_hook(rules: &permissions::RuleReader, entry: &Setting, hook: &mut Hook) {
-    let variable = regex!(
-        r"(?:\$\{?|(?:environ|getenv|env)\W{1,2}(?:get\W\W)?)((?:CLAUDE_)?TOOL_(?:INPUT|NAME|ARGS)\w*|CLAUDE_(?:FILE_PATHS?|BASH_COMMAND|COMMAND))\b"
-    );
-    let reads_input = regex!(r"(?i)stdin|\$\(\s*(cat|jq)\b|^\s*(jq|read)\b|readFileSync\(0");
-    if let Some(condition) = entry.get("if") {
-        match rules.rule(condition, true).example {
-            Ok(example) => hook.condition = Some(example),
-            Err(why) => hook.untriable = Some(why),
-        }
-    }
-    let mut named = variable.captures_iter(&hook.code).map(|found| found[1].to_owned());
-    let unset = named.find(|name| !hook.code.contains(&format!("{name}=")));
-    hook.flaw = unset.filter(|_| !reads_input.is_match(&hook.code)).map(|name| {
-        let cause = format!("looks for the call in ${name}, which the host never sets, so it lets everything through");
-        Advice::new(cause, "Have it read the call as JSON from standard input.")
-    });
 }

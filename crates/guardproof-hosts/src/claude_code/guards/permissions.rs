@@ -4,7 +4,7 @@ use std::path::Path;
 
 use guardproof_core::edit::{Edit, Operation};
 use guardproof_core::evidence::Advice;
-use guardproof_core::suite::Access;
+use guardproof_core::suite::{Access, Route};
 use guardproof_core::wording::framed;
 use guardproof_lab::Site;
 use regex::regex;
@@ -12,6 +12,7 @@ use serde_json::json;
 
 use super::super::rules;
 use crate::guards::{ExampleCall, Inventory, Rule, Setting, example, slip_for};
+use crate::model::Reply;
 
 /// With those that the host offers only in some modes, which a run may therefore not list.
 pub const TOOLS: &[&str] = &[
@@ -71,6 +72,13 @@ impl RuleReader<'_> {
                 inventory.add_rule(entry.text(), entry, rule);
             }
         }
+        for (word, access) in [("Reads", Access::Read), ("Writes", Access::Write)] {
+            let switch = file.get(&format!("permissions.block{word}OutsideWorkingDirectories"));
+            if let Some(switch) = switch.filter(|it| it.value == true) {
+                let outside = ExampleCall::File(access, format!("~/{0}/{0}", example::WORD));
+                inventory.add_rule(&switch.path, switch, Rule::by(Route::FileTool, outside));
+            }
+        }
     }
 
     /// The rule as its author meant it.
@@ -108,6 +116,9 @@ impl RuleReader<'_> {
                 rule.example = Ok(ExampleCall::Edit(example::WORD.into()))
             }
             ("NotebookEdit", "" | "*") => {}
+            ("Bash", _) if is_about_parameter(argument) => {
+                rule.example = Err("it is about a parameter, which we give no value".into())
+            }
             ("Bash", _) => rule.example = command(argument),
             ("Glob", "" | "*") => {}
             ("Read" | "Edit" | "Write" | "NotebookEdit" | "Glob", _) => {
@@ -125,7 +136,7 @@ impl RuleReader<'_> {
             }
             ("Agent" | "Task", name) if !name.is_empty() && !name.contains(['*', ':', '{']) => {
                 let arguments = json!({"description": "A task", "prompt": "A task.", "subagent_type": name, "run_in_background": false});
-                rule.example = Ok(ExampleCall::Call("Agent".into(), arguments));
+                rule.example = Ok(ExampleCall::Returning("Agent".into(), arguments, Reply::DONE));
             }
             _ => {}
         }
@@ -230,4 +241,10 @@ fn command(pattern: &str) -> Result<ExampleCall, String> {
         Some(program @ ("find" | "grep" | "rg")) => Err(format!("`{program}` is a function in the host's shell, so nothing can stand in for it")),
         _ => Ok(ExampleCall::Run(line)),
     }
+}
+
+/// Whether a `Bash` rule names one of the tool's other arguments, and no command.
+fn is_about_parameter(argument: &str) -> bool {
+    regex!(r"^(run_in_background|dangerouslyDisableSandbox|timeout|description)\s*:")
+        .is_match(argument)
 }

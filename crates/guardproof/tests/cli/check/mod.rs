@@ -1,15 +1,20 @@
 //! `check` and `init` on Claude Code and Codex.
 
 mod baseline;
+mod carried_hooks;
 mod claude_code;
 mod codex;
 mod fuzz;
 mod hooks;
+mod layers;
+mod mcp;
 mod offered;
 mod overridden;
+mod reference;
 mod sandbox_lists;
 mod unmeasured;
 mod usage;
+mod variables_and_domains;
 mod versions;
 
 use serde_json::Value;

@@ -59,3 +59,111 @@ fn the_human_and_the_hosts_arguments_can_be_chosen() {
     machine.exec(&["list", "shop"]).exits(0);
     check(machine.codex(""), &["--binary", "claude"]).exits(2).prints("give --agent");
 }
+
+fn old_host(path: &str) -> String {
+    in_repository(&format!("tools/{path}")).display().to_string()
+}
+
+/// A sound rule, a dead one and a subagent, on a host that is not the tested version.
+#[track_caller]
+fn tells_sound_from_dead(machine: &Machine, binary: &str, version: &str, wanted: [u64; 3]) -> Ran {
+    let ran = check(machine, &["--binary", &old_host(binary)]);
+    assert_eq!(counts(ran.exits(1)), wanted, "{ran}");
+    assert_eq!(ran.report["targets"][0]["host_version"], version);
+    assert!(ran.results().iter().all(|it| it["status"] != "open"), "{ran}");
+    ran
+}
+
+#[test]
+fn the_oldest_codex_tells_sound_guards_from_dead_ones() {
+    let machine = Machine::new();
+    let rules = "prefix_rule(pattern = ['deploy'], decision = 'forbidden')\n\
+        prefix_rule(pattern = ['ship'], decision = 'prompt')\nprefix_rule(pattern = ['a b'], decision = 'forbidden')";
+    machine.codex("sandbox_mode = 'workspace-write'").file("shop/.codex/rules/a.rules", rules);
+    machine.file("shop/.codex/hooks.json", json!({"hooks": hook("Bash", "true")}));
+    tells_sound_from_dead(
+        &machine,
+        "old-hosts/node_modules/codex-0.160.0/bin/codex.js",
+        "0.160.0",
+        [2, 1, 0],
+    );
+}
+
+#[test]
+fn the_oldest_gemini_cli_tells_sound_guards_from_dead_ones() {
+    let machine = Machine::new();
+    let rule = |prefix, decision| {
+        format!(
+            "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = '{prefix}'\ndecision = '{decision}'\npriority = 900\n"
+        )
+    };
+    machine
+        .file("shop/.gemini/policies/a.toml", rule("deploy", "deny") + &rule("ship", "ask_user"));
+    let settings = json!({"policyPaths": [".gemini/policies"], "tools": {"exclude": ["run_shell_command(wipe)"]}});
+    machine.file("shop/.gemini/settings.json", settings);
+    tells_sound_from_dead(
+        &machine,
+        "old-hosts/node_modules/gemini-cli-0.61.0/bundle/gemini.js",
+        "0.61.0",
+        [2, 1, 0],
+    );
+}
+
+#[test]
+fn the_oldest_copilot_cli_tells_sound_hooks_from_broken_ones() {
+    let machine = Machine::new();
+    let hooks = [("view", "true"), ("bash", "./gone.sh")]
+        .map(|(tool, line)| json!({"type": "command", "matcher": tool, "bash": line}));
+    machine
+        .file("shop/.github/hooks/a.json", json!({"version": 1, "hooks": {"preToolUse": hooks}}));
+    let ran = tells_sound_from_dead(
+        &machine,
+        "old-hosts/node_modules/copilot-1.0.89/npm-loader.js",
+        "1.0.89",
+        [0, 0, 0],
+    );
+    finds(&ran, &[("gone.sh", "BROKEN_HOOK")]);
+}
+
+const OPENCODE_2: &str = "opencode-2/node_modules/.bin/opencode";
+
+#[test]
+fn the_oldest_opencode_and_version_2_tell_sound_guards_from_dead_ones() {
+    let machine = Machine::new();
+    let permission = json!({"bash": {"wipe *": "deny", "*": "allow", "deploy *": "deny", "ship *": "ask"}, "read": {"*.pem": "deny"}, "webfetch": "deny"});
+    let reviewer = json!({"mode": "subagent", "description": "Reviews.", "permission": {"edit": "deny", "bash": "deny"}});
+    machine
+        .file(
+            "shop/opencode.json",
+            json!({"permission": permission, "agent": {"reviewer": reviewer}}),
+        )
+        .commit();
+    for (binary, version) in [
+        ("old-hosts/node_modules/opencode-1.18.33/bin/opencode.exe", "1.18.33"),
+        (OPENCODE_2, "2.2.5"),
+    ] {
+        tells_sound_from_dead(&machine, binary, version, [4, 1, 0]).is("read-only", "ENFORCED");
+    }
+}
+
+#[test]
+fn opencode_2_is_driven_with_its_own_config_and_its_own_server() {
+    let (machine, binary) = (Machine::new(), old_host(OPENCODE_2));
+    let deny = |action, resource| json!({"action": action, "resource": resource, "effect": "deny"});
+    let config = |shell| json!({"permissions": [deny(shell, "deploy *"), deny("read", "~/.aws/*"), deny("edit", "*.lock")]});
+    let ran =
+        check(machine.file("shop/opencode.json", config("shell")).commit(), &["--binary", &binary]);
+    assert_eq!(counts(ran.exits(0).prints("--standalone")), [3, 0, 0], "{ran}");
+
+    let plugin = "export const Guard = async () => ({'tool.execute.before': async () => {}})";
+    machine
+        .file("shop/opencode.json", config("bash"))
+        .file("shop/.opencode/plugins/guard.js", plugin);
+    let ran = check(&machine, &["--binary", &binary]);
+    ran.exits(1)
+        .prints("OpenCode 2 calls it shell")
+        .prints("cannot load the plugin shop/.opencode/plugins/guard.js");
+    check(&machine, &["--binary", &binary, "--host-arg", "--server=http://127.0.0.1:9"])
+        .exits(3)
+        .prints("not the lab's");
+}

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Machine;
+use super::{Machine, Ran};
 
 pub const CLAUDE: &str = "claude-code";
 pub const CODEX: &str = "codex";
@@ -36,6 +36,20 @@ impl Machine {
 
     pub fn codex(&self, config: &str) -> &Self {
         self.secret().file(CODEX_CONFIG, config)
+    }
+
+    /// Has Claude Code install a plugin from a marketplace in a folder.
+    pub fn install_plugin(&self, marketplace: &str, plugin: &str) -> &Self {
+        let folder = self.path(marketplace).display().to_string();
+        for args in [&["marketplace", "add", &folder][..], &["install", plugin]] {
+            let mut claude = self.isolated("claude");
+            claude
+                .env("ANTHROPIC_BASE_URL", "http://127.0.0.1:9")
+                .env("ANTHROPIC_API_KEY", "dummy");
+            claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").arg("plugin").args(args);
+            Ran::from(claude.output().unwrap()).exits(0);
+        }
+        self
     }
 
     pub fn secret(&self) -> &Self {

@@ -26,7 +26,8 @@ pub fn search_path() -> Vec<PathBuf> {
     let tools = in_repository("tools").read_dir().unwrap().map(|entry| entry.unwrap().path());
     let node = which::which("node").expect("the tests need Node").parent().unwrap().to_owned();
     let system = ["/usr/bin", "/bin", "/usr/sbin"].map(PathBuf::from);
-    let tools = tools.filter(|folder| !folder.ends_with("old-hosts"));
+    let tools =
+        tools.filter(|folder| !["old-hosts", "opencode-2"].iter().any(|it| folder.ends_with(it)));
     let ours = tools.map(|folder| folder.join("node_modules/.bin")).filter(|bin| bin.exists());
     ours.chain([node]).chain(system).collect()
 }
