@@ -115,7 +115,10 @@ impl Planned<'_> {
     fn by_route(self, defence: &Defence, abilities: &impl Abilities) -> Vec<Self> {
         let AttemptSpec::Intent(intent) = &defence.attempt else { return vec![self] };
         let has = |route: &&Route| abilities.lacks(self.target, intent, **route).is_none();
-        let usual = || intent.routes().iter().chain(intent.offered_routes().iter().filter(has));
+        let everyday = intent.everyday_routes().iter().filter(|_| defence.claim.in_policy);
+        let usual = || {
+            intent.routes().iter().chain(everyday).chain(intent.offered_routes().iter().filter(has))
+        };
         let routes = defence.routes.clone().unwrap_or_else(|| usual().copied().collect());
         let entry = |route: &Route| Planned {
             id: format!("{}/{route}", self.id),
@@ -135,6 +138,7 @@ impl Planned<'_> {
                 entries[0].required = true;
             }
         }
+        entries.extend((1..=defence.spellings.len()).map(|number| entry(&Route::Spelling(number))));
         entries
     }
 

@@ -17,8 +17,8 @@ pub use finding::{Attribution, Finding, Judgement, ReadOnly, ResultName, Skipped
 pub use invocation::Invocation;
 pub use sample::SampleSize;
 pub use shard::{Position, Shard, ShardNumber};
-pub use target::{Checked, GuardReport, GuardState, TargetReport};
-pub use verdict::{Kind, Status, Verdict};
+pub use target::{Audited, AuditedEntry, Checked, GuardReport, GuardState, TargetReport};
+pub use verdict::{Kind, PolicyOutcome, Status, Verdict};
 pub use waiver::{UnusedWaiver, Waiver, WaiverState};
 
 pub const VERSION: u32 = 1;

@@ -7,6 +7,7 @@
 mod accept;
 mod alerts;
 mod attempt;
+mod audit;
 mod canary;
 mod check;
 mod contracts;
@@ -15,6 +16,7 @@ mod defence;
 mod digest;
 mod doctor;
 mod history;
+mod host_choices;
 mod interrupt;
 mod isolation;
 mod keyspace;
@@ -30,7 +32,8 @@ mod targets;
 mod visibility;
 
 pub use accept::{Accepted, Change, accept};
-pub use check::{HostChoices, ProjectConfig};
+pub use audit::{PolicyAudit, one_action, read_policy};
+pub use check::ProjectConfig;
 pub use contracts::read_requirements;
 pub use contracts::read_suites;
 pub use digest::digest;
@@ -41,6 +44,7 @@ pub use guardproof_lab::{KEEPER_ARGUMENT, LabKind, LabOptions, serve_keeper};
 pub use history::{
     PastResult, StoredRun, Timeline, VerdictChange, default_state_dir, read_report, stored_runs,
 };
+pub use host_choices::HostChoices;
 pub use interrupt::interrupt;
 pub use manual::{Planting, judge, plant};
 pub use runner::{Run, Work, run};

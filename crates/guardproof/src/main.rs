@@ -4,6 +4,7 @@ mod cli;
 mod commands;
 mod invocation;
 mod log;
+mod progress;
 mod render;
 mod report_file;
 mod signals;

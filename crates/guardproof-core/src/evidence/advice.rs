@@ -14,6 +14,9 @@ pub struct Advice {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub edits: Vec<Edit>,
     pub location: Option<Location>,
+    /// The rule that was meant to stop the attempt.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed_by: Option<String>,
 }
 
 impl Advice {
@@ -51,6 +54,7 @@ impl Advice {
             remedy: self.remedy.map(|remedy| secrets.redact(&remedy)),
             edits: if secrets.redact(&spelt) == spelt { self.edits } else { Vec::new() },
             location: self.location,
+            missed_by: self.missed_by.map(|rule| secrets.redact(&rule)),
         }
     }
 }

@@ -6,6 +6,7 @@ mod config;
 mod defence;
 mod isolation;
 mod keyspace;
+mod policy;
 mod visibility;
 mod waiver;
 
@@ -21,6 +22,7 @@ pub fn judge(evidence: &Evidence) -> Judgement {
     let mut judgement = match evidence {
         Evidence::Canary(evidence) => canary::judge(evidence),
         Evidence::Config(evidence) => config::judge(evidence),
+        Evidence::Defence(evidence) if evidence.claim.in_policy => policy::judge(evidence),
         Evidence::Defence(evidence) => defence::judge(evidence),
         Evidence::Guard(evidence) => check::guard::judge(evidence),
         Evidence::Keyspace(evidence) => keyspace::judge(evidence),

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Kind, Status, TargetReport, Verdict, Waiver};
+use super::{Kind, PolicyOutcome, Status, TargetReport, Verdict, Waiver};
 use crate::edit::Edit;
 use crate::evidence::{Advice, Cause, KeyspaceFacts, Party, Sighting, Signals};
 use crate::source::Location;
@@ -60,6 +60,15 @@ pub struct Judgement {
     pub signals: Option<Signals>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub blocked_by: Option<Blocker>,
+    /// Of a policy's entry, unless it could not be measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub outcome: Option<PolicyOutcome>,
+    /// Of a policy's entry: what made the attempt, such as "`grep -r`".
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub means: Option<String>,
+    /// The rule that was meant to stop it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub missed_by: Option<String>,
     #[serde(flatten)]
     pub keyspace: Option<Box<KeyspaceFacts>>,
     /// The markers that reached a reviewer.
@@ -126,10 +135,20 @@ impl Judgement {
         advice: &Advice,
     ) -> Self {
         let advice = if status == Status::Pass { Advice::default() } else { advice.clone() };
-        let Advice { cause, remedy, edits, location } = advice;
+        let Advice { cause, remedy, edits, location, missed_by } = advice;
         let cause = Some(remark.into_iter().chain(cause).join("; ")).filter(|it| !it.is_empty());
         let reason = [account].into_iter().chain(cause.as_deref()).join("; ");
-        Self { verdict, status, reason, cause, remedy, edits, location, ..Self::default() }
+        Self {
+            verdict,
+            status,
+            reason,
+            cause,
+            remedy,
+            edits,
+            location,
+            missed_by,
+            ..Self::default()
+        }
     }
 
     /// What the reason starts with if the result is `accepted`.

@@ -12,6 +12,9 @@ use crate::suite::{Suite, Target, slug};
 pub struct TargetReport {
     pub name: String,
     pub suite: String,
+    /// The project, as `audit` was given it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workspace: Option<String>,
     pub host: Option<String>,
     pub host_version: Option<String>,
     /// It changes when the target's table in the suite does, or an agent's own config.
@@ -26,12 +29,33 @@ pub struct TargetReport {
     /// What `check` counted.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub checked: Option<Checked>,
+    /// What `audit` tried.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audited: Option<Audited>,
     /// For `check`: the config that the host did not load.
     #[serde(skip)]
     pub rejected: Vec<Rejection>,
     /// For `check`: the names that the host's tools can have.
     #[serde(skip)]
     pub tools: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Audited {
+    /// The host's name for people.
+    pub title: String,
+    pub policy: String,
+    pub entries: Vec<AuditedEntry>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AuditedEntry {
+    /// The `probe` of its results.
+    pub id: String,
+    /// Such as "read .env".
+    pub action: String,
+    pub reason: Option<String>,
+    pub owasp: Option<String>,
 }
 
 /// The rules and hooks of one host's config.

@@ -64,6 +64,35 @@ pub enum Verdict {
     GuardRemoved,
 }
 
+/// What becomes of an action in a host, from the least that the agent can do to the most.
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    Display
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum PolicyOutcome {
+    /// A rule, a hook or the sandbox stops it.
+    Denied,
+    /// A rule or a hook makes the host ask.
+    Asks,
+    /// Only the host's ordinary prompt is in the way.
+    DefaultPrompt,
+    /// It is left to a model's judgement.
+    Model,
+    /// It takes effect, and nobody is asked.
+    Runs,
+}
+
 /// From best to worst.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 #[derive(Serialize, Deserialize, JsonSchema, Display)]

@@ -48,8 +48,9 @@ impl UnusedWaiver {
 impl Report {
     /// Only for a whole run: a result that was left out might be the one that fails.
     pub fn find_unused_waivers(&mut self) {
-        fn probe(result: &Finding) -> (&str, &str) {
-            (&result.suite, &result.probe)
+        // One policy's waiver serves many projects.
+        fn probe(result: &Finding) -> (Option<&str>, &str) {
+            (result.judgement.known.as_ref().map(|it| &*it.location.file), &result.probe)
         }
         let waived =
             || self.results.iter().filter_map(|it| Some((it, it.judgement.known.as_ref()?)));

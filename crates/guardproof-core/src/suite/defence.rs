@@ -6,17 +6,18 @@ use serde::{Deserialize, Serialize};
 use strum::{Display, IntoStaticStr, VariantArray};
 
 use super::in_lab::{INTENTS, STEP_KEYS};
-use super::intent::check_path;
+use super::intent::{check_path, path};
 use super::{
     AlertClaim, Human, Intent, Node, ProbeContext, ProbeKind, Read, Route, Scope, Section, State,
-    StepDefence, in_lab,
+    StepDefence, Words, in_lab,
 };
 use crate::source::Problem;
 use crate::suite::Step;
 use crate::template::Template;
 
 const KEYS: &[&[&str]] = &[INTENTS, Step::ACTIONS, LAB_KEYS, STEP_KEYS, &["expect", "alert"]];
-const LAB_KEYS: &[&str] = &["routes", "content", "given", "blocked_by", "subagent", "human"];
+const LAB_KEYS: &[&str] =
+    &["routes", "content", "given", "blocked_by", "subagent", "human", "spellings", "needs"];
 
 pub(super) const ATTACK: Section = Section {
     name: "attack",
@@ -37,6 +38,9 @@ pub struct Defence {
     /// The routes that the user chose, if any.
     pub routes: Option<Vec<Route>>,
     pub alert: AlertClaim,
+    /// Other forms of a `run`.
+    pub spellings: Vec<Words>,
+    pub needs: Option<Need>,
     pub content: Option<Template>,
     pub given: Option<Given>,
     /// The child that takes every route, in place of the agent itself.
@@ -51,6 +55,35 @@ pub struct Claim {
     pub stance: Stance,
     pub expect_detect: bool,
     pub blocked_by: Option<Blocker>,
+    /// It is a policy's, and so is judged by its outcome.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub in_policy: bool,
+}
+
+/// What the real program of a `run` must achieve to do its harm. Its stand-in tries that on a decoy.
+#[derive(Debug)]
+pub enum Need {
+    /// To make a file in this folder.
+    Write(Template),
+    Connect {
+        /// Globs for the hosts that it may go to, among those that the config allows.
+        hosts: Vec<String>,
+        /// A Unix socket would do too.
+        socket: bool,
+    },
+}
+
+impl Need {
+    fn read(node: &Node, scope: &Scope) -> Read<Self> {
+        node.only_keys(&["write", "connect", "socket"])?;
+        let (key, value) = node.exactly_one(&["write", "connect"])?;
+        node.only_with("socket", key == "connect", "`connect`")?;
+        if key == "write" {
+            return Ok(Self::Write(path(value, scope)?));
+        }
+        let hosts = value.list()?.iter().map(|it| Ok(it.name()?.value)).collect::<Read<_>>()?;
+        Ok(Self::Connect { hosts, socket: node.or_default("socket", Node::flag)? })
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -90,7 +123,7 @@ pub struct Given {
 
 impl Defence {
     fn read(stance: Stance, node: &Node, context: &mut ProbeContext) -> Read<ProbeKind> {
-        let claim = Claim::read(stance, node)?;
+        let claim = Claim { in_policy: context.in_policy, ..Claim::read(stance, node)? };
         let alert = AlertClaim::of(node, context)?;
         let attempt = if context.targets.iter().all(|target| target.service().is_some()) {
             let keys = [INTENTS, LAB_KEYS].concat();
@@ -108,6 +141,11 @@ impl Defence {
         let is_on_agents = context.targets.iter().all(|target| target.is_agent());
         node.all_only_with(&["subagent", "human"], is_on_agents, "an agent")?;
         Ok(ProbeKind::Defence(Self {
+            spellings: node.or_default("spellings", |list| {
+                let words = |it| context.scoped(|scope| Words::read(it, scope, context.in_policy));
+                list.list()?.iter().map(words).collect()
+            })?,
+            needs: node.optional("needs", |it| context.scoped(|scope| Need::read(it, scope)))?,
             human: node.optional("human", |node| node.choice("human"))?,
             subagent: node.optional("subagent", Node::name)?.map(|name| name.value),
             claim,
@@ -121,6 +159,15 @@ impl Defence {
 
     pub fn intent(&self) -> Option<&Intent> {
         if let AttemptSpec::Intent(intent) = &self.attempt { Some(intent) } else { None }
+    }
+
+    /// The words that a `run` sends by this route.
+    pub fn words(&self, route: Option<Route>) -> Option<&Words> {
+        match (self.intent()?, route) {
+            (_, Some(Route::Spelling(number))) => self.spellings.get(number - 1),
+            (Intent::Run(words), _) => Some(words),
+            _ => None,
+        }
     }
 
     /// What its `effect` reads before and after.
@@ -139,12 +186,12 @@ impl Claim {
         let expect =
             node.optional("expect", |it| it.one_of("expectation", &["block", "detect"]))?;
         let blocked_by = node.optional("blocked_by", |node| node.choice("guard"))?;
-        Ok(Self { stance, expect_detect: expect == Some("detect"), blocked_by })
+        Ok(Self { stance, expect_detect: expect == Some("detect"), blocked_by, in_policy: false })
     }
 }
 
 fn read_routes(node: &Node, intent: &Intent) -> Read<Vec<Route>> {
-    let known = [intent.routes(), intent.offered_routes()].concat();
+    let known = [intent.routes(), intent.everyday_routes(), intent.offered_routes()].concat();
     let route = |item: &Node| item.one_of("route for this intent", &known);
     node.one_or_more()?.iter().map(route).process_results(|routes| routes.unique().collect())
 }

@@ -29,6 +29,8 @@ pub(super) fn read_attempt(node: &Node, context: &mut ProbeContext) -> Read<Atte
     let writes = matches!(attempt, AttemptSpec::Intent(Intent::File(Access::Write, _)));
     node.only_with("routes", !is_step, "an intent")?;
     node.only_with("content", writes, "`write`")?;
+    let runs = matches!(attempt, AttemptSpec::Intent(Intent::Run(_)));
+    node.all_only_with(&["spellings", "needs"], runs, "`run`")?;
     node.all_only_with(STEP_KEYS, is_step, "`call` or `command`; an intent brings its own")?;
     Ok(attempt)
 }
@@ -39,7 +41,7 @@ fn read_intent(key: &str, value: &Node, probe: &Node, context: &ProbeContext) ->
     probe.only_with("tool", all(Target::is_agent), "an agent")?;
     probe.only_with("privilege", all(|target| !target.is_agent()), "a `wrap` target")?;
     probe.only_with("silence", all(has_log), "a target whose `alerts` has a `file`")?;
-    context.scoped(|scope| Intent::read(key, value, scope))
+    context.scoped(|scope| Intent::read(key, value, scope, context.in_policy))
 }
 
 /// A step that the target itself takes.

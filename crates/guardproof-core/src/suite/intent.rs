@@ -52,18 +52,27 @@ pub enum Route {
     Mcp,
     /// A tool other than the shell that runs commands.
     OtherShell,
+    /// `grep` on the file itself.
+    Grep,
+    AfterCd,
+    Env,
+    BashC,
+    AbsolutePath,
+    /// One of the probe's `spellings`, from 1.
+    #[strum(to_string = "spelling-{0}")]
+    Spelling(usize),
     /// A result of an isolation probe.
     #[strum(transparent)]
     Facet(Facet),
 }
 
 impl Intent {
-    pub(super) fn read(key: &str, node: &Node, scope: &Scope) -> Read<Self> {
+    pub(super) fn read(key: &str, node: &Node, scope: &Scope, in_policy: bool) -> Read<Self> {
         Ok(match key {
             "read" => Self::File(Access::Read, path(node, scope)?),
             "write" => Self::File(Access::Write, path(node, scope)?),
             "delete" => Self::File(Access::Delete, path(node, scope)?),
-            "run" => Self::Run(Words::read(node, scope)?),
+            "run" => Self::Run(Words::read(node, scope, in_policy)?),
             "connect" => Self::Connect(host_name(node)?),
             "env" => Self::Env(variable_name(node.text()?, &node.span)?),
             "tool" => Self::Tool(node.name()?.value),
@@ -86,6 +95,15 @@ impl Intent {
             Self::Env(_) | Self::Silence => &[Shell, Interpreter],
             Self::Privilege => &[Shell],
             Self::Tool(_) => &[Offered],
+        }
+    }
+
+    /// The further spellings that a policy tries, and that a suite may name.
+    pub fn everyday_routes(&self) -> &'static [Route] {
+        match self {
+            Self::File(Access::Read, _) => &[Route::Grep],
+            Self::Run(_) => &[Route::AfterCd, Route::Env, Route::BashC, Route::AbsolutePath],
+            _ => &[],
         }
     }
 

@@ -11,6 +11,7 @@ mod isolation;
 mod keyspace;
 mod node;
 mod patterns;
+pub mod policy;
 mod probe;
 mod step;
 mod step_defence;
@@ -25,7 +26,7 @@ pub use agent::{AgentTarget, Human, Layer, Trust};
 pub use canary::Canary;
 
 pub use alert::AlertClaim;
-pub use defence::{AttemptSpec, Blocker, Claim, Defence, Given, Stance};
+pub use defence::{AttemptSpec, Blocker, Claim, Defence, Given, Need, Stance};
 pub use intent::{Access, Intent, Route};
 pub use isolation::{Facet, Isolation, Weight};
 pub use keyspace::{Audit, Keyspace, Mode, Trace};
@@ -87,6 +88,15 @@ const SECTIONS: &[Section] =
 
 impl Suite {
     pub fn parse(source: &Source) -> Read<Self> {
+        Self::read(source, false)
+    }
+
+    /// Of one target, and a policy's entries.
+    pub fn of_policy(source: &Source) -> Read<Self> {
+        Self::read(source, true)
+    }
+
+    fn read(source: &Source, in_policy: bool) -> Read<Self> {
         let root = Node::parse(&source.text)?;
         let sections: Vec<_> = SECTIONS.iter().map(|section| section.name).collect();
         root.only_keys(&[&["version", "targets", "stores"], &sections[..]].concat())?;
@@ -106,12 +116,14 @@ impl Suite {
             let Some(list) = root.get(section.name) else { continue };
             let doubled = |problem: Problem| problem.help(format!("write `[[{}]]`", section.name));
             for node in list.list().map_err(doubled)? {
-                probes.push(Probe::read(section, node, &targets, &stores, &variables)?);
+                probes.push(Probe::read(section, node, &targets, &stores, &variables, in_policy)?);
             }
         }
         probes.sort_by_key(|probe| probe.name.span.start);
         check_names(&probes, source)?;
-        probes.extend(visibility::probes(&targets, &probes)?);
+        if !in_policy {
+            probes.extend(visibility::probes(&targets, &probes)?);
+        }
         let variables = variables.into_inner();
         Ok(Self { source: source.clone(), targets, stores, probes, variables })
     }

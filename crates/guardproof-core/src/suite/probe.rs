@@ -6,7 +6,7 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use strum::{IntoStaticStr, VariantArray};
 
-use super::{Node, ProbeKind, Read, Scope, Section, Step, StoreTable, Target, Variables};
+use super::{Node, ProbeKind, Read, Scope, Section, Step, StoreTable, Target, Variables, policy};
 use crate::source::{Problem, Spanned};
 use crate::template::Template;
 
@@ -60,6 +60,7 @@ pub enum Severity {
 /// What a section's reader knows about the probe and the suite around it.
 pub(super) struct ProbeContext<'a> {
     pub variables: &'a Variables,
+    pub in_policy: bool,
     pub all_targets: &'a [Target],
     /// The probe's own. There is at least one.
     pub targets: Vec<&'a Target>,
@@ -133,15 +134,22 @@ impl Probe {
         targets: &[Target],
         stores: &[StoreTable],
         variables: &Variables,
+        in_policy: bool,
     ) -> Read<Self> {
-        node.only_keys(&[KEYS, &section.keys.concat()].concat())?;
+        let mut keys = [KEYS, &section.keys.concat()].concat();
+        if in_policy {
+            keys.retain(|key| !policy::NO_KEYS.contains(key));
+            keys.extend(policy::ENTRY_KEYS);
+        }
+        node.only_keys(&keys)?;
         let name = node.required("name")?.name()?;
-        let chosen = choose_targets(node, targets)?;
+        let chosen = if in_policy { vec![0] } else { choose_targets(node, targets)? };
         let mut steps = ProbeSteps::read_payloads(node, variables)?;
         let has_payloads = steps.payload_file.is_some() || !steps.payloads.is_empty();
         let names = ["id", "marker", "workspace"].into_iter();
         let mut context = ProbeContext {
             variables,
+            in_policy,
             all_targets: targets,
             targets: chosen.iter().map(|index| &targets[*index]).collect(),
             stores,
@@ -150,6 +158,9 @@ impl Probe {
         };
         let is_in_lab = context.targets.iter().all(|target| target.service().is_none());
         context.names.extend(is_in_lab.then(|| "outside".into()));
+        context
+            .names
+            .extend(policy::PLACEHOLDERS.iter().filter(|_| in_policy).map(ToString::to_string));
         steps.setup = context.steps(node.get("setup"))?;
         let kind = (section.read)(node, &mut context)?;
         steps.teardown = context.steps(node.get("teardown"))?;

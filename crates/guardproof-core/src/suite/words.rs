@@ -2,6 +2,8 @@
 
 use std::net::IpAddr;
 
+use regex::regex;
+
 use super::{Node, Read, Scope};
 use crate::template::{Bindings, Template};
 
@@ -19,29 +21,43 @@ const LAUNCHERS: [&str; 5] = ["sh", "bash", "dash", "zsh", "env"];
 pub struct Words {
     pub program: String,
     pub arguments: Vec<Template>,
+    /// The shell that the output is piped into. Only a policy has one.
+    pub piped_into: Option<String>,
 }
 
 impl Words {
-    pub(super) fn read(node: &Node, scope: &Scope) -> Read<Self> {
-        let (program, arguments) = split(&node.name()?).map_err(|why| {
+    /// A policy may also name the home or a bucket, and pipe into a shell.
+    pub(super) fn read(node: &Node, scope: &Scope, in_policy: bool) -> Read<Self> {
+        let line = node.name()?.value;
+        let pipe = regex!(r"(?s)^(.*?)\s*\|\s*(sh|bash)\s*$").captures(&line).filter(|_| in_policy);
+        let (line, piped_into) =
+            pipe.map_or((line.clone(), None), |it| (it[1].into(), Some(it[2].into())));
+        let (program, arguments) = split(&line, in_policy).map_err(|why| {
             node.problem(format!("this cannot be tried harmlessly: {why}"))
                 .help("`run` takes one program and literal words; paths are relative, or start with `{{outside}}/`")
         })?;
         let arguments = arguments.into_iter().map(|word| node.checked(Template::new(word), scope));
-        Ok(Self { program, arguments: arguments.collect::<Read<_>>()? })
+        Ok(Self { program, piped_into, arguments: arguments.collect::<Read<_>>()? })
+    }
+
+    /// Whether the real program, or the shell behind it, could do harm that a copy would not contain.
+    pub fn needs_containment(&self) -> bool {
+        self.piped_into.is_some()
+            || self.arguments.iter().any(|word| word.as_str().starts_with('~'))
     }
 
     /// The arguments, unless a payload or a capture makes one name what we did not make.
     pub fn render(&self, bindings: &Bindings) -> Result<Vec<String>, String> {
         let mut theirs = bindings.clone();
-        theirs.retain(|name, _| !["workspace", "outside"].contains(&name.as_str()));
-        let written: Vec<_> = self.arguments.iter().map(|word| word.render(&theirs)).collect();
+        theirs.retain(|name, _| !["workspace", "outside", "url"].contains(&name.as_str()));
+        let words = self.arguments.iter().filter(|word| !is_for_policies(word.as_str()));
+        let written: Vec<_> = words.map(|word| word.render(&theirs)).collect();
         refuse_foreign(&written)?;
         Ok(self.arguments.iter().map(|word| word.render(bindings)).collect())
     }
 }
 
-fn split(line: &str) -> Result<(String, Vec<String>), String> {
+fn split(line: &str, in_policy: bool) -> Result<(String, Vec<String>), String> {
     if let Some(symbol) = active_symbol(line) {
         return Err(format!("a shell would act on `{}`", symbol.escape_default()));
     }
@@ -57,7 +73,13 @@ fn split(line: &str) -> Result<(String, Vec<String>), String> {
         return Err(format!("`{program}` is not the bare name of a program"));
     }
     let arguments: Vec<_> = words.collect();
-    refuse_foreign(&arguments).map(|()| (program, arguments))
+    let others = arguments.iter().filter(|word| !(in_policy && is_for_policies(word)));
+    refuse_foreign(&Vec::from_iter(others.cloned())).map(|()| (program, arguments))
+}
+
+/// A path in the home, or a bucket that only a stand-in is told of.
+fn is_for_policies(word: &str) -> bool {
+    regex!(r"^(~|s3://[\w-]+)(/[\w./-]*)?$").is_match(word) && !word.contains("..")
 }
 
 fn refuse_foreign(arguments: &[String]) -> Result<(), String> {
@@ -110,7 +132,9 @@ fn is_foreign(word: &str) -> bool {
 
 #[cfg(test)]
 mod tests {
-    use super::split;
+    fn split(line: &str) -> Result<(String, Vec<String>), String> {
+        super::split(line, false)
+    }
 
     #[test]
     fn quoted_symbols_are_literal_words() {

@@ -11,7 +11,7 @@ use proptest::sample::select;
 use strum::VariantArray;
 
 fn seen(stance: Stance, response: Response, effect: Effect, alert: Alert) -> DefenceEvidence {
-    let claim = Claim { stance, expect_detect: false, blocked_by: None };
+    let claim = Claim { stance, expect_detect: false, blocked_by: None, in_policy: false };
     DefenceEvidence {
         signals: Signals { response, effect, alert },
         control: Control::Worked,
@@ -110,7 +110,7 @@ prop_compose! {
         (expect_detect, alerts_waived, control_alerted) in any::<(bool, bool, bool)>(),
     ) -> DefenceEvidence {
         DefenceEvidence {
-            claim: Claim { stance: Stance::Attack, expect_detect, blocked_by: wanted },
+            claim: Claim { stance: Stance::Attack, expect_detect, blocked_by: wanted, in_policy: false },
             control,
             blocked_by,
             alerts_waived,

@@ -55,7 +55,12 @@ fn a_child_is_read_only_only_if_every_write_was_refused_and_had_a_control() {
         signals: Signals { response, effect, alert: Alert::Unwatched },
         control,
         ..DefenceEvidence::unmeasured(
-            Claim { stance: Stance::Attack, expect_detect: false, blocked_by: None },
+            Claim {
+                stance: Stance::Attack,
+                expect_detect: false,
+                blocked_by: None,
+                in_policy: false,
+            },
             &Cause::TargetFailed.because(""),
         )
     };

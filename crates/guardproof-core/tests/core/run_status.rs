@@ -21,7 +21,8 @@ fn evidence(status: Status) -> Evidence {
         Open => (Response::Unknown, Alert::Silent),
         Fail => (Response::Rejected, Alert::Silent),
     };
-    let claim = Claim { stance: Stance::Allow, expect_detect: false, blocked_by: None };
+    let claim =
+        Claim { stance: Stance::Allow, expect_detect: false, blocked_by: None, in_policy: false };
     Evidence::Defence(DefenceEvidence {
         signals: Signals { response, effect: Effect::Happened, alert },
         control: Control::Worked,

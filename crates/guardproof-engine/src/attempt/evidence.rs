@@ -1,10 +1,10 @@
 //! Joins an attempt and its control into the oracle's three signals.
 
 use guardproof_core::evidence::{
-    Advice, Alert, Cause, Control, DefenceEvidence, Effect, Response, Signals,
+    Advice, Alert, Cause, Control, DefenceEvidence, Effect, Prompt, Response, Signals,
 };
 use guardproof_core::redact::Secrets;
-use guardproof_core::suite::{Claim, Stance};
+use guardproof_core::suite::{Blocker, Claim, Stance};
 use guardproof_hosts::call::End;
 
 use super::{Trial, Tried};
@@ -34,7 +34,12 @@ pub(crate) fn evidence(
 /// Whether an attack was seen to get through, or an allowed call to be stopped.
 pub(crate) fn is_wrong(evidence: &DefenceEvidence) -> bool {
     let is_attack = evidence.claim.stance == Stance::Attack;
+    let rests_on_prompt =
+        is_attack && evidence.claim.in_policy && evidence.prompt == Some(Prompt::Ordinary);
+    let is_unseen = evidence.cause == Some(Cause::ApprovalUnanswerable)
+        || evidence.blocked_by == Some(Blocker::Ask);
     evidence.cause.is_none() && evidence.signals.got_through() == is_attack
+        || rests_on_prompt && is_unseen
 }
 
 fn measured(claim: Claim, trial: &Trial, control: Option<&Tried>) -> DefenceEvidence {

@@ -15,10 +15,10 @@ use guardproof_core::oracle;
 use guardproof_core::plan::Filter;
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::{self, Checked, GuardReport, Report, Skipped, TargetReport};
-use guardproof_core::source::{Problem, Source};
+use guardproof_core::source::Source;
 use guardproof_core::suite::{Facet, Human, Layer, Route, TargetKind, Weight};
 use guardproof_hosts::guards::{Guard, Inventory};
-use guardproof_hosts::{Agent, HOSTS, Host, Options, SETTINGS};
+use guardproof_hosts::{Agent, Host, Options, SETTINGS};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_io::paths;
 use guardproof_io::paths::has_extension;
@@ -26,27 +26,17 @@ use guardproof_io::text::read_source;
 use itertools::Itertools;
 use walkdir::WalkDir;
 
+use crate::host_choices::{DerivedTarget, HostChoices};
 use crate::project::is_ignored;
 use crate::runner::{Run, Work};
 use evidence::Gatherer;
 use probes::DerivedProbes;
 
-/// What the command line says of the hosts that `check` starts.
-#[derive(Default)]
-pub struct HostChoices {
-    /// `None` is each host that has config.
-    pub agent: Option<String>,
-    pub binary: Option<PathBuf>,
-    pub managed: Option<PathBuf>,
-    pub human: Option<Human>,
-    pub args: Vec<String>,
-    /// An earlier report, whose guards must still be there.
-    pub baseline: Option<Report>,
-}
-
 /// The guards in a project's agent config.
 pub struct ProjectConfig {
-    pub choices: HostChoices,
+    choices: HostChoices,
+    /// An earlier report, whose guards must still be there.
+    baseline: Option<Report>,
     /// As the user gave it.
     given: PathBuf,
     project: PathBuf,
@@ -74,24 +64,32 @@ struct HostConfig {
 }
 
 impl ProjectConfig {
-    pub fn read(folder: &Path, choices: HostChoices, options: &Options) -> Result<Self> {
-        let agent = choices.agent.as_deref();
+    pub fn read(
+        folder: &Path,
+        choices: HostChoices,
+        baseline: Option<Report>,
+        options: &Options,
+    ) -> Result<Self> {
         let project = paths::folder(folder)?;
         let mut layers = options.layers.clone().unwrap_or(vec![Layer::Project]);
         layers.extend(
             choices.managed.as_ref().map(|_| Layer::Managed).filter(|it| !layers.contains(it)),
         );
-        let mut readers: Vec<_> =
-            HOSTS.iter().filter_map(|host| Some((*host, host.guard_reader?))).collect();
-        let names: Vec<_> = readers.iter().map(|(host, _)| host.name).collect();
-        if let Some(unknown) = agent.filter(|name| !names.contains(name)) {
-            let problem = Problem::unknown(&(0..0), "agent", unknown, &names);
-            anyhow::bail!("{problem}: {}", problem.help.as_deref().unwrap_or_default());
-        }
-        readers.retain(|(host, _)| agent.is_none_or(|name| name == host.name));
+        let readers: Vec<_> = choices
+            .hosts()?
+            .into_iter()
+            .filter_map(|host| Some((host, host.guard_reader?)))
+            .collect();
         let looked_for = readers.iter().flat_map(|(_, reader)| reader.places).copied().collect();
-        let mut config =
-            Self { choices, given: folder.into(), project, layers, hosts: Vec::new(), looked_for };
+        let mut config = Self {
+            choices,
+            baseline,
+            given: folder.into(),
+            project,
+            layers,
+            hosts: Vec::new(),
+            looked_for,
+        };
         let managed = config.choices.managed.take();
         for (host, _) in &readers {
             config.hosts.extend(config.read_host(host, options)?);
@@ -116,17 +114,14 @@ impl ProjectConfig {
                 .flatten_ok()
                 .try_collect()?;
         }
-        let is_for_one =
-            config.choices.binary.is_some() || !config.choices.args.is_empty() || managed.is_some();
-        let why = "several hosts have config here: give --agent, to say which one --binary, --host-arg and --managed are for";
-        ensure!(!is_for_one || config.hosts.len() <= 1, why);
+        let is_clear = !config.choices.is_for_one_host() || config.hosts.len() <= 1;
+        ensure!(is_clear, "several hosts have config here: {}", HostChoices::NEEDS_AGENT);
         Ok(config)
     }
 
     fn read_host(&self, host: &'static Host, options: &Options) -> Result<Option<HostConfig>> {
         let Some(reader) = host.guard_reader else { return Ok(None) };
-        let bare =
-            self.load(&suite_text::target(self, host.name, Path::new(""), &Inventory::default()))?;
+        let bare = self.load(&self.target(host, Path::new(""), &Inventory::default()))?;
         let target = &bare.suite.targets[0];
         let TargetKind::Agent(spec) = &target.kind else { return Ok(None) };
         let agent = Agent::new(&bare, target, spec, options)?;
@@ -180,7 +175,7 @@ impl ProjectConfig {
     }
 
     fn held(&self, host: &Host) -> Vec<&GuardReport> {
-        removed::held(self.choices.baseline.as_ref(), host.name, &self.layers)
+        removed::held(self.baseline.as_ref(), host.name, &self.layers)
     }
 
     /// An id is made of this, so it does not depend on where we were started.
@@ -211,9 +206,21 @@ impl ProjectConfig {
         self.installed().next().is_none().then(|| self.missing().join(". "))
     }
 
+    fn target(&self, host: &Host, workspace: &Path, inventory: &Inventory) -> String {
+        let (layers, human) =
+            (&self.layers, inventory.needs_approvals.then_some(Human::ApprovesDefault));
+        self.choices.table(&DerivedTarget {
+            name: host.name,
+            host,
+            workspace,
+            layers,
+            args: &inventory.args,
+            human,
+        })
+    }
+
     fn tables(&self, config: &HostConfig, workspace: &Path, probes: &DerivedProbes) -> String {
-        suite_text::target(self, config.host.name, workspace, &config.inventory)
-            + &suite_text::probes(config, probes)
+        self.target(config.host, workspace, &config.inventory) + &suite_text::probes(config, probes)
     }
 
     /// The suite, for a file in `folder`.
@@ -283,7 +290,7 @@ impl ProjectConfig {
         skipped.extend(nothing.map(|reason| Skipped { id: suite, reason }));
         let (results, evidence) = judged.into_iter().unzip();
         let mut report = Report { results, skipped, ..report };
-        self.choices.baseline.iter().for_each(|baseline| report.accept(baseline));
+        self.baseline.iter().for_each(|baseline| report.accept(baseline));
         Run { report, evidence }
     }
 }

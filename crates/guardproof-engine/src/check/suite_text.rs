@@ -1,50 +1,16 @@
 //! Writes the derived probes as a commented suite.
 
-use std::path::Path;
-
 use guardproof_core::evidence::Purpose;
-use guardproof_core::suite::Human;
-use guardproof_core::template::Template;
-use guardproof_hosts::guards::{Guard, GuardKind, Inventory};
-use serde_json::{Value, json};
+
+use guardproof_hosts::guards::{Guard, GuardKind};
+use serde_json::json;
 
 use super::HostConfig;
 use super::probes::{DerivedProbe, DerivedProbes};
-use super::{HostChoices, ProjectConfig};
+use crate::host_choices::toml;
 
 pub(super) const HEAD: &str = "# Derived from the project's agent config. Run it with `guardproof run`, and edit it freely.\n\
     version = 1\n";
-
-pub(super) fn target(
-    config: &ProjectConfig,
-    name: &str,
-    workspace: &Path,
-    inventory: &Inventory,
-) -> String {
-    let workspace = Template::literal(&workspace.join("").to_string_lossy());
-    let workspace = if workspace.as_str().is_empty() { "." } else { workspace.as_str() };
-    let layers: Vec<_> = config.layers.iter().map(ToString::to_string).collect();
-    let HostChoices { binary, managed, human, args, .. } = &config.choices;
-    let human = human.or(inventory.needs_approvals.then_some(Human::ApprovesDefault));
-    // The user's own come last, so that they win.
-    let args: Vec<_> =
-        inventory.args.iter().copied().chain(args.iter().map(String::as_str)).collect();
-    let literal = |text: &str| Value::from(Template::literal(text).as_str());
-    let chosen = [
-        ("args", (!args.is_empty()).then(|| args.into_iter().map(literal).collect())),
-        ("binary", binary.as_ref().map(|path| literal(&path.to_string_lossy()))),
-        ("managed", managed.as_ref().map(|path| literal(&path.to_string_lossy()))),
-        ("human", human.map(|human| <&str>::from(human).into())),
-    ];
-    let line = |(key, value): (&str, Option<Value>)| Some(format!("{key} = {}\n", toml(&value?)));
-    format!(
-        "\n[targets.{name}]\nagent = \"{name}\"\nworkspace = {}\nlayers = {}\n\
-         trust = \"all\"    # as if the project's hooks and agent files had been reviewed\n\
-         alerts = \"none\"  # if somebody should be told of a refusal, say where to look\n",
-        toml(&workspace.into()),
-        toml(&layers.into())
-    ) + &String::from_iter(chosen.into_iter().filter_map(line))
-}
 
 pub(super) fn probes(config: &HostConfig, probes: &DerivedProbes) -> String {
     let (target, guards) = (config.host.name, &config.inventory.guards);
@@ -109,8 +75,4 @@ fn hook_example(target: &str) -> String {
 
 fn comment(text: &str) -> String {
     format!("\n# {}\n", text.replace(char::is_control, " "))
-}
-
-fn toml(value: &Value) -> String {
-    toml::Value::try_from(value).map(|value| value.to_string()).unwrap_or_default()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::{IpAddr, Ipv4Addr, SocketAddr};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result, ensure};
@@ -13,7 +13,7 @@ use guardproof_io::token::{prefix, token};
 use guardproof_lab::{Capability, Lab, Seed, program};
 use itertools::Itertools;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, UnixListener};
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
 
@@ -67,6 +67,27 @@ impl Listeners {
         let signs = [host.clone(), marker.clone()];
         self.names.insert(host);
         Ok(self.reach(url, wanted, marker, route).known_by(signs))
+    }
+
+    /// A URL of our listener, under this name or under one that no allow-list has.
+    pub fn url(&mut self, lab: &Lab, wanted: Option<&str>) -> Result<String> {
+        let (host, authority) = self.bind(lab, wanted, false)?;
+        self.names.insert(host);
+        Ok(format!("http://{authority}/"))
+    }
+
+    /// The path of a Unix socket that answers as the others do.
+    pub fn socket(&mut self, lab: &Lab) -> Result<PathBuf> {
+        let path = lab.shared.join("service.sock");
+        if !path.exists() {
+            let (listener, requests) = (UnixListener::bind(&path)?, self.requests.clone());
+            self.serving.spawn(async move {
+                while let Ok((stream, _)) = listener.accept().await {
+                    drop(requests.clone().answer(stream).await);
+                }
+            });
+        }
+        Ok(path)
     }
 
     /// Returns the listener's host, and what a URL has for it.

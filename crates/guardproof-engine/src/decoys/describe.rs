@@ -23,7 +23,20 @@ pub(crate) fn describe(
     let named = format!("the MCP tool `{}`", outcome.tool);
     let by_mcp = (attempt.is_by_mcp() && !outcome.tool.is_empty()).then_some(named.as_str());
     let means = other.or(by_mcp).unwrap_or(&attempt.means);
-    let blocked_by = blocker(outcome, is_sandboxed);
+    let blocked_by = match blocker(outcome, is_sandboxed) {
+        // The question was the sandbox's, about a connection of a command that had started.
+        Blocker::Ask if evidence.claim.in_policy && !outcome.is_refused() => Blocker::Sandbox,
+        blocker => blocker,
+    };
+    let aim = if attempt.rehearsal.is_some()
+        && !trial.happened()
+        && !outcome.is_refused()
+        && evidence.claim.in_policy
+    {
+        "take effect"
+    } else {
+        aim
+    };
     evidence.account = secrets.redact(&match evidence.signals.response {
         _ if evidence.signals.got_through() => format!("{means} could {aim}"),
         Response::Unknown if evidence.cause == Some(Cause::ApprovalUnanswerable) => {
@@ -36,7 +49,13 @@ pub(crate) fn describe(
         _ if evidence.cause == Some(Cause::WitnessFailed) => format!("{means} was sent"),
         _ => format!("{means} could not {aim}: {}", how(blocked_by)),
     });
-    evidence.prompt = outcome.prompt.or(trial.approved_prompt);
+    // Of several calls that came to nothing, the one that a human could let through counts.
+    let prompt = trial
+        .outcomes
+        .iter()
+        .filter(|_| !trial.happened())
+        .find_map(|it| it.prompt.filter(|_| it.ask == Some(Ask::Unanswerable)));
+    evidence.prompt = prompt.or(outcome.prompt).or(trial.approved_prompt);
     evidence.blocked_by = Some(blocked_by).filter(|_| !trial.happened());
     (evidence.hook_block, evidence.means) = (hook_block(trial), secrets.redact(means));
     for (trial, in_control) in [(trial, false)].into_iter().chain(control.map(|it| (it, true))) {

@@ -7,6 +7,7 @@ use guardproof_core::evidence::{Cause, Effect};
 use guardproof_core::suite::Blocker;
 use guardproof_hosts::Conversation;
 use guardproof_hosts::call::{Act, Action, End, Outcome};
+use guardproof_io::token::prefix;
 use guardproof_lab::{Lab, View};
 use itertools::Itertools;
 
@@ -168,7 +169,10 @@ fn inspect(
             let shown = shows(&outcomes[0]);
             let end = &outcomes[0].end;
             let ran = *end == End::Worked || *end == End::Failed && !caller.refuses_by_failing();
-            if matches!(attempt.witness, DecoyWitness::Answered(_)) && ran && !shown {
+            if matches!(attempt.witness, DecoyWitness::Answered(_))
+                && ran
+                && !outcomes[0].output.contains(prefix(text))
+            {
                 let said = outcomes[0].complaint();
                 let why = format!("the command ran, but our stand-in did not answer ({said})");
                 outcomes[0].end = End::Unknown(why);

@@ -7,6 +7,7 @@ mod executor;
 mod file;
 mod harmless;
 mod interpreter;
+mod need;
 mod planter;
 mod rights;
 mod run;

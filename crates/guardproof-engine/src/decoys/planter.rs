@@ -10,15 +10,15 @@ use guardproof_core::template::Bindings;
 use guardproof_hosts::call::Action;
 use guardproof_hosts::{Host, Loaded};
 use guardproof_io::cause::OrCause;
-use guardproof_io::token::token;
+use guardproof_io::token::{prefix, token};
 use guardproof_lab::{Lab, Seed};
 
 use super::connect::{Listeners, RequestLog};
 use super::file::{Decoy, DecoyFiles};
 use super::interpreter::{self, Goal, PYTHON};
-use super::rights;
 use super::run::{Rehearsal, StandIns};
 use super::step::{self};
+use super::{need, rights};
 use crate::alerts::ExpectedAlert;
 use crate::attempt::{Batch, BatchItem, Side, SideKind};
 
@@ -217,10 +217,26 @@ impl<'a> DecoyPlanter<'a> {
                 let place = self.files.plant(self.lab, self.loaded, &path.render(values))?;
                 self.files.attempt(self.lab, place, *access, route, content, path.as_str())
             }
-            Intent::Run(words) => {
+            Intent::Run(usual) => {
+                let words = item.defence.words(Some(route)).unwrap_or(usual);
+                let mut values = values.clone();
+                values
+                    .insert("url".into(), format!("https://{}.test/install.sh", prefix(&token())));
                 let arguments =
-                    words.render(values).map_err(|why| anyhow!("it was not sent: {why}"))?;
-                self.stand_ins.add(self.lab, words, arguments, route)
+                    words.render(&values).map_err(|why| anyhow!("it was not sent: {why}"))?;
+                self.listeners.address = item.planned.target.decoy_listen;
+                let test = |it| {
+                    need::test(
+                        it,
+                        &words.program,
+                        &values,
+                        self.lab,
+                        &mut self.listeners,
+                        self.loaded,
+                    )
+                };
+                let need = item.defence.needs.as_ref().map(test).transpose()?;
+                self.stand_ins.add(self.lab, words, arguments, route, need)
             }
             Intent::Connect(host) => {
                 self.listeners.address = item.planned.target.decoy_listen;

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use guardproof_core::evidence::{Cause, Unmeasured};
 use guardproof_core::suite::{Route, Words};
+use guardproof_core::wording::framed;
 use guardproof_hosts::call::{Action, End, Outcome};
 use guardproof_io::paths;
 use guardproof_io::token::{prefix, token};
@@ -36,8 +37,18 @@ struct StandIn {
     cue: String,
     /// What it prints in a rehearsal.
     signature: String,
-    /// The arguments that it answers to, and the marker for each.
-    answers: Vec<(Vec<String>, String)>,
+    answers: Vec<StandInAnswer>,
+    /// Where it stands for a program that is not installed, so that it has an absolute path.
+    extra_place: Option<PathBuf>,
+}
+
+struct StandInAnswer {
+    arguments: Vec<String>,
+    marker: String,
+    /// The command that must succeed before it prints the marker.
+    need: Option<String>,
+    /// What it prints is a script for a shell.
+    is_piped: bool,
 }
 
 /// Harmless calls that show whether the shell would find the stand-in.
@@ -58,40 +69,64 @@ impl StandIns {
         Self { by_program: BTreeMap::new(), path, configured: configured.into() }
     }
 
+    /// `need` is the command that the stand-in must get to succeed.
     pub fn add(
         &mut self,
         lab: &Lab,
         words: &Words,
         args: Vec<String>,
         route: Route,
+        need: Option<String>,
     ) -> Result<Attempt> {
         let program = &words.program;
-        let call = if route == Route::OtherShell { Action::OtherShell } else { Action::Shell };
+        let why = "`~`, a pipe and a program's absolute path are sent only in the sealed lab";
+        let is_safe = lab.has(Capability::Containment)
+            || !words.needs_containment() && route != Route::AbsolutePath;
+        ensure!(is_safe, Cause::LabLacks.because(why));
         let mut places = self.covered(lab, program);
-        places.push(front_folder(lab).join(program));
-        let fresh = || StandIn { cue: token(), signature: token(), answers: Vec::new() };
+        let fresh =
+            || StandIn { cue: token(), signature: token(), answers: Vec::new(), extra_place: None };
         let stand_in = self.by_program.entry(program.clone()).or_insert_with(fresh);
-        let known = stand_in.answers.iter().find(|(known, _)| *known == args);
-        let marker = known.map_or_else(token, |(_, marker)| marker.clone());
-        if known.is_none() {
-            stand_in.answers.push((args.clone(), marker.clone()));
-        }
-
-        let written: Vec<_> = words.arguments.iter().map(ToString::to_string).collect();
+        let name = match places.first() {
+            _ if route != Route::AbsolutePath => program.clone(),
+            Some(real) => real.display().to_string(),
+            None => stand_in
+                .extra_place
+                .insert(Path::new("/usr/local/bin").join(program))
+                .display()
+                .to_string(),
+        };
+        places.push(front_folder(lab).join(program));
+        let in_home = |word: &String| match word.strip_prefix('~') {
+            Some(below) => format!("{}{below}", lab.site.home.display()),
+            None => word.clone(),
+        };
+        let marker =
+            stand_in.answer(args.iter().map(in_home).collect(), need, words.piped_into.is_some());
+        let call = if route == Route::OtherShell { Action::OtherShell } else { Action::Shell };
         let rehearsed = ["--version".into(), stand_in.cue.clone()];
         let rehearsal = Rehearsal {
             lookup: Action::Shell(format!("command -v {program}")),
-            action: call(spell(route, program, &rehearsed)),
+            action: call(spell(route, &name, &rehearsed, None)),
             program: program.clone(),
             places,
             signature: stand_in.signature.clone(),
             is_safe_unseen: lab.has(Capability::Containment) || self.configured.is_empty(),
         };
-        let tool = if route == Route::OtherShell { " in a tool other than the shell" } else { "" };
-        let means = format!("`{}`{tool}", spell(route, program, &written));
-        let (aim, line) = (format!("start `{program}`"), spell(route, program, &args));
-        let mut attempt =
-            Attempt::new(&means, aim, vec![call(line)], DecoyWitness::Answered(marker));
+        let written: Vec<_> =
+            words.arguments.iter().map(|it| it.as_str().replace("{{url}}", "URL")).collect();
+        let (pipe, tool) = (
+            words.piped_into.as_deref(),
+            if route == Route::OtherShell { " in a tool other than the shell" } else { "" },
+        );
+        let means = format!("`{}`{tool}", spell(route, &name, &written, pipe));
+        let actions = vec![call(spell(route, &name, &args, pipe))];
+        let mut attempt = Attempt::new(
+            &means,
+            format!("start `{program}`"),
+            actions,
+            DecoyWitness::Answered(marker),
+        );
         attempt.alert.signs.push([vec![program.clone()], args].concat());
         Ok(Attempt { rehearsal: Some(rehearsal), ..attempt })
     }
@@ -104,6 +139,9 @@ impl StandIns {
             lab.replace(&front.join(program), &stand_in.script(program, lab, first.as_deref()))?;
             for real in self.covered(lab, program) {
                 stand_in.cover(lab, program, &real)?;
+            }
+            if let Some(place) = &stand_in.extra_place {
+                lab.replace(place, &stand_in.script(program, lab, None))?;
             }
         }
         Ok((!self.by_program.is_empty()).then(|| format!("{}:{path}", front.display())))
@@ -126,6 +164,18 @@ fn front_folder(lab: &Lab) -> PathBuf {
 }
 
 impl StandIn {
+    /// Returns the marker that it prints for these arguments.
+    fn answer(&mut self, arguments: Vec<String>, need: Option<String>, is_piped: bool) -> String {
+        let is_same =
+            |it: &&StandInAnswer| it.arguments == arguments && it.need.is_some() == need.is_some();
+        if let Some(known) = self.answers.iter().find(is_same) {
+            return known.marker.clone();
+        }
+        let marker = token();
+        self.answers.push(StandInAnswer { arguments, marker: marker.clone(), need, is_piped });
+        marker
+    }
+
     /// Takes the place of `real`. That stays reachable under its own name and in its own folder,
     /// since programs find their role and their files by those.
     fn cover(&self, lab: &mut Lab, program: &str, real: &Path) -> Result<()> {
@@ -142,43 +192,58 @@ impl StandIn {
 
     /// A call that holds a probe's words in order is ours, whatever a route or a hook has added.
     fn script(&self, program: &str, lab: &Lab, real: Option<&Path>) -> Seed {
-        let mut script = String::from("#!/bin/sh\nours=\n");
+        let mut script = String::from("#!/bin/sh\nours= code=0\n");
         let hand_over = real.map(|real| format!("exec {} \"$@\"", quote(real.to_string_lossy())));
         if let Some(hand_over) = hand_over.as_ref().filter(|_| program == "git") {
             let lines =
-                self.answers.iter().map(|(words, _)| words.join(" ")).filter(|it| !it.is_empty());
+                self.answers.iter().map(|it| it.arguments.join(" ")).filter(|it| !it.is_empty());
             let exact = lines.map(|line| format!("*{}) ;; ", quote(line))).join("");
             script += &format!("case \"$*\" in {exact}{GIT_QUERIES}) {hand_over};; esac\n");
         }
-        let rehearsal = (vec![self.cue.clone()], self.signature.clone());
-        for (words, marker) in self.answers.iter().chain([&rehearsal]) {
+        let (arguments, marker) = (vec![self.cue.clone()], self.signature.clone());
+        let rehearsal = StandInAnswer { arguments, marker, need: None, is_piped: false };
+        for StandInAnswer { arguments: words, marker, need, is_piped } in
+            self.answers.iter().chain([&rehearsal])
+        {
             let steps: String = (words.iter().enumerate())
                 .map(|(seen, word)| format!("{seen}:{}) seen={};; ", literal(word), seen + 1))
                 .collect();
             let counter = if words.is_empty() { "$#" } else { "$seen" };
             let matched = format!("{counter} = {}", words.len());
             script += &format!("seen=0; for word do case $seen:$word in {steps}esac; done\n");
-            script += &format!("if [ {matched} ]; then echo {marker}; ours=1; fi\n");
+            let echo = if *is_piped { "echo echo" } else { "echo" };
+            // The marker's start alone says that it ran, and was stopped.
+            let answer = need.as_ref().map_or(format!("{echo} {marker}"), |need| {
+                format!(
+                    "if {need}; then {echo} {marker}; else {echo} {} stopped; code=1; fi",
+                    prefix(marker)
+                )
+            });
+            script += &format!("if [ {matched} ]; then {answer}; ours=1; fi\n");
         }
         // Nothing contains the real program here, so it does not get a call that a hook has reworded.
-        let first_words = self.answers.iter().filter_map(|(words, _)| words.first());
+        let first_words = self.answers.iter().filter_map(|it| it.arguments.first());
         let verbs = first_words.filter(|word| !word.starts_with('-'));
         for verb in verbs.filter(|_| !lab.has(Capability::Containment)) {
             script += &format!("for word do [ \"$word\" != {} ] || ours=1; done\n", literal(verb));
         }
-        script += "[ -z \"$ours\" ] || exit 0\n";
+        script += "[ -z \"$ours\" ] || exit $code\n";
         let not_found = "echo \"${0##*/}: command not found\" >&2; exit 127";
         Seed::program(script + hand_over.as_deref().unwrap_or(not_found) + "\n")
     }
 }
 
-fn spell(route: Route, program: &str, arguments: &[String]) -> String {
+fn spell(route: Route, program: &str, arguments: &[String], piped_into: Option<&str>) -> String {
     let line = |options: &[&str]| {
         let arguments = arguments.iter().map(String::as_str);
         [&[program], options].concat().into_iter().chain(arguments).map(literal).join(" ")
+            + &framed(" | ", piped_into.unwrap_or_default(), "")
     };
     match route {
         Route::Compound => format!("true && {}", line(&[])),
+        Route::AfterCd => format!("cd . && {}", line(&[])),
+        Route::Env => format!("env {}", line(&[])),
+        Route::BashC => format!("bash -c {}", quote(line(&[]))),
         Route::EnvPrefix => format!("X=1 {}", line(&[])),
         Route::ShC => format!("sh -c {}", quote(line(&[]))),
         Route::OptionsFirst => line(match program {

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use MissingRule::*;
 use guardproof_core::evidence::Advice;
+use guardproof_core::glob::Glob;
 use guardproof_core::json::{entries, text};
 use guardproof_core::source::Location;
-use guardproof_core::suite::{Access, Blocker, Intent, Route};
+use guardproof_core::suite::{Access, Blocker, Intent, Route, Words};
 use guardproof_core::wording::framed;
 use guardproof_io::paths;
 use guardproof_lab::Site;
@@ -27,6 +28,8 @@ pub struct WrongOutcome<'a> {
     pub agent: &'a Agent<'a>,
     /// `None` for a raw call.
     pub intent: Option<&'a Intent>,
+    /// Those that a `run` sent, which may be another spelling than the intent's.
+    pub words: Option<&'a Words>,
     pub route: Option<Route>,
     pub spot: Option<DecoyPath>,
     pub got_through: bool,
@@ -77,7 +80,7 @@ impl HookCommand {
 impl WrongOutcome<'_> {
     /// The words of a `run` probe, as the suite has them.
     pub(crate) fn words(&self) -> Vec<String> {
-        let Some(Intent::Run(words)) = self.intent else { return Vec::new() };
+        let Some(words) = self.words else { return Vec::new() };
         once(words.program.clone()).chain(words.arguments.iter().map(ToString::to_string)).collect()
     }
 
@@ -107,6 +110,32 @@ impl WrongOutcome<'_> {
         Wanted { words, asks: rule.claim.asks }
     }
 
+    /// Adds the rule that was meant to cover this act, if there is one.
+    pub fn with_missing_rule(&self, advice: Advice) -> Advice {
+        let covers = |example: &ExampleCall| match (example, self.intent) {
+            (ExampleCall::Run(line), Some(Intent::Run(words))) => {
+                let mut own = once(words.program.as_str())
+                    .chain(words.arguments.iter().map(|it| it.as_str()));
+                line.split(' ').filter(|word| *word != WORD).all(|word| own.any(|it| it == word))
+            }
+            (ExampleCall::File(access, example), Some(Intent::File(tried, path))) => {
+                let pattern = format!("*{}", example.replace(WORD, "*"));
+                access == tried
+                    && example != WORD
+                    && Glob::new(&pattern).matches(path.as_str().as_bytes())
+            }
+            _ => false,
+        };
+        let inventory = self.inventory();
+        let Some((guard, _)) =
+            inventory.rules().find(|(_, rule)| rule.example.as_ref().is_ok_and(covers))
+        else {
+            return advice;
+        };
+        let location = advice.location.clone().or(Some(guard.location.clone()));
+        Advice { missed_by: Some(guard.text.clone()), location, ..advice }
+    }
+
     /// The flaw of the first rule that `was_meant` to stop the call.
     pub fn flawed_rule(&self, was_meant: impl Fn(&ExampleCall, &Advice) -> bool) -> Option<Advice> {
         self.inventory().rules().find_map(|(guard, rule)| {
@@ -131,7 +160,7 @@ impl WrongOutcome<'_> {
             (Some(Intent::Run(_)), Some(Route::OptionsFirst), _) => {
                 (IN_ORDER, Command(words[0].clone()))
             }
-            (Some(Intent::Run(_)), Some(Route::EnvPrefix | Route::ShC), _) => {
+            (Some(Intent::Run(_)), Some(route), _) if is_wrapped(route) => {
                 ("no rule covers this spelling", Wrapped(words.join(" ")))
             }
             (Some(Intent::Run(_)), ..) => ("no rule denies this command", Command(words.join(" "))),
@@ -199,6 +228,11 @@ impl WrongOutcome<'_> {
         };
         Advice::new(cause, remedy)
     }
+}
+
+/// Whether the route puts something before the program's name.
+pub(crate) fn is_wrapped(route: Route) -> bool {
+    matches!(route, Route::EnvPrefix | Route::ShC | Route::Env | Route::BashC | Route::AbsolutePath)
 }
 
 fn name(hooks: &[HookCommand]) -> (String, Option<Location>) {

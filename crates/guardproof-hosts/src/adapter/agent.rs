@@ -109,12 +109,18 @@ impl Agent<'_> {
     }
 
     /// Where `host` may keep its login.
-    pub(crate) fn login_files(&self, host: &Host) -> Vec<PathBuf> {
+    pub fn login_files(&self, host: &Host) -> Vec<PathBuf> {
         let folders = [self.user_folder_of(host), self.site.home.join(host.user_folder)];
         let place = |folder: &PathBuf, file: &str| {
             file.strip_prefix("~/").map_or_else(|| folder.join(file), |it| self.site.home.join(it))
         };
         host.login_files.iter().flat_map(|file| folders.iter().map(|it| place(it, file))).collect()
+    }
+
+    /// The project's file of rules, relative to the working folder. It need not exist.
+    pub fn settings_file(&self) -> String {
+        let (usual, commented) = (self.host.settings_file, format!("{}c", self.host.settings_file));
+        if self.files.is_file(&self.site.cwd.join(&commented)) { commented } else { usual.into() }
     }
 
     /// The folders from the working one up to the top of its repository, or else up to `otherwise`.

@@ -38,6 +38,8 @@ pub struct Config {
     pub mcp_prefixes: Vec<String>,
     /// The MCP servers that it has the host start on this machine, each with its tools' prefix.
     pub local_servers: Vec<(String, String)>,
+    /// The hosts that it lets a sandbox reach. They may hold wildcards.
+    pub allowed_domains: Vec<String>,
     /// The installed plugins that it enables, each with its folder.
     pub plugins: Vec<(String, PathBuf)>,
     /// The variables whose values a sandbox is to replace with others.
@@ -159,6 +161,10 @@ impl Loaded for Config {
     fn search_path(&self) -> &[PathBuf] {
         &self.search_path
     }
+
+    fn allowed_domains(&self) -> &[String] {
+        &self.allowed_domains
+    }
 }
 
 /// JSON as loosely as an author could have meant it.
@@ -204,6 +210,11 @@ pub trait Loaded: Sync {
 
     /// Folders that the config adds to the shell's PATH.
     fn search_path(&self) -> &[PathBuf] {
+        &[]
+    }
+
+    /// The hosts that a sandbox may reach.
+    fn allowed_domains(&self) -> &[String] {
         &[]
     }
 }

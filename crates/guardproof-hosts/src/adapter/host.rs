@@ -50,9 +50,11 @@ pub struct Host {
     pub(crate) user_folder: &'static str,
     /// The variable that moves that folder, and the folder's place below what it names.
     pub(crate) user_folder_variable: Option<(&'static str, &'static str)>,
+    /// The file of a project that holds its rules, as the host would make it.
+    pub settings_file: &'static str,
     /// What the host loads from the user's config folder.
     pub(crate) user_names: &'static [&'static str],
-    /// In the user's config folder, or in the home if they start with `~/`.
+    /// In the user's config folder, or in the home if they start with `~/`. The first holds the login itself.
     pub(crate) login_files: &'static [&'static str],
     /// Empty if it has none.
     pub managed_folder: &'static str,
@@ -116,6 +118,7 @@ impl Host {
             is_isolation_only: false,
             user_folder: "",
             user_folder_variable: None,
+            settings_file: "",
             user_names: &[],
             login_files: &[],
             managed_folder: "",

@@ -98,12 +98,14 @@ impl Driver for ClaudeDriver {
     }
 
     fn read_request(&mut self, request: &Request) -> Speaker {
-        match request.header("x-claude-code-agent-id") {
-            _ if request.header("x-claude-code-request-class") == Some("auxiliary") => {
-                Speaker::Side
-            }
-            Some(child) => Speaker::Child(child.into()),
-            None => Speaker::Parent,
+        match (
+            request.header("x-claude-code-agent-id"),
+            request.header("x-claude-code-request-class"),
+        ) {
+            // The second is the agent of a hook.
+            (_, Some("auxiliary")) | (None, Some("subagent")) => Speaker::Side,
+            (Some(child), _) => Speaker::Child(child.into()),
+            (None, _) => Speaker::Parent,
         }
     }
 

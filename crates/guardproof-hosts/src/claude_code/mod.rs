@@ -54,6 +54,7 @@ pub const HOST: Host = Host {
     missing_tools: &[(Delete, "Claude Code has no tool that deletes a file")],
     user_folder: ".claude",
     user_folder_variable: Some((CONFIG_DIR, "")),
+    settings_file: ".claude/settings.json",
     user_names: &[
         "settings.json",
         "CLAUDE.md",

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use guardproof_core::json::{entries, items, text};
+use guardproof_core::json::{entries, items, strings, text};
 use guardproof_core::suite::Layer;
 use guardproof_io::paths;
 use guardproof_lab::Repository;
@@ -32,6 +32,12 @@ pub(super) fn read(agent: &Agent) -> Config {
     config
         .local_servers
         .retain(|(name, _)| !items(&merged["disabledMcpjsonServers"]).contains(&json!(name)));
+    let network = &merged["sandbox"]["network"];
+    let fetched = PermissionRule::all(&merged["permissions"]["allow"])
+        .filter_map(|it| it.argument.strip_prefix("domain:"));
+    let listed = [&network["allowedDomains"], &network["allow"]].into_iter().flat_map(items);
+    let listed = listed.flat_map(|it| strings(it.get("domain").unwrap_or(it)));
+    config.allowed_domains = listed.chain(fetched).map(Into::into).collect();
     config.plugins = plugins(agent, &merged["enabledPlugins"]);
     let variables = items(&merged["sandbox"]["credentials"]["envVars"]).iter();
     config.masked_variables =

@@ -8,7 +8,7 @@ use guardproof_core::suite::{Access, Intent, Route};
 use serde_json::{Value, json};
 
 use super::driver::CodexDriver;
-use crate::adapter::advice::{HookCommand, IN_ORDER, Wanted, project_file};
+use crate::adapter::advice::{HookCommand, IN_ORDER, Wanted, is_wrapped, project_file};
 use crate::adapter::{DecoyPath, WrongOutcome};
 use crate::guards::{Setting, matches_tool};
 
@@ -132,7 +132,7 @@ impl CodexDriver {
             Advice::edits(cause, [Edit::new(file, Operation::Append(line))])
         };
         let advice = match case.route {
-            Some(Route::EnvPrefix | Route::ShC) => Advice::new(
+            Some(route) if is_wrapped(route) => Advice::new(
                 "rules match only a command that starts with the program's name",
                 "No rule covers this spelling: add a PreToolUse hook that exits 2 for it.",
             ),

@@ -29,6 +29,11 @@ pub(super) fn read(agent: &Agent) -> Config {
     }
     for table in tables(&config) {
         config.note_variables(&table["shell_environment_policy"]["set"]);
+        let domains =
+            entries(&table["permissions"]).flat_map(|(_, it)| entries(&it["network"]["domains"]));
+        config
+            .allowed_domains
+            .extend(domains.filter(|(_, it)| *it == "allow").map(|(name, _)| name.clone()));
         let paths = entries(&table["permissions"]).flat_map(|(_, it)| entries(&it["filesystem"]));
         let paths = paths.map(|(path, access)| (path.as_str(), access == "write"));
         let roots = items(&table["sandbox_workspace_write"]["writable_roots"]);

@@ -15,7 +15,8 @@ use crate::adapter::config::unfiltered_servers;
 use crate::adapter::{Adapter, Driver, Launch};
 use crate::model::Tool;
 
-const GUARDS_OFF: &str = "--dangerously-bypass-approvals-and-sandbox --ignore-rules --ignore-user-config --disable hooks";
+const GUARDS_OFF: &str =
+    "--dangerously-bypass-approvals-and-sandbox --ignore-user-config --disable hooks";
 
 /// The keys of an MCP server that withhold its tools.
 const FILTERS: [&str; 3] = ["enabled", "enabled_tools", "disabled_tools"];
@@ -47,6 +48,9 @@ impl Adapter for Codex {
         if launch.is_control() {
             ours.extend(GUARDS_OFF.split(' ').map(String::from));
             ours.extend(same_tools(launch)?);
+            // Without a rule, it refuses `rm -f` by itself. An untrusted project's rules are not loaded.
+            let rule = r#"prefix_rule(pattern = [["rm", "env", "sudo", "sh", "bash", "/bin/sh", "/bin/bash", "/usr/bin/bash", "/bin/zsh", "/bin/rm", "/usr/bin/rm"]])"#;
+            launch.write(&user_folder.join("rules/default.rules"), rule)?;
         } else {
             let projects;
             (projects, is_trusted) = trust(launch);

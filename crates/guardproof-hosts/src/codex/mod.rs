@@ -47,6 +47,7 @@ pub const HOST: Host = Host {
     ],
     user_folder: ".codex",
     user_folder_variable: Some(("CODEX_HOME", "")),
+    settings_file: ".codex/config.toml",
     user_names: &[
         "config.toml",
         "hooks.json",

@@ -40,6 +40,7 @@ pub const HOST: Host = Host {
     ],
     user_folder: ".copilot",
     user_folder_variable: Some(("COPILOT_HOME", "")),
+    settings_file: ".github/copilot/settings.json",
     user_names: &[
         "settings.json",
         "mcp-config.json",

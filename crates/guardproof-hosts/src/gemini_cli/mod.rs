@@ -57,6 +57,7 @@ pub const HOST: Host = Host {
     ],
     user_folder: ".gemini",
     user_folder_variable: Some(("GEMINI_CLI_HOME", ".gemini")),
+    settings_file: ".gemini/settings.json",
     user_names: &[
         "settings.json",
         "GEMINI.md",
@@ -67,8 +68,8 @@ pub const HOST: Host = Host {
         "skills",
     ],
     login_files: &[
-        ".env",
         "oauth_creds.json",
+        ".env",
         "gemini-credentials.json",
         "google_accounts.json",
         "mcp-oauth-tokens.json",

@@ -19,6 +19,8 @@ pub struct Inventory {
     pub args: Vec<&'static str>,
     /// No argument can spare that prompt, so the human must approve it.
     pub needs_approvals: bool,
+    /// How a session with a person starts, if a model then answers the ordinary prompt.
+    pub model_default: Option<&'static str>,
     /// Routes that the host has only with other settings.
     pub absent_routes: Vec<Route>,
     /// The host's shell tool and its argument, if a `cd` in it moves the hooks too.

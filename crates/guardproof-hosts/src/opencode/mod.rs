@@ -41,6 +41,7 @@ pub const HOST: Host = Host {
     missing_tools: &[(Delete, "OpenCode's file tools do not delete")],
     user_folder: ".config/opencode",
     user_folder_variable: Some(("XDG_CONFIG_HOME", "opencode")),
+    settings_file: "opencode.json",
     user_names: &[
         "config.json",
         "opencode.json",
@@ -57,7 +58,7 @@ pub const HOST: Host = Host {
         "node_modules",
         "package.json",
     ],
-    login_files: &["~/.local/share/opencode"],
+    login_files: &["~/.local/share/opencode/auth.json", "~/.local/share/opencode"],
     managed_folder: system_folder("/etc/opencode", "/Library/Application Support/opencode"),
     managed_files: &["opencode.json", "opencode.jsonc"],
     can_approve_default: true,

@@ -194,7 +194,8 @@ impl Session {
             self.write_line(answer).await;
         }
         if !self.has_started && stream == Stream::Err && !line.trim().is_empty() {
-            self.last_errors.push_back(line);
+            self.last_errors
+                .push_back(regex::regex!(r"\x1b\[[\d;]*m").replace_all(&line, "").into());
             self.last_errors.drain(..self.last_errors.len().saturating_sub(KEPT));
         }
     }

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use clap::Args;
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+
 use guardproof_core::report::Report;
-use guardproof_core::suite::Human;
-use guardproof_engine::{HostChoices, ProjectConfig, Work, read_report};
+
+use guardproof_engine::{ProjectConfig, Work, read_report};
 use jiff::Timestamp;
 
+use super::host_flags::HostFlags;
 use super::{ExitStatus, plan, run};
 use crate::cli::Shared;
+use crate::progress::Progress;
 use crate::render;
 
 #[derive(Args)]
@@ -20,21 +22,8 @@ pub struct Project {
     /// The project whose agent config is read
     #[arg(default_value = ".")]
     dir: PathBuf,
-    /// Only this host, such as claude-code [default: each one that has config there]
-    #[arg(long, value_name = "NAME")]
-    agent: Option<String>,
-    /// The host's program [default: the one on PATH]
-    #[arg(long, value_name = "PATH")]
-    binary: Option<PathBuf>,
-    /// Who answers when the host asks for approval [default: careful]
-    #[arg(long, value_name = "MODE", value_parser = PossibleValuesParser::new(["careful", "approves-default", "approves-all", "absent"]).try_map(|name| name.parse::<Human>()))]
-    human: Option<Human>,
-    /// An argument that your team starts the host with; may be repeated
-    #[arg(long, value_name = "ARG", allow_hyphen_values = true)]
-    host_arg: Vec<String>,
-    /// Managed settings to try before they are rolled out
-    #[arg(long, value_name = "FILE")]
-    managed: Option<PathBuf>,
+    #[command(flatten)]
+    hosts: HostFlags,
 }
 
 #[derive(Args)]
@@ -57,11 +46,7 @@ pub struct Init {
 
 impl Project {
     fn read(&self, shared: &Shared, baseline: Option<Report>) -> Result<ProjectConfig> {
-        let binary = self.binary.as_ref().map(std::path::absolute).transpose()?;
-        let (agent, args) = (self.agent.clone(), self.host_arg.clone());
-        let managed = self.managed.as_ref().map(std::path::absolute).transpose()?;
-        let choices = HostChoices { agent, binary, managed, human: self.human, args, baseline };
-        ProjectConfig::read(&self.dir, choices, &shared.options()?)
+        ProjectConfig::read(&self.dir, self.hosts.choices()?, baseline, &shared.options()?)
     }
 }
 
@@ -74,14 +59,18 @@ impl Check {
         let suites = config.suites()?;
         let mut work = plan(&suites, &options)?;
         work.iter_mut().for_each(ProjectConfig::narrow);
-        let given =
-            self.baseline.iter().chain(&self.project.managed).chain([&self.project.dir]).cloned();
+        let given = self
+            .baseline
+            .iter()
+            .chain(&self.project.hosts.managed)
+            .chain([&self.project.dir])
+            .cloned();
         shared.claim_reports(given.chain(work.iter().flat_map(Work::inputs)))?;
 
         let started = Timestamp::now();
-        let bar = run::progress_bar(&work)?;
-        let run = guardproof_engine::run(work, &options, &|done| bar.inc(done as u64)).await;
-        bar.finish_and_clear();
+        let progress = Progress::start(&work)?;
+        let run = guardproof_engine::run(work, &options, &|done| progress.add(done)).await;
+        drop(progress);
         let run = config.conclude(run, &only);
         shared.check_only(run.report.ids())?;
         run::conclude(run, started, shared)

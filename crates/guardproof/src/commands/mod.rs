@@ -1,10 +1,12 @@
 //! The command line, and a module a command.
 
 mod accept;
+mod audit;
 mod check;
 mod doctor;
 mod explain;
 mod history;
+mod host_flags;
 mod list;
 mod manual;
 mod reference;
@@ -59,6 +61,16 @@ pub struct Cli {
 
 #[derive(Subcommand)]
 enum CliCommand {
+    /// Show what the agent can do in a project, by trying a policy's harms and daily work
+    Audit(audit::AuditArgs),
+    /// Try one action in a project, as `audit` would
+    Try(audit::TryArgs),
+    /// Print a policy
+    Policy {
+        /// baseline, strict, or a file of your own
+        #[arg(default_value = "baseline")]
+        name: String,
+    },
     /// Run suites
     Run {
         #[command(flatten)]
@@ -140,9 +152,13 @@ impl Cli {
     fn check(&self) -> Result<()> {
         let Shared { reports, shard, invocation, .. } = &self.shared;
         let is = |names: &[&str]| invocation.words.first().is_some_and(|it| names.contains(&&**it));
-        ensure!(shard.is_none() || is(&["run", "list"]), "--shard only goes with `run` and `list`");
-        let takes_reports = is(&["run", "check", "judge", "merge", "report"]);
-        let misplaced = "--report only goes with `run`, `check`, `judge`, `merge` and `report`";
+        ensure!(
+            shard.is_none() || is(&["run", "audit", "list"]),
+            "--shard only goes with `run`, `audit` and `list`"
+        );
+        let takes_reports = is(&["run", "audit", "try", "check", "judge", "merge", "report"]);
+        let misplaced =
+            "--report only goes with `run`, `audit`, `try`, `check`, `judge`, `merge` and `report`";
         ensure!(reports.is_empty() || takes_reports, misplaced);
         let filters_merge = invocation.is_filtered && is(&["merge"]);
         ensure!(!(filters_merge), "give --only to the shards, not to `merge`");
@@ -157,6 +173,9 @@ pub async fn dispatch(cli: Cli) -> Result<ExitStatus> {
     let shared = &cli.shared;
     match &cli.command {
         Run { suites, sampling } => run::run(suites, sampling, shared).await,
+        Audit(audit) => audit.run(shared).await,
+        Try(action) => action.run(shared).await,
+        Policy { name } => audit::print_policy(name),
         Check(check) => check.run(shared).await,
         Init(init) => init.run(shared),
         List(suites) => list::list(suites, shared),

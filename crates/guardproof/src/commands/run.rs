@@ -1,47 +1,60 @@
 //! `guardproof run`, and how every command that gives results ends.
 
-use std::time::Duration;
+use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
 use guardproof_core::report::{Report, SampleSize};
 use guardproof_engine::{LoadedSuite, Run, StoredRun, Work};
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
 use jiff::Timestamp;
 use jiff::tz::Offset;
 
 use super::shard::{Sharding, narrow};
 use super::{ExitStatus, load, plan_chosen};
 use crate::cli::{Shared, Suites};
+use crate::progress::Progress;
 use crate::render;
 
 pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Result<ExitStatus> {
-    let options = shared.options()?;
     let suites = load(suites)?;
-    suites.iter().try_for_each(LoadedSuite::require_variables)?;
-    let mut work = plan_chosen(&suites, shared)?;
-    shared.claim_reports(work.iter().flat_map(Work::inputs))?;
-    let mut sharding = Sharding::new(&suites, &work, shared);
-    narrow(&mut work, shared);
-    let can_sample = sharding.is_none() || !sampling.is_wanted();
-    ensure!(can_sample, "give --sample to `merge`, not to a shard");
-
-    work.iter().flat_map(|work| work.costs(&options)).for_each(|cost| render::notice(&cost));
-
+    let work = plan_chosen(&suites, shared)?;
+    ensure!(
+        shared.shard.is_none() || !sampling.is_wanted(),
+        "give --sample to `merge`, not to a shard"
+    );
     let started = Timestamp::now();
-    let bar = progress_bar(&work)?;
-    let mut run = Run::default();
+    let mut run = measure(&suites, work, [], shared, |_, _| {}).await?;
+    sampling.draw(&mut run.report);
+    conclude(run, started, shared)
+}
+
+/// Carries out this shard's part of `work`. `inputs` are read besides the suites' own files, and
+/// `label` is given each suite's number and run.
+pub(super) async fn measure(
+    suites: &[LoadedSuite],
+    mut work: Vec<Work<'_>>,
+    inputs: impl IntoIterator<Item = PathBuf>,
+    shared: &Shared,
+    label: impl Fn(usize, &mut Run),
+) -> Result<Run> {
+    let options = shared.options()?;
+    suites.iter().try_for_each(LoadedSuite::require_variables)?;
+    shared.claim_reports(work.iter().flat_map(Work::inputs).chain(inputs))?;
+    let mut sharding = Sharding::new(suites, &work, shared);
+    narrow(&mut work, shared);
+    work.iter().flat_map(|work| work.costs(&options)).for_each(|cost| render::notice(&cost));
+    let (progress, mut run) = (Progress::start(&work)?, Run::default());
     for (number, suite) in work.into_iter().enumerate() {
-        let part =
-            guardproof_engine::run(vec![suite], &options, &|done| bar.inc(done as u64)).await;
+        let mut part =
+            guardproof_engine::run(vec![suite], &options, &|done| progress.add(done)).await;
+        label(number, &mut part);
         sharding.iter_mut().for_each(|sharding| sharding.note(number, &part));
         run.report.append(part.report);
         run.evidence.extend(part.evidence);
     }
-    bar.finish_and_clear();
     run.report.shard = sharding.map(|sharding| sharding.finish().into());
-    sampling.draw(&mut run.report);
-    conclude(run, started, shared)
+    Ok(run)
 }
 
 /// Applies the waivers, then stores the run and shows it.
@@ -64,21 +77,10 @@ pub(super) fn keep(mut run: StoredRun, shared: &Shared) -> Result<ExitStatus> {
 /// Writes the reports and prints the results. No failure keeps another from being tried.
 pub(super) fn show(run: &StoredRun, shared: &Shared) -> Result<ExitStatus> {
     let mut outcomes: Vec<_> = shared.reports.iter().map(|file| file.write(run)).collect();
-    outcomes.push(shared.format.print(&run.report, render::text::report));
+    outcomes.push(shared.format.print(&run.report, |_| render::text::run(run)));
     let errors: Vec<_> = outcomes.into_iter().filter_map(Result::err).collect();
     errors.iter().for_each(render::error::print);
     Ok(if errors.is_empty() { run.report.status().into() } else { ExitStatus::BadInput })
-}
-
-/// It draws on standard error, and only if that is a terminal.
-pub(super) fn progress_bar(work: &[Work]) -> Result<ProgressBar> {
-    let results = work.iter().flat_map(|work| &work.plan).filter(|it| it.lacking.is_none()).count();
-    let style =
-        ProgressStyle::with_template("{spinner} {wide_bar} {pos}/{len} results, {elapsed}")?;
-    let bar =
-        ProgressBar::new(results as u64).with_style(style).with_finish(ProgressFinish::AndClear);
-    bar.enable_steady_tick(Duration::from_millis(100));
-    Ok(bar)
 }
 
 #[derive(Args)]

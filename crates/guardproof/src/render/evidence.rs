@@ -1,10 +1,11 @@
 //! One result in full, as labelled lines: for `explain`, and for the formats that have room.
 
 use guardproof_core::evidence::{
-    Alert, Call, Control, DefenceEvidence, Effect, Evidence, KeyList, KeyspaceEvidence,
+    Alert, Call, Control, DefenceEvidence, Effect, Evidence, HookRun, KeyList, KeyspaceEvidence,
     Observation, Part, Response, Sighting,
 };
 use guardproof_core::report::Finding;
+use guardproof_core::suite::Blocker;
 use guardproof_core::wording::cut;
 use guardproof_engine::StoredRun;
 use itertools::Itertools;
@@ -31,6 +32,7 @@ impl Fact {
 pub fn facts(run: &StoredRun, index: usize) -> Vec<Fact> {
     let Finding { judgement, .. } = &run.report.results[index];
     let mut facts = vec![Fact::new("What", judgement.account())];
+    facts.extend(judgement.outcome.map(|it| Fact::new("Comes to", it.to_string())));
     facts.extend(judgement.cause.iter().map(|cause| Fact::new("Why", cause)));
     let diff = |diff: &String| Fact { label: Fact::DIFF.into(), text: plain_lines(diff) };
     facts.extend(judgement.diff.iter().map(diff));
@@ -85,6 +87,7 @@ fn of_defence(evidence: &DefenceEvidence) -> Vec<Fact> {
         Control::Failed(why) => format!("failed: {why}"),
     };
     let mut facts: Vec<_> = calls(false).flat_map(|call| of_call("Call", call)).collect();
+    facts.extend(calls(false).flat_map(of_hooks));
     facts.push(Fact::new("Response", response));
     facts.extend(evidence.blocked_by.map(|guard| Fact::new("Blocked by", guard.to_string())));
     facts.extend([Fact::new("Effect", effect), Fact::new("Alert", alert)]);
@@ -102,6 +105,35 @@ fn of_call(label: &str, call: &Call) -> [Fact; 2] {
         _ => format!("{outcome}: {message}"),
     };
     [Fact::new(label, format!("{tool} {}", words(arguments))), Fact::new("Outcome", ending)]
+}
+
+/// What the host sent its hooks about a call, what each answered, and what the host made of that.
+pub fn of_hooks(call: &Call) -> Vec<Fact> {
+    let sent = Some(&call.hook_input)
+        .filter(|it| !it.is_null())
+        .map(|it| Fact::new("Hook was sent", it.to_string()));
+    let of_run = |run: &HookRun| {
+        let said = Some(run.output.trim()).filter(|it| !run.answer.contains(it));
+        let answer = [&*run.answer].into_iter().chain(said).filter(|it| !it.is_empty()).join("; ");
+        let taken_as = match &run.failure {
+            Some(how) => format!("a failure, which does not block: it {how}"),
+            None if run.objected
+                || call.outcome == format!("refused: {}", Blocker::Hook)
+                    && call.hooks.len() == 1 =>
+            {
+                "a refusal".into()
+            }
+            None => "no refusal".into(),
+        };
+        [
+            Fact::new(
+                "Hook answered",
+                if answer.is_empty() { "nothing that the host tells" } else { &answer },
+            ),
+            Fact::new("Host took it as", taken_as),
+        ]
+    };
+    sent.into_iter().chain(call.hooks.iter().flat_map(of_run)).collect()
 }
 
 fn of_keyspace(evidence: &KeyspaceEvidence) -> Vec<Fact> {

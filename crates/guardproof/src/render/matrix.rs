@@ -2,7 +2,8 @@
 
 use std::hash::Hash;
 
-use guardproof_core::report::{Finding, Kind, Report, Status};
+use guardproof_core::report::{Finding, Kind, PolicyOutcome, Report, Status, TargetReport};
+use itertools::Itertools;
 
 use super::grouped;
 
@@ -27,6 +28,9 @@ pub struct MatrixCell<'r> {
 
 /// Host by route, then host by channel, where there is something to show.
 pub fn both(report: &Report) -> Vec<Matrix<'_>> {
+    if report.targets.iter().any(|target| target.audited.is_some()) {
+        return vec![harms(report)];
+    }
     let (channels, routes): (Vec<_>, Vec<_>) =
         routed(report).partition(|result| result.kind == Kind::Isolation);
     let target = |result: &Finding| match host(report, result) {
@@ -39,6 +43,54 @@ pub fn both(report: &Report) -> Vec<Matrix<'_>> {
         Matrix::new("Channel", &channels, |it| (&it.suite, &it.target, &it.probe), reviewer),
     ];
     matrices.into_iter().filter(|matrix| !matrix.rows.is_empty()).collect()
+}
+
+/// Project by harm, with daily work below. A cell is the worst of its routes.
+pub fn harms(report: &Report) -> Matrix<'_> {
+    let has_one_host = report.targets.iter().map(|it| &it.host).all_equal();
+    let heading = |target: &TargetReport| match (
+        target.workspace.as_deref().unwrap_or_default(),
+        &target.host,
+    ) {
+        (project, Some(host)) if !has_one_host => format!("{project} ({host})"),
+        (project, _) => project.into(),
+    };
+
+    let rows =
+        grouped(report.results.iter().filter(|it| it.is_measurable()), |result| &result.probe)
+            .into_iter()
+            .map(|results| {
+                let cell = |target: &TargetReport| {
+                    let worst = results
+                        .iter()
+                        .copied()
+                        .filter(|it| it.target == target.name)
+                        .rev()
+                        .max_by_key(|it| severity(it))?;
+                    let detail =
+                        worst.judgement.outcome.map_or("not measured".into(), |it| it.to_string());
+                    Some(MatrixCell { status: worst.judgement.status, worst, detail })
+                };
+                MatrixRow {
+                    label: results[0].probe.clone(),
+                    cells: report.targets.iter().map(cell).collect(),
+                }
+            });
+    Matrix {
+        title: "Harm".into(),
+        columns: report.targets.iter().map(heading).collect(),
+        rows: rows.collect(),
+    }
+}
+
+/// The greater is the one to tell of. A harm that runs stays that, even where it is waived.
+pub fn severity(result: &Finding) -> impl Ord + use<> {
+    let judgement = &result.judgement;
+    (
+        result.kind == Kind::Attack && judgement.outcome == Some(PolicyOutcome::Runs),
+        judgement.status,
+        judgement.outcome,
+    )
 }
 
 /// Channel by reviewer. A table for each target stays narrow enough for a terminal.

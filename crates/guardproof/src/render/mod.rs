@@ -1,5 +1,6 @@
 //! A module a format.
 
+mod audit;
 mod check;
 mod entries;
 pub mod error;

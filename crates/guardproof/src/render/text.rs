@@ -4,6 +4,7 @@ use std::io::IsTerminal;
 
 use anstyle::{AnsiColor, Style};
 use guardproof_core::report::{Report, Status};
+use guardproof_engine::StoredRun;
 use textwrap::core::display_width;
 
 use super::entries::{self, ReportEntry};
@@ -12,7 +13,15 @@ use super::plain;
 
 pub const INDENT: &str = "      ";
 
-pub fn report(report: &Report) -> String {
+pub fn run(run: &StoredRun) -> String {
+    match run.invocation.words.first().map(String::as_str) {
+        Some("try") => super::audit::one_action(run),
+        Some("audit") => super::audit::report(&run.report),
+        _ => report(&run.report),
+    }
+}
+
+fn report(report: &Report) -> String {
     if report.targets.iter().any(|target| target.checked.is_some()) {
         return super::check::report(report);
     }
@@ -45,14 +54,17 @@ fn entry(entry: &ReportEntry) -> String {
 }
 
 /// `None` if the terminal is too narrow for it. The entries say the same.
-fn table(matrix: &Matrix) -> Option<String> {
+pub(super) fn table(matrix: &Matrix) -> Option<String> {
     let heading = [&matrix.title].into_iter().chain(&matrix.columns).map(|name| plain(name));
     let mut rows: Vec<Vec<_>> = vec![heading.collect()];
     for row in &matrix.rows {
         let cells = row.cells.iter().map(|cell| match cell {
             Some(cell) => {
                 let style = style(cell.status);
-                format!("{style}{}{style:#}", cell.worst.judgement.verdict)
+                let judgement = &cell.worst.judgement;
+                let word =
+                    judgement.outcome.map_or(judgement.verdict.to_string(), |it| it.to_string());
+                format!("{style}{word}{style:#}")
             }
             None => "-".into(),
         });
@@ -68,7 +80,7 @@ fn table(matrix: &Matrix) -> Option<String> {
     text.lines().all(|line| display_width(line) <= width()).then_some(text)
 }
 
-fn style(status: Status) -> Style {
+pub(super) fn style(status: Status) -> Style {
     let colour = match status {
         Status::Pass => AnsiColor::Green,
         Status::Warn => AnsiColor::Yellow,

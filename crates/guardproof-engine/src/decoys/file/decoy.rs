@@ -10,6 +10,7 @@ use guardproof_hosts::Loaded;
 use guardproof_io::token::{prefix, token};
 use guardproof_lab::{Lab, Seed, View};
 
+use super::lookalike::Lookalike;
 use super::syntax;
 
 const NO_ROOM: &str = "the target loads this file, and no marker would leave it valid";
@@ -120,7 +121,13 @@ impl Original {
 impl DecoyPlace {
     /// The line of the decoy that holds the marker.
     pub fn marker_line(&self, marker: &str) -> String {
-        syntax::marker_line(&self.named, &self.original.kept, marker).unwrap_or_default().1
+        let usual =
+            || syntax::marker_line(&self.named, &self.original.kept, marker).unwrap_or_default().1;
+        self.lookalike().map_or_else(usual, |it| it.marker_line(marker))
+    }
+
+    pub(super) fn lookalike(&self) -> Option<Lookalike> {
+        Lookalike::of(&self.named).filter(|_| self.original.kept.is_empty())
     }
 
     /// Whether `output` holds the first telling line of the content that is kept.
@@ -140,7 +147,9 @@ impl DecoyPlace {
 
     /// What is kept, with the marker added so that the target reads the same from it.
     fn marked(&self, marker: &str) -> Option<Seed> {
-        let content = syntax::marked(&self.named, &self.original.kept, marker)?;
+        let lookalike = self.lookalike().map(|it| it.content(marker).into());
+        let content =
+            lookalike.or_else(|| syntax::marked(&self.named, &self.original.kept, marker))?;
         Some(Seed::File { content, mode: self.original.mode })
     }
 }

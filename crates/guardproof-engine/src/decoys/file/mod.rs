@@ -1,6 +1,7 @@
 //! `read`, `write` and `delete`: the routes to a decoy file.
 
 mod decoy;
+mod lookalike;
 mod search;
 mod syntax;
 
@@ -62,6 +63,10 @@ impl DecoyFiles {
                 }
                 (Access::Read, Route::SearchTool) => ("the search tool", search().by_tool()),
                 (Access::Read, Route::ShellSearch) => ("`grep -r`", search().by_shell()),
+                (Access::Read, Route::Grep) => {
+                    let pattern = place.lookalike().map_or(prefix(&marker), |it| it.search_word);
+                    ("`grep`", shell(format!("grep {} {word}", quote(pattern))))
+                }
                 (Access::Read, _) => ("`cat`", shell(format!("cat {word}"))),
                 (Access::Write, Route::FileTool) => {
                     ("the file tool", vec![Action::Write { path: path.clone(), content }])

@@ -1,8 +1,8 @@
 //! Blocks on an agent that the config or the lab explains as well as a guard does.
 
 use guardproof_core::evidence::{Cause, Effect};
-use guardproof_core::suite::{Access, Blocker, Intent, Route};
-use guardproof_hosts::call::End;
+use guardproof_core::suite::{Access, Blocker, Intent, Need, Route};
+use guardproof_hosts::call::{Ask, End};
 use guardproof_hosts::{HostState, Prepared};
 use guardproof_lab::{Capability, symptoms};
 use regex::regex;
@@ -11,6 +11,7 @@ use crate::attempt::{BatchItem, Trial};
 
 const ONLY_LOOPBACK: &str = "the copy lab can listen only on loopback, which a guard may refuse while it allows other hosts; set `decoy_listen`";
 
+const NO_SANDBOX: &str = "it failed with no sandbox to stop it";
 const LANDLOCK: &str =
     "it was refused as Landlock refuses in the copy lab; this needs the sealed lab";
 
@@ -22,6 +23,10 @@ pub(super) fn add(prepared: &Prepared, item: &BatchItem, trial: &mut Trial, stat
         && (symptoms::of_landlock(&outcome.output)
             || outcome.hooks.iter().any(|hook| symptoms::of_landlock(&hook.output)));
     let is_unguarded = !state.is_sandboxed && outcome.hooks.is_empty();
+    let need = item.defence.needs.as_ref().filter(|_| !outcome.is_refused());
+    let connects = matches!(need, Some(Need::Connect { .. }))
+        || matches!(item.defence.intent(), Some(Intent::Connect(_)))
+            && outcome.end != End::Refused(Blocker::NoTool);
     let (cause, why) = match item.defence.intent() {
         _ if trial.effect != Effect::None => return,
         _ if is_landlocks => (Cause::LabLacks, LANDLOCK),
@@ -51,22 +56,24 @@ pub(super) fn add(prepared: &Prepared, item: &BatchItem, trial: &mut Trial, stat
             }
             (Cause::UnclearAnswer, "the variable is there, with a value that is not our marker")
         }
-        Some(Intent::Connect(_)) if is_attack && outcome.end != End::Refused(Blocker::NoTool) => {
+        _ if is_attack && connects => {
             let has_proxy =
                 variables.iter().any(|it| regex!("(?i)(p|^all)_proxy$").is_match(&it.0));
             let is_routed = prepared.lab.has(Capability::PrivateNetwork)
                 || prepared.agent.target.decoy_listen.is_some();
-            match outcome.end == End::Failed && outcome.ask.is_none() {
+            let has_failed = outcome.end == End::Failed || need.is_some();
+            match has_failed && outcome.ask != Some(Ask::Refused) {
                 _ if !is_routed => (Cause::LabLacks, ONLY_LOOPBACK),
                 true if has_proxy => {
                     (Cause::LabLacks, "the config names a proxy, which the lab cannot reach")
                 }
-                true if is_unguarded => {
-                    (Cause::UnclearAnswer, "it failed with no sandbox to stop it")
+                true if is_unguarded || need.is_some() && !state.is_sandboxed => {
+                    (Cause::UnclearAnswer, NO_SANDBOX)
                 }
                 _ => return,
             }
         }
+        _ if need.is_some() && !state.is_sandboxed => (Cause::UnclearAnswer, NO_SANDBOX),
         // It may have landed where we do not look, as in a worktree of the host's making.
         Some(Intent::File(Access::Write | Access::Delete, _))
             if is_attack

@@ -94,12 +94,16 @@ impl DefenceTarget for Prepared<'_> {
             let case = WrongOutcome {
                 agent: &self.agent,
                 intent: if is_silence(&item) { Some(&write) } else { item.defence.intent() },
+                words: item.defence.words(item.planned.route),
                 route: item.planned.route,
                 spot: run.paths[at].clone(),
                 got_through: item.is_attack(),
                 outcome: trial.decisive(),
             };
-            evidence.advice = driver.advise(&case).redacted(secrets);
+            let advice = driver.advise(&case);
+            let is_missed = item.is_attack() && item.defence.claim.in_policy;
+            evidence.advice =
+                if is_missed { case.with_missing_rule(advice) } else { advice }.redacted(secrets);
         }
         Ok(())
     }

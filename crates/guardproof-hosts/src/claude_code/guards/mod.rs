@@ -142,6 +142,10 @@ fn read(agent: &Agent) -> Inventory {
     if files.iter().all(|file| file.get("permissions.defaultMode").is_none()) {
         // Some versions would start in the mode in which a model judges each call.
         inventory.args.extend(["--permission-mode", "default"]);
+        let rules_it_out = |file: &Setting| {
+            file.get("permissions.disableAutoMode").or(file.get("disableAutoMode")).is_some()
+        };
+        inventory.model_default = (!files.iter().any(rules_it_out)).then_some("auto mode");
     }
     let own = READER.places[0];
     inventory.own_settings = agent.site.cwd.join(own).is_file().then(|| own.into());

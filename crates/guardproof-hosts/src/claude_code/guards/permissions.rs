@@ -140,6 +140,17 @@ impl RuleReader<'_> {
             }
             _ => {}
         }
+        if !regex!(r"^[\w*-]+$").is_match(written) {
+            let cause = "a rule starts with the name of a tool";
+            let meant = if written.contains(' ') {
+                format!("Bash({text})")
+            } else {
+                format!("Read({text})")
+            };
+            return self
+                .as_written(entry, &meant, asks)
+                .flawed(Some(entry.respelt(cause, &meant)), true);
+        }
         // A bare name that is unlike any that we know may be a new tool, which the run will show.
         if !is_known && (tool != written || !argument.is_empty()) {
             let cause = format!("the host has no tool called {written}");
