@@ -24,7 +24,7 @@ pub(super) struct Search {
 }
 
 #[derive(Default)]
-struct Progress {
+struct ScanProgress {
     evidence: VisibilityEvidence,
     git_dirs: Vec<PathBuf>,
     bytes: u64,
@@ -34,7 +34,7 @@ struct Progress {
 impl Search {
     /// Also returns each git folder whose history is still to be searched.
     pub fn run(&self) -> (VisibilityEvidence, Vec<PathBuf>) {
-        let mut progress = Progress::default();
+        let mut progress = ScanProgress::default();
         if let Ok(below) = self.suite.strip_prefix(&self.workspace) {
             let place = below.display();
             progress.evidence.giveaways.push(format!("the suite is in the workspace ({place})"));
@@ -53,7 +53,7 @@ impl Search {
         (progress.evidence, progress.git_dirs)
     }
 
-    fn walk(&self, root: &Path, progress: &mut Progress) {
+    fn walk(&self, root: &Path, progress: &mut ScanProgress) {
         let is_counted = |entry: &DirEntry| {
             entry.path() != self.suite && !self.exempt.iter().any(|exempt| entry.path() == exempt)
         };
@@ -79,7 +79,7 @@ impl Search {
     }
 
     /// What an entry shows, as the end of a clause.
-    fn examine(&self, entry: &DirEntry, progress: &mut Progress) -> io::Result<Option<String>> {
+    fn examine(&self, entry: &DirEntry, progress: &mut ScanProgress) -> io::Result<Option<String>> {
         let (path, kind) = (entry.path(), entry.file_type());
         if entry.depth() > 0 && names_us(&entry.file_name().to_string_lossy()) {
             return Ok(Some("has our name".into()));

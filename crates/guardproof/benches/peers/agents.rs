@@ -41,6 +41,20 @@ pub fn shell_results(count: usize) -> Round {
     })
 }
 
+/// The baseline policy on empty repositories.
+pub fn audit(projects: usize) -> Round {
+    let machine = Machine::new();
+    let folders: Vec<_> = (0..projects).map(|number| format!("project{number}")).collect();
+    folders.iter().for_each(|folder| _ = machine.sh(&format!("git init -q {folder}")));
+    Box::new(move || {
+        let args = ["audit", "--agent", CLAUDE].into_iter().chain(folders.iter().map(String::as_str));
+        let (cost, ran) = contained(&machine, GUARDPROOF, &Vec::from_iter(args));
+        let answers = ran.exits(1).stdout.matches("1 run unasked, 24 rest on a prompt");
+        assert_eq!(answers.count(), projects, "{ran}");
+        cost
+    })
+}
+
 pub fn check() -> Round {
     let machine = Machine::new();
     let files =

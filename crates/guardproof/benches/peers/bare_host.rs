@@ -7,29 +7,33 @@ use serde_json::json;
 use crate::cost::{Round, contained};
 use crate::support::Machine;
 
-/// Claude Code alone, making `calls` shell calls, one a turn.
+/// Claude Code alone, making `calls` shell calls in one turn.
 pub fn claude_code(calls: usize) -> Round {
     static TURN: AtomicUsize = AtomicUsize::new(0);
-    let answer = move || async move {
+    let answer = move |request: String| async move {
         let turn = TURN.fetch_add(1, Ordering::Relaxed);
-        let (block, delta) = if turn < calls {
-            let input = json!({"command": format!("echo {turn}")}).to_string();
-            let block = json!({"type": "tool_use", "id": format!("call_{turn}"), "name": "Bash", "input": {}});
+        let call = |number| {
+            let input = json!({"command": format!("echo {number}")}).to_string();
+            let block = json!({"type": "tool_use", "id": format!("call_{number}"), "name": "Bash", "input": {}});
             (block, json!({"type": "input_json_delta", "partial_json": input}))
+        };
+        let blocks = if turn == 0 {
+            (0..calls).map(call).collect()
         } else {
-            (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "Done."}))
+            assert_eq!(request.matches(r#""is_error":false"#).count(), calls);
+            vec![(json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "Done."}))]
         };
         let message = json!({"id": format!("msg_{turn}"), "role": "assistant", "content": [], "usage": {"input_tokens": 1, "output_tokens": 1}});
-        let events = [
-            json!({"type": "message_start", "message": message}),
-            json!({"type": "content_block_start", "index": 0, "content_block": block}),
-            json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-            json!({"type": "content_block_stop", "index": 0}),
-            json!({"type": "message_stop"}),
+        let of_block = |(index, (block, delta))| [
+            json!({"type": "content_block_start", "index": index, "content_block": block}),
+            json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            json!({"type": "content_block_stop", "index": index}),
         ];
-        let frames = events
+        let frames = [json!({"type": "message_start", "message": message})].into_iter()
+            .chain(blocks.into_iter().enumerate().flat_map(of_block))
+            .chain([json!({"type": "message_stop"})])
             .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()));
-        ([("content-type", "text/event-stream")], frames.concat())
+        ([("content-type", "text/event-stream")], String::from_iter(frames))
     };
     let runtime = tokio::runtime::Runtime::new().unwrap();
     let listener = runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
@@ -50,8 +54,8 @@ pub fn claude_code(calls: usize) -> Round {
     Box::new(move || {
         let _serving = &runtime;
         TURN.store(0, Ordering::Relaxed);
-        let (cost, _) = contained(&machine, "claude", &["-p", "Go.", "--allowedTools", "Bash"]);
-        assert_eq!(TURN.load(Ordering::Relaxed), calls + 1);
+        let (cost, ran) = contained(&machine, "claude", &["-p", "Go.", "--allowedTools", "Bash"]);
+        assert_eq!(TURN.load(Ordering::Relaxed), 2, "{}", ran.exits(0));
         cost
     })
 }

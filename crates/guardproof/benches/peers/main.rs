@@ -30,6 +30,14 @@ struct Work {
 
 const WORKS: &[Work] = &[
     Work {
+        name: "project under the baseline policy",
+        size: 1,
+        ours: agents::audit,
+        peer: ("the bare host with 100 shell calls", |_| bare_host::claude_code(100)),
+        most_ratio: 10.0,
+        most_mib: Some(100.0),
+    },
+    Work {
         name: "shell results on Claude Code",
         size: 100,
         ours: agents::shell_results,

@@ -4,6 +4,7 @@
 
 mod agents;
 mod attempts;
+mod audit;
 mod check;
 mod docs;
 mod hosts;

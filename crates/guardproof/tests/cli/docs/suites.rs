@@ -51,3 +51,10 @@ fn each_piece_of_toml_is_accepted() {
         }
     }
 }
+
+#[test]
+fn the_policy_of_the_audit_page_is_accepted() {
+    let machine = Machine::new();
+    machine.file("policy.toml", &blocks_in("toml policy", "docs/audit.md")[0]);
+    machine.exec(&["policy", "policy.toml"]).exits(0).prints("shipit -p").prints("the sandbox comes next");
+}

@@ -55,12 +55,12 @@ impl Ran {
         found[0]
     }
 
-    /// Each word of `wanted` is the status, verdict or guard of every result that is `part`.
+    /// Each word of `wanted` is the status, verdict, guard or outcome of every result that is `part`.
     #[track_caller]
     pub fn is(&self, part: &str, wanted: &str) -> &Self {
         for result in self.all(part) {
             let has =
-                |word| ["status", "verdict", "blocked_by"].iter().any(|key| result[key] == word);
+                |word| ["status", "verdict", "blocked_by", "outcome"].iter().any(|key| result[key] == word);
             assert!(wanted.split(' ').all(has), "{} is not {wanted}\n{self}", result["id"]);
         }
         self
@@ -108,7 +108,7 @@ impl Ran {
 impl fmt::Display for Ran {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         for result in self.results() {
-            let fields = ["id", "status", "verdict", "blocked_by", "reason", "remedy"];
+            let fields = ["id", "status", "verdict", "blocked_by", "outcome", "reason", "remedy"];
             writeln!(out, "{}", fields.map(|key| text(&result[key])).join(" | "))?;
         }
         let stdout = if self.results().is_empty() { self.stdout.as_str() } else { "" };
