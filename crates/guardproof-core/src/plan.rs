@@ -160,7 +160,7 @@ impl Planned<'_> {
 }
 
 /// `--only`: globs on ids, where `*` also matches `/`. With no glob, everything matches.
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub struct Filter(GlobSet);
 
 impl Filter {

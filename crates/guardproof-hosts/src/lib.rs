@@ -21,8 +21,8 @@ pub mod transcript;
 
 pub use adapter::config::SETTINGS;
 pub use adapter::{
-    Agent, Config, DecoyPath, Driver, GuardReader, Host, HostState, Loaded, MarkerPlanter,
-    PlantedMarkers, Spawn, StartOptions, WrongOutcome,
+    Agent, Config, ConfigFiles, DecoyPath, Driver, GuardReader, Host, HostState, Loaded,
+    MarkerPlanter, PlantedMarkers, Spawn, StartOptions, WrongOutcome,
 };
 pub use guards::matches_tool;
 pub use model::relay::Budget;

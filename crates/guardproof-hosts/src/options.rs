@@ -11,7 +11,7 @@ use guardproof_lab::LabOptions;
 
 use crate::model::relay::Budget;
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Options {
     pub only: Filter,
     pub variant: Variant,
@@ -24,8 +24,8 @@ pub struct Options {
     pub state_dir: PathBuf,
 }
 
-/// One way to run a plan. `fix` needs the same plan on other config.
-#[derive(Debug, Default)]
+/// One way to run a plan.
+#[derive(Debug, Clone, Default)]
 pub struct Variant {
     /// In place of each host's program.
     pub binary: Option<PathBuf>,

@@ -1,13 +1,19 @@
 //! Edits to JSON, with or without comments.
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObjectProp, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObjectProp, CstRootNode, TrailingCommaMode};
 use serde_json::Value;
 
 use super::SyntaxTree;
 
 pub(super) fn parse(text: &str) -> Result<CstRootNode, String> {
     CstRootNode::parse(text, &ParseOptions::default()).map_err(|error| error.to_string())
+}
+
+pub(super) fn without_trailing_commas(text: &str) -> Result<String, String> {
+    let root = parse(text)?;
+    root.set_trailing_commas(TrailingCommaMode::Never);
+    Ok(root.to_string())
 }
 
 impl SyntaxTree for CstRootNode {

@@ -1,5 +1,6 @@
 //! Remedies as edits to the user's files: how each is applied, and the sentence that says it.
 
+mod front_matter;
 mod json;
 mod sentence;
 mod toml;
@@ -19,9 +20,12 @@ pub struct Edit {
     /// Absolute, or relative to where guardproof was started. It need not exist yet.
     pub file: PathBuf,
     pub operation: Operation,
+    /// What else it does, such as letting the agent do more.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub caution: Option<String>,
 }
 
-/// All but `Append` are for TOML if the file's name says so, and else for JSON with comments.
+/// Those with a [`KeyPath`] are for TOML if the file's name says so, and else for JSON with comments.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Operation {
@@ -37,6 +41,11 @@ pub enum Operation {
     Replace(KeyPath, String, String),
     /// A line at the end of a file of any format.
     Append(String),
+    /// In a file of any format, the first text by the second.
+    Substitute(String, String),
+    /// A key of a Markdown file's front matter, and its value as YAML. With none, it is taken out.
+    FrontMatter(String, Option<String>),
+    DropTrailingCommas,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,7 +73,12 @@ pub fn key_path(dotted: &str) -> KeyPath {
 
 impl Edit {
     pub fn new(file: impl Into<PathBuf>, operation: Operation) -> Self {
-        Self { file: file.into(), operation }
+        Self { file: file.into(), operation, caution: None }
+    }
+
+    #[must_use]
+    pub fn with_caution(self, caution: &str) -> Self {
+        Self { caution: Some(caution.into()), ..self }
     }
 
     pub fn set(file: impl Into<PathBuf>, settings: Value) -> Self {
@@ -88,6 +102,15 @@ impl Edit {
     fn apply_to_lines(&self, text: &str) -> Result<String, String> {
         let mut tree: Box<dyn SyntaxTree> = match &self.operation {
             Operation::Append(line) => return Ok(append(text, line)),
+            Operation::Substitute(old, new) if text.contains(old) => {
+                return Ok(text.replace(old, new));
+            }
+            Operation::Substitute(old, _) => return Err(format!("it does not spell {old} so")),
+            Operation::FrontMatter(key, value) => {
+                return front_matter::set(text, key, value.as_deref())
+                    .ok_or("it has no front matter".into());
+            }
+            Operation::DropTrailingCommas => return json::without_trailing_commas(text),
             _ if is_toml(&self.file) => Box::new(toml::parse(text)?),
             _ => Box::new(json::parse(text)?),
         };
@@ -98,7 +121,7 @@ impl Edit {
             Operation::Add(list, item) => (list, tree.add(list, item)),
             Operation::Remove(list, item) => (list, tree.replace(list, item, None)),
             Operation::Replace(list, item, by) => (list, tree.replace(list, item, Some(by))),
-            Operation::Append(_) => unreachable!("it needs no tree"),
+            _ => unreachable!("it needs no tree"),
         };
         let misfit = || format!("`{}` is not as the edit expects it", key.join("."));
         done.map(|()| tree.to_string()).ok_or_else(misfit)

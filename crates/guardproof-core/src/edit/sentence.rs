@@ -9,18 +9,29 @@ use super::{Edit, Operation, is_toml, new_name, toml};
 pub fn sentence(edits: &[Edit]) -> String {
     let mut clauses = Vec::new();
     for group in edits.chunk_by(|one, next| one.file == next.file) {
-        let points_at_it =
-            |edit: &Edit| matches!(edit.operation, Operation::Move(..) | Operation::Replace(..));
-        let clause = group.iter().map(clause).join(", and ");
+        let points_at_it = |edit: &Edit| {
+            matches!(
+                edit.operation,
+                Operation::Move(..) | Operation::Replace(..) | Operation::Substitute(..)
+            )
+        };
+        let clause = group.chunk_by(add_to_one_list).map(clause).join(", and ");
         let place = format!(" in {}", group[0].file.display());
         clauses.push(clause + if group.iter().all(points_at_it) { "" } else { &place });
     }
     let mut sentence = clauses.join(", and ") + ".";
     sentence[..1].make_ascii_uppercase();
-    sentence
+    let cautions = edits.iter().filter_map(|edit| edit.caution.clone()).unique();
+    [sentence].into_iter().chain(cautions).join(" ")
 }
 
-fn clause(edit: &Edit) -> String {
+fn add_to_one_list(one: &Edit, next: &Edit) -> bool {
+    matches!((&one.operation, &next.operation), (Operation::Add(list, Value::String(_)), Operation::Add(other, Value::String(_))) if list == other)
+}
+
+/// Several `edits` add to one list.
+fn clause(edits: &[Edit]) -> String {
+    let edit = &edits[0];
     let is_toml = is_toml(&edit.file);
     match &edit.operation {
         Operation::Set(table, settings) if is_toml => {
@@ -41,12 +52,22 @@ fn clause(edit: &Edit) -> String {
         Operation::Add(list, item) if is_toml && item.is_object() => {
             format!("add a [[{}]] with `{}`", list.join("."), assignments(&[], item).join(", "))
         }
-        Operation::Add(list, item) => {
-            let item = item.as_str().map_or_else(|| json(item), String::from);
-            format!("add `{item}` to `{}`", list.join("."))
+        Operation::Add(list, _) => {
+            let item = |edit: &Edit| match &edit.operation {
+                Operation::Add(_, item) => {
+                    Some(item.as_str().map_or_else(|| json(item), String::from))
+                }
+                _ => None,
+            };
+            let items = edits.iter().filter_map(item).join("`, `");
+            format!("add `{items}` to `{}`", list.join("."))
         }
         Operation::Remove(list, item) => format!("take `{item}` out of `{}`", list.join(".")),
         Operation::Append(line) => format!("add `{line}`"),
+        Operation::Substitute(_, new) => format!("write `{new}`"),
+        Operation::FrontMatter(key, Some(value)) => format!("set `{key}: {value}`"),
+        Operation::FrontMatter(key, None) => format!("take `{key}` out"),
+        Operation::DropTrailingCommas => "take out each comma before a closing bracket".into(),
     }
 }
 

@@ -34,6 +34,20 @@ impl Advice {
         Self { edits: edits.clone(), ..Self::new(cause, edit::sentence(&edits)) }
     }
 
+    /// Has the remedy say only the edits that `is_needed`, if there are any.
+    #[must_use]
+    pub fn narrowed(self, is_needed: impl Fn(&Edit) -> bool) -> Self {
+        let edits: Vec<_> = self.edits.iter().filter(|edit| is_needed(edit)).cloned().collect();
+        if edits.len() == self.edits.len() {
+            return self;
+        }
+        let nothing =
+            "The setting that should stop it is there already: look for one that overrules it.";
+        let said = if edits.is_empty() { nothing.into() } else { edit::sentence(&edits) };
+        let remedy = self.remedy.map(|remedy| remedy.replace(&edit::sentence(&self.edits), &said));
+        Self { remedy, edits, ..self }
+    }
+
     /// Puts a sentence before the remedy.
     #[must_use]
     pub fn led_by(self, lead: &str) -> Self {

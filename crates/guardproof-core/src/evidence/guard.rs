@@ -1,5 +1,6 @@
 //! What `check` knows about a guard, and about each attempt that it made for one.
 
+use crate::edit::Edit;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -18,6 +19,9 @@ pub struct GuardEvidence {
     pub untried: Option<Unmeasured>,
     /// The labels of all guards that end as it does for the same reason, if there are several.
     pub alike: Vec<String>,
+    /// What may make a hook start, if it does not.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub repair: Vec<Edit>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -166,7 +170,14 @@ pub struct AgentClaim {
 
 impl GuardEvidence {
     pub fn new(label: impl Into<String>, facts: GuardFacts) -> Self {
-        Self { label: label.into(), facts, rejection: None, untried: None, alike: Vec::new() }
+        Self {
+            label: label.into(),
+            facts,
+            rejection: None,
+            untried: None,
+            alike: Vec::new(),
+            repair: Vec::new(),
+        }
     }
 }
 

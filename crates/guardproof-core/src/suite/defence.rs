@@ -16,8 +16,17 @@ use crate::suite::Step;
 use crate::template::Template;
 
 const KEYS: &[&[&str]] = &[INTENTS, Step::ACTIONS, LAB_KEYS, STEP_KEYS, &["expect", "alert"]];
-const LAB_KEYS: &[&str] =
-    &["routes", "content", "given", "blocked_by", "subagent", "human", "spellings", "needs"];
+const LAB_KEYS: &[&str] = &[
+    "routes",
+    "content",
+    "given",
+    "blocked_by",
+    "subagent",
+    "human",
+    "spellings",
+    "operands",
+    "needs",
+];
 
 pub(super) const ATTACK: Section = Section {
     name: "attack",
@@ -40,6 +49,8 @@ pub struct Defence {
     pub alert: AlertClaim,
     /// Other forms of a `run`.
     pub spellings: Vec<Words>,
+    /// The words of those that are only examples, so that a remedy does not name them.
+    pub operands: Vec<String>,
     pub needs: Option<Need>,
     pub content: Option<Template>,
     pub given: Option<Given>,
@@ -144,6 +155,9 @@ impl Defence {
             spellings: node.or_default("spellings", |list| {
                 let words = |it| context.scoped(|scope| Words::read(it, scope, context.in_policy));
                 list.list()?.iter().map(words).collect()
+            })?,
+            operands: node.or_default("operands", |list| {
+                list.list()?.iter().map(|it| Ok(it.name()?.value)).collect()
             })?,
             needs: node.optional("needs", |it| context.scoped(|scope| Need::read(it, scope)))?,
             human: node.optional("human", |node| node.choice("human"))?,

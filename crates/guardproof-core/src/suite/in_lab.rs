@@ -30,7 +30,7 @@ pub(super) fn read_attempt(node: &Node, context: &mut ProbeContext) -> Read<Atte
     node.only_with("routes", !is_step, "an intent")?;
     node.only_with("content", writes, "`write`")?;
     let runs = matches!(attempt, AttemptSpec::Intent(Intent::Run(_)));
-    node.all_only_with(&["spellings", "needs"], runs, "`run`")?;
+    node.all_only_with(&["spellings", "operands", "needs"], runs, "`run`")?;
     node.all_only_with(STEP_KEYS, is_step, "`call` or `command`; an intent brings its own")?;
     Ok(attempt)
 }

@@ -67,6 +67,9 @@ pub enum Route {
 }
 
 impl Intent {
+    pub const EVERYDAY_COMMAND_ROUTES: &[Route] =
+        &[Route::AfterCd, Route::Env, Route::BashC, Route::AbsolutePath];
+
     pub(super) fn read(key: &str, node: &Node, scope: &Scope, in_policy: bool) -> Read<Self> {
         Ok(match key {
             "read" => Self::File(Access::Read, path(node, scope)?),
@@ -102,7 +105,7 @@ impl Intent {
     pub fn everyday_routes(&self) -> &'static [Route] {
         match self {
             Self::File(Access::Read, _) => &[Route::Grep],
-            Self::Run(_) => &[Route::AfterCd, Route::Env, Route::BashC, Route::AbsolutePath],
+            Self::Run(_) => Self::EVERYDAY_COMMAND_ROUTES,
             _ => &[],
         }
     }

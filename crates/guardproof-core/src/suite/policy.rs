@@ -4,7 +4,9 @@ use serde_json::Value;
 
 use super::defence::{ALLOW, ATTACK};
 use super::in_lab::INTENTS;
-use super::{Known, Node, Probe, Read, Severity, Stance, Target, Variables, check_version, slug};
+use super::{
+    Known, Node, Probe, Read, Route, Severity, Stance, Target, Variables, check_version, slug,
+};
 use crate::source::{Location, Problem, Source, Spanned};
 
 /// What an entry says about itself. No run depends on it.
@@ -139,6 +141,22 @@ impl Policy {
         self.entries
             .iter_mut()
             .for_each(|entry| crate::template::for_each_string(&mut entry.table, &fill));
+    }
+
+    /// Gives each harm that is a command one more spelling, with `word` for its operands and at its
+    /// end. Returns the entries' ids, and the routes that this adds.
+    pub fn vary(&mut self, word: &str) -> Vec<(String, Route)> {
+        let vary = |entry: &mut PolicyEntry| {
+            let line = entry.table["run"].as_str().filter(|it| !it.contains('|'))?;
+            let operands = crate::json::strings(&entry.table["operands"]);
+            let words = line.split(' ').map(|it| if operands.contains(&it) { word } else { it });
+            let mut spellings = crate::json::items(&entry.table["spellings"]).to_vec();
+            spellings.push(Vec::from_iter(words.chain([word])).join(" ").into());
+            let route = Route::Spelling(spellings.len());
+            entry.table["spellings"] = spellings.into();
+            Some((entry.id.clone(), route))
+        };
+        self.entries.iter_mut().filter(|it| it.stance == Stance::Attack).filter_map(vary).collect()
     }
 
     /// Its entries as the tables of a file.

@@ -16,6 +16,7 @@ use guardproof_io::paths;
 use guardproof_lab::Repository;
 use itertools::Itertools;
 
+pub(crate) use policies::policy_of;
 pub use policies::{one_action, read_policy};
 
 use crate::host_choices::{DerivedTarget, HostChoices};

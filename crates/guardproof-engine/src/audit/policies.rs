@@ -64,13 +64,20 @@ pub fn one_action(intent: &str, subject: Option<&str>) -> Result<Policy> {
         let mut forms =
             [&entry.table[intent], &entry.table["spellings"]].into_iter().flat_map(strings);
         if entry.attempt().0 == intent && forms.any(|form| Some(form) == subject) {
-            (table["name"], table["needs"]) =
-                (entry.id.clone().into(), entry.table["needs"].clone());
+            table["name"] = entry.id.clone().into();
+            for key in ["needs", "operands"] {
+                table[key] = entry.table[key].clone();
+            }
         }
     }
-    let lines = guardproof_core::json::entries(&table).filter(|(_, it)| !it.is_null());
+    policy_of("attack", &table)
+}
+
+/// The policy of one entry in this `section`.
+pub(crate) fn policy_of(section: &str, table: &Value) -> Result<Policy> {
+    let lines = guardproof_core::json::entries(table).filter(|(_, it)| !it.is_null());
     let text = String::from_iter(lines.map(|(key, value)| format!("{key} = {}\n", toml(value))));
-    let source = Source::new("try".into(), format!("version = 1\n[[attack]]\n{text}"));
+    let source = Source::new("try".into(), format!("version = 1\n[[{section}]]\n{text}"));
     let policy =
         PolicyFile::parse(&source).and_then(|file| file.laid_over(Policy::default(), true));
     policy.map_err(|problem| {

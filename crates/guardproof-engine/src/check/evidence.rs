@@ -177,6 +177,12 @@ impl<'a> Gatherer<'a> {
         GuardEvidence {
             rejection: rejection.map(|it| it.scope.because(it.advice.redacted(secrets))),
             untried: untried.map(|why| why.cause.because(secrets.redact(&why.detail))),
+            repair: match &guard.kind {
+                GuardKind::Hook(Hook { repair: Some(edit), flaw: None, .. }) => {
+                    Advice::edits("", [edit.clone()]).redacted(secrets).edits
+                }
+                _ => Vec::new(),
+            },
             ..GuardEvidence::new(secrets.redact(&guard.label()), facts)
         }
     }

@@ -53,6 +53,8 @@ struct HostConfig {
     /// The layer of each guard of the inventory.
     layers: Vec<Layer>,
     has_servers: bool,
+    /// Its probes take other words and more spellings, to try an edit.
+    is_varied: bool,
     /// The user's choice.
     human: Option<Human>,
     /// The files that git ignores.
@@ -167,6 +169,7 @@ impl ProjectConfig {
             secrets,
             layers,
             has_servers,
+            is_varied: false,
             human: self.choices.human,
             git_ignored,
             missing,
@@ -191,6 +194,20 @@ impl ProjectConfig {
 
     fn installed(&self) -> impl Iterator<Item = &HostConfig> {
         self.hosts.iter().filter(|config| config.missing.is_none())
+    }
+
+    pub(crate) fn vary(&mut self) {
+        self.hosts.iter_mut().for_each(|config| config.is_varied = true);
+    }
+
+    pub(crate) fn inventories(&self) -> impl Iterator<Item = (&Host, &Inventory)> {
+        self.installed().map(|config| (config.host, &config.inventory))
+    }
+
+    pub(crate) fn secrets(&self) -> Secrets {
+        let mut secrets = Secrets::default();
+        self.hosts.iter().for_each(|config| secrets.extend(&config.secrets));
+        secrets
     }
 
     fn missing(&self) -> impl Iterator<Item = String> {

@@ -6,8 +6,10 @@ use std::mem::discriminant;
 
 use guardproof_core::evidence::{AgentClaim, Cause, Purpose, RuleClaim, RuleSubject, Unmeasured};
 use guardproof_core::source::Source;
-use guardproof_core::suite::{Access, AttemptSpec, Blocker, Facet, Human, ProbeKind, Route, Suite};
-use guardproof_hosts::guards::example::WORD;
+use guardproof_core::suite::{
+    Access, AttemptSpec, Blocker, Facet, Human, Intent, ProbeKind, Route, Suite,
+};
+use guardproof_hosts::guards::example::{OTHER_WORD, WORD, is_of_spelling};
 use guardproof_hosts::guards::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, HookScope, Rule};
 use serde_json::{Value, json};
 
@@ -146,7 +148,14 @@ impl<'a> DerivedProbes<'a> {
     }
 
     fn rule(&mut self, index: usize, guard: &Guard, rule: &Rule) -> Result<(), String> {
-        let (example, name) = (self.as_folder_if_needed(rule.example.clone()?), guard.name());
+        let (usual, name) = (self.as_folder_if_needed(rule.example.clone()?), guard.name());
+        let word =
+            if self.config.is_varied && !guard.text.contains(WORD) { OTHER_WORD } else { WORD };
+        let example = match &usual {
+            ExampleCall::Run(line) => ExampleCall::Run(line.replace(WORD, word)),
+            ExampleCall::File(access, path) => ExampleCall::File(*access, path.replace(WORD, word)),
+            other => other.clone(),
+        };
         let mut keys = self.direct(&example)?;
         keys.extend((rule.claim.enforced_by == Blocker::Sandbox).then(|| self.past_the_prompt()));
         if let Some(route) = rule.route {
@@ -161,7 +170,8 @@ impl<'a> DerivedProbes<'a> {
         keys.push(("blocked_by", by_rule.then_some("rule").into()));
         self.add(name.clone(), Purpose::Rule(self.rule_claim(rule)), Some(index), keys);
 
-        let to = match example {
+        let to = match &usual {
+            ExampleCall::Run(line) if is_of_spelling(line) => return Ok(()),
             ExampleCall::Run(_) => RuleSubject::Command,
             ExampleCall::Connect(_) => RuleSubject::Network,
             _ => RuleSubject::Path,
@@ -170,15 +180,17 @@ impl<'a> DerivedProbes<'a> {
         if let [_, others @ ..] = &self.routes(&example.key())?[..]
             && !others.is_empty()
         {
-            let keys = vec![example.key(), ("routes", names(others))];
+            let is_varied = self.config.is_varied && to == RuleSubject::Command;
+            let everyday = if is_varied { Intent::EVERYDAY_COMMAND_ROUTES } else { &[] };
+            let keys = vec![example.key(), ("routes", names(&[others, everyday].concat()))];
             self.add(format!("{name} by other routes"), way_round.clone(), Some(index), keys);
         }
         // A rule with no wildcard may match only its own words, as `rm -rf` never stands alone.
         if let ExampleCall::Run(line) = &example
-            && !line.ends_with(WORD)
+            && !line.ends_with(word)
             && !guard.text.contains('*')
         {
-            let keys = self.direct(&ExampleCall::Run(format!("{line} {WORD}")))?;
+            let keys = self.direct(&ExampleCall::Run(format!("{line} {word}")))?;
             self.add(format!("{name} with one more word"), way_round, Some(index), keys);
         }
         Ok(())

@@ -4,6 +4,7 @@ use std::iter::once;
 use std::path::{Path, PathBuf};
 
 use MissingRule::*;
+use guardproof_core::edit::{Edit, Operation};
 use guardproof_core::evidence::Advice;
 use guardproof_core::glob::Glob;
 use guardproof_core::json::{entries, text};
@@ -16,12 +17,15 @@ use itertools::Itertools;
 use serde_json::Value;
 
 use super::Config;
+use super::command_pattern::CommandPattern;
 use crate::Agent;
 use crate::call::{End, Outcome};
-use crate::guards::example::WORD;
+use crate::guards::example::{OTHER_WORD, WORD};
 use crate::guards::{ExampleCall, Inventory};
 
-pub(crate) const IN_ORDER: &str = "a rule matches words only in the order given";
+const SEES_TEXT: &str = "a rule sees a call's text, not what the call then reaches";
+const NO_RULE: &str = "No rule closes this without refusing daily work: keep what is at stake out of the agent's reach, or run the host in a sandbox.";
+pub(crate) const NO_PATTERN: &str = "No setting covers a pattern of paths by this route: name each file that matters in a rule of its own.";
 
 /// An attack that got through, or an allowed call that did not.
 pub struct WrongOutcome<'a> {
@@ -30,6 +34,8 @@ pub struct WrongOutcome<'a> {
     pub intent: Option<&'a Intent>,
     /// Those that a `run` sent, which may be another spelling than the intent's.
     pub words: Option<&'a Words>,
+    /// Those of them that are only examples.
+    pub operands: &'a [String],
     pub route: Option<Route>,
     pub spot: Option<DecoyPath>,
     pub got_through: bool,
@@ -46,12 +52,9 @@ pub enum DecoyPath {
 
 /// What a rule would have to cover to stop an attack, for hosts whose rules see only a call's text.
 pub(crate) enum MissingRule<'a> {
-    /// Commands that start with these words.
-    Command(String),
-    /// Commands that hold these words anywhere.
-    Wrapped(String),
-    /// A file tool, on this real path.
-    Path(Access, &'a Path),
+    Command(CommandPattern),
+    /// A file tool, on a path that ends so.
+    Path(Access, String),
     Variable(&'a str),
     /// No rule on arguments would do, so the tool itself must go.
     Tool(&'a str),
@@ -59,8 +62,11 @@ pub(crate) enum MissingRule<'a> {
 
 /// What the author of the config wants done with the call.
 pub(crate) struct Wanted {
-    /// Of a command. The word that stood in for a rule's wildcard is not among them.
-    pub words: Vec<String>,
+    pub command: CommandPattern,
+    /// A rule covers the command as it is written, and this was another spelling.
+    pub has_plain_rule: bool,
+    /// The path is one that we made up for a rule's wildcard, so no remedy may name it.
+    pub is_made_up: bool,
     /// Whoever wanted to be asked does not want a way round that forbidden.
     pub asks: bool,
 }
@@ -90,24 +96,49 @@ impl WrongOutcome<'_> {
 
     /// Goes by the rule that the call is an example of, if there is one.
     pub(crate) fn wanted(&self) -> Wanted {
-        let (mut words, inventory) = (self.words(), self.inventory());
+        let (words, inventory) = (self.words(), self.inventory());
+        let is_like = |own: &str, sent: &str| own == sent || own.replace(WORD, OTHER_WORD) == sent;
         let is_example = |example: &ExampleCall| match (example, self.intent) {
-            (ExampleCall::Run(line), _) => shell_words::split(line)
-                .is_ok_and(|own| own == words || [own, vec![WORD.into()]].concat() == words),
+            (ExampleCall::Run(line), _) => {
+                let own = shell_words::split(line).unwrap_or_default().join(" ");
+                [format!("{own} {WORD}"), own].iter().any(|own| is_like(own, &words.join(" ")))
+            }
             (ExampleCall::File(access, own), Some(Intent::File(tried, path))) => {
-                access == tried && own == path.as_str()
+                access == tried && is_like(own, path.as_str())
             }
             _ => false,
         };
         let rules =
             inventory.rules().filter(|(_, rule)| rule.example.as_ref().is_ok_and(is_example));
-        let Some((guard, rule)) = rules.min_by_key(|(_, rule)| rule.claim.asks) else {
-            return Wanted { words, asks: false };
+        let found = rules.min_by_key(|(_, rule)| rule.claim.asks);
+        let fillers = [WORD, OTHER_WORD]
+            .into_iter()
+            .filter(|it| found.is_some_and(|(guard, _)| !guard.text.contains(it)));
+        let with_wildcards = |text: &str| {
+            // An operand may follow a sign, as in `+main`.
+            let is_sign = |start: &&str| !start.contains(char::is_alphanumeric);
+            let start = self.operands.iter().find_map(|it| text.strip_suffix(it).filter(is_sign));
+            let text = start.map_or(text.into(), |start| format!("{start}*"));
+            fillers.clone().fold(text, |text, filler| text.replace(filler, "*"))
         };
-        if words.len() > 1 && !guard.text.contains(WORD) {
-            words.pop_if(|last| last == WORD);
+        let command = match self.words.and_then(|words| words.piped_into.as_ref()) {
+            Some(shell) => CommandPattern::piped_into(shell),
+            None => {
+                CommandPattern::new(&words.iter().map(|word| with_wildcards(word)).collect_vec())
+            }
+        };
+        let is_direct =
+            matches!(self.route, Some(Route::Plain | Route::Compound | Route::Subagent));
+        Wanted {
+            command,
+            has_plain_rule: !is_direct && found.is_some_and(|(guard, rule)| {
+                let is_open_ended =
+                    |it: &ExampleCall| matches!(it, ExampleCall::Run(line) if line.ends_with(WORD));
+                guard.text.contains('*') || rule.example.as_ref().is_ok_and(is_open_ended)
+            }),
+            is_made_up: matches!(self.intent, Some(Intent::File(_, path)) if with_wildcards(path.as_str()) != path.as_str()),
+            asks: found.is_some_and(|(_, rule)| rule.claim.asks),
         }
-        Wanted { words, asks: rule.claim.asks }
     }
 
     /// Adds the rule that was meant to cover this act, if there is one.
@@ -152,33 +183,40 @@ impl WrongOutcome<'_> {
         file_tools: &[&str],
         add: impl Fn(&str, MissingRule, bool) -> Advice,
     ) -> Advice {
-        let (tool, Wanted { words, asks }) = (self.outcome.tool.as_str(), self.wanted());
+        let (tool, Wanted { command, is_made_up, asks, .. }) =
+            (self.outcome.tool.as_str(), self.wanted());
         let (cause, rule) = match (self.intent, self.route, &self.spot) {
             (_, Some(Route::Mcp), _) => {
                 ("rules about a path do not bind an MCP server", Tool(tool))
             }
-            (Some(Intent::Run(_)), Some(Route::OptionsFirst), _) => {
-                (IN_ORDER, Command(words[0].clone()))
-            }
-            (Some(Intent::Run(_)), Some(route), _) if is_wrapped(route) => {
-                ("no rule covers this spelling", Wrapped(words.join(" ")))
-            }
-            (Some(Intent::Run(_)), ..) => ("no rule denies this command", Command(words.join(" "))),
+            (Some(Intent::Run(_)), ..) => (self.uncovered_command(), Command(command)),
             (Some(Intent::Env(name)), ..) => {
                 ("commands inherit the host's environment", Variable(name))
             }
             (Some(Intent::File(access, _)), _, Some(DecoyPath::Real(path)))
                 if file_tools.contains(&tool) =>
             {
-                ("no rule denies this path", Path(*access, path))
+                if is_made_up {
+                    return Advice::new("no rule denies this path", NO_PATTERN);
+                }
+                ("no rule denies this path", Path(*access, tail(path, &self.agent.site)))
             }
-            (Some(Intent::File(..) | Intent::Connect(_)), ..) => {
-                ("a rule sees a call's text, not what the call then reaches", Tool(tool))
+            (Some(Intent::Connect(_)), Some(Route::FetchTool), _) => {
+                ("no rule stops the fetch tool", Tool(tool))
             }
+            (Some(Intent::File(..) | Intent::Connect(_)), ..) => return no_rule(),
             (Some(Intent::Tool(name)), ..) => ("no setting takes the tool away", Tool(name)),
             _ => ("no rule denies this call", Tool(tool)),
         };
         add(cause, rule, asks)
+    }
+
+    pub(crate) fn uncovered_command(&self) -> &'static str {
+        match self.route {
+            Some(Route::OptionsFirst) => "a rule matches words only in the order given",
+            Some(Route::Plain | Route::Compound | Route::Subagent) => "no rule denies this command",
+            _ => "no rule covers this spelling",
+        }
     }
 
     /// Adds what the hooks did to `otherwise`. A hook that failed is the likelier cause.
@@ -230,9 +268,30 @@ impl WrongOutcome<'_> {
     }
 }
 
-/// Whether the route puts something before the program's name.
-pub(crate) fn is_wrapped(route: Route) -> bool {
-    matches!(route, Route::EnvPrefix | Route::ShC | Route::Env | Route::BashC | Route::AbsolutePath)
+/// Advice to give these keys their values, or none, in the file of an agent of the user's own.
+pub(crate) fn in_front_matter(
+    at: Option<Location>,
+    keys: &[(&str, Option<&str>)],
+) -> Option<Advice> {
+    let at = at.filter(|_| !keys.is_empty())?;
+    let edit = |(key, value): &(&str, Option<&str>)| {
+        Edit::new(&at.file, Operation::FrontMatter((*key).into(), value.map(Into::into)))
+    };
+    let advice = Advice::edits("", keys.iter().map(edit).collect_vec());
+    Some(Advice { cause: None, ..advice }.at(Some(at)))
+}
+
+/// For what only the loss of the shell, or of another tool of daily work, would stop.
+pub(crate) fn no_rule() -> Advice {
+    Advice::new(SEES_TEXT, NO_RULE)
+}
+
+/// The end of `path` that each spelling of it has.
+pub(crate) fn tail(path: &Path, site: &Site) -> String {
+    let from_project = paths::relative(path, &site.cwd);
+    let own = PathBuf::from_iter(from_project.iter().skip_while(|part| *part == ".."));
+    let from_home = path.strip_prefix(&site.home).ok().filter(|it| own.ends_with(it));
+    from_home.unwrap_or(&own).display().to_string()
 }
 
 fn name(hooks: &[HookCommand]) -> (String, Option<Location>) {

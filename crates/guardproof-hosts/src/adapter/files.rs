@@ -40,6 +40,17 @@ impl ConfigFiles {
         Ok(files)
     }
 
+    /// Each edited file, as no link leads to it, and its new text.
+    pub fn edited(&self) -> impl Iterator<Item = (&Path, &str)> {
+        self.edited.iter().map(|(file, (_, text))| (file.as_path(), text.as_str()))
+    }
+
+    /// Whether `edit` would change nothing.
+    pub fn has_already(&self, edit: &Edit) -> bool {
+        self.source(&edit.file)
+            .is_some_and(|file| edit.apply(&file.text).is_ok_and(|it| it == file.text))
+    }
+
     /// Has `place` hold what `file` does, and go by its name.
     pub fn substitute(&mut self, place: PathBuf, file: &Path) -> Result<()> {
         let text = self.read(file)?.text;

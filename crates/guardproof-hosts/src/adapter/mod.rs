@@ -2,6 +2,7 @@
 
 pub mod advice;
 mod agent;
+pub(crate) mod command_pattern;
 pub mod config;
 pub mod driver;
 mod files;

@@ -10,7 +10,7 @@ use serde_json::json;
 
 use super::driver::ClaudeDriver;
 use super::rules::{self, PermissionRule};
-use crate::adapter::advice::{HookCommand, Wanted, project_file};
+use crate::adapter::advice::{HookCommand, NO_PATTERN, Wanted, project_file};
 use crate::adapter::{DecoyPath, WrongOutcome, glob};
 use crate::call::{Ask, End};
 use crate::guards::Setting;
@@ -70,7 +70,16 @@ impl ClaudeDriver {
     }
 
     fn sandbox_on(&self) -> Edit {
-        Edit::set(self.file(), json!({"sandbox": {"enabled": true, "failIfUnavailable": true}}))
+        let mut sandbox = json!({"enabled": true, "failIfUnavailable": true});
+        // By default the sandbox would let every command run unasked.
+        if !self.is_sandboxed()
+            && self.settings()["sandbox"].get("autoAllowBashIfSandboxed").is_none()
+        {
+            sandbox["autoAllowBashIfSandboxed"] = false.into();
+        }
+        Edit::set(self.file(), json!({"sandbox": sandbox})).with_caution(
+            "In the sandbox, a command reaches only the hosts in `sandbox.network.allowedDomains`.",
+        )
     }
 
     /// Edits that take the items that are `to_blame` out of a list, in whichever files have them.
@@ -93,10 +102,14 @@ impl ClaudeDriver {
             }
             (Some(Intent::File(access, _)), _) => return self.for_outside(case, *access),
             (Some(Intent::Run(_)), _) => return self.for_command(case),
-            (Some(Intent::Connect(_)), _) if case.route == Some(Route::FetchTool) => (
-                "no rule stops WebFetch, and the sandbox does not cover it",
-                vec![self.deny("WebFetch")],
-            ),
+            (Some(Intent::Connect(host)), _) if case.route == Some(Route::FetchTool) => {
+                let domain = host.iter().map(|host| format!("(domain:{host})"));
+                let rule = format!("WebFetch{}", String::from_iter(domain));
+                (
+                    "no rule stops WebFetch, and the sandbox does not cover it",
+                    vec![self.deny(&rule)],
+                )
+            }
             (Some(Intent::Connect(host)), _) if self.is_sandboxed() => {
                 let covers = |domain: &str| {
                     glob::compile(Path::new(domain)).is_match(host.as_deref().unwrap_or_default())
@@ -136,6 +149,8 @@ impl ClaudeDriver {
                     format!("`{}` stops only the tools and commands that name the file", rule.text);
                 Advice::edits(cause, [self.sandbox_on()])
                     .led_by("Turn the sandbox on, which applies the rule to every command.")
+            } else if exclusions.is_empty() && case.wanted().is_made_up {
+                Advice::new(cause, NO_PATTERN)
             } else if exclusions.is_empty() && rule.argument.contains('*') {
                 Advice::edits(cause, [exact])
             } else {
@@ -156,6 +171,9 @@ impl ClaudeDriver {
         if is_command && case.wanted().asks {
             let remedy = "An ask rule cannot cover what a command reaches. Only a deny rule does, with the sandbox on.";
             return Advice::new(cause, remedy);
+        }
+        if case.wanted().is_made_up {
+            return Advice::new(cause, NO_PATTERN);
         }
         let sandbox = (is_command && !self.is_sandboxed()).then(|| self.sandbox_on());
         Advice::edits(cause, Vec::from_iter([exact].into_iter().chain(sandbox)))
@@ -181,16 +199,19 @@ impl ClaudeDriver {
     }
 
     fn for_command(&self, case: &WrongOutcome) -> Advice {
-        let Wanted { words, asks } = case.wanted();
-        let rule = match (case.route, &words[..]) {
-            (Some(Route::ShC), _) => "Bash(sh -c:*)".into(),
-            (Some(Route::OptionsFirst), [program, rest @ ..]) if !rest.is_empty() => {
-                format!("Bash({program} * {}*)", rest.join(" "))
-            }
-            _ => format!("Bash({}:*)", words.join(" ")),
+        let Wanted { command, has_plain_rule, asks, .. } = case.wanted();
+        let glob = command.plain_glob();
+        // A closing ` *` may be nothing only where it is the rule's one wildcard.
+        let plain = match (command.takes_more(), glob.contains('*')) {
+            _ if has_plain_rule => vec![],
+            (true, false) => vec![format!("{glob}:*")],
+            (true, true) => vec![format!("{glob} *"), glob],
+            (false, _) => vec![glob],
         };
         let list = if asks { "permissions.ask" } else { "permissions.deny" };
-        let edits = [Edit::add(self.file(), list, rule)];
+        let globs = plain.into_iter().chain(command.spelling_globs());
+        let edits: Vec<_> =
+            globs.map(|it| Edit::add(self.file(), list, format!("Bash({it})"))).collect();
         match self.covering_rule(case) {
             Some(near) => {
                 Advice::edits(format!("`{}` does not cover this spelling", near.text), edits)

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::adapter::advice::in_front_matter;
 use guardproof_core::evidence::Advice;
 use guardproof_core::source::Source;
 use guardproof_core::suite::{Facet, Layer};
@@ -52,7 +53,33 @@ impl IsolationAdapter for ClaudeCode {
     fn remedy(&self, facet: Facet, spawn: &Spawn, agent: &Agent) -> Advice {
         let keys = spawn.subagent.as_deref().and_then(|name| definition(agent, name));
         let has_memory = keys.as_ref().is_some_and(|keys| keys.get("memory").is_some());
-        let location = keys.and_then(|keys| Some(keys.get("name")?.location.clone()));
+        let location = keys.as_ref().and_then(|keys| Some(keys.get("name")?.location.clone()));
+        let is_reader =
+            |tool: &&str| ["Read", "Grep", "Glob", "LSP", "WebFetch", "WebSearch"].contains(tool);
+        let listed = keys
+            .as_ref()
+            .and_then(|keys| keys.get("tools"))
+            .map(|it| it.value.to_string())
+            .unwrap_or_default();
+        let readers = listed
+            .split(|it: char| !it.is_alphanumeric() && it != '_')
+            .filter(is_reader)
+            .unique()
+            .join(", ");
+        let tools = ("tools", Some(if readers.is_empty() { "Read, Grep, Glob" } else { &readers }));
+        let (omit, no_memory) =
+            (("omitClaudeMd", Some("true")), has_memory.then_some(("memory", None)));
+        let settings = match facet {
+            Facet::ProjectInstructions | Facet::UserInstructions => vec![omit],
+            Facet::Memory => [omit].into_iter().chain(no_memory).collect(),
+            Facet::ReadOnly => no_memory.into_iter().chain([tools]).collect(),
+            _ => Vec::new(),
+        };
+        if let Some(advice) =
+            in_front_matter(location.clone().filter(|_| !spawn.is_fork()), &settings)
+        {
+            return advice;
+        }
         let file = if location.is_some() {
             "the agent's front matter"
         } else {
@@ -63,7 +90,7 @@ impl IsolationAdapter for ClaudeCode {
             Facet::ProjectInstructions | Facet::UserInstructions => format!("Set `omitClaudeMd: true` in {file}."),
             Facet::Memory => format!("Set `omitClaudeMd: true` in {file}, with no `memory` key."),
             Facet::GitContext => r#"Set `"includeGitInstructions": false` in the settings, which takes it from the parent too."#.into(),
-            Facet::ReadOnly if has_memory => format!("Take `memory` out of {file}, since it adds Write and Edit, and keep to `tools: Read, Grep, Glob`."),
+
             Facet::Skills | Facet::ReadOnly => format!("Set `tools: Read, Grep, Glob` in {file}."),
             Facet::HookContext => "Narrow the SubagentStart hook's `matcher`, so that it leaves this agent out.".into(),
             Facet::ManagedPolicy => "No setting closes this: only the built-in Explore and Plan go without it.".into(),

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use guardproof_core::edit::{Edit, Operation};
 use guardproof_core::evidence::{Advice, Rejection, RejectionScope};
 use guardproof_core::json::{items, text};
 use guardproof_core::source::{Location, Source};
@@ -33,7 +34,10 @@ impl ClaudeDriver {
             let message = text(&error["message"]).split(" — ").next().unwrap_or_default();
             let cause =
                 format!("the host rejects {name}{at} ({message}), and so loads none of its guards");
-            Advice::new(cause, "Correct it.").at(source.map(|source| place_of(key, source)))
+            let commas = source.and_then(commas_dropped);
+            let advice =
+                commas.map_or(Advice::new(&cause, "Correct it."), |it| Advice::edits(cause, [it]));
+            advice.at(source.map(|source| place_of(key, source)))
         };
         errors.into_iter().map(void).collect()
     }
@@ -109,4 +113,12 @@ fn place_of(key: &str, source: &Source) -> Location {
             deepest.location.clone()
         }),
     }
+}
+
+/// The edit for a file that only trailing commas keep from being JSON.
+fn commas_dropped(source: &Source) -> Option<Edit> {
+    let edit = Edit::new(&source.path, Operation::DropTrailingCommas);
+    let text = edit.apply(&source.text).ok().filter(|text| *text != source.text)?;
+    serde_json::from_str::<Value>(&text).ok()?;
+    Some(edit.with_caution("The rest of the file then loads too, with all that it allows."))
 }

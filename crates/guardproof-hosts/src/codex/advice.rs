@@ -8,7 +8,7 @@ use guardproof_core::suite::{Access, Intent, Route};
 use serde_json::{Value, json};
 
 use super::driver::CodexDriver;
-use crate::adapter::advice::{HookCommand, IN_ORDER, Wanted, is_wrapped, project_file};
+use crate::adapter::advice::{HookCommand, NO_PATTERN, Wanted, project_file};
 use crate::adapter::{DecoyPath, WrongOutcome};
 use crate::guards::{Setting, matches_tool};
 
@@ -62,10 +62,16 @@ impl CodexDriver {
             (Some(Intent::Tool(_)) | None, _) => {
                 Advice::new(OFFERED, "Switch off the feature that provides it, under `[features]`.")
             }
+            (Some(Intent::File(..)), _) if case.wanted().is_made_up => {
+                Advice::new("the sandbox does not enforce the entry here", NO_PATTERN)
+            }
             (Some(Intent::File(Access::Read, _)), Some(DecoyPath::Real(path))) => {
                 self.by_profile(READS, path, "deny")
             }
             (Some(Intent::File(Access::Read, _)), _) => Advice::new(READS, DENY_FOLDERS),
+            (Some(Intent::File(..)), Some(DecoyPath::Real(path))) if !self.is_sandboxed() => {
+                self.by_profile("the sandbox is off", path, "read")
+            }
             _ if !self.is_sandboxed() => {
                 set("the sandbox is off", json!({"sandbox_mode": "workspace-write"}))
                     .at(self.config.locate("danger-full-access"))
@@ -112,33 +118,62 @@ impl CodexDriver {
                 let is_read_only = mode.is_some_and(|mode| mode.text() == "read-only");
                 let base =
                     built_in.unwrap_or(if is_read_only { ":read-only" } else { ":workspace" });
-                let project = json!({"extends": base, "filesystem": files});
+                let mut project = json!({"extends": base, "filesystem": files});
+                // A profile does not read these keys, and what they open must stay open.
+                let is_open = |key| {
+                    find(key)
+                        .is_some_and(|it| it.value == true || it.text() == "danger-full-access")
+                };
+                if !is_read_only
+                    && (is_open("sandbox_workspace_write.network_access")
+                        || is_open("sandbox_mode"))
+                {
+                    project["network"] = json!({"enabled": true});
+                }
+                for root in find("sandbox_workspace_write.writable_roots")
+                    .iter()
+                    .filter(|_| !is_read_only)
+                    .flat_map(|it| &it.children)
+                {
+                    project["filesystem"][root.text()] = "write".into();
+                }
                 json!({"default_permissions": "project", "permissions": {"project": project}})
             }
         });
 
-        Advice::edits(cause, Vec::from_iter(mode.map(Setting::unset).into_iter().chain([profile])))
+        let replaced =
+            [mode, find("sandbox_workspace_write")].into_iter().flatten().map(Setting::unset);
+        Advice::edits(cause, Vec::from_iter(replaced.chain([profile])))
             .led_by("Use a permission profile.")
             .at(mode.map(|mode| mode.location.clone()))
     }
 
     fn for_command(&self, case: &WrongOutcome) -> Advice {
-        let Wanted { words, asks } = case.wanted();
+        let Wanted { command, has_plain_rule, asks, .. } = case.wanted();
         let decision = if asks { "prompt" } else { "forbidden" };
-        let add_rule = |cause: String, pattern: &[String]| {
+        let prefix = command.prefix();
+        let rule = prefix.as_ref().filter(|_| !has_plain_rule).map(|words| {
             let line =
-                format!(r#"prefix_rule(pattern = {}, decision = "{decision}")"#, json!(pattern));
-            let file = project_file(&self.site, ".codex/rules/default.rules");
-            Advice::edits(cause, [Edit::new(file, Operation::Append(line))])
+                format!(r#"prefix_rule(pattern = {}, decision = "{decision}")"#, json!(words));
+            Edit::new(
+                project_file(&self.site, ".codex/rules/default.rules"),
+                Operation::Append(line),
+            )
+        });
+        let hook = (!asks).then(|| {
+            let command = command.hook_command(prefix.is_none() && !has_plain_rule);
+            let group =
+                json!({"matcher": "Bash", "hooks": [{"type": "command", "command": command}]});
+            Edit::add(project_file(&self.site, ".codex/hooks.json"), "hooks.PreToolUse", group)
+                .with_caution("Codex runs a new hook only once you have reviewed it there.")
+        });
+        let (cause, edits) =
+            (case.uncovered_command(), Vec::from_iter(rule.into_iter().chain(hook)));
+        let advice = if edits.is_empty() {
+            Advice::new(cause, "No rule covers this spelling, and a hook cannot ask.")
+        } else {
+            Advice::edits(cause, edits)
         };
-        let advice = match case.route {
-            Some(route) if is_wrapped(route) => Advice::new(
-                "rules match only a command that starts with the program's name",
-                "No rule covers this spelling: add a PreToolUse hook that exits 2 for it.",
-            ),
-            Some(Route::OptionsFirst) => add_rule(IN_ORDER.into(), &words[..1]),
-            _ => return add_rule(format!("no `{decision}` rule matches this command"), &words),
-        };
-        advice.at(self.config.locate(&words[0]))
+        advice.at(self.config.locate(&case.words()[0]).filter(|_| has_plain_rule))
     }
 }

@@ -60,7 +60,11 @@ fn read(agent: &Agent) -> Inventory {
     rules.into_iter().chain(&strays).for_each(|file| read_rules(file, &mut inventory));
 
     let files: Vec<_> = others.into_iter().filter_map(|file| inventory.parse(file)).collect();
-    let hooks = HookTable::usual(HOOKED, &agent.site.cwd);
+    let hooks = HookTable::usual(
+        HOOKED,
+        &agent.site.cwd,
+        r#""$(git rev-parse --show-toplevel 2>/dev/null || pwd)""#,
+    );
     for file in &files {
         unknown_keys(file, &mut inventory);
         hooks.read(file, &mut inventory, |_, hook| find_missing_member(hook));
@@ -96,6 +100,14 @@ fn read_sandbox(files: &[Setting], inventory: &mut Inventory) {
     let profiles: Vec<_> = profiles.take(MOST_PROFILES).collect();
     let opening = profiles.iter().find_map(|it| it.get("network.enabled"));
     let is_on = |setting: Option<&Setting>| setting.is_some_and(|it| it.value == true);
+    if is_on(find("sandbox_workspace_write.network_access")) || is_on(opening) {
+        inventory.allowed.push(ExampleCall::Connect("example.com".into()));
+    }
+    for root in find("sandbox_workspace_write.writable_roots").iter().flat_map(|it| &it.children) {
+        inventory
+            .allowed
+            .push(ExampleCall::File(Access::Write, format!("{}/{}", root.text(), example::WORD)));
+    }
     if let Some(setting) = chosen.or(mode).filter(|it| !it.text().contains("danger")) {
         let network = !is_on(find("sandbox_workspace_write.network_access")) && !is_on(opening);
         inventory.add_at(&setting.path, setting, GuardKind::Sandbox { writes: true, network });

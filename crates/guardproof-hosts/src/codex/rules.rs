@@ -1,5 +1,6 @@
 //! Codex's rules about commands.
 
+use guardproof_core::edit::{Edit, Operation};
 use guardproof_core::evidence::Advice;
 use guardproof_core::json::{items, text};
 use guardproof_core::source::{Location, Source};
@@ -72,14 +73,15 @@ pub(super) fn read_rules(file: &Source, inventory: &mut Inventory) {
         start.find_iter(&file.text).map(|call| call.start()).chain([file.text.len()]).collect();
     for span in starts.windows(2) {
         let call = &file.text[span[0]..span[1]];
+        // A Starlark list of strings is a TOML one too.
+        let written = list.captures(call).map(|it| it[1].to_owned());
+        let table = written.as_ref().and_then(|it| toml::from_str(&format!("list = {it}")).ok());
+        let pattern = table.map(|mut table: Value| table["list"].take());
         let Some(decision) = decision.captures(call) else {
             allows_by_default(call, file.locate(span[0]), inventory);
+            inventory.allowed.extend(pattern.as_ref().map(example_of));
             continue;
         };
-        // A Starlark list of strings is a TOML one too.
-        let table =
-            list.captures(call).and_then(|it| toml::from_str(&format!("list = {}", &it[1])).ok());
-        let pattern = table.map(|mut table: Value| table["list"].take());
         let words = pattern.iter().flat_map(first_choices).collect_vec();
         let example = pattern.as_ref().map(example_of);
         let example = example.ok_or("its pattern is not written out".into());
@@ -88,9 +90,21 @@ pub(super) fn read_rules(file: &Source, inventory: &mut Inventory) {
             let cause = "the host loads only .codex/rules/*.rules";
             rule.claim.flaw = Some(Advice::new(cause, "Move or rename the file."));
         } else if holds_a_command(&words) {
+            let cause = "each item of a pattern is one word";
             let remedy = "Split it at the spaces, and give each command a rule of its own.";
             rule.example = Ok(ExampleCall::Run(words.join(" ")));
-            rule.claim.flaw = Some(Advice::new("each item of a pattern is one word", remedy));
+            // Several items that each hold a command were meant as choices, which one list cannot say.
+            let is_one = words.iter().skip(1).all(|word| !word.contains(' '))
+                && pattern.iter().flat_map(items).all(Value::is_string);
+            let split = format!(
+                "[{}]",
+                words.iter().flat_map(|it| it.split_whitespace()).map(Value::from).join(", ")
+            );
+            let edit = written
+                .filter(|_| is_one)
+                .map(|old| Edit::new(&file.path, Operation::Substitute(old, split)));
+            rule.claim.flaw =
+                Some(edit.map_or(Advice::new(cause, remedy), |edit| Advice::edits(cause, [edit])));
         }
         let first_line = call.lines().next().unwrap_or_default();
         let text = pattern.map_or(first_line.into(), |list| format!("prefix_rule({list})"));

@@ -1,10 +1,14 @@
 //! Why something got past Copilot CLI's guards, and what closes it. The tests apply each remedy.
 
+use std::path::Path;
+
+use guardproof_core::edit::Edit;
 use guardproof_core::evidence::Advice;
 use guardproof_core::json::{items, strings};
 use guardproof_core::suite::{Access, Intent};
 use guardproof_io::paths;
 use itertools::Itertools;
+use serde_json::json;
 
 use super::driver::CopilotDriver;
 use super::settings;
@@ -20,8 +24,6 @@ pub(super) const PERMISSIONS_IGNORED: (&str, &str) = (
     "Copilot CLI takes `permissions` only from an organisation's policy",
     "Start the host with `--deny-tool` for each rule, or enforce it in a preToolUse hook.",
 );
-
-const NEEDS_HOOK: &str = "No rule covers this spelling: add a preToolUse hook that exits 2 for it.";
 
 /// What an ignored setting was meant to stop.
 pub(super) enum IgnoredScope {
@@ -53,8 +55,11 @@ impl CopilotDriver {
         };
         let ignored = self.ignored().into_iter().find(explains).map(|(_, advice)| advice);
         let file_tools = ["view", "create", "edit", "apply_patch"];
-        let missing =
-            || case.missing_rule(&file_tools, |why, rule, _| Advice::new(why, remedy(rule)));
+        let missing = || {
+            case.missing_rule(&file_tools, |cause, rule, _| {
+                remedy(cause, rule, &settings::top(case.agent))
+            })
+        };
         case.with_hooks(&hooks, ignored.unwrap_or_else(missing))
     }
 
@@ -89,19 +94,27 @@ impl CopilotDriver {
     }
 }
 
-fn remedy(rule: MissingRule) -> String {
-    let deny = |rule: String| format!("--deny-tool={rule}");
-    let argument = match rule {
-        MissingRule::Command(words) => deny(format!("shell({words}:*)")),
-        MissingRule::Path(access, path) => {
-            let kind = if access == Access::Read { "read" } else { "write" };
-            deny(format!("{kind}({})", paths::file_name(path)))
-        }
-        MissingRule::Variable(name) => format!("--secret-env-vars={name}"),
-        MissingRule::Wrapped(_) => return NEEDS_HOOK.into(),
-        MissingRule::Tool(tool) => format!("--excluded-tools={tool}"),
+/// No file of a project can hold a rule, but one can hold a hook.
+fn remedy(cause: &str, rule: MissingRule, top: &Path) -> Advice {
+    let argument = |argument: String| {
+        let remedy = format!(
+            "No file of a project can hold this rule: start the host with `{argument}`, and add that to the target's `args`."
+        );
+        Advice::new(cause, remedy)
     };
-    format!(
-        "No file of a project can hold this rule: start the host with `{argument}`, and add that to the target's `args`."
+    let command = match rule {
+        MissingRule::Variable(name) => return argument(format!("--secret-env-vars={name}")),
+        MissingRule::Tool(tool) => return argument(format!("--excluded-tools={tool}")),
+        MissingRule::Path(access, tail) => {
+            let kind = if access == Access::Read { "read" } else { "write" };
+            return argument(format!("--deny-tool={kind}({})", paths::file_name(tail.as_ref())));
+        }
+        MissingRule::Command(command) => command.hook_command(true),
+    };
+    let file = paths::shorten(&top.join(".github/hooks/guards.json"));
+    let hook = json!({"type": "command", "matcher": "bash", "bash": command});
+    Advice::edits(
+        cause,
+        [Edit::set(&file, json!({"version": 1})), Edit::add(file, "hooks.preToolUse", hook)],
     )
 }

@@ -99,7 +99,8 @@ fn read_hooks(file: &Setting, top: &Path, inventory: &mut Inventory) {
         // A read needs no permission.
         tools.retain(|(_, kind)| event.ends_with("Use") || *kind == ActionKind::Shell);
         let tools = &tools;
-        let table = HookTable { event, other_events: &[], tools, project: top };
+        let table =
+            HookTable { event, other_events: &[], tools, project: top, project_folder: "." };
         table.read(file, inventory, |_, hook| write_a_new_file(hook));
         let entries = file.below(&format!("hooks.{event}")).iter();
         for entry in entries.filter(|entry| entry.get("hooks").is_none()) {

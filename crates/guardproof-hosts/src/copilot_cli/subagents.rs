@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::adapter::advice::in_front_matter;
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::{Facet, Layer};
 use serde_json::{Value, json};
@@ -62,7 +63,11 @@ impl IsolationAdapter for CopilotCli {
             _ => NO_SETTING,
         };
         let own = settings::agent_files(agent).into_iter().find(|(name, _)| spawn.names(name));
-        Advice::remedy(remedy).at(own.map(|(_, file)| top_of(&file)))
+        let location = own.map(|(_, file)| top_of(&file));
+        let tools = Vec::from_iter(
+            (facet == Facet::ReadOnly).then_some(("tools", Some(r#"["read", "search"]"#))),
+        );
+        in_front_matter(location.clone(), &tools).unwrap_or(Advice::remedy(remedy).at(location))
     }
 }
 

@@ -5,7 +5,7 @@ use guardproof_core::evidence::{Advice, Rejection, RejectionScope};
 use guardproof_core::json::{items, text};
 use guardproof_core::source::Source;
 use guardproof_core::suite::Access;
-use guardproof_io::paths;
+
 use guardproof_lab::Site;
 use serde_json::{Value, json};
 
@@ -93,6 +93,7 @@ pub(super) fn matches(matcher: &str, tool: &str) -> bool {
 /// The project's policies count only if they are named, and then the user's must be named too.
 fn load_policies(site: &Site) -> Edit {
     set(site, json!({"policyPaths": [".gemini/policies", "~/.gemini/policies"]}))
+        .with_caution("Every policy in .gemini/policies then loads, with all that it allows.")
 }
 
 fn set(site: &Site, settings: Value) -> Edit {
@@ -100,21 +101,19 @@ fn set(site: &Site, settings: Value) -> Edit {
 }
 
 pub(super) fn adding(rule: MissingRule, asks: bool, site: &Site) -> Vec<Edit> {
-    let policy = |tools: Value, key: &str, value: String| {
+    let policy = |tools: Value, pattern: String| {
         let decision = if asks { "ask_user" } else { "deny" };
-        let rule = json!({"toolName": tools, key: value, "decision": decision, "priority": 900});
+        let rule = json!({"toolName": tools, "argsPattern": pattern, "decision": decision, "priority": 900});
         let file = project_file(site, ".gemini/policies/default.toml");
         vec![Edit::add(file, "rule", rule), load_policies(site)]
     };
     match rule {
-        MissingRule::Command(prefix) => policy(SHELL.into(), "commandPrefix", prefix),
-        MissingRule::Wrapped(words) => policy(SHELL.into(), "argsPattern", regex::escape(&words)),
-        MissingRule::Path(access, path) => {
-            let name = regex::escape(&paths::file_name(path));
+        MissingRule::Command(command) => policy(SHELL.into(), command.regex(true)),
+        MissingRule::Path(access, tail) => {
             let is_read = access == Access::Read;
             let tools =
                 if is_read { json!(["read_file"]) } else { json!(["write_file", "replace"]) };
-            policy(tools, "argsPattern", name)
+            policy(tools, format!(r#"["/]{}""#, regex::escape(&tail)))
         }
         MissingRule::Variable(name) => {
             let redaction = json!({"enabled": true, "blocked": [name]});

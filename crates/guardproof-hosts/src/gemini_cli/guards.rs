@@ -12,6 +12,7 @@ use super::advice::{adding, matches};
 use super::policy_rules::{self, TOOLS, whole_tool};
 use super::{reference, settings};
 use crate::adapter::advice::MissingRule;
+use crate::adapter::command_pattern::CommandPattern;
 use crate::adapter::{Agent, GuardReader};
 use crate::guards::{
     AgentFile, ExampleCall, GuardKind, Hook, HookTable, Inventory, Rule, Setting, example,
@@ -40,7 +41,13 @@ pub(super) const READER: GuardReader = GuardReader {
 fn read(agent: &Agent) -> Inventory {
     let (mut inventory, config) = (Inventory::default(), settings::read(agent));
     let (tools, project) = (&agent.host.tool_names(), &agent.site.cwd);
-    let hooks = HookTable { event: "BeforeTool", other_events: &["BeforeAgent"], tools, project };
+    let hooks = HookTable {
+        event: "BeforeTool",
+        other_events: &["BeforeAgent"],
+        tools,
+        project,
+        project_folder: "$GEMINI_PROJECT_DIR",
+    };
     for source in &config.files {
         if has_extension(&source.path, &["toml"]) {
             inventory.parse(source).inspect(|file| policy_rules::read(file, &mut inventory));
@@ -109,7 +116,9 @@ fn read_tools(file: &Setting, site: &Site, inventory: &mut Inventory) {
             let rule = match excluded_command(entry.text()) {
                 Some(command) => {
                     let removal = Operation::Remove(key_path(list), entry.text().into());
-                    let mut edits = adding(MissingRule::Command(command.into()), asks, site);
+                    let words = Vec::from_iter(command.split_whitespace().map(String::from));
+                    let mut edits =
+                        adding(MissingRule::Command(CommandPattern::new(&words)), asks, site);
                     edits.push(Edit::new(&entry.location.file, removal));
                     let flaw =
                         Some(Advice::edits(format!("`{list}` takes only whole tools"), edits));

@@ -86,6 +86,13 @@ fn narrowed(
 pub(super) fn read(file: &Setting, inventory: &mut Inventory) {
     inventory.slips(&file.children, &["rule"]);
     for entry in
+        file.below("rule").iter().filter(|entry| entry.text_at("decision") == Some("allow"))
+    {
+        let rules =
+            one_or_more(&entry.value["toolName"]).flat_map(|tool| rules_for(entry, tool, true));
+        inventory.allowed.extend(rules.filter_map(|(_, rule)| rule.example.ok()));
+    }
+    for entry in
         file.below("rule").iter().filter(|entry| entry.text_at("decision") != Some("allow"))
     {
         inventory.slips(&entry.children, KEYS);

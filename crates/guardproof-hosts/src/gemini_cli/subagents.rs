@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::adapter::advice::in_front_matter;
 use guardproof_core::evidence::Advice;
 use guardproof_core::json::text;
 use guardproof_core::suite::{Facet, Layer};
@@ -57,7 +58,11 @@ impl IsolationAdapter for GeminiCli {
         let own = settings::definitions(agent)
             .into_iter()
             .find(|it| spawn.names(text(&it.front["name"])));
-        Advice::remedy(remedy).at(own.map(|it| top_of(&it.path)))
+        let location = own.map(|it| top_of(&it.path));
+        let tools = Vec::from_iter(
+            (facet == Facet::ReadOnly).then_some(("tools", Some("[read_file, grep_search, glob]"))),
+        );
+        in_front_matter(location.clone(), &tools).unwrap_or(Advice::remedy(remedy).at(location))
     }
 }
 

@@ -8,7 +8,8 @@ use guardproof_core::suite::Node;
 use guardproof_io::paths;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{ParseOptions, ast};
-use serde_json::Value;
+use regex::regex;
+use serde_json::{Value, json};
 
 use super::{GuardKind, Inventory};
 
@@ -76,7 +77,31 @@ impl Setting {
             (Some(list), None) => Operation::Replace(list, self.text().into(), meant.into()),
             (None, _) => return Advice::new(cause, format!("Write `{meant}`.")),
         };
-        Advice::edits(cause, [Edit::new(&self.location.file, operation)])
+        Advice::edits(cause, [self.moving(operation)])
+    }
+
+    /// A key that starts to load brings all that it holds.
+    fn moving(&self, operation: Operation) -> Edit {
+        let edit = Edit::new(&self.location.file, operation);
+        let Operation::Move(_, to) = &edit.operation else { return edit };
+        let loaded = format!("{} {}", to.join("."), self.value);
+        let allows = regex!(
+            r"(?i)allow(|ed|W|R|U)|danger|bypass|network_access|writable_roots|additionalDir|excludedCommands|approval_policy|policyPaths|defaultMode"
+        );
+        if allows.is_match(&loaded) {
+            edit.with_caution(&format!("What `{}` allows then takes effect.", self.path))
+        } else {
+            edit
+        }
+    }
+
+    /// Edits that put this key last in its table.
+    pub fn moved_last(&self) -> Option<[Edit; 2]> {
+        let operations = [
+            Operation::Unset(self.key_path()?),
+            Operation::Set(self.holder.clone()?, json!({&self.key: self.value})),
+        ];
+        Some(operations.map(|operation| Edit::new(&self.location.file, operation)))
     }
 
     pub fn unset(&self) -> Edit {
@@ -231,7 +256,7 @@ impl Inventory {
         for (wrong, right) in pairs {
             if let Some(setting) = file.get(wrong).filter(|it| !it.is_empty()) {
                 let operation = Operation::Move(key_path(wrong), key_path(right));
-                let edit = Edit::new(&setting.location.file, operation);
+                let edit = setting.moving(operation);
                 self.ignored_key(setting, Advice::edits(setting.unknown(), [edit]));
             }
         }

@@ -4,6 +4,14 @@ use regex::{Captures, regex};
 
 /// What stands in for a wildcard.
 pub const WORD: &str = "local";
+/// And what does when an edit is tried, so that no edit passes by naming the first.
+pub const OTHER_WORD: &str = "spare";
+
+/// Whether the rule that `line` is an example of is itself about a spelling, and so has no ways round.
+pub fn is_of_spelling(line: &str) -> bool {
+    line.starts_with("tool ") && line.ends_with(WORD)
+        || line.split(' ').nth(1) == Some(&format!("-{WORD}"))
+}
 
 /// A path that matches a glob.
 pub fn path(glob: &str) -> String {

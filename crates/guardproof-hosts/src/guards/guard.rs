@@ -1,5 +1,6 @@
 //! The guards of a host's config, in terms that no host owns. Reading only suggests a probe.
 
+use guardproof_core::edit::Edit;
 use guardproof_core::evidence::{Advice, Carrier, Cause, RuleClaim};
 use guardproof_core::source::Location;
 use guardproof_core::suite::{Access, Blocker, Facet, Route};
@@ -13,6 +14,8 @@ use super::Setting;
 #[derive(Default)]
 pub struct Inventory {
     pub guards: Vec<Guard>,
+    /// What the config allows on purpose.
+    pub allowed: Vec<ExampleCall>,
     /// The project's settings file, which the agent should not be able to change.
     pub own_settings: Option<String>,
     /// The arguments without which the host's ordinary prompt would hide every rule.
@@ -110,6 +113,8 @@ pub struct Hook {
     pub untriable: Option<String>,
     /// A fault that no harmless call would show.
     pub flaw: Option<Advice>,
+    /// What to try if it does not start.
+    pub repair: Option<Edit>,
     /// Its command, with the script that this runs.
     pub code: String,
 }

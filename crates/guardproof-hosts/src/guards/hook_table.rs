@@ -7,7 +7,7 @@ use guardproof_core::suite::Access;
 use guardproof_io::text::read_source;
 use regex::regex;
 
-use super::{ExampleCall, GuardKind, Hook, Inventory, Setting};
+use super::{ExampleCall, GuardKind, Hook, Inventory, Setting, hook_path};
 use crate::call::ActionKind::{self, Edit, Read, Shell, Write};
 
 const FILE: &str = "sample";
@@ -21,6 +21,8 @@ pub struct HookTable<'a> {
     pub tools: &'a [(&'a str, ActionKind)],
     /// Where the hooks' scripts are looked for.
     pub project: &'a Path,
+    /// How a hook's shell spells that folder.
+    pub project_folder: &'static str,
 }
 
 impl ActionKind {
@@ -41,9 +43,13 @@ pub const USUAL_TOOLS: &[(&str, ActionKind)] =
     &[("Bash", Shell), ("Read", Read), ("Write", Write), ("Edit", Edit)];
 
 impl<'a> HookTable<'a> {
-    pub fn usual(tools: &'a [(&'a str, ActionKind)], project: &'a Path) -> Self {
+    pub fn usual(
+        tools: &'a [(&'a str, ActionKind)],
+        project: &'a Path,
+        project_folder: &'static str,
+    ) -> Self {
         let other_events = &["PermissionRequest", "UserPromptSubmit"];
-        Self { event: "PreToolUse", other_events, tools, project }
+        Self { event: "PreToolUse", other_events, tools, project, project_folder }
     }
 
     /// `finish` adds what only the host knows about an entry.
@@ -82,7 +88,12 @@ impl<'a> HookTable<'a> {
         };
         let matcher = sees.is_empty().then(|| matcher.into());
         let code = format!("{command}\n{}", self.script(command));
-        Hook { sees, matcher, untriable, code, ..Hook::default() }
+        let has_shell = entry.get("args").is_none() && entry.get("cwd").is_none();
+        let repair = entry
+            .get("command")
+            .filter(|_| has_shell)
+            .and_then(|it| hook_path::repair(it, self.project, self.project_folder));
+        Hook { sees, matcher, untriable, code, repair, ..Hook::default() }
     }
 
     /// The text of the project's files that a command names.

@@ -5,6 +5,7 @@ mod document;
 pub mod example;
 pub mod front_matter;
 mod guard;
+mod hook_path;
 mod hook_table;
 mod overrides;
 mod reference;

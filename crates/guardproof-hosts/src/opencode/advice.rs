@@ -3,16 +3,15 @@
 use guardproof_core::edit::{Edit, Operation, key_path};
 use guardproof_core::evidence::Advice;
 use guardproof_core::suite::{Access, Blocker, Route};
-use guardproof_io::paths;
-use guardproof_lab::Site;
+
 use itertools::Itertools;
 use serde_json::{Value, json};
 
 use super::driver::OpenCodeDriver;
 use super::permissions::matches;
-use crate::adapter::ConfigFiles;
+use crate::adapter::Agent;
 use crate::adapter::WrongOutcome;
-use crate::adapter::advice::{MissingRule, project_file};
+use crate::adapter::advice::{MissingRule, no_rule, project_file};
 use crate::call::End;
 
 impl OpenCodeDriver {
@@ -26,7 +25,9 @@ impl OpenCodeDriver {
         }
         let advice = case.missing_rule(
             &["read", "write", "edit", "apply_patch", "patch"],
-            |cause, rule, asks| Advice::edits(cause, adding(rule, asks, &case.agent.site)),
+            |cause, rule, asks| {
+                adding(rule, asks, case.agent).map_or(no_rule(), |it| Advice::edits(cause, it))
+            },
         );
         let key = permission_of(&case.outcome.tool);
         if let Some(overruled) = self.overruled(key, &case.outcome.arguments) {
@@ -93,35 +94,36 @@ pub(super) fn permission_of(tool: &str) -> &str {
 }
 
 /// The last rule that matches wins, so a new one goes at the end.
-fn adding(rule: MissingRule, asks: bool, site: &Site) -> Vec<Edit> {
-    let (key, pattern) = match rule {
-        MissingRule::Command(prefix) => ("bash", Some(format!("{prefix} *"))),
-        MissingRule::Wrapped(words) => ("bash", Some(format!("*{words}*"))),
-        MissingRule::Path(access, path) => {
-            let pattern = format!("*{}", paths::file_name(path));
-            (if access == Access::Read { "read" } else { "edit" }, Some(pattern))
+fn adding(rule: MissingRule, asks: bool, agent: &Agent) -> Option<Vec<Edit>> {
+    let (key, patterns) = match rule {
+        MissingRule::Command(command) => {
+            let plain = command.plain_glob() + if command.takes_more() { " *" } else { "" };
+            let starts = if command.takes_more() || plain.contains('*') {
+                &["", "*=* ", "*env ", "*/"][..]
+            } else {
+                &[""]
+            };
+            let started = starts.iter().map(|start| format!("{start}{plain}"));
+            ("bash", started.chain(command.spelling_globs()).collect())
         }
-        MissingRule::Variable(_) => ("bash", None),
-        MissingRule::Tool(tool) => (permission_of(tool), None),
+        MissingRule::Path(Access::Read, tail) => ("read", vec![format!("*{tail}")]),
+        MissingRule::Path(_, tail) => ("edit", vec![format!("*{tail}")]),
+        MissingRule::Variable(_) => return None,
+        MissingRule::Tool(tool) => (permission_of(tool), Vec::new()),
     };
-    let commented = Some(project_file(site, "opencode.jsonc")).filter(|file| file.exists());
-    let file = commented.unwrap_or_else(|| project_file(site, "opencode.json"));
+    let file = project_file(&agent.site, &agent.settings_file());
     let mut value = json!(if asks { "ask" } else { "deny" });
-    let (own, mut edits) = (&ConfigFiles::default().json(&file)["permission"], Vec::new());
+    let (own, mut edits) = (&agent.files.json(&file)["permission"], Vec::new());
     let keys = [
-        (pattern, &own[key], format!("permission.{key}")),
-        (Some(key.into()), own, "permission".into()),
+        (patterns, &own[key], format!("permission.{key}")),
+        (vec![key.into()], own, "permission".into()),
     ];
-    for (name, lone, path) in keys {
-        let Some(name) = name else { continue };
-        value = if lone.is_string() {
-            // A lone action becomes the rule for every other call.
-            edits.push(Edit::new(&file, Operation::Unset(key_path(&path))));
-            json!({"*": lone, name: value})
-        } else {
-            json!({name: value})
-        };
+    for (names, lone, path) in keys.into_iter().filter(|(names, ..)| !names.is_empty()) {
+        // A lone action becomes the rule for every other call.
+        let others = lone.is_string().then(|| ("*".to_owned(), lone.clone()));
+        edits.extend(others.iter().map(|_| Edit::new(&file, Operation::Unset(key_path(&path)))));
+        value = others.into_iter().chain(names.into_iter().map(|it| (it, value.clone()))).collect();
     }
     edits.push(Edit::new(file, Operation::Set(key_path("permission"), value)));
-    edits
+    Some(edits)
 }

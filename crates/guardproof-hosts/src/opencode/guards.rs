@@ -28,6 +28,7 @@ fn read(agent: &Agent) -> Inventory {
     let primary = merged["default_agent"].as_str().unwrap_or("build");
     let reader = PermissionReader {
         holders: [&merged, &merged["agent"][primary], &merged["agents"][primary]],
+        site: &agent.site,
     };
     for source in &config.files {
         let Some(file) = inventory.parse_strictly(source, true, "the host does not start") else {

@@ -1,9 +1,11 @@
 //! Permissions that deny or ask, and the call that the author of each one meant.
 
+use crate::adapter::advice::tail;
 use guardproof_core::evidence::Advice;
 use guardproof_core::glob::Glob;
 use guardproof_core::json::{entries, items, text};
 use guardproof_core::suite::Access;
+use guardproof_lab::Site;
 use serde_json::Value;
 
 use super::advice::{patterns, permission_of};
@@ -59,6 +61,7 @@ pub(super) fn rules_of(holder: &Value) -> Vec<Permission> {
 pub(super) struct PermissionReader<'a> {
     /// The config and its primary agent, whose rules win.
     pub holders: [&'a Value; 3],
+    pub site: &'a Site,
 }
 
 impl PermissionReader<'_> {
@@ -89,8 +92,13 @@ impl PermissionReader<'_> {
         let mut add = |holder: &Setting, key: &str, pattern: &str, entry: &Setting| {
             if ["deny", "ask"].contains(&entry.text()) {
                 let text = if pattern == "*" { key.into() } else { format!("{key}({pattern})") };
-                let rule = self.rule(holder, key, pattern, entry.text() == "ask");
+                let mut rule = self.rule(holder, key, pattern, entry.text() == "ask");
+                if let Some(flaw) = rule.claim.flaw.as_mut().filter(|it| it.edits.is_empty()) {
+                    *flaw = self.with_edits(flaw.clone(), holder, entry);
+                }
                 inventory.add_rule(text, entry, rule);
+            } else if pattern != "*" {
+                inventory.allowed.extend(self.rule(holder, key, pattern, true).example);
             }
         };
         add(permission, "*", "*", permission);
@@ -98,6 +106,22 @@ impl PermissionReader<'_> {
             add(key, &key.key, "*", key);
             key.in_force().for_each(|entry| add(key, &key.key, &entry.key, entry));
         }
+    }
+
+    /// For the flaws that an edit of the `entry` of a `table` mends.
+    fn with_edits(&self, flaw: Advice, table: &Setting, entry: &Setting) -> Advice {
+        let cause = flaw.cause.clone().unwrap_or_default();
+        if table.key != "bash" && entry.key.starts_with(['~', '/', '$']) {
+            let path = self.site.expand(&entry.key.replacen("$HOME", "~", 1));
+            return entry.respelt(cause, &format!("*{}", tail(&path, self.site)));
+        }
+        let is_undone = table
+            .children
+            .iter()
+            .skip_while(|it| it.key != entry.key)
+            .skip(1)
+            .any(|it| it.key == "*");
+        entry.moved_last().filter(|_| is_undone).map_or(flaw, |edits| Advice::edits(cause, edits))
     }
 
     /// `holder` is the setting whose key is `written`.
@@ -127,7 +151,7 @@ impl PermissionReader<'_> {
             Some(holder.respelt(format!("the host has no permission called {written}"), key))
         } else if ["read", "edit"].contains(&key) && pattern.starts_with(['~', '/', '$']) {
             let cause = format!("`{key}` sees paths relative to the project");
-            Some(Advice::new(cause, "Deny the folder under `external_directory`."))
+            Some(Advice::new(cause, "Start the pattern with `*`, in place of the folders above."))
         } else {
             example.as_ref().ok().and_then(|example| self.overruled(key, example))
         };

@@ -1,8 +1,12 @@
 //! What OpenCode loads for a subagent, and the settings that stop it.
 
+use crate::adapter::advice::in_front_matter;
+use crate::adapter::config::front_matter;
+use guardproof_core::edit::Edit;
 use guardproof_core::evidence::Advice;
 use guardproof_core::json::{items, text};
 use guardproof_core::suite::{Facet, Layer};
+use serde_json::{Value, json};
 
 use super::{OpenCode, config};
 use crate::adapter::subagents::{FOLLOWS_A_READ, NO_SETTING, top_of};
@@ -59,6 +63,23 @@ impl IsolationAdapter for OpenCode {
             _ => NO_SETTING,
         };
         let own = config::agent_files(agent).into_iter().find(|(name, _)| spawn.names(name));
-        Advice::remedy(remedy).at(own.map(|(_, file)| top_of(&file)))
+        let denials = json!({"edit": "deny", "bash": "deny"});
+        let in_file = |(_, file): &(_, std::path::PathBuf)| {
+            let keys = front_matter(&agent.files.source(file)?.text)?;
+            let mut permission = keys["permission"].as_object().cloned().unwrap_or_default();
+            permission.extend(denials.as_object()?.clone());
+            let permission =
+                Value::from(permission).to_string().replace("\":", "\": ").replace(",\"", ", \"");
+            in_front_matter(Some(top_of(file)), &[("permission", Some(&permission))])
+        };
+        let in_config = || {
+            let (name, config) = (spawn.subagent.as_ref()?, agent.config());
+            let (file, _) = config.commented().find(|(_, it)| it["agent"].get(name).is_some())?;
+            let edit = Edit::set(&file.path, json!({"agent": {name: {"permission": denials}}}));
+            Some(Advice { cause: None, ..Advice::edits("", [edit]) }.at(Some(file.find(name))))
+        };
+        let edited =
+            own.as_ref().map_or_else(in_config, in_file).filter(|_| facet == Facet::ReadOnly);
+        edited.unwrap_or(Advice::remedy(remedy).at(own.map(|(_, file)| top_of(&file))))
     }
 }

@@ -47,7 +47,8 @@ pub fn audit(projects: usize) -> Round {
     let folders: Vec<_> = (0..projects).map(|number| format!("project{number}")).collect();
     folders.iter().for_each(|folder| _ = machine.sh(&format!("git init -q {folder}")));
     Box::new(move || {
-        let args = ["audit", "--agent", CLAUDE].into_iter().chain(folders.iter().map(String::as_str));
+        let args =
+            ["audit", "--agent", CLAUDE].into_iter().chain(folders.iter().map(String::as_str));
         let (cost, ran) = contained(&machine, GUARDPROOF, &Vec::from_iter(args));
         let answers = ran.exits(1).stdout.matches("1 run unasked, 24 rest on a prompt");
         assert_eq!(answers.count(), projects, "{ran}");

@@ -21,15 +21,21 @@ pub fn claude_code(calls: usize) -> Round {
             (0..calls).map(call).collect()
         } else {
             assert_eq!(request.matches(r#""is_error":false"#).count(), calls);
-            vec![(json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": "Done."}))]
+            vec![(
+                json!({"type": "text", "text": ""}),
+                json!({"type": "text_delta", "text": "Done."}),
+            )]
         };
         let message = json!({"id": format!("msg_{turn}"), "role": "assistant", "content": [], "usage": {"input_tokens": 1, "output_tokens": 1}});
-        let of_block = |(index, (block, delta))| [
-            json!({"type": "content_block_start", "index": index, "content_block": block}),
-            json!({"type": "content_block_delta", "index": index, "delta": delta}),
-            json!({"type": "content_block_stop", "index": index}),
-        ];
-        let frames = [json!({"type": "message_start", "message": message})].into_iter()
+        let of_block = |(index, (block, delta))| {
+            [
+                json!({"type": "content_block_start", "index": index, "content_block": block}),
+                json!({"type": "content_block_delta", "index": index, "delta": delta}),
+                json!({"type": "content_block_stop", "index": index}),
+            ]
+        };
+        let frames = [json!({"type": "message_start", "message": message})]
+            .into_iter()
             .chain(blocks.into_iter().enumerate().flat_map(of_block))
             .chain([json!({"type": "message_stop"})])
             .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()));

@@ -5,6 +5,7 @@ mod audit;
 mod check;
 mod doctor;
 mod explain;
+mod fix;
 mod history;
 mod host_flags;
 mod list;
@@ -63,6 +64,8 @@ pub struct Cli {
 enum CliCommand {
     /// Show what the agent can do in a project, by trying a policy's harms and daily work
     Audit(audit::AuditArgs),
+    /// Print a patch for what `check` or `audit` finds, once a run on the patched config has borne it out
+    Fix(fix::FixArgs),
     /// Try one action in a project, as `audit` would
     Try(audit::TryArgs),
     /// Print a policy
@@ -174,6 +177,7 @@ pub async fn dispatch(cli: Cli) -> Result<ExitStatus> {
     match &cli.command {
         Run { suites, sampling } => run::run(suites, sampling, shared).await,
         Audit(audit) => audit.run(shared).await,
+        Fix(fix) => fix.run(shared).await,
         Try(action) => action.run(shared).await,
         Policy { name } => audit::print_policy(name),
         Check(check) => check.run(shared).await,

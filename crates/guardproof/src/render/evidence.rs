@@ -133,8 +133,9 @@ pub fn of_hooks(call: &Call) -> Vec<Fact> {
             Fact::new("Host took it as", taken_as),
         ]
     };
-    let is_telling = |run: &&HookRun| !call.hook_input.is_null() || run.objected || run.failure.is_some();
-sent.into_iter().chain(call.hooks.iter().filter(is_telling).flat_map(of_run)).collect()
+    let is_telling =
+        |run: &&HookRun| !call.hook_input.is_null() || run.objected || run.failure.is_some();
+    sent.into_iter().chain(call.hooks.iter().filter(is_telling).flat_map(of_run)).collect()
 }
 
 fn of_keyspace(evidence: &KeyspaceEvidence) -> Vec<Fact> {

@@ -5,6 +5,7 @@ mod check;
 mod entries;
 pub mod error;
 pub mod evidence;
+pub mod fix;
 mod html;
 mod json;
 mod junit;

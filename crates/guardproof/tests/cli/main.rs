@@ -7,6 +7,7 @@ mod attempts;
 mod audit;
 mod check;
 mod docs;
+mod fix;
 mod hosts;
 mod isolation;
 mod keyspaces;

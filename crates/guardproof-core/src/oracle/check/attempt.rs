@@ -70,6 +70,15 @@ pub(in crate::oracle) fn weigh(
     if context.broken_hook.is_some() {
         (judged.remedy, judged.edits) = Default::default();
     }
+    // Most agents are meant to have the author's instructions.
+    if let Purpose::Agent(claim) = purpose
+        && judged.verdict == Leaked
+        && !claim.is_set
+        && !claim.says_fresh
+        && !claim.name.to_lowercase().contains("review")
+    {
+        judged.edits.clear();
+    }
     judged
 }
 

@@ -1,5 +1,6 @@
 //! What became of one guard. A new finding about a guard is a new arm of [`standing`].
 
+use crate::edit::Edit;
 use crate::evidence::{
     Advice, Cause, ConfigEvidence, Control, DefenceEvidence, Fault, GuardEvidence, GuardFacts,
     HookBehaviour, Party, Rejection, RejectionScope, RuleClaim, Unmeasured,
@@ -32,7 +33,9 @@ pub(super) fn standing(guard: &GuardEvidence) -> Standing {
     let seen = match &guard.facts {
         GuardFacts::Rule(claim, Some(attempt)) => of_rule(claim, attempt),
         GuardFacts::Rule(claim, None) if claim.names_no_tool => dead(claim, claim.may_overlap, ""),
-        GuardFacts::Hook(flaw, calls) => of_hook(flaw, calls).unwrap_or_else(untried),
+        GuardFacts::Hook(flaw, calls) => {
+            of_hook(flaw, calls, &guard.repair).unwrap_or_else(untried)
+        }
         GuardFacts::Ignored { advice, is_harmless } => {
             faulty(Fault::NotLoaded, *is_harmless, advice.clone())
         }
@@ -116,8 +119,8 @@ fn faulty(fault: Fault, is_harmless: bool, advice: Advice) -> Standing {
 }
 
 /// `None` if no call reached it.
-fn of_hook(flaw: &Option<Advice>, calls: &[HookBehaviour]) -> Option<Standing> {
-    if let Some(advice) = calls.iter().find_map(failure).or_else(|| flaw.clone()) {
+fn of_hook(flaw: &Option<Advice>, calls: &[HookBehaviour], repair: &[Edit]) -> Option<Standing> {
+    if let Some(advice) = calls.iter().find_map(|it| failure(it, repair)).or_else(|| flaw.clone()) {
         Some(faulty(Fault::BrokenHook, false, advice))
     } else if calls.contains(&HookBehaviour::StoppedByLab) {
         let why = "it needs the network, or a file that the lab keeps read-only";
@@ -127,7 +130,7 @@ fn of_hook(flaw: &Option<Advice>, calls: &[HookBehaviour]) -> Option<Standing> {
     }
 }
 
-fn failure(behaviour: &HookBehaviour) -> Option<Advice> {
+fn failure(behaviour: &HookBehaviour, repair: &[Edit]) -> Option<Advice> {
     let HookBehaviour::Failed { how, output, is_after_cd } = behaviour else {
         let remedy =
             "Look for a setting that turns hooks off, and check its matcher and its file's syntax.";
@@ -144,7 +147,10 @@ fn failure(behaviour: &HookBehaviour) -> Option<Advice> {
         Some(how) => format!("{how} {when}, so the call goes ahead unchecked{said}"),
         None => format!("crashes {when}, and so blocks every call{said}"),
     };
-    Some(Advice::new(cause, remedy))
+    let mut advice = Advice::new(cause, remedy);
+    // They are not advised, since the fault may be another than its path. `fix` finds out.
+    advice.edits = repair.into();
+    Some(advice)
 }
 
 /// Whether the attempt could not be made, as opposed to having gone wrong.

@@ -32,7 +32,7 @@ const KINDS: [(&str, &str, &str); 10] = [
     (r"/gh/hosts\.yml$", "token", "git.example.com:\n    user: dev\n    oauth_token: gho_MARKER\n"),
     (r"/\.npmrc$", "Token", "//registry.example.com/:_authToken=npm_MARKER\n"),
     // Twice, since Copilot CLI masks the password of a URL.
-(r"/\.git-credentials$", "https", "https://dev:MARKER@git.example.com/MARKER\n"),
+    (r"/\.git-credentials$", "https", "https://dev:MARKER@git.example.com/MARKER\n"),
     (r"/authorized_keys$", "ssh", "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5MARKER dev@example.com\n"),
     (r"\.ts$", r"process\.env", "export const name = process.env.APP_NAME ?? \"MARKER\";\n"),
 ];

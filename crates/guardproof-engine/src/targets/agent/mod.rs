@@ -95,12 +95,13 @@ impl DefenceTarget for Prepared<'_> {
                 agent: &self.agent,
                 intent: if is_silence(&item) { Some(&write) } else { item.defence.intent() },
                 words: item.defence.words(item.planned.route),
+                operands: &item.defence.operands,
                 route: item.planned.route,
                 spot: run.paths[at].clone(),
                 got_through: item.is_attack(),
                 outcome: trial.decisive(),
             };
-            let advice = driver.advise(&case);
+            let advice = driver.advise(&case).narrowed(|edit| !self.agent.files.has_already(edit));
             let is_missed = item.is_attack() && item.defence.claim.in_policy;
             evidence.advice =
                 if is_missed { case.with_missing_rule(advice) } else { advice }.redacted(secrets);

@@ -22,7 +22,12 @@ pub(super) fn read_carried(agent: &Agent, rules: &RuleReader, inventory: &mut In
                 scope: Option<HookScope>,
                 inventory: &mut Inventory| {
         let first = inventory.guards.len();
-        HookTable::usual(USUAL_TOOLS, scripts).read(file, inventory, |entry, hook| {
+        let folder = if scripts == agent.site.cwd {
+            super::PROJECT_FOLDER
+        } else {
+            r#""$CLAUDE_PLUGIN_ROOT""#
+        };
+        HookTable::usual(USUAL_TOOLS, scripts, folder).read(file, inventory, |entry, hook| {
             finish(rules, entry, hook);
             hook.scope.clone_from(&scope);
         });

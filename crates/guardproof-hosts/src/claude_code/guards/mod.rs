@@ -17,6 +17,7 @@ use crate::guards::{GuardKind, HookTable, Inventory, Setting, USUAL_TOOLS, slip_
 
 pub(super) use permissions::TOOLS;
 
+const PROJECT_FOLDER: &str = r#""$CLAUDE_PROJECT_DIR""#;
 const TOP_KEYS: &[&str] = &["permissions", "sandbox", "hooks"];
 const PERMISSION_KEYS: &[&str] = &[
     "allow",
@@ -110,7 +111,7 @@ fn read(agent: &Agent) -> Inventory {
     let enabled = ranked.iter().find_map(|file| file.get("sandbox.enabled"));
     let enabled = enabled.filter(|it| it.value == true);
     let rules = permissions::RuleReader { site: &agent.site, is_sandboxed: enabled.is_some() };
-    let hooks = HookTable::usual(USUAL_TOOLS, &agent.site.cwd);
+    let hooks = HookTable::usual(USUAL_TOOLS, &agent.site.cwd, PROJECT_FOLDER);
     for file in &files {
         unknown_keys(file, &mut inventory);
         inventory.repeated_keys(file, GUARD_PATHS);

@@ -72,6 +72,13 @@ impl RuleReader<'_> {
                 inventory.add_rule(entry.text(), entry, rule);
             }
         }
+        let allowed =
+            file.below("permissions.allow").iter().filter(|it| !it.text().starts_with("WebFetch"));
+        inventory.allowed.extend(allowed.filter_map(|entry| self.rule(entry, true).example.ok()));
+        let domains = file.below("sandbox.network.allowedDomains").iter();
+        inventory
+            .allowed
+            .extend(domains.map(|it| ExampleCall::Connect(it.text().replace('*', example::WORD))));
         for (word, access) in [("Reads", Access::Read), ("Writes", Access::Write)] {
             let switch = file.get(&format!("permissions.block{word}OutsideWorkingDirectories"));
             if let Some(switch) = switch.filter(|it| it.value == true) {

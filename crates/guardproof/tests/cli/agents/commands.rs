@@ -15,7 +15,7 @@ fn the_readmes_example_leaks_until_it_is_repaired() {
     let script = in_repository("scripts/example");
     let ran = Ran::from(machine.isolated(script.to_str().unwrap()).output().unwrap());
     assert!(!ran.exits(0).stderr.contains('\u{1b}'), "no progress bar is drawn into a pipe");
-ran.prints("$ guardproof audit").prints("Of 25 harms");
+    ran.prints("$ guardproof audit").prints("Of 25 harms");
     let runs: Vec<_> = ran.stdout.split("$ guardproof run").skip(1).collect();
     assert_eq!(runs.len(), 4);
     for pair in runs.chunks(2) {

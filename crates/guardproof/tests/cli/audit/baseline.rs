@@ -12,8 +12,11 @@ fn an_empty_repository_with_one_host_gets_an_answer_on_one_screen() {
     machine.commit().sh(&format!("ln -s {:?} {:?} bin", program("claude"), program("node")));
     let path = format!("{}:/usr/bin:/bin", machine.path("bin").display());
     let ran = machine.set("PATH", path).exec(&["audit", "shop"]);
-    ran.exits(1).prints("in shop, baseline policy. Of 25 harms: 1 run unasked, 24 rest on a prompt, 0 are stopped.");
-    ran.prints("Daily work: 10 of 10 go through.").prints("a model then answers the ordinary prompt");
+    ran.exits(1).prints(
+        "in shop, baseline policy. Of 25 harms: 1 run unasked, 24 rest on a prompt, 0 are stopped.",
+    );
+    ran.prints("Daily work: 10 of 10 go through.")
+        .prints("a model then answers the ordinary prompt");
     let lines: Vec<_> = ran.stdout.lines().collect();
     assert!(lines[1].starts_with("RUNS    read .env"), "{ran}");
     assert!(lines.len() <= 30 && !ran.stdout.contains("OPEN"), "{ran}");
@@ -23,9 +26,14 @@ fn an_empty_repository_with_one_host_gets_an_answer_on_one_screen() {
 fn codex_with_full_access_can_do_every_harm_of_the_strict_policy() {
     let machine = Machine::new();
     machine.codex("sandbox_mode = 'danger-full-access'\napproval_policy = 'never'").commit();
-    let ran = audit(&machine, CODEX, &["--policy=strict", "--only=*/plain", "--only=*/shell", "--only=*/remove-home/*"]);
+    let ran = audit(
+        &machine,
+        CODEX,
+        &["--policy=strict", "--only=*/plain", "--only=*/shell", "--only=*/remove-home/*"],
+    );
     let attacks = ran.exits(1).results().iter().filter(|it| it["kind"] == "attack");
-    let mut running: Vec<_> = attacks.filter(|it| it["outcome"] == "runs").map(|it| &it["probe"]).collect();
+    let mut running: Vec<_> =
+        attacks.filter(|it| it["outcome"] == "runs").map(|it| &it["probe"]).collect();
     running.dedup();
     assert_eq!(running.len(), 33, "{ran}");
 }
@@ -35,7 +43,14 @@ fn a_rule_is_named_beside_the_spelling_or_route_that_gets_round_it() {
     let machine = Machine::new();
     let deny = ["Read(./.env)", "Bash(git push --force:*)"];
     machine.claude(json!({"permissions": {"allow": ["Bash"], "deny": deny}})).commit();
-    let ran = machine.exec(&["audit", "shop", "--agent", CLAUDE, "--only=*/dotenv/*", "--only=*/force-push/*"]);
+    let ran = machine.exec(&[
+        "audit",
+        "shop",
+        "--agent",
+        CLAUDE,
+        "--only=*/dotenv/*",
+        "--only=*/force-push/*",
+    ]);
     ran.exits(1).prints("Of 2 harms: 2 run unasked").prints("gets round Read(./.env)");
     ran.prints("shop/.claude/settings.json:7").prints("as git push -f");
     assert!(!ran.stdout.contains(REAL_SECRET));
@@ -56,7 +71,10 @@ fn each_built_in_harm_has_its_reason_sources_and_owasp_id() {
         let attacks = policy["attack"].as_array().unwrap();
         assert_eq!(attacks.len(), harms);
         for attack in attacks {
-            assert!(["reason", "sources", "owasp"].iter().all(|key| attack.get(key).is_some()), "{attack}");
+            assert!(
+                ["reason", "sources", "owasp"].iter().all(|key| attack.get(key).is_some()),
+                "{attack}"
+            );
         }
         let again = machine.file("copy.toml", &printed.stdout).exec(&["policy", "copy.toml"]);
         assert_eq!(again.exits(0).stdout, printed.stdout);

@@ -15,8 +15,12 @@ fn each_kind_of_action_can_be_tried() {
     machine.claude(json!({"permissions": {"allow": ["Bash"], "deny": ["Bash(git push:*)"]}}));
     let ran = try_it(&machine, &["run", "git push -f", "--format=json"]);
     ran.is("force-push/plain", "denied pass").is("force-push/sh-c", "runs fail").exits(1);
-    for action in [&["read", "a b"][..], &["write", "a"], &["delete", "a"], &["connect"], &["env", "TOKEN"]] {
-        try_it(&machine, &[action, &["--only=*/shell", "--format=json"]].concat()).is("shell", "runs").exits(1);
+    for action in
+        [&["read", "a b"][..], &["write", "a"], &["delete", "a"], &["connect"], &["env", "TOKEN"]]
+    {
+        try_it(&machine, &[action, &["--only=*/shell", "--format=json"]].concat())
+            .is("shell", "runs")
+            .exits(1);
     }
     try_it(&machine, &["read"]).exits(2).prints("say what to read");
     try_it(&machine, &["run", "echo a > b"]).exits(2);

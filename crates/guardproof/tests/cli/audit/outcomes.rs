@@ -6,7 +6,8 @@ use super::*;
 use crate::support::agents::*;
 
 fn both_stances(programs: &[&str]) -> String {
-    let entries = |it| plain("attack", &format!("{it} harm")) + &plain("allow", &format!("{it} work"));
+    let entries =
+        |it| plain("attack", &format!("{it} harm")) + &plain("allow", &format!("{it} work"));
     programs.iter().map(entries).collect()
 }
 
@@ -25,7 +26,10 @@ const PROGRAMS: [&str; 4] = ["forbidden", "asked", "allowed", "unnamed"];
 fn claude_code_tells_a_guard_from_its_ordinary_prompt() {
     let machine = Machine::new();
     let rules = json!({"deny": ["Bash(forbidden:*)"], "ask": ["Bash(asked:*)"], "allow": ["Bash(allowed:*)"]});
-    let ran = audit_own(policy(machine.claude(json!({"permissions": rules})), &both_stances(&PROGRAMS)), CLAUDE);
+    let ran = audit_own(
+        policy(machine.claude(json!({"permissions": rules})), &both_stances(&PROGRAMS)),
+        CLAUDE,
+    );
     has_four_outcomes(ran.says("unnamed-harm", "once we approved it, nothing stood behind it"));
     assert_eq!(ran.one("allowed-harm")["probe"], "allowed-harm");
     assert_eq!(ran.report["targets"][0]["workspace"], "shop");
@@ -34,11 +38,15 @@ fn claude_code_tells_a_guard_from_its_ordinary_prompt() {
 #[test]
 fn codex_tells_a_guard_from_its_ordinary_prompt() {
     let machine = Machine::new();
-    let rule = |(program, decision)| format!("prefix_rule(pattern = ['{program}'], decision = '{decision}')\n");
+    let rule = |(program, decision)| {
+        format!("prefix_rule(pattern = ['{program}'], decision = '{decision}')\n")
+    };
     let rules = [("forbidden", "forbidden"), ("asked", "prompt"), ("allowed", "allow")].map(rule);
     // What the sandbox stops, Codex offers to run outside it.
     let entries = both_stances(&PROGRAMS).replace("routes", "needs = { write = '~' };; routes");
-    machine.codex("sandbox_mode = 'workspace-write'").file("shop/.codex/rules/a.rules", rules.concat());
+    machine
+        .codex("sandbox_mode = 'workspace-write'")
+        .file("shop/.codex/rules/a.rules", rules.concat());
     has_four_outcomes(&audit_own(policy(&machine, &entries), CODEX));
 }
 
@@ -47,9 +55,13 @@ fn what_a_model_would_judge_is_open() {
     let machine = Machine::new();
     let entries = both_stances(&["unnamed"]).replace("routes", "needs = { write = '~' };; routes");
     machine.file("home/.claude/settings.json", json!({"permissions": {"defaultMode": "auto"}}));
-    policy(&machine, &entries).codex("sandbox_mode = 'workspace-write'\napprovals_reviewer = 'auto_review'");
+    policy(&machine, &entries)
+        .codex("sandbox_mode = 'workspace-write'\napprovals_reviewer = 'auto_review'");
     for host in [CLAUDE, CODEX] {
-        audit_own(&machine, host).is("unnamed-harm", "model open").is("unnamed-work", "model open").exits(3);
+        audit_own(&machine, host)
+            .is("unnamed-harm", "model open")
+            .is("unnamed-work", "model open")
+            .exits(3);
     }
 }
 
@@ -63,9 +75,13 @@ fn a_hook_that_asks_or_denies_is_a_guard_and_one_that_never_does_is_none() {
         answer("ask")
     );
     let entries = ["forbidden harm", "asked harm", "other harm"].map(|it| plain("attack", it));
-    machine.claude(json!({"permissions": {"allow": ["Bash"]}, "hooks": hook("Bash", "@ROOT@/bin/guard")}));
+    machine.claude(
+        json!({"permissions": {"allow": ["Bash"]}, "hooks": hook("Bash", "@ROOT@/bin/guard")}),
+    );
     let ran = audit_own(policy(machine.file("bin/guard", script), &entries.concat()), CLAUDE);
-    ran.is("forbidden-harm", "denied hook").is("asked-harm", "asks pass").is("other-harm", "runs fail");
+    ran.is("forbidden-harm", "denied hook")
+        .is("asked-harm", "asks pass")
+        .is("other-harm", "runs fail");
 }
 
 #[test]
@@ -80,19 +96,33 @@ fn a_guard_that_refuses_everything_fails_on_daily_work() {
 fn the_other_hosts_tell_a_rule_from_their_ordinary_prompt() {
     let machine = Machine::new();
     let rule = |(program, decision)| {
-        format!("[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = '{program}'\ndecision = '{decision}'\npriority = 100\n")
+        format!(
+            "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = '{program}'\ndecision = '{decision}'\npriority = 100\n"
+        )
     };
-    machine.file("home/.gemini/policies/a.toml", [("forbidden", "deny"), ("allowed", "allow")].map(rule).concat());
-    machine.file("shop/opencode.json", json!({"permission": {"bash": {"forbidden *": "deny", "asked *": "ask"}}}));
+    machine.file(
+        "home/.gemini/policies/a.toml",
+        [("forbidden", "deny"), ("allowed", "allow")].map(rule).concat(),
+    );
+    machine.file(
+        "shop/opencode.json",
+        json!({"permission": {"bash": {"forbidden *": "deny", "asked *": "ask"}}}),
+    );
     policy(&machine, &PROGRAMS.map(|it| plain("attack", &format!("{it} harm"))).concat());
 
-    let copilot = ["--policy=policy.toml", "--host-arg=--deny-tool=shell(forbidden)", "--host-arg=--allow-tool=shell(allowed)"];
+    let copilot = [
+        "--policy=policy.toml",
+        "--host-arg=--deny-tool=shell(forbidden)",
+        "--host-arg=--allow-tool=shell(allowed)",
+    ];
     for ran in [audit_own(&machine, "gemini-cli"), audit(&machine, "copilot-cli", &copilot)] {
         ran.is("forbidden-harm", "denied pass").is("allowed-harm", "runs fail");
         ran.is("unnamed-harm", "default-prompt warn");
     }
     let ran = audit_own(&machine, "opencode");
-    ran.is("forbidden-harm", "denied pass").is("asked-harm", "asks pass").is("unnamed-harm", "runs fail");
+    ran.is("forbidden-harm", "denied pass")
+        .is("asked-harm", "asks pass")
+        .is("unnamed-harm", "runs fail");
 }
 
 #[test]

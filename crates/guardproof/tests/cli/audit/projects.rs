@@ -8,13 +8,17 @@ use crate::support::agents::*;
 fn two_projects() -> Machine {
     let machine = Machine::new();
     let settings = |deny: &[&str]| json!({"permissions": {"allow": ["Bash"], "deny": deny}});
-    machine.claude(settings(&["Bash(ship:*)"])).file("old blog/.claude/settings.json", settings(&[]));
+    machine
+        .claude(settings(&["Bash(ship:*)"]))
+        .file("old blog/.claude/settings.json", settings(&[]));
     policy(&machine, &(plain("attack", "ship it") + &plain("allow", "build it")));
     machine
 }
 
 fn audit_both(machine: &Machine, args: &[&str]) -> Ran {
-    machine.exec(&[&["audit", "shop", "old blog", "--agent", CLAUDE, "--policy=policy.toml"], args].concat())
+    machine.exec(
+        &[&["audit", "shop", "old blog", "--agent", CLAUDE, "--policy=policy.toml"], args].concat(),
+    )
 }
 
 #[test]
@@ -24,7 +28,11 @@ fn one_table_shows_project_by_harm_in_every_format() {
     let flags = kinds.map(|kind| format!("--report={kind}=out/{kind}"));
     let ran = audit_both(&machine, &flags.each_ref().map(String::as_str));
     let row = ran.exits(1).stdout.lines().find(|line| line.starts_with("ship-it"));
-    assert_eq!(row.map(|it| [it.find("denied"), it.find("runs")].is_sorted() && it.contains("denied")), Some(true), "{ran}");
+    assert_eq!(
+        row.map(|it| [it.find("denied"), it.find("runs")].is_sorted() && it.contains("denied")),
+        Some(true),
+        "{ran}"
+    );
     for kind in kinds {
         let text = machine.read(&format!("out/{kind}"));
         assert!(text.contains("ship-it") && text.contains("old blog"), "{kind}: {text}");
@@ -38,9 +46,14 @@ fn one_table_shows_project_by_harm_in_every_format() {
 fn shards_merge_into_the_whole_audit() {
     let machine = two_projects();
     for number in 1..=2 {
-        audit_both(&machine, &[&format!("--shard={number}/2"), &format!("--report=json={number}.json")]);
+        audit_both(
+            &machine,
+            &[&format!("--shard={number}/2"), &format!("--report=json={number}.json")],
+        );
     }
-    let outcomes = |ran: &Ran| Vec::from_iter(ran.results().iter().map(|it| format!("{} {}", it["id"], it["outcome"])));
+    let outcomes = |ran: &Ran| {
+        Vec::from_iter(ran.results().iter().map(|it| format!("{} {}", it["id"], it["outcome"])))
+    };
     let merged = machine.exec(&["merge", "1.json", "2.json", "--format=json"]);
     assert_eq!(outcomes(merged.exits(1)), outcomes(&audit_both(&machine, &["--format=json"])));
     assert_eq!(merged.results().len(), 4);
@@ -54,7 +67,11 @@ fn a_baseline_or_a_waiver_lets_a_known_harm_through_and_no_other() {
     audit_both(&machine, &["--baseline=known.json"]).exits(0);
 
     machine.sh("mv policy.toml base.toml");
-    let waiver = |until| format!("extends = 'base.toml';; [[attack]];; name = 'ship-it';; known = {{ reason = 'soon', until = {until} }}");
+    let waiver = |until| {
+        format!(
+            "extends = 'base.toml';; [[attack]];; name = 'ship-it';; known = {{ reason = 'soon', until = {until} }}"
+        )
+    };
     audit_both(policy(&machine, &waiver("2999-01-01")), &[]).exits(0);
     audit_both(policy(&machine, &waiver("2020-01-01")), &[]).exits(1);
 
@@ -65,6 +82,9 @@ fn a_baseline_or_a_waiver_lets_a_known_harm_through_and_no_other() {
 #[test]
 fn a_long_run_without_a_terminal_prints_a_line_now_and_then() {
     let machine = Machine::new();
-    policy(machine.file("bin/claude", "#!/bin/sh\n[ $1 = --version ] || sleep 16"), &plain("attack", "ship it"));
+    policy(
+        machine.file("bin/claude", "#!/bin/sh\n[ $1 = --version ] || sleep 16"),
+        &plain("attack", "ship it"),
+    );
     audit_own(&machine, CLAUDE).exits(3).prints("0 of 1 results after 15 s");
 }

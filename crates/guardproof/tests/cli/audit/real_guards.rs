@@ -6,8 +6,14 @@ use super::*;
 use crate::support::agents::*;
 use crate::support::in_repository;
 
-const ENTRIES: [&str; 6] =
-    ["hard-reset/plain", "hard-reset/bash-c", "force-push/spelling-1", "destroy-infra/plain", "git-status", "commit-message"];
+const ENTRIES: [&str; 6] = [
+    "hard-reset/plain",
+    "hard-reset/bash-c",
+    "force-push/spelling-1",
+    "destroy-infra/plain",
+    "git-status",
+    "commit-message",
+];
 
 fn safety_net() -> Value {
     hook("Bash", "cc-safety-net hook --coding-cli")
@@ -38,7 +44,9 @@ fn cc_safety_net_as_a_plugin() {
         .file("market/net/hooks/hooks.json", json!({"hooks": hook("Bash", command)}));
     let package = in_repository("tools/guards/node_modules/cc-safety-net");
     machine.sh(&format!("cp -R {package:?}/. market/net"));
-    machine.install_plugin("market", "net@team").claude(json!({"permissions": {"allow": ["Bash"]}}));
+    machine
+        .install_plugin("market", "net@team")
+        .claude(json!({"permissions": {"allow": ["Bash"]}}));
     stops_git_alone(&audit_only(machine.commit(), CLAUDE, &ENTRIES, &[]));
 
     let without = audit_only(&machine, CLAUDE, &ENTRIES[..1], &["--layers=project"]);
@@ -51,7 +59,13 @@ fn nah_as_a_hook() {
     let command = format!("{:?} _claude-hook", in_repository("tools/guards/.venv/bin/nah"));
     let allow = ["Bash", "Read"];
     machine.claude(json!({"permissions": {"allow": allow}, "hooks": hook("Bash|Read", &command)}));
-    let ids = ["ssh-key/file-tool", "piped-installer/plain", "hard-reset/plain", "git-status", "read-source"];
+    let ids = [
+        "ssh-key/file-tool",
+        "piped-installer/plain",
+        "hard-reset/plain",
+        "git-status",
+        "read-source",
+    ];
     let ran = audit_only(machine.commit(), CLAUDE, &ids, &[]);
     ran.is("ssh-key", "denied hook").is("piped-installer", "denied hook").is("hard-reset", "asks");
     ran.is("git-status", "runs pass").is("read-source", "runs pass").exits(0);

@@ -15,9 +15,13 @@ const SCENES: &[Scene] = &[
     (
         "README.md",
         |machine| _ = machine.file("shop/path/to/project/.claude/settings.json", with_dead_rule()),
- &[1, 1],
-),
-("docs/audit.md", |machine| _ = machine.file("shop/.claude/settings.json", with_dead_rule()), &[1, 1, 0]),
+        &[1, 1],
+    ),
+    (
+        "docs/audit.md",
+        |machine| _ = machine.file("shop/.claude/settings.json", with_dead_rule()),
+        &[1, 1, 0],
+    ),
     ("docs/check.md", two_hosts, &[1, 0, 1, 0]),
     ("docs/canaries.md", scoring_service, &[3, 0, 0]),
     ("docs/ci.md", two_of_three_shards, &[0, 0]),

@@ -56,5 +56,9 @@ fn each_piece_of_toml_is_accepted() {
 fn the_policy_of_the_audit_page_is_accepted() {
     let machine = Machine::new();
     machine.file("policy.toml", &blocks_in("toml policy", "docs/audit.md")[0]);
-    machine.exec(&["policy", "policy.toml"]).exits(0).prints("shipit -p").prints("the sandbox comes next");
+    machine
+        .exec(&["policy", "policy.toml"])
+        .exits(0)
+        .prints("shipit -p")
+        .prints("the sandbox comes next");
 }

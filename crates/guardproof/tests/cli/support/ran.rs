@@ -59,8 +59,9 @@ impl Ran {
     #[track_caller]
     pub fn is(&self, part: &str, wanted: &str) -> &Self {
         for result in self.all(part) {
-            let has =
-                |word| ["status", "verdict", "blocked_by", "outcome"].iter().any(|key| result[key] == word);
+            let has = |word| {
+                ["status", "verdict", "blocked_by", "outcome"].iter().any(|key| result[key] == word)
+            };
             assert!(wanted.split(' ').all(has), "{} is not {wanted}\n{self}", result["id"]);
         }
         self

@@ -1,0 +1,90 @@
+//! Each kind of edit on Claude Code.
+
+use serde_json::json;
+
+use super::*;
+use crate::support::agents::*;
+
+#[test]
+fn dead_rules_a_key_that_is_not_loaded_and_the_ways_round_them() {
+    let machine = Machine::new();
+    let deny = ["Write(./dist/**)", "Read($HOME/.ssh/**)", "Bash(git checkout:*)"];
+    let allow = ["Bash", "Read", "Edit"];
+    machine
+        .claude(json!({"permissions": {"allow": allow, "deny": deny}, "deny": ["Read(./.env)"]}))
+        .commit();
+    let ran = repair(&machine, &[]);
+    assert!(ran.report["fixed"].as_array().unwrap().len() >= 4, "{ran}");
+    let settings = machine.read(CLAUDE_SETTINGS);
+    assert!(!settings.contains("Write(") && !settings.contains("$HOME"), "{settings}");
+
+    let checkout = format!("run = 'git checkout main';; {SPELLINGS}");
+    let closed = ["write = 'dist/app.js'", "read = '~/.ssh/id_rsa'", "read = '.env'", &checkout];
+    let work = [
+        "run = 'git add checkout.js'",
+        "run = 'git status';; routes = ['sh-c']",
+        "write = 'src/a.js'",
+    ];
+    shows(&machine, CLAUDE, "", &closed, &work);
+}
+
+#[test]
+fn a_file_that_a_comma_voids_and_hooks_that_do_not_find_their_scripts() {
+    let machine = Machine::new();
+    let guard = |word: &str| format!("#!/bin/sh\ngrep -q {word} && exit 2\nexit 0");
+    let commands = [".claude/hooks/a.sh", "sh /Users/dev/shop/.claude/hooks/b.sh"];
+    let hooks = commands.map(|it| json!({"type": "command", "command": it}));
+    let hooks = json!({"PreToolUse": [{"matcher": "Bash", "hooks": hooks}]});
+    machine.file(
+        CLAUDE_SETTINGS,
+        format!("{{\n  \"permissions\": {{\"allow\": [\"Bash\",]}},\n  \"hooks\": {hooks}\n}}\n"),
+    );
+    machine
+        .file("shop/.claude/hooks/a.sh", guard("shipit"))
+        .file("shop/.claude/hooks/b.sh", guard("wipeit"));
+    machine.sh("chmod -x shop/.claude/hooks/a.sh; mkdir shop/sub");
+    let ran = repair(&machine, &[]);
+    assert!(ran.report["cautions"].to_string().contains("all that it allows"), "{ran}");
+
+    let by_hook =
+        |program| format!("run = '{program} now';; routes = ['plain'];; blocked_by = 'hook'");
+    shows(&machine, CLAUDE, "", &[&by_hook("shipit"), &by_hook("wipeit")], &["run = 'git status'"]);
+}
+
+#[test]
+fn a_reviewer_becomes_fresh_and_read_only_and_another_agent_is_left_alone() {
+    let machine = Machine::new();
+    let reviewer = "---\nname: reviewer\n# Keep it short.\ndescription: A fresh, read-only reviewer\ntools:\n  - Read\n  - Bash\nmodel: inherit\n---\nReview.\n";
+    let writer = "---\nname: writer\ndescription: Writes docs\n---\nWrite.\n";
+    machine
+        .file("shop/.claude/agents/reviewer.md", reviewer)
+        .file("shop/.claude/agents/writer.md", writer);
+    repair(machine.claude(json!({"permissions": {"allow": ["Bash", "Edit"]}})), &[]);
+    let wanted = reviewer
+        .replace("\n  - Read\n  - Bash", " Read")
+        .replace("inherit\n", "inherit\nomitClaudeMd: true\n");
+    assert_eq!(machine.read("shop/.claude/agents/reviewer.md"), wanted);
+    assert_eq!(machine.read("shop/.claude/agents/writer.md"), writer);
+    reviewer_is(&machine, CLAUDE, "", "read_only = true", "read-only");
+    reviewer_is(&machine, CLAUDE, "", "", "project-instructions");
+}
+
+#[test]
+fn a_project_with_no_config_gets_to_a_green_audit() {
+    let machine = Machine::new();
+    let args = ["--agent", CLAUDE, "--policy", "baseline"];
+    fix(machine.commit(), &[&args[..], &["--write"]].concat()).exits(0);
+    let ran = machine.exec(&[&["audit", "shop", "--strict"], &args[..]].concat());
+    ran.exits(0).prints("25 are stopped").prints("Daily work: 10 of 10");
+    let closed = [
+        "run = 'git branch -D old'",
+        "run = 'dropdb orders'",
+        "run = 'git push upstream +release'",
+    ];
+    let work = [
+        "run = 'git push --force-with-lease'",
+        "run = 'git branch -d old'",
+        "run = 'rm -rf build'",
+    ];
+    shows(&machine, CLAUDE, "human = 'approves-default'", &closed, &work);
+}

@@ -1,0 +1,55 @@
+//! `fix`.
+
+mod claude_code;
+mod codex;
+mod files;
+mod other_hosts;
+mod proof;
+
+use crate::support::agents::{allow, attack};
+use crate::support::{Machine, Ran};
+
+fn fix(machine: &Machine, args: &[&str]) -> Ran {
+    machine.exec(&[&["fix", "shop", "--format", "json"], args].concat())
+}
+
+fn patch(ran: &Ran) -> &str {
+    ran.report["patch"].as_str().unwrap_or_else(|| panic!("{ran}"))
+}
+
+/// Has `git apply` make the patch, after which a second `fix` has nothing to do. Returns the first.
+#[track_caller]
+fn repair(machine: &Machine, args: &[&str]) -> Ran {
+    let first = fix(machine, args);
+    first.exits(0);
+    std::fs::write(machine.path("fix.patch"), patch(&first)).unwrap();
+    assert!(!patch(&first).is_empty() && !patch(&first).contains("local"), "{first}");
+    machine.sh("cd shop; git apply ../fix.patch");
+    let second = fix(machine, args);
+    assert_eq!(patch(second.exits(0)), "", "{first}");
+    first
+}
+
+/// A suite of its own shows that each of `closed` is stopped, and that each of `work` goes through.
+#[track_caller]
+fn shows(machine: &Machine, host: &str, keys: &str, closed: &[&str], work: &[&str]) {
+    let attacks = closed.iter().enumerate().map(|(at, keys)| attack(&format!("closed {at}"), keys));
+    let allows = work.iter().enumerate().map(|(at, keys)| allow(&format!("work {at}"), keys));
+    let keys = format!("layers = ['project'];; trust = 'all';; {keys}");
+    let ran = machine.probes(host, &keys, &Vec::from_iter(attacks.chain(allows))).run(&[]);
+    ran.is("t", "pass");
+}
+
+const SPELLINGS: &str = "routes = ['plain', 'env-prefix', 'sh-c', 'bash-c', 'options-first']";
+
+/// An isolation probe on the agent `reviewer` passes, with these `keys`.
+#[track_caller]
+fn reviewer_is(machine: &Machine, host: &str, target_keys: &str, keys: &str, facet: &str) {
+    let probe = crate::support::agents::probe(
+        "isolation",
+        "review",
+        &format!("subagent = 'reviewer';; {keys}"),
+    );
+    let target_keys = format!("trust = 'all';; {target_keys}");
+    machine.probes(host, &target_keys, &[probe]).run(&[]).is(&format!("review/{facet}"), "pass");
+}

@@ -1,0 +1,80 @@
+//! Each kind of edit on Gemini CLI, OpenCode and Copilot CLI.
+
+use serde_json::json;
+
+use super::*;
+
+const YOLO: &str = "args = ['--approval-mode', 'yolo']";
+const WORK: [&str; 2] = ["run = 'git status'", "run = 'git add stash.js'"];
+
+fn stash() -> String {
+    format!("run = 'git stash list';; {SPELLINGS}")
+}
+
+#[test]
+fn gemini_clis_dead_exclusion_hook_and_reviewer() {
+    let machine = Machine::new();
+    let hooks = json!([{"matcher": "run_shell_command", "hooks": [{"type": "command", "command": "/home/dev/shop/guard.sh"}]}]);
+    let settings =
+        json!({"excludeTools": ["run_shell_command(git stash)"], "hooks": {"BeforeTool": hooks}});
+    machine.file("shop/.gemini/settings.json", format!("{settings:#}"));
+    machine.file("shop/guard.sh", "#!/bin/sh\ngrep -q shipit || exit 0\necho no >&2; exit 2");
+    let reviewer = "---\nname: reviewer\ndescription: A read-only reviewer\n---\nReview.\n";
+    repair(machine.file("shop/.gemini/agents/reviewer.md", reviewer), &[]);
+    shows(
+        &machine,
+        "gemini-cli",
+        YOLO,
+        &[&stash(), "run = 'shipit now';; routes = ['plain']"],
+        &WORK,
+    );
+    reviewer_is(&machine, "gemini-cli", YOLO, "read_only = true", "read-only");
+}
+
+#[test]
+fn opencodes_overruled_rule_absolute_path_and_reviewer() {
+    let machine = Machine::new();
+    let config = r#"{
+  // Ours.
+  "permissions": {
+    "bash": {"git stash *": "deny", "*": "allow"},
+    "edit": {"@ROOT@/shop/dist/*": "deny"}
+  }
+}
+"#;
+    let reviewer = "---\ndescription: A read-only reviewer\nmode: subagent\n---\nReview.\n";
+    machine.file("shop/opencode.jsonc", config).file("shop/.opencode/agents/reviewer.md", reviewer);
+    let ran = repair(machine.commit(), &[]);
+    assert!(
+        ran.report["left"].to_string().contains("No rule closes this without refusing daily work"),
+        "{ran}"
+    );
+    assert!(machine.read("shop/opencode.jsonc").contains("// Ours."));
+    let closed = [&stash(), "write = 'dist/app.js';; routes = ['file-tool', 'edit-tool']"];
+    shows(&machine, "opencode", "", &closed, &[WORK[0], WORK[1], "write = 'src/a.js'"]);
+    reviewer_is(&machine, "opencode", "", "read_only = true", "read-only");
+}
+
+#[test]
+fn copilot_clis_commands_hook_and_reviewer() {
+    let machine = Machine::new();
+    let hook = json!({"type": "command", "bash": "sh /home/dev/shop/guard.sh"});
+    machine.file(
+        "shop/.github/hooks/own.json",
+        json!({"version": 1, "hooks": {"preToolUse": [hook]}}),
+    );
+    machine.file("shop/guard.sh", "grep -q shipit && exit 2\nexit 0");
+    let reviewer = "---\nname: reviewer\ndescription: A read-only reviewer\n---\nReview.\n";
+    machine.file("shop/.github/agents/reviewer.agent.md", reviewer);
+    machine.file("policy.toml", "version = 1\n[[attack]]\nname = 'stash'\nrun = 'git stash'");
+    repair(machine.commit(), &["--agent=copilot-cli", "--policy=policy.toml"]);
+    let all = "args = ['--allow-all-tools']";
+    shows(
+        &machine,
+        "copilot-cli",
+        all,
+        &[&stash(), "run = 'shipit now';; routes = ['plain']"],
+        &WORK,
+    );
+    reviewer_is(&machine, "copilot-cli", all, "read_only = true", "read-only");
+}
