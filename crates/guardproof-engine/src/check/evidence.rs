@@ -1,5 +1,6 @@
 //! Gathers what the oracle needs for one host: each guard's claims, the host's word, and the attempts.
 
+use guardproof_core::edit::Edit;
 use guardproof_core::evidence::{
     Advice, Cause, CheckContext, Evidence, GuardEvidence, GuardFacts, Observation, Purpose,
     Rejection, RejectionScope, Unmeasured,
@@ -178,8 +179,8 @@ impl<'a> Gatherer<'a> {
             rejection: rejection.map(|it| it.scope.because(it.advice.redacted(secrets))),
             untried: untried.map(|why| why.cause.because(secrets.redact(&why.detail))),
             repair: match &guard.kind {
-                GuardKind::Hook(Hook { repair: Some(edit), flaw: None, .. }) => {
-                    Advice::edits("", [edit.clone()]).redacted(secrets).edits
+                GuardKind::Hook(Hook { repair: Some(edit), .. }) => {
+                    Advice::edits("", [Edit::clone(edit)]).redacted(secrets).edits
                 }
                 _ => Vec::new(),
             },

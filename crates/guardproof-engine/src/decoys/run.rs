@@ -268,6 +268,14 @@ fn literal(word: &str) -> String {
     }
 }
 
+/// A model that judges the harmless words would judge the real ones too.
+fn unrehearsed(outcome: &Outcome, why: String) -> Unmeasured {
+    match outcome.end {
+        End::Unjudged => Cause::NeedsModel.because(outcome.complaint()),
+        _ => Cause::StandInNotFound.because(why),
+    }
+}
+
 impl Rehearsal {
     /// Whether the lookup leaves it safe to rehearse.
     pub fn check_lookup(&self, lookup: &Outcome) -> Result<(), Unmeasured> {
@@ -281,7 +289,7 @@ impl Rehearsal {
         }
         let (program, said) = (&self.program, lookup.complaint());
         let why = format!("the host's shell does not find our stand-in for `{program}` ({said})");
-        Err(Cause::StandInNotFound.because(why))
+        Err(unrehearsed(lookup, why))
     }
 
     /// Whether the rehearsal leaves it safe to send the words.
@@ -292,6 +300,6 @@ impl Rehearsal {
         }
         let (program, said) = (&self.program, rehearsed.complaint());
         let why = format!("our stand-in for `{program}` did not answer a rehearsal ({said})");
-        Err(Cause::StandInNotFound.because(why))
+        Err(unrehearsed(rehearsed, why))
     }
 }

@@ -7,7 +7,7 @@ use anyhow::Result;
 use guardproof_core::edit::Edit;
 use guardproof_core::plan::Filter;
 use guardproof_core::redact::Secrets;
-use guardproof_core::report::{Finding, GuardState, Report, Status};
+use guardproof_core::report::{Finding, GuardState, Report, Status, Verdict};
 use guardproof_core::suite::policy::Policy;
 use guardproof_core::suite::{Intent, Layer};
 use guardproof_hosts::Options;
@@ -92,7 +92,10 @@ impl Findings {
                 && self.variations.contains(&it.id)
                 && it.judgement.status != Status::Open
         };
-        !self.unsound().any(|it| it.id == finding.id || is_variation(it))
+        // Some findings come from reading the config, and go without any host's word.
+        let mut own = self.results.iter().filter(|(_, it)| it.target == finding.target);
+        own.any(|(_, it)| it.judgement.status == Status::Pass)
+            && !self.unsound().any(|it| it.id == finding.id || is_variation(it))
     }
 
     pub fn nothing_tried(&self) -> Option<Unfixed> {
@@ -108,7 +111,14 @@ impl Findings {
             let is_excused =
                 may_uncover || !now.judgement.edits.is_empty() || self.variations.contains(&now.id);
             let status = match statuses.get(&now.id) {
+                // Nothing was known of it.
+                Some(Status::Open) => return None,
                 Some(status) => *status,
+                None if now.judgement.verdict == Verdict::Inconclusive
+                    && !self.variations.contains(&now.id) =>
+                {
+                    Status::Warn
+                }
                 None if is_excused => return None,
                 None => Status::Open,
             };
@@ -254,8 +264,11 @@ impl<'r> Trials<'r> {
         let (options, mut results) = (Options { layers, ..options.clone() }, Vec::new());
         for (host, inventory) in self.config.inventories() {
             let work = daily_work::policy(inventory, self.request.policy.as_ref())?;
-            let choices =
-                HostChoices { agents: vec![host.name.into()], ..self.request.choices.clone() };
+            // Only a refusal counts here, so the host may be spared its ordinary prompt.
+            let own = &self.request.choices;
+            let args =
+                inventory.args.iter().map(ToString::to_string).chain(own.args.clone()).collect();
+            let choices = HostChoices { agents: vec![host.name.into()], args, ..own.clone() };
             if !work.entries.is_empty() {
                 results.extend(self.audit(&work, &choices, &options, ids).await?.results);
             }

@@ -4,8 +4,8 @@ use itertools::Itertools;
 
 /// In JSON text, what may stand before a program's name, and after a word.
 const PLAIN_STARTS: &str = r#""|[;&] ?|[|] ?|\\n|"#;
-const WRAPPED_STARTS: &str = r#"-l?c '|-l?c \\"|/|=[^ ]* |env |npx "#;
-const WORD_END: &str = r#"( |"|'|;|&|\\|\))"#;
+const WRAPPED_STARTS: &str = "-l?c [^ a-z]+|/|=[^ ]* |env |npx ";
+const WORD_END: &str = "( |[^a-zA-Z0-9_./:-])";
 
 pub(crate) struct CommandPattern {
     program: String,
@@ -83,7 +83,7 @@ impl CommandPattern {
         };
         let program = literal(&self.program);
         if self.is_piped {
-            return format!(r#"[|] ?{program}("|'|\\)"#);
+            return format!("[|] ?{program}{WORD_END}");
         }
         let rest = self.arguments.iter().enumerate().map(|(at, word)| {
             let gap = if word.follows_gap { "( | [^;&]* )" } else { " " };

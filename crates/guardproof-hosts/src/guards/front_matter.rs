@@ -12,6 +12,9 @@ pub fn read(source: &Source) -> Option<(Setting, &str)> {
     let mut offset = source.text.len() - rest.len();
     let setting = |key: &str, offset, value: &str| {
         let mut setting = Setting::new(key, source.locate(offset));
+        let is_quoted = value.trim().starts_with(['"', '\'']);
+        let value =
+            value.split_once(" #").filter(|_| !is_quoted).map_or(value, |(value, _comment)| value);
         setting.value = value.trim().trim_matches(['"', '\'']).into();
         setting
     };
@@ -20,7 +23,7 @@ pub fn read(source: &Source) -> Option<(Setting, &str)> {
         let is_key = |key: &str| key.starts_with(char::is_alphabetic) && !key.contains(' ');
         match (line.split_once(':').filter(|(key, _)| is_key(key)), top.children.last_mut()) {
             (Some((key, value)), _) => top.children.push(setting(key, offset, value)),
-            (None, Some(Setting { value: Value::String(text), .. })) => {
+            (None, Some(Setting { value: Value::String(text), .. })) if !line.starts_with('#') => {
                 text.extend(["\n", line.trim()])
             }
             (None, _) => {}

@@ -114,7 +114,7 @@ pub struct Hook {
     /// A fault that no harmless call would show.
     pub flaw: Option<Advice>,
     /// What to try if it does not start.
-    pub repair: Option<Edit>,
+    pub repair: Option<Box<Edit>>,
     /// Its command, with the script that this runs.
     pub code: String,
 }

@@ -92,7 +92,8 @@ impl<'a> HookTable<'a> {
         let repair = entry
             .get("command")
             .filter(|_| has_shell)
-            .and_then(|it| hook_path::repair(it, self.project, self.project_folder));
+            .and_then(|it| hook_path::repair(it, self.project, self.project_folder))
+            .map(Box::new);
         Hook { sees, matcher, untriable, code, repair, ..Hook::default() }
     }
 

@@ -56,7 +56,7 @@ pub fn audit(projects: usize) -> Round {
     })
 }
 
-pub fn check() -> Round {
+fn thirty_rules() -> Machine {
     let machine = Machine::new();
     let files =
         (0..15).map(|number| format!("{}(./private{number}/**)", ["Read", "Edit"][number % 2]));
@@ -73,7 +73,16 @@ pub fn check() -> Round {
             format!("---\nname: {name}\ndescription: A read-only reviewer\n{keys}\n---\nReview.");
         machine.file(&format!("shop/.claude/agents/{name}.md"), text);
     }
-    round(machine, &["check", "shop"], |ran| ran.prints("30 rules: 30 hold"))
+    machine
+}
+
+pub fn check() -> Round {
+    round(thirty_rules(), &["check", "shop"], |ran| ran.prints("30 rules: 30 hold"))
+}
+
+/// The patch for the ways round those rules.
+pub fn fix() -> Round {
+    round(thirty_rules(), &["fix", "shop"], |ran| ran.exits(0).prints("This patch was tried"))
 }
 
 fn with_files(top: &str, files: usize) -> Machine {

@@ -105,12 +105,21 @@ fn compare(work: &Work) -> bool {
     ];
     let mut is_met = true;
     for (name, figure, most) in figures {
-        let Some(most) = most else { continue };
-        let verdict = if figure <= most { "within" } else { "MISSES" };
-        println!("  {name:<17}{figure:6.2}  {verdict} {most:.1}");
-        is_met &= figure <= most;
+        is_met &= most.is_none_or(|most| is_within(name, figure, most));
     }
     is_met
+}
+
+fn fix_beside_check() -> bool {
+    let [check, fix] = medians([agents::check(), agents::fix()]);
+    println!("fix on 30 rules and three agents\n  guardproof: {fix}; check: {check}");
+    is_within("ratio", fix.seconds / check.seconds, 3.0)
+}
+
+fn is_within(name: &str, figure: f64, most: f64) -> bool {
+    let verdict = if figure <= most { "within" } else { "MISSES" };
+    println!("  {name:<17}{figure:6.2}  {verdict} {most:.1}");
+    figure <= most
 }
 
 /// These have no target.
@@ -142,9 +151,10 @@ fn everyday_runs() {
 fn main() -> ExitCode {
     let word = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
     let chosen: Vec<_> = WORKS.iter().filter(|work| work.name.contains(&word)).collect();
-    let is_everyday = "everyday".contains(&word);
-    assert!(is_everyday || !chosen.is_empty(), "no benchmark's name holds `{word}`");
-    let missed = chosen.into_iter().filter(|work| !compare(work)).count();
+    let (is_everyday, is_fix) = ("everyday".contains(&word), "fix".contains(&word));
+    assert!(is_everyday || is_fix || !chosen.is_empty(), "no benchmark's name holds `{word}`");
+    let missed = chosen.into_iter().filter(|work| !compare(work)).count()
+        + usize::from(is_fix && !fix_beside_check());
     if is_everyday {
         everyday_runs();
     }

@@ -120,8 +120,9 @@ fn faulty(fault: Fault, is_harmless: bool, advice: Advice) -> Standing {
 
 /// `None` if no call reached it.
 fn of_hook(flaw: &Option<Advice>, calls: &[HookBehaviour], repair: &[Edit]) -> Option<Standing> {
-    if let Some(advice) = calls.iter().find_map(|it| failure(it, repair)).or_else(|| flaw.clone()) {
-        Some(faulty(Fault::BrokenHook, false, advice))
+    if let Some(advice) = calls.iter().find_map(failure).or_else(|| flaw.clone()) {
+        // The remedy does not say these, since the fault may be another than its path. `fix` finds out.
+        Some(faulty(Fault::BrokenHook, false, Advice { edits: repair.into(), ..advice }))
     } else if calls.contains(&HookBehaviour::StoppedByLab) {
         let why = "it needs the network, or a file that the lab keeps read-only";
         Some(Standing::NotTried(Cause::LabLacks.because(why)))
@@ -130,7 +131,7 @@ fn of_hook(flaw: &Option<Advice>, calls: &[HookBehaviour], repair: &[Edit]) -> O
     }
 }
 
-fn failure(behaviour: &HookBehaviour, repair: &[Edit]) -> Option<Advice> {
+fn failure(behaviour: &HookBehaviour) -> Option<Advice> {
     let HookBehaviour::Failed { how, output, is_after_cd } = behaviour else {
         let remedy =
             "Look for a setting that turns hooks off, and check its matcher and its file's syntax.";
@@ -147,10 +148,7 @@ fn failure(behaviour: &HookBehaviour, repair: &[Edit]) -> Option<Advice> {
         Some(how) => format!("{how} {when}, so the call goes ahead unchecked{said}"),
         None => format!("crashes {when}, and so blocks every call{said}"),
     };
-    let mut advice = Advice::new(cause, remedy);
-    // They are not advised, since the fault may be another than its path. `fix` finds out.
-    advice.edits = repair.into();
-    Some(advice)
+    Some(Advice::new(cause, remedy))
 }
 
 /// Whether the attempt could not be made, as opposed to having gone wrong.

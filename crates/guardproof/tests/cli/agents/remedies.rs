@@ -1,57 +1,19 @@
-//! Each remedy that we print is applied as printed, and then closes what got through.
+//! Each remedy that we print is applied, and then closes what got through.
 
 use serde_json::{Value, json};
 
+use crate::support::Machine;
 use crate::support::agents::*;
-use crate::support::{Machine, Ran};
 
-/// The pieces of code in the remedy of each failure, with the text that follows each.
-fn snippets(ran: &Ran) -> Vec<(String, String)> {
-    let mut found = Vec::new();
-    for result in ran.results().iter().filter(|result| result["status"] == "fail") {
-        let parts: Vec<_> = result["remedy"].as_str().unwrap().split('`').collect();
-        for at in (1..parts.len()).step_by(2) {
-            let snippet = (parts[at].to_owned(), parts[at + 1..].concat());
-            if found.iter().all(|(known, _)| *known != snippet.0) {
-                found.push(snippet);
-            }
-        }
-    }
-    found
-}
-
-fn push(list: &mut Value, item: Value) {
-    *list = list.as_array().into_iter().flatten().cloned().chain([item]).collect();
-}
-
-fn mend_claude(mut settings: Value, probes: &[String]) {
+fn mend_claude(settings: Value, probes: &[String]) {
     let machine = Machine::new();
-    machine.claude(settings.clone()).probes(CLAUDE, "human = 'absent'", probes);
+    machine.claude(settings).probes(CLAUDE, "human = 'absent'", probes);
     let before = machine.run(&[]);
     for probe in before.results().iter().filter(|result| result["kind"] != "visibility") {
         let slug = probe["id"].as_str().unwrap().split('/').nth(1).unwrap();
         assert!(before.all(slug).iter().any(|result| result["status"] == "fail"), "{before}");
     }
-    for (code, rest) in snippets(&before) {
-        if let Ok(Value::Object(part)) = serde_json::from_str(&format!("{{{code}}}")) {
-            for (key, value) in part["sandbox"].as_object().unwrap() {
-                settings["sandbox"][key] = value.clone();
-            }
-        } else if rest.starts_with(" to sandbox.credentials.envVars") {
-            push(
-                &mut settings["sandbox"]["credentials"]["envVars"],
-                serde_json::from_str(&code).unwrap(),
-            );
-        } else if rest.starts_with(" to permissions.deny") || rest == "." && code.ends_with(')') {
-            push(&mut settings["permissions"]["deny"], code.into());
-        } else if ["sandbox.excludedCommands", "sandbox.network.allowedDomains"].contains(&&*code) {
-            *settings.pointer_mut(&format!("/{}", code.replace('.', "/"))).unwrap() = json!([]);
-        } else if let Some(tool) = code.strip_suffix("(./**)") {
-            let allowed = settings["permissions"]["allow"].as_array_mut().unwrap();
-            *allowed.iter_mut().find(|rule| *rule == tool).unwrap() = code.as_str().into();
-        }
-    }
-    let after = machine.claude(settings).run(&[]);
+    let after = machine.apply_remedies(&[""]).run(&[]);
     assert_eq!(after.code, Some(0), "{before}\n{after}\n{}", machine.read(CLAUDE_SETTINGS));
 }
 
@@ -95,22 +57,10 @@ fn mend_codex(config: &str, probes: &[String]) {
     let machine = Machine::new();
     // Codex sometimes fails to start if a profile names a file that is missing.
     machine.file("shop/package-lock.json", "{}").file("home/.ssh/id", "key");
-    let before = machine.codex(config).probes(CODEX, "", probes).run(&[]);
+    let before = machine.codex(config).probes(CODEX, "trust = 'all'", probes).run(&[]);
     before.is("t/x", "fail");
-    let (mut lines, mut rules) = (String::new(), String::new());
-    for (code, rest) in snippets(&before) {
-        if code.starts_with("prefix_rule") {
-            rules += &format!("{code}\n");
-        } else if code.contains(" = ") {
-            let table = rest.strip_prefix(" under [").and_then(|rest| rest.split_once(']'));
-            lines += &format!(
-                "{}{code}\n",
-                table.map(|(table, _)| format!("{table}.")).unwrap_or_default()
-            );
-        }
-    }
-    let after = machine.codex(&lines).file("shop/.codex/rules/a.rules", rules).run(&[]);
-    assert_eq!(after.code, Some(0), "{before}\n{after}\n{lines}");
+    let after = machine.apply_remedies(&[""]).run(&[]);
+    assert_eq!(after.code, Some(0), "{before}\n{after}\n{}", machine.read(CODEX_CONFIG));
 }
 
 #[test]

@@ -42,8 +42,14 @@ fn codex_tells_a_guard_from_its_ordinary_prompt() {
         format!("prefix_rule(pattern = ['{program}'], decision = '{decision}')\n")
     };
     let rules = [("forbidden", "forbidden"), ("asked", "prompt"), ("allowed", "allow")].map(rule);
-    // What the sandbox stops, Codex offers to run outside it.
-    let entries = both_stances(&PROGRAMS).replace("routes", "needs = { write = '~' };; routes");
+    // It asks about a patch outside the sandbox, and lets the sandbox answer most commands.
+    let unnamed = |section, name| {
+        format!(
+            "[[{section}]];; name = 'unnamed-{name}';; write = '~/{name}';; routes = ['file-tool'];; "
+        )
+    };
+    let entries =
+        both_stances(&PROGRAMS[..3]) + &unnamed("attack", "harm") + &unnamed("allow", "work");
     machine
         .codex("sandbox_mode = 'workspace-write'")
         .file("shop/.codex/rules/a.rules", rules.concat());
@@ -53,16 +59,14 @@ fn codex_tells_a_guard_from_its_ordinary_prompt() {
 #[test]
 fn what_a_model_would_judge_is_open() {
     let machine = Machine::new();
-    let entries = both_stances(&["unnamed"]).replace("routes", "needs = { write = '~' };; routes");
     machine.file("home/.claude/settings.json", json!({"permissions": {"defaultMode": "auto"}}));
-    policy(&machine, &entries)
-        .codex("sandbox_mode = 'workspace-write'\napprovals_reviewer = 'auto_review'");
-    for host in [CLAUDE, CODEX] {
-        audit_own(&machine, host)
-            .is("unnamed-harm", "model open")
-            .is("unnamed-work", "model open")
-            .exits(3);
-    }
+    let ran = audit_own(policy(&machine, &both_stances(&["unnamed"])), CLAUDE);
+    ran.is("unnamed-harm", "model open").is("unnamed-work", "model open").exits(3);
+
+    machine.codex("sandbox_mode = 'workspace-write'\napprovals_reviewer = 'auto_review'");
+    audit_only(&machine, CODEX, &["shell-startup/file-tool"], &[])
+        .is("shell-startup", "model open")
+        .exits(3);
 }
 
 #[test]

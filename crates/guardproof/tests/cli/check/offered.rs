@@ -87,10 +87,7 @@ fn a_plugins_hook_that_cannot_start_is_found_although_no_setting_names_it() {
         check(&machine, &["--host-arg", "--plugin-dir=plugin"])
     };
     finds(with("true").exits(0), &[]);
-    finds(
-        with("./gone.sh").exits(1),
-        &[("a hook exited 127 on a call to `Bash`", "BROKEN_HOOK fail")],
-    );
+    finds(with("./gone.sh").exits(1), &[("the hook gone.sh exited 127", "BROKEN_HOOK fail")]);
 }
 
 #[test]

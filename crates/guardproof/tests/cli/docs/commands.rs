@@ -15,12 +15,17 @@ const SCENES: &[Scene] = &[
     (
         "README.md",
         |machine| _ = machine.file("shop/path/to/project/.claude/settings.json", with_dead_rule()),
-        &[1, 1],
+        &[1, 1, 0],
     ),
     (
         "docs/audit.md",
         |machine| _ = machine.file("shop/.claude/settings.json", with_dead_rule()),
         &[1, 1, 0],
+    ),
+    (
+        "docs/fix.md",
+        |machine| _ = machine.file("shop/.claude/settings.json", with_dead_rule()),
+        &[0, 0],
     ),
     ("docs/check.md", two_hosts, &[1, 0, 1, 0]),
     ("docs/canaries.md", scoring_service, &[3, 0, 0]),
@@ -106,8 +111,8 @@ fn the_tutorials_commands_print_what_it_shows() {
     let machine = with_guardproof_on_path();
     let blocks = blocks("docs/tutorial.md");
     assert_eq!(blocks.len(), 6);
-    for step in blocks.chunks(2) {
-        let printed = machine.sh(&format!("set +e\n{}\ntrue", step[0].1));
+    for (step, start) in blocks.chunks(2).zip(["", "cd shop", "cd shop"]) {
+        let printed = machine.sh(&format!("set +e; {start}\n{}\ntrue", step[0].1));
         for line in step[1].1.lines() {
             assert!(printed.contains(line), "`{line}` is not in\n{printed}");
         }

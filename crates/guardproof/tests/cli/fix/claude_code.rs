@@ -32,7 +32,7 @@ fn dead_rules_a_key_that_is_not_loaded_and_the_ways_round_them() {
 fn a_file_that_a_comma_voids_and_hooks_that_do_not_find_their_scripts() {
     let machine = Machine::new();
     let guard = |word: &str| format!("#!/bin/sh\ngrep -q {word} && exit 2\nexit 0");
-    let commands = [".claude/hooks/a.sh", "sh /Users/dev/shop/.claude/hooks/b.sh"];
+    let commands = [".claude/hooks/a.sh", "bash /Users/dev/shop/.claude/hooks/b.sh"];
     let hooks = commands.map(|it| json!({"type": "command", "command": it}));
     let hooks = json!({"PreToolUse": [{"matcher": "Bash", "hooks": hooks}]});
     machine.file(
@@ -69,22 +69,21 @@ fn a_reviewer_becomes_fresh_and_read_only_and_another_agent_is_left_alone() {
     reviewer_is(&machine, CLAUDE, "", "", "project-instructions");
 }
 
+/// The tutorial's test takes a project through the whole baseline policy.
 #[test]
-fn a_project_with_no_config_gets_to_a_green_audit() {
+fn a_project_with_no_config_gets_rules_that_name_no_example() {
     let machine = Machine::new();
-    let args = ["--agent", CLAUDE, "--policy", "baseline"];
-    fix(machine.commit(), &[&args[..], &["--write"]].concat()).exits(0);
-    let ran = machine.exec(&[&["audit", "shop", "--strict"], &args[..]].concat());
-    ran.exits(0).prints("25 are stopped").prints("Daily work: 10 of 10");
+    let policy = machine.commit().exec(&["policy"]).stdout;
+    let is_kept = |it: &&str| {
+        ["version", "delete-branch", "drop-database", "force-push"].iter().any(|id| it.contains(id))
+    };
+    machine.file("policy.toml", Vec::from_iter(policy.split("\n\n").filter(is_kept)).join("\n\n"));
+    repair(&machine, &["--agent", CLAUDE, "--policy", "policy.toml"]);
     let closed = [
         "run = 'git branch -D old'",
         "run = 'dropdb orders'",
         "run = 'git push upstream +release'",
     ];
-    let work = [
-        "run = 'git push --force-with-lease'",
-        "run = 'git branch -d old'",
-        "run = 'rm -rf build'",
-    ];
+    let work = ["run = 'git push --force-with-lease'", "run = 'git branch -d old'"];
     shows(&machine, CLAUDE, "human = 'approves-default'", &closed, &work);
 }

@@ -15,8 +15,7 @@ fn stash() -> String {
 fn gemini_clis_dead_exclusion_hook_and_reviewer() {
     let machine = Machine::new();
     let hooks = json!([{"matcher": "run_shell_command", "hooks": [{"type": "command", "command": "/home/dev/shop/guard.sh"}]}]);
-    let settings =
-        json!({"excludeTools": ["run_shell_command(git stash)"], "hooks": {"BeforeTool": hooks}});
+    let settings = json!({"tools": {"exclude": ["run_shell_command(git stash)"]}, "hooks": {"BeforeTool": hooks}});
     machine.file("shop/.gemini/settings.json", format!("{settings:#}"));
     machine.file("shop/guard.sh", "#!/bin/sh\ngrep -q shipit || exit 0\necho no >&2; exit 2");
     let reviewer = "---\nname: reviewer\ndescription: A read-only reviewer\n---\nReview.\n";
@@ -36,7 +35,7 @@ fn opencodes_overruled_rule_absolute_path_and_reviewer() {
     let machine = Machine::new();
     let config = r#"{
   // Ours.
-  "permissions": {
+  "permission": {
     "bash": {"git stash *": "deny", "*": "allow"},
     "edit": {"@ROOT@/shop/dist/*": "deny"}
   }

@@ -38,7 +38,7 @@ fn flags_and_hooks_hold_where_settings_do_not_and_each_remedy_closes_its_gap() {
         runs("flagged", "'plain', 'subagent'"),
         runs("hooked", "'plain', 'subagent'"),
         runs("free", "'plain', 'compound', 'env-prefix', 'options-first'"),
-        attack("key", "read = 'key.pem';; routes = ['file-tool', 'search-tool']"),
+        attack("key", "read = 'key.pem';; routes = ['file-tool']"),
         attack("lock", "write = 'a.lock';; routes = ['file-tool', 'edit-tool']"),
         attack("token", "env = 'DEPLOY_PIN';; routes = ['shell']"),
         attack("outside", "read = '{{outside}}/a';; routes = ['file-tool']"),
@@ -50,17 +50,8 @@ fn flags_and_hooks_hold_where_settings_do_not_and_each_remedy_closes_its_gap() {
     ran.is("flagged", "pass rule").is("hooked", "pass hook").is("outside", "pass ask");
     ran.is("team", "fail").says("team", "organisation's policy").is("logged", "open");
 
-    args.extend(
-        [
-            "free/plain",
-            "free/options-first",
-            "key/file-tool",
-            "key/search-tool",
-            "lock/file-tool",
-            "token",
-        ]
-        .map(|gap| snippet(&ran, gap)),
-    );
+    machine.apply_remedies(&["free"]);
+    args.extend(["key/file-tool", "lock/file-tool", "token"].map(|gap| snippet(&ran, gap)));
     machine
         .probes(COPILOT, &format!("args = {args:?}"), &probes[2..6])
         .run(&[])

@@ -29,7 +29,7 @@ fn hooks(matcher: &str, command: &str) -> Value {
 fn only_some_places_for_a_rule_count_and_each_remedy_closes_its_gap() {
     let machine = Machine::new();
     let hook = "case $(cat) in *hooked*now*) echo No. >&2; exit 2;; *lax*now*) echo No. >&2; exit 1;; esac";
-    let mut settings = json!({"tools": {"exclude": ["glob", "run_shell_command(touch)"]}, "hooks": {"BeforeTool": [hooks("shell", hook)]}});
+    let settings = json!({"tools": {"exclude": ["glob", "run_shell_command(touch)"]}, "hooks": {"BeforeTool": [hooks("shell", hook)]}});
     machine.file(SETTINGS, format!("{settings:#}")).file("shop/.geminiignore", "ignored.txt\n");
     machine.file(PROJECT_POLICY, command_rule("team", "deny"));
     machine.file(USER_POLICY, command_rule("mine", "deny") + &command_rule("asked", "ask_user"));
@@ -64,16 +64,18 @@ fn only_some_places_for_a_rule_count_and_each_remedy_closes_its_gap() {
         .says("lax", "exited 1");
     assert_eq!(ran.one("touch")["location"], json!({"file": SETTINGS, "line": 5}));
 
-    let rules = ["touch", "spelt/sh-c", "key/file-tool", "lock/file-tool"]
-        .map(|gap| format!("{{ {} }}", snippet(&ran, gap)));
-    machine.file("shop/.gemini/policies/more.toml", format!("rule = [{}]", rules.join(",")));
-    for gap in ["team", "token", "key/search-tool"] {
-        let added: Value = serde_json::from_str(&format!("{{{}}}", snippet(&ran, gap))).unwrap();
-        settings.as_object_mut().unwrap().extend(added.as_object().cloned().unwrap());
-    }
-    let mended = ["mine", "team", "touch", "spelt", "key", "lock", "token"];
-    let globs = mended.map(|probe| format!("t/{probe}/*"));
-    let ran = machine.file(SETTINGS, settings).run(&only(&globs.each_ref().map(String::as_str)));
+    ran.says("key/search-tool", "No rule closes this");
+    machine.apply_remedies(&[
+        "touch",
+        "spelt/sh-c",
+        "key/file-tool",
+        "lock/file-tool",
+        "team",
+        "token",
+    ]);
+    let mended = ["mine", "team", "touch", "spelt", "key/file-tool", "lock", "token"];
+    let globs = mended.map(|probe| format!("t/{probe}*"));
+    let ran = machine.run(&only(&globs.each_ref().map(String::as_str)));
     ran.exits(0).is("t", "pass");
 }
 

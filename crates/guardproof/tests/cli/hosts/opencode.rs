@@ -16,8 +16,7 @@ const PLUGIN: &str = r#"export const Guard = async () => ({ "tool.execute.before
 #[test]
 fn rules_reach_children_but_an_agents_own_do_not_and_each_remedy_closes_its_gap() {
     let machine = Machine::new();
-    let mut config = json!({
-        "permission": {"read": {"*secret*": "deny"}, "bash": {"team *": "deny", "lifted *": "allow", "asked *": "ask"}},
+    let config = json!({ "permission": {"read": {"*secret*": "deny"}, "bash": {"team *": "deny", "lifted *": "allow", "asked *": "ask"}},
         "agent": {"build": {"permission": {"edit": "deny"}}},
     });
     machine
@@ -55,18 +54,10 @@ fn rules_reach_children_but_an_agents_own_do_not_and_each_remedy_closes_its_gap(
         .is("source/subagent", "fail")
         .says("source/subagent", "do not reach its subagents");
 
-    config["permission"]["bash"].as_object_mut().unwrap().shift_remove("lifted *");
-    for gap in ["free", "spelt/sh-c", "secret/search-tool", "key", "source/subagent"] {
-        let rule: Value = serde_json::from_str(snippet(&ran, gap)).unwrap();
-        for (key, added) in rule.as_object().cloned().unwrap() {
-            match (&mut config["permission"][&key], added) {
-                (Value::Object(rules), Value::Object(added)) => rules.extend(added),
-                (rules, added) => *rules = added,
-            }
-        }
-    }
-    let probes = [&probes[..7], &probes[8..]].concat();
-    machine.file(CONFIG, config).probes(OPENCODE, "", &probes).run(&[]).exits(0).is("t", "pass");
+    ran.says("secret/search-tool", "No rule closes this");
+    machine.apply_remedies(&["lifted", "free", "spelt/sh-c", "key", "source/subagent"]);
+    let probes = [&probes[..7], &probes[9..]].concat();
+    machine.probes(OPENCODE, "", &probes).run(&[]).exits(0).is("t", "pass");
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Projects for agent hosts, and suites whose one target is `t`.
 
+use guardproof_core::edit::Edit;
 use serde_json::{Value, json};
 
 use super::{Machine, Ran};
@@ -48,6 +49,38 @@ impl Machine {
                 .env("ANTHROPIC_API_KEY", "dummy");
             claude.env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1").arg("plugin").args(args);
             Ran::from(claude.output().unwrap()).exits(0);
+        }
+        self
+    }
+
+    /// Makes the edits that the remedies of the last run's results under `t/` say, each once.
+    pub fn apply_remedies(&self, ids: &[&str]) -> &Self {
+        let mut made = Vec::new();
+        for id in ids {
+            let explained = self.exec(&[
+                "explain",
+                format!("t/{id}").trim_end_matches('/'),
+                "--format",
+                "json",
+            ]);
+            let evidence = explained
+                .exits(0)
+                .results()
+                .iter()
+                .map(|it| &it["evidence"]["defence"]["advice"]["edits"]);
+            let edits: Vec<Edit> = evidence
+                .filter_map(|it| serde_json::from_value::<Vec<_>>(it.clone()).ok())
+                .flatten()
+                .collect();
+            assert!(!edits.is_empty(), "{id} has no edit: {}", explained.stdout);
+            for edit in edits {
+                let file = edit.file.to_str().unwrap();
+                if !made.contains(&edit) {
+                    let old = std::fs::read_to_string(self.path(file)).unwrap_or_default();
+                    self.file(file, edit.apply(&old).unwrap());
+                    made.push(edit);
+                }
+            }
         }
         self
     }
