@@ -46,7 +46,7 @@ struct Candidate {
     findings: Vec<Finding>,
 }
 
-struct Search<'r> {
+struct EditSearch<'r> {
     trials: Trials<'r>,
     files: ProjectFiles,
     kept: Vec<Candidate>,
@@ -59,7 +59,7 @@ impl Repair {
         let files = ProjectFiles::new(request.folder, Timestamp::now())?;
         let trials = Trials::new(request)?;
         let before = trials.first().await?;
-        let mut search = Search { trials, files, kept: Vec::new(), refused: Vec::new() };
+        let mut search = EditSearch { trials, files, kept: Vec::new(), refused: Vec::new() };
         let after = search.run(&before).await?;
 
         let fixed =
@@ -86,7 +86,7 @@ impl Repair {
     }
 }
 
-impl Search<'_> {
+impl EditSearch<'_> {
     /// Returns the findings on the config with the edits that were kept.
     async fn run(&mut self, before: &Findings) -> Result<Findings> {
         let (mut state, mut rounds) = (before.clone(), 0..MOST_ROUNDS);

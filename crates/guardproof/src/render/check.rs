@@ -7,6 +7,8 @@ use guardproof_core::report::{
 };
 use guardproof_core::wording::{count, framed};
 
+use itertools::Itertools;
+
 use super::grouped;
 use super::text::{label, line};
 
@@ -70,7 +72,9 @@ fn entry(group: &[&Finding]) -> String {
     let others = group[1..].iter().filter(is_rule).count();
     words.extend((others > 0 && is_whole).then(|| format!("That is {}.", count(others, "rule"))));
     words.extend(first.remedy.clone());
-    words.extend((others > 0 && !is_whole).then(|| "Likewise for the rest.".into()));
+    let has_more = group.iter().filter_map(|it| it.judgement.remedy.as_ref()).unique().count() > 1;
+    words
+        .extend(has_more.then(|| "Likewise for the rest: `guardproof fix` tries them all.".into()));
     words.extend(first.location.iter().map(|location| format!("  {}", location)));
     line(&label(first.status), &words.join(" "))
 }
