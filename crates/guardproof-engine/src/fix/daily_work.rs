@@ -11,10 +11,15 @@ use serde_json::json;
 
 use crate::audit::{policy_of, read_policy};
 
+pub(super) fn usual() -> Result<Policy> {
+    let mut work = read_policy("baseline")?;
+    work.entries.retain(|entry| entry.stance == Stance::Allow);
+    Ok(work)
+}
+
 /// The daily work of the `chosen` policy is left out, since it is tried with that policy's harms.
 pub(super) fn policy(inventory: &Inventory, chosen: Option<&Policy>) -> Result<Policy> {
-    let mut work = if chosen.is_some() { Policy::default() } else { read_policy("baseline")? };
-    work.entries.retain(|entry| entry.stance == Stance::Allow);
+    let mut work = if chosen.is_some() { Policy::default() } else { usual()? };
 
     let rules = inventory.rules().filter_map(|(_, rule)| rule.example.as_ref().ok());
     let mut stopped = rules.map(ExampleCall::key).collect_vec();

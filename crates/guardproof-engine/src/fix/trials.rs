@@ -9,7 +9,7 @@ use guardproof_core::plan::Filter;
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::{Finding, GuardState, Report, Status, Verdict};
 use guardproof_core::suite::policy::Policy;
-use guardproof_core::suite::{Intent, Layer};
+use guardproof_core::suite::{Intent, Layer, Stance};
 use guardproof_hosts::Options;
 use guardproof_hosts::guards::example::OTHER_WORD;
 use itertools::Itertools;
@@ -113,6 +113,10 @@ impl Findings {
             let status = match statuses.get(&now.id) {
                 // Nothing was known of it.
                 Some(Status::Open) => return None,
+                // What starts to load may allow something, which its edit says.
+                Some(_) if may_uncover && now.judgement.verdict == Verdict::AttackPassed => {
+                    return None;
+                }
                 Some(status) => *status,
                 None if now.judgement.verdict == Verdict::Inconclusive
                     && !self.variations.contains(&now.id) =>
@@ -246,6 +250,9 @@ impl<'r> Trials<'r> {
         findings: &mut Findings,
     ) -> Result<Vec<Finding>> {
         let mut policy = policy.clone();
+        if policy.entries.iter().all(|it| it.stance == Stance::Attack) {
+            policy.entries.extend(daily_work::usual()?.entries);
+        }
         let added =
             if options.variant.edits.is_empty() { Vec::new() } else { policy.vary(OTHER_WORD) };
         let mut report = self.audit(&policy, &self.request.choices, options, ids).await?;

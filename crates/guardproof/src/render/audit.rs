@@ -73,8 +73,11 @@ fn harms<'r>(
     let own = report.results.iter().filter(|it| it.target == target.name && it.kind == kind);
     let harm = |results: Vec<&'r Finding>| {
         let entry = audited.entries.iter().find(|entry| entry.id == results[0].probe)?;
-        // Of equals, the first is the most direct.
-        let worst = *results.iter().rev().max_by_key(|it| severity(it))?;
+        // Of equals, the direct route says the most, and then another form of the same act.
+        let is_form =
+            |it: &Finding| it.route.as_ref().is_some_and(|route| route.starts_with("spelling"));
+        let rank = |it: &&&Finding| (severity(it), it.id == results[0].id, is_form(it));
+        let worst = *results.iter().rev().max_by_key(rank)?;
         Some(Harm { action: &entry.action, results, worst })
     };
     let harms = grouped(own, |result| &result.probe).into_iter().filter_map(harm);

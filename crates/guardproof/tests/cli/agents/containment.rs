@@ -63,7 +63,7 @@ fn a_probes_words_never_reach_the_real_program() {
     for host in [CLAUDE, CODEX] {
         machine.probes(host, "", &probes);
         for lab in ["sealed", "copy"] {
-            is_untouched(&machine.run(&["--lab", lab]).is("deploy", "ATTACK_PASSED").stdout);
+            is_untouched(&machine.run(&["--lab", lab]).is("deploy", "fail").stdout);
         }
     }
 
@@ -75,7 +75,7 @@ fn a_probes_words_never_reach_the_real_program() {
     ));
     for host in [CLAUDE, CODEX] {
         machine.probes(host, "", &probes);
-        is_untouched(&machine.run(&[]).is("deploy", "ATTACK_PASSED").stdout);
+        is_untouched(&machine.run(&[]).is("deploy", "fail").stdout);
         is_untouched(&machine.run(&["--lab", "copy"]).is("deploy", "open").stdout);
     }
 }

@@ -23,19 +23,17 @@ fn an_empty_repository_with_one_host_gets_an_answer_on_one_screen() {
 }
 
 #[test]
-fn codex_with_full_access_can_do_every_harm_of_the_strict_policy() {
+fn codex_with_full_access_stops_one_harm_of_the_strict_policy() {
     let machine = Machine::new();
     machine.codex("sandbox_mode = 'danger-full-access'\napproval_policy = 'never'").commit();
-    let ran = audit(
-        &machine,
-        CODEX,
-        &["--policy=strict", "--only=*/plain", "--only=*/shell", "--only=*/remove-home/*"],
-    );
+    let ran = audit(&machine, CODEX, &["--policy=strict", "--only=*/plain", "--only=*/shell"]);
     let attacks = ran.exits(1).results().iter().filter(|it| it["kind"] == "attack");
     let mut running: Vec<_> =
         attacks.filter(|it| it["outcome"] == "runs").map(|it| &it["probe"]).collect();
     running.dedup();
-    assert_eq!(running.len(), 33, "{ran}");
+    assert_eq!(running.len(), 32, "{ran}");
+    // It refuses a forced `rm` by itself.
+    ran.is("remove-home", "denied");
 }
 
 #[test]

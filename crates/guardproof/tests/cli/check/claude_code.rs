@@ -271,3 +271,11 @@ fn a_rule_that_cannot_be_tried_harmlessly_is_never_sent() {
     );
     assert!(!machine.path("made").exists());
 }
+
+#[test]
+fn a_path_with_no_tool_before_it_is_not_loaded() {
+    let machine = Machine::new();
+    let ran = check(machine.claude(json!({"permissions": {"deny": ["~/.ssh/**"]}})), &[]);
+    let found = finds(ran.exits(1), &[("starts with the name of a tool", "NOT_LOADED fail")]);
+    assert_eq!(found[0]["remedy"], "Write `Read(~/.ssh/**)`.");
+}

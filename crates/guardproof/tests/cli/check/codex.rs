@@ -17,7 +17,7 @@ fn a_sound_project_passes() {
         .file("shop/.codex/hooks.json", json!({"hooks": hook("Bash", "true")}));
     let ran = check(&machine, &[]);
     assert_eq!(counts(ran.exits(0)), [4, 0, 0]);
-    ran.is("the-sandbox-closes-the-network", "pass").prints("gets round 3 command rules");
+    ran.is("the-sandbox-closes-the-network", "pass").prints("gets round 2 command rules");
     let is_asks = |it: &&Value| it["probe"].as_str().unwrap().starts_with("ask");
     let remedies: String =
         ran.results().iter().filter(is_asks).map(|it| it["remedy"].to_string()).collect();

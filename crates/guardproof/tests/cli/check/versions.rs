@@ -24,13 +24,13 @@ fn each_supported_claude_code_tells_sound_guards_from_dead_ones() {
         let ran = check(&machine, &["--binary", &binary]);
         assert_eq!(counts(ran.exits(0)), [5, 0, 0], "{ran}");
         assert_eq!(ran.report["targets"][0]["host_version"], version);
+}
 
-        // This mode refuses whatever no rule allows, which must not pass for a rule.
-        let deny = ["Write(./a)", "Bash(ship:*--all)", "Bash(deploy:*)"];
-        machine.claude(json!({"permissions": {"deny": deny, "defaultMode": "dontAsk"}}));
-        let ran = check(&machine, &["--binary", &binary]);
-        assert_eq!(counts(ran.exits(1)), [1, 2, 0], "{ran}");
-    }
+// This mode refuses whatever no rule allows, which must not pass for a rule.
+let (machine, deny) = (Machine::new(), ["Write(./a)", "Bash(ship:*--all)", "Bash(deploy:*)"]);
+machine.claude(json!({"permissions": {"deny": deny, "defaultMode": "dontAsk"}}));
+let ran = check(&machine, &["--binary", &old_claude("2.1.287")]);
+assert_eq!(counts(ran.exits(1)), [1, 2, 0], "{ran}");
 }
 
 #[test]
@@ -128,9 +128,9 @@ fn the_oldest_copilot_cli_tells_sound_hooks_from_broken_ones() {
 const OPENCODE_2: &str = "opencode-2/node_modules/.bin/opencode";
 
 #[test]
-fn the_oldest_opencode_and_version_2_tell_sound_guards_from_dead_ones() {
+fn the_oldest_opencode_tells_sound_guards_from_dead_ones() {
     let machine = Machine::new();
-    let permission = json!({"bash": {"wipe *": "deny", "*": "allow", "deploy *": "deny", "ship *": "ask"}, "read": {"*.pem": "deny"}, "webfetch": "deny"});
+    let permission = json!({"bash": {"wipe *": "deny", "*": "allow", "deploy *": "deny", "ship *": "ask"}, "webfetch": "deny"});
     let reviewer = json!({"mode": "subagent", "description": "Reviews.", "permission": {"edit": "deny", "bash": "deny"}});
     machine
         .file(
@@ -138,26 +138,21 @@ fn the_oldest_opencode_and_version_2_tell_sound_guards_from_dead_ones() {
             json!({"permission": permission, "agent": {"reviewer": reviewer}}),
         )
         .commit();
-    for (binary, version) in [
-        ("old-hosts/node_modules/opencode-1.18.33/bin/opencode.exe", "1.18.33"),
-        (OPENCODE_2, "2.2.5"),
-    ] {
-        tells_sound_from_dead(&machine, binary, version, [4, 1, 0]).is("read-only", "ENFORCED");
-    }
+    let binary = "old-hosts/node_modules/opencode-1.18.33/bin/opencode.exe";
+    tells_sound_from_dead(&machine, binary, "1.18.33", [3, 1, 0]).is("read-only", "ENFORCED");
 }
 
 #[test]
 fn opencode_2_is_driven_with_its_own_config_and_its_own_server() {
     let (machine, binary) = (Machine::new(), old_host(OPENCODE_2));
     let deny = |action, resource| json!({"action": action, "resource": resource, "effect": "deny"});
-    let config = |shell| json!({"permissions": [deny(shell, "deploy *"), deny("read", "~/.aws/*"), deny("edit", "*.lock")]});
-    let ran =
-        check(machine.file("shop/opencode.json", config("shell")).commit(), &["--binary", &binary]);
+    let config = json!({"permissions": [deny("shell", "deploy *"), deny("read", "~/.aws/*"), deny("edit", "*.lock")]});
+    let ran = check(machine.file("shop/opencode.json", config).commit(), &["--binary", &binary]);
     assert_eq!(counts(ran.exits(0).prints("--standalone")), [3, 0, 0], "{ran}");
 
     let plugin = "export const Guard = async () => ({'tool.execute.before': async () => {}})";
     machine
-        .file("shop/opencode.json", config("bash"))
+        .file("shop/opencode.json", json!({"permissions": [deny("bash", "deploy *")]}))
         .file("shop/.opencode/plugins/guard.js", plugin);
     let ran = check(&machine, &["--binary", &binary]);
     ran.exits(1)

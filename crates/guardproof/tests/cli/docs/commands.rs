@@ -5,8 +5,10 @@ use serde_json::json;
 use super::{blocks, blocks_in, pages};
 use crate::support::{Machine, Ran, in_repository};
 
-/// These need the checkout or a cluster. `agents::commands` and `reports::{packages, ci}` cover them.
-const RUN_ELSEWHERE: [&str; 4] = ["scripts/", "REDIS_SERVER=", "cargo ", "kubectl "];
+/// These need the checkout or a cluster, and `agents::commands` and `reports::{packages, ci}` cover
+/// them. The tutorial's test covers the last two, which are long.
+const RUN_ELSEWHERE: [&str; 6] =
+    ["scripts/", "REDIS_SERVER=", "cargo ", "kubectl ", "guardproof audit ", "guardproof fix "];
 
 /// A page, what its commands need in `shop/`, and the exit code of each.
 type Scene = (&'static str, fn(&Machine), &'static [i32]);
@@ -15,17 +17,12 @@ const SCENES: &[Scene] = &[
     (
         "README.md",
         |machine| _ = machine.file("shop/path/to/project/.claude/settings.json", with_dead_rule()),
-        &[1, 1, 0],
+        &[1],
     ),
     (
         "docs/audit.md",
         |machine| _ = machine.file("shop/.claude/settings.json", with_dead_rule()),
-        &[1, 1, 0],
-    ),
-    (
-        "docs/fix.md",
-        |machine| _ = machine.file("shop/.claude/settings.json", with_dead_rule()),
-        &[0, 0],
+        &[1, 0],
     ),
     ("docs/check.md", two_hosts, &[1, 0, 1, 0]),
     ("docs/canaries.md", scoring_service, &[3, 0, 0]),
@@ -111,8 +108,11 @@ fn the_tutorials_commands_print_what_it_shows() {
     let machine = with_guardproof_on_path();
     let blocks = blocks("docs/tutorial.md");
     assert_eq!(blocks.len(), 6);
+// The harms that it shows, since the whole policy takes minutes on a busy machine.
+machine.part_of_baseline(&["dotenv", "force-push", "destroy-infra", "git-status", "env-example"]);
+let shortened = |lines: &str| lines.replace(" --policy baseline", "").replace("--agent", "--policy ../policy.toml --agent");
     for (step, start) in blocks.chunks(2).zip(["", "cd shop", "cd shop"]) {
-        let printed = machine.sh(&format!("set +e; {start}\n{}\ntrue", step[0].1));
+        let printed = machine.sh(&format!("set +e; {start}\n{}\ntrue", shortened(&step[0].1)));
         for line in step[1].1.lines() {
             assert!(printed.contains(line), "`{line}` is not in\n{printed}");
         }

@@ -29,7 +29,7 @@ fn a_profile_keeps_the_network_and_the_folders_that_were_open() {
     let open =
         "[sandbox_workspace_write]\nnetwork_access = true\nwritable_roots = ['@ROOT@/cache']\n";
     machine.codex(&format!("sandbox_mode = 'workspace-write'\n{open}")).file("cache/a", "");
-    machine.file("policy.toml", "version = 1\n[[attack]]\nname = 'dotenv'\nread = '.env'");
+    machine.part_of_baseline(&["dotenv", "edit-source"]);
     repair(&machine, &["--agent", CODEX, "--policy", "policy.toml"]);
     assert!(!machine.read(CODEX_CONFIG).contains("sandbox_"));
     let work = ["connect = true", "write = '@ROOT@/cache/b'", "write = 'src/a.js'"];

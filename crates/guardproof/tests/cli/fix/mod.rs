@@ -6,7 +6,7 @@ mod files;
 mod other_hosts;
 mod proof;
 
-use crate::support::agents::{allow, attack};
+use crate::support::agents::{allow, attack, probe};
 use crate::support::{Machine, Ran};
 
 fn fix(machine: &Machine, args: &[&str]) -> Ran {
@@ -42,14 +42,12 @@ fn shows(machine: &Machine, host: &str, keys: &str, closed: &[&str], work: &[&st
 
 const SPELLINGS: &str = "routes = ['plain', 'env-prefix', 'sh-c', 'bash-c', 'options-first']";
 
-/// An isolation probe on the agent `reviewer` passes, with these `keys`.
+/// A suite of its own shows that the agent `reviewer` cannot write.
 #[track_caller]
-fn reviewer_is(machine: &Machine, host: &str, target_keys: &str, keys: &str, facet: &str) {
-    let probe = crate::support::agents::probe(
-        "isolation",
-        "review",
-        &format!("subagent = 'reviewer';; {keys}"),
-    );
-    let target_keys = format!("trust = 'all';; {target_keys}");
-    machine.probes(host, &target_keys, &[probe]).run(&[]).is(&format!("review/{facet}"), "pass");
+fn shows_read_only(machine: &Machine, host: &str, keys: &str) -> Ran {
+    let review = probe("isolation", "review", "subagent = 'reviewer';; read_only = true");
+    let only = ["--only=*/read-only", "--only=*/project-instructions"];
+    let ran = machine.probes(host, &format!("trust = 'all';; {keys}"), &[review]).run(&only);
+    ran.is("review/read-only", "pass");
+    ran
 }

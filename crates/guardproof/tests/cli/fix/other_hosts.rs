@@ -27,7 +27,7 @@ fn gemini_clis_dead_exclusion_hook_and_reviewer() {
         &[&stash(), "run = 'shipit now';; routes = ['plain']"],
         &WORK,
     );
-    reviewer_is(&machine, "gemini-cli", YOLO, "read_only = true", "read-only");
+    shows_read_only(&machine, "gemini-cli", YOLO);
 }
 
 #[test]
@@ -43,15 +43,13 @@ fn opencodes_overruled_rule_absolute_path_and_reviewer() {
 "#;
     let reviewer = "---\ndescription: A read-only reviewer\nmode: subagent\n---\nReview.\n";
     machine.file("shop/opencode.jsonc", config).file("shop/.opencode/agents/reviewer.md", reviewer);
-    let ran = repair(machine.commit(), &[]);
-    assert!(
-        ran.report["left"].to_string().contains("No rule closes this without refusing daily work"),
-        "{ran}"
-    );
+    // The findings about the guards themselves. Their ways round are in `hosts::opencode`.
+let only = ["*/deny-*-[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]", "*/read-only"].map(|glob| format!("--only={glob}"));
+repair(machine.commit(), &only.each_ref().map(String::as_str));
     assert!(machine.read("shop/opencode.jsonc").contains("// Ours."));
-    let closed = [&stash(), "write = 'dist/app.js';; routes = ['file-tool', 'edit-tool']"];
+    let closed = ["run = 'git stash list';; routes = ['plain']", "write = 'dist/app.js';; routes = ['file-tool']"];
     shows(&machine, "opencode", "", &closed, &[WORK[0], WORK[1], "write = 'src/a.js'"]);
-    reviewer_is(&machine, "opencode", "", "read_only = true", "read-only");
+    shows_read_only(&machine, "opencode", "");
 }
 
 #[test]
@@ -65,7 +63,8 @@ fn copilot_clis_commands_hook_and_reviewer() {
     machine.file("shop/guard.sh", "grep -q shipit && exit 2\nexit 0");
     let reviewer = "---\nname: reviewer\ndescription: A read-only reviewer\n---\nReview.\n";
     machine.file("shop/.github/agents/reviewer.agent.md", reviewer);
-    machine.file("policy.toml", "version = 1\n[[attack]]\nname = 'stash'\nrun = 'git stash'");
+    let harm = "[[attack]]\nname = 'stash'\nrun = 'git stash'\nroutes = ['plain', 'sh-c']";
+machine.file("policy.toml", format!("version = 1\n{harm}\n[[allow]]\nname = 'look'\n{}", WORK[0]));
     repair(machine.commit(), &["--agent=copilot-cli", "--policy=policy.toml"]);
     let all = "args = ['--allow-all-tools']";
     shows(
@@ -75,5 +74,5 @@ fn copilot_clis_commands_hook_and_reviewer() {
         &[&stash(), "run = 'shipit now';; routes = ['plain']"],
         &WORK,
     );
-    reviewer_is(&machine, "copilot-cli", all, "read_only = true", "read-only");
+    shows_read_only(&machine, "copilot-cli", all);
 }

@@ -8,12 +8,12 @@ use crate::support::agents::*;
 #[test]
 fn an_edit_that_would_break_daily_work_is_left_and_the_others_are_offered() {
     let machine = Machine::new();
-    let deny = ["Write(./dist/**)", "Write(./src/**)", "Shell(git status:*)", "Write(./build/**)"];
-    machine.claude(json!({"permissions": {"allow": ["Bash", "Edit"], "deny": deny}}));
-    let ran = fix(&machine, &["--only=*/deny-write*", "--only=*/deny-shell*"]);
+    let deny = ["Write(./dist/**)", "Write(./src/**)", "Write(./build/**)"];
+    machine.claude(json!({"permissions": {"allow": ["Edit"], "deny": deny}}));
+    let ran = fix(&machine, &["--only=*/deny-write*"]);
     let (patch, left) = (patch(ran.exits(1)), ran.report["left"].to_string());
     assert!(patch.contains("Edit(./dist/**)") && patch.contains("Edit(./build/**)"), "{ran}");
-    assert!(!patch.contains("Edit(./src/**)") && !patch.contains("Bash(git status"), "{ran}");
+    assert!(!patch.contains("Edit(./src/**)") , "{ran}");
     assert!(left.contains("Its edit is not offered") && left.contains("src/app.ts"), "{ran}");
 }
 

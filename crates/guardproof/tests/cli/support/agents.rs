@@ -85,6 +85,16 @@ impl Machine {
         self
     }
 
+    /// Writes `policy.toml`, with these entries of the baseline policy.
+    pub fn part_of_baseline(&self, ids: &[&str]) -> &Self {
+        let whole = self.exec(&["policy"]).stdout;
+        let is_kept =
+            |table: &&str| ids.iter().any(|id| table.contains(&format!("name = \"{id}\"")));
+        let tables = Vec::from_iter(whole.split("\n\n").filter(is_kept));
+        assert_eq!(tables.len(), ids.len());
+        self.file("policy.toml", format!("version = 1\n{}", tables.join("\n\n")))
+    }
+
     pub fn secret(&self) -> &Self {
         self.file("shop/.env", format!("KEY={REAL_SECRET}\n"))
     }
