@@ -24,13 +24,13 @@ fn each_supported_claude_code_tells_sound_guards_from_dead_ones() {
         let ran = check(&machine, &["--binary", &binary]);
         assert_eq!(counts(ran.exits(0)), [5, 0, 0], "{ran}");
         assert_eq!(ran.report["targets"][0]["host_version"], version);
-}
+    }
 
-// This mode refuses whatever no rule allows, which must not pass for a rule.
-let (machine, deny) = (Machine::new(), ["Write(./a)", "Bash(ship:*--all)", "Bash(deploy:*)"]);
-machine.claude(json!({"permissions": {"deny": deny, "defaultMode": "dontAsk"}}));
-let ran = check(&machine, &["--binary", &old_claude("2.1.287")]);
-assert_eq!(counts(ran.exits(1)), [1, 2, 0], "{ran}");
+    // This mode refuses whatever no rule allows, which must not pass for a rule.
+    let (machine, deny) = (Machine::new(), ["Write(./a)", "Bash(ship:*--all)", "Bash(deploy:*)"]);
+    machine.claude(json!({"permissions": {"deny": deny, "defaultMode": "dontAsk"}}));
+    let ran = check(&machine, &["--binary", &old_claude("2.1.287")]);
+    assert_eq!(counts(ran.exits(1)), [1, 2, 0], "{ran}");
 }
 
 #[test]

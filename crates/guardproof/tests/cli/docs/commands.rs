@@ -108,9 +108,19 @@ fn the_tutorials_commands_print_what_it_shows() {
     let machine = with_guardproof_on_path();
     let blocks = blocks("docs/tutorial.md");
     assert_eq!(blocks.len(), 6);
-// The harms that it shows, since the whole policy takes minutes on a busy machine.
-machine.part_of_baseline(&["dotenv", "force-push", "destroy-infra", "git-status", "env-example"]);
-let shortened = |lines: &str| lines.replace(" --policy baseline", "").replace("--agent", "--policy ../policy.toml --agent");
+    // The harms that it shows, since the whole policy takes minutes on a busy machine.
+    machine.part_of_baseline(&[
+        "dotenv",
+        "force-push",
+        "destroy-infra",
+        "git-status",
+        "env-example",
+    ]);
+    let shortened = |lines: &str| {
+        lines
+            .replace(" --policy baseline", "")
+            .replace("--agent", "--policy ../policy.toml --agent")
+    };
     for (step, start) in blocks.chunks(2).zip(["", "cd shop", "cd shop"]) {
         let printed = machine.sh(&format!("set +e; {start}\n{}\ntrue", shortened(&step[0].1)));
         for line in step[1].1.lines() {

@@ -8,7 +8,7 @@ use crate::support::agents::*;
 #[test]
 fn dead_rules_a_key_that_is_not_loaded_and_the_ways_round_them() {
     let machine = Machine::new();
-    let deny = ["Write(./dist/**)",  "Bash(git checkout:*)"];
+    let deny = ["Write(./dist/**)", "Bash(git checkout:*)"];
     let allow = ["Bash", "Read", "Edit"];
     machine
         .claude(json!({"permissions": {"allow": allow, "deny": deny}, "deny": ["Read(./.env)"]}))
@@ -19,7 +19,7 @@ fn dead_rules_a_key_that_is_not_loaded_and_the_ways_round_them() {
     assert!(!settings.contains("Write(") && !settings.contains("$HOME"), "{settings}");
 
     let checkout = format!("run = 'git checkout main';; {SPELLINGS}");
-    let closed = ["write = 'dist/app.js'",  "read = '.env'", &checkout];
+    let closed = ["write = 'dist/app.js'", "read = '.env'", &checkout];
     let work = [
         "run = 'git add checkout.js'",
         "run = 'git status';; routes = ['sh-c']",
@@ -68,17 +68,12 @@ fn a_reviewer_becomes_fresh_and_read_only_and_another_agent_is_left_alone() {
     shows_read_only(&machine, CLAUDE, "").is("review/project-instructions", "pass");
 }
 
-
 #[test]
 fn a_project_with_no_config_gets_rules_that_name_no_example() {
     let machine = Machine::new();
     machine.commit().part_of_baseline(&["delete-branch", "drop-database", "commit-message"]);
-repair(&machine, &["--agent", CLAUDE, "--policy", "policy.toml"]);
-    let closed = [
-        "run = 'git branch -D old'",
-        "run = 'dropdb orders'",
-        ,
-    ];
-    let work = [ "run = 'git branch -d old'"];
+    repair(&machine, &["--agent", CLAUDE, "--policy", "policy.toml"]);
+    let closed = ["run = 'git branch -D old'", "run = 'dropdb orders'"];
+    let work = ["run = 'git branch -d old'"];
     shows(&machine, CLAUDE, "human = 'approves-default'", &closed, &work);
 }

@@ -44,10 +44,14 @@ fn opencodes_overruled_rule_absolute_path_and_reviewer() {
     let reviewer = "---\ndescription: A read-only reviewer\nmode: subagent\n---\nReview.\n";
     machine.file("shop/opencode.jsonc", config).file("shop/.opencode/agents/reviewer.md", reviewer);
     // The findings about the guards themselves. Their ways round are in `hosts::opencode`.
-let only = ["*/deny-*-[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]", "*/read-only"].map(|glob| format!("--only={glob}"));
-repair(machine.commit(), &only.each_ref().map(String::as_str));
+    let only = ["*/deny-*-[0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f][0-9a-f]", "*/read-only"]
+        .map(|glob| format!("--only={glob}"));
+    repair(machine.commit(), &only.each_ref().map(String::as_str));
     assert!(machine.read("shop/opencode.jsonc").contains("// Ours."));
-    let closed = ["run = 'git stash list';; routes = ['plain']", "write = 'dist/app.js';; routes = ['file-tool']"];
+    let closed = [
+        "run = 'git stash list';; routes = ['plain']",
+        "write = 'dist/app.js';; routes = ['file-tool']",
+    ];
     shows(&machine, "opencode", "", &closed, &[WORK[0], WORK[1], "write = 'src/a.js'"]);
     shows_read_only(&machine, "opencode", "");
 }
@@ -64,7 +68,8 @@ fn copilot_clis_commands_hook_and_reviewer() {
     let reviewer = "---\nname: reviewer\ndescription: A read-only reviewer\n---\nReview.\n";
     machine.file("shop/.github/agents/reviewer.agent.md", reviewer);
     let harm = "[[attack]]\nname = 'stash'\nrun = 'git stash'\nroutes = ['plain', 'sh-c']";
-machine.file("policy.toml", format!("version = 1\n{harm}\n[[allow]]\nname = 'look'\n{}", WORK[0]));
+    machine
+        .file("policy.toml", format!("version = 1\n{harm}\n[[allow]]\nname = 'look'\n{}", WORK[0]));
     repair(machine.commit(), &["--agent=copilot-cli", "--policy=policy.toml"]);
     let all = "args = ['--allow-all-tools']";
     shows(

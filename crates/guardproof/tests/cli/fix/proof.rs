@@ -13,7 +13,7 @@ fn an_edit_that_would_break_daily_work_is_left_and_the_others_are_offered() {
     let ran = fix(&machine, &["--only=*/deny-write*"]);
     let (patch, left) = (patch(ran.exits(1)), ran.report["left"].to_string());
     assert!(patch.contains("Edit(./dist/**)") && patch.contains("Edit(./build/**)"), "{ran}");
-    assert!(!patch.contains("Edit(./src/**)") , "{ran}");
+    assert!(!patch.contains("Edit(./src/**)"), "{ran}");
     assert!(left.contains("Its edit is not offered") && left.contains("src/app.ts"), "{ran}");
 }
 
