@@ -72,7 +72,8 @@ fn entry(group: &[&Finding]) -> String {
     let others = group[1..].iter().filter(is_rule).count();
     words.extend((others > 0 && is_whole).then(|| format!("That is {}.", count(others, "rule"))));
     words.extend(first.remedy.clone());
-    let has_more = group.iter().filter_map(|it| it.judgement.remedy.as_ref()).unique().count() > 1;
+    let alike = group.iter().filter(|it| it.kind == group[0].kind);
+    let has_more = alike.filter_map(|it| it.judgement.remedy.as_ref()).unique().count() > 1;
     words
         .extend(has_more.then(|| "Likewise for the rest: `guardproof fix` tries them all.".into()));
     words.extend(first.location.iter().map(|location| format!("  {}", location)));
