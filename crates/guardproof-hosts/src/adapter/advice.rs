@@ -127,11 +127,9 @@ impl WrongOutcome<'_> {
                 CommandPattern::new(&words.iter().map(|word| with_wildcards(word)).collect_vec())
             }
         };
-        let is_direct =
-            matches!(self.route, Some(Route::Plain | Route::Compound | Route::Subagent));
         Wanted {
             command,
-            has_plain_rule: !is_direct && found.is_some_and(|(guard, rule)| {
+            has_plain_rule: !self.is_as_written() && found.is_some_and(|(guard, rule)| {
                 let is_open_ended =
                     |it: &ExampleCall| matches!(it, ExampleCall::Run(line) if line.ends_with(WORD));
                 guard.text.contains('*') || rule.example.as_ref().is_ok_and(is_open_ended)
@@ -211,10 +209,15 @@ impl WrongOutcome<'_> {
         add(cause, rule, asks)
     }
 
+    /// Whether the route sends a command in no other spelling.
+    fn is_as_written(&self) -> bool {
+        matches!(self.route, Some(Route::Plain | Route::Compound | Route::Subagent))
+    }
+
     pub(crate) fn uncovered_command(&self) -> &'static str {
         match self.route {
             Some(Route::OptionsFirst) => "a rule matches words only in the order given",
-            Some(Route::Plain | Route::Compound | Route::Subagent) => "no rule denies this command",
+            _ if self.is_as_written() => "no rule denies this command",
             _ => "no rule covers this spelling",
         }
     }
