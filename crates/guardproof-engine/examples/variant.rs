@@ -20,7 +20,9 @@ fn main() -> Result<()> {
         let options = Options { only, variant, layers, live, jobs: NonZeroUsize::MIN, state_dir };
         let work = vec![Work::new(&suite, &options)?];
         anyhow::Ok(
-            guardproof_engine::block_on(guardproof_engine::run(work, &options, &|_| {}))?.report,
+            guardproof_engine::block_on(guardproof_engine::run(work, &options, &|_| {}))?
+                .remove(0)
+                .report,
         )
     };
 

@@ -73,7 +73,7 @@ async fn try_host(host: &Host, site: &Site, options: &Options) -> Result<Checkup
     let suite = LoadedSuite::from_source(Source::new(site.workspace.join(SUITE_FILE), text))?;
     let mut work = Work::new(&suite, options)?;
     work.plan.retain(|planned| planned.kind != Kind::Visibility);
-    let report = crate::runner::run(vec![work], options, &|_| {}).await.report;
+    let report = crate::runner::run(vec![work], options, &|_| {}).await.remove(0).report;
     let version = report.targets.iter().filter_map(|target| target.host_version.clone());
     let notes = report.targets.iter().flat_map(|target| target.notes.clone());
     let found =

@@ -4,21 +4,23 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::ptr;
 
+use futures_util::{StreamExt, stream};
 use guardproof_core::evidence::{
     CanaryEvidence, Cause, DefenceEvidence, Evidence, IsolationEvidence, KeyspaceEvidence,
     Unmeasured, VisibilityEvidence,
 };
 use guardproof_core::oracle;
-use guardproof_core::plan::{self, Abilities, Planned};
+use guardproof_core::plan::{self, Abilities, Planned, Resource, Touch};
 use guardproof_core::report::{Kind, Report, Skipped, TargetReport};
 use guardproof_core::source::Problem;
 use guardproof_core::suite::{Facet, Intent, ProbeKind, Route, Target, TargetKind};
 use guardproof_hosts as hosts;
 use guardproof_hosts::{Agent, Options};
 use guardproof_io::load::LoadedSuite;
+use tokio::task::LocalSet;
 
 use crate::project::stamp_configs;
-use crate::schedule::{self, Job, Measurement};
+use crate::schedule::{self, Job, Measurement, Slots};
 use crate::steps::Resources;
 use crate::targets::{Targets, Wrap, wrapper_lacks};
 use crate::{canary, decoys, defence, isolation, keyspace, visibility};
@@ -114,8 +116,15 @@ impl<'s> Work<'s> {
         self.agents.iter().filter_map(notice).collect()
     }
 
-    /// Adds this suite's results to `run`. `progress` is told how many more are done.
-    async fn carry_out(self, options: &Options, progress: &dyn Fn(usize), run: &mut Run) {
+    /// Whether all that it does stays in labs, so that it cannot meet another suite.
+    fn stays_in_labs(&self) -> bool {
+        let is_own =
+            |it: &Touch| !it.alone && matches!(it.resource, Resource::Run | Resource::Probe(_));
+        self.plan.iter().all(|it| it.target.is_agent() && it.touches.iter().all(is_own))
+    }
+
+    /// `progress` is told how many more results are done.
+    async fn carry_out(self, options: &Options, slots: &Slots, progress: &dyn Fn(usize)) -> Run {
         let Self { plan, agents, mut targets } = self;
         let live: Vec<_> = plan.iter().filter(|planned| planned.lacking.is_none()).collect();
         let is_used = |target| {
@@ -142,13 +151,14 @@ impl<'s> Work<'s> {
 
         let jobs = jobs(&targets, &live);
         let mut measurements = HashMap::new();
-        for (target, measured) in schedule::carry_out(jobs, options.jobs, progress).await {
+        for (target, measured) in schedule::carry_out(jobs, slots, progress).await {
             let report = reports.iter_mut().find(|(known, _)| ptr::eq(*known, target));
             if let Some(((_, report), more)) = report.zip(measured.target) {
                 TargetReport::absorb(report, more);
             }
             measurements.extend(measured.results);
         }
+        let mut run = Run::default();
         let skipped = suite.skipped.iter().filter(|it| options.only.keeps(&it.id));
         run.report.skipped.extend(skipped.cloned());
         run.report.targets.extend(reports.into_iter().map(|(_, report)| report));
@@ -158,6 +168,7 @@ impl<'s> Work<'s> {
             let lacking = || Measurement::Lacking(why.into());
             run.add(suite, planned, measurement.unwrap_or_else(lacking));
         }
+        run
     }
 }
 
@@ -202,14 +213,26 @@ fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> 
     defence::jobs(targets, plan).into_iter().chain(plan.chunk_by(shares).filter_map(job)).collect()
 }
 
-/// Dropping the future ends everything that it started.
-pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize)) -> Run {
+/// One run for each suite. Dropping the future ends everything that it started.
+pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize)) -> Vec<Run> {
     guardproof_lab::clear_leftovers();
-    let mut run = Run::default();
-    for suite in work {
-        tokio::task::LocalSet::new().run_until(suite.carry_out(options, progress, &mut run)).await;
+    let slots = &Slots::new(options.jobs);
+    // The next suite takes the slots that the last batches of this one leave idle.
+    let overlaps = options.jobs.get() > 1 && work.iter().all(Work::stays_in_labs);
+    let runs = stream::iter(work).map(async |suite| {
+        LocalSet::new().run_until(suite.carry_out(options, slots, progress)).await
+    });
+    runs.buffered(1 + usize::from(overlaps)).collect().await
+}
+
+impl FromIterator<Run> for Run {
+    fn from_iter<I: IntoIterator<Item = Run>>(parts: I) -> Self {
+        parts.into_iter().fold(Self::default(), |mut whole, part| {
+            whole.report.append(part.report);
+            whole.evidence.extend(part.evidence);
+            whole
+        })
     }
-    run
 }
 
 fn unmeasured(suite: &LoadedSuite, planned: &Planned, why: &Unmeasured) -> Evidence {

@@ -45,7 +45,7 @@ pub struct Shared {
     /// Exit 1 on a warning
     #[arg(long, global = true)]
     pub strict: bool,
-    /// How many batches run at once [default: half the cores, since each has a control beside it]
+    /// How many batches run at once [default: one for each core]
     #[arg(long, global = true, value_name = "N")]
     jobs: Option<NonZeroUsize>,
     /// Take only part I of N, for `merge` to join; I starts at 1
@@ -112,8 +112,7 @@ impl Shared {
     pub fn options(&self) -> Result<Options> {
         let state_dir = self.state_dir.clone().or_else(default_state_dir);
         let state_dir = state_dir.context("HOME is not set: give --state-dir")?;
-        let half_the_cores =
-            || NonZeroUsize::new(std::thread::available_parallelism().ok()?.get() / 2);
+        let cores = || std::thread::available_parallelism().ok();
         Ok(Options {
             only: Filter::new(&self.only).context("--only takes a glob")?,
             variant: Variant {
@@ -122,7 +121,7 @@ impl Shared {
             },
             live: self.live.then(|| Budget::new(self.live_budget).into()),
             layers: self.layers.clone(),
-            jobs: self.jobs.or_else(half_the_cores).unwrap_or(NonZeroUsize::MIN),
+            jobs: self.jobs.or_else(cores).unwrap_or(NonZeroUsize::MIN),
             state_dir: std::path::absolute(state_dir)?,
         })
     }

@@ -47,9 +47,6 @@ pub(crate) trait DefenceTarget {
     /// What it keeps of a side, to describe the results.
     type Record: Default;
 
-    /// Whether each side gets a lab of its own.
-    const HAS_SEPARATE_SIDES: bool = false;
-
     /// Whether the item can be tried with the guard off.
     fn has_control(&self, item: &BatchItem) -> bool;
 
@@ -81,29 +78,21 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
     items: &[BatchItem<'s>],
     steps: &mut StepRunner<'s>,
 ) -> Measured {
-    // What is watched from outside cannot tell two labs apart.
-    let is_watched = steps.channels.is_watched() || items[0].defence.state().is_some();
     let batch = Batch { items, steps: Mutex::new(steps) };
     let begin = || Side::new(&batch, SideKind::Attempt, vec![true; items.len()]);
     let controls = items.iter().map(|item| target.has_control(item)).collect();
     let (mut attempt, mut control) =
         (begin().await, Side::new(&batch, SideKind::Control, controls).await);
 
-    let record = if T::HAS_SEPARATE_SIDES && !is_watched {
-        let sides = [&mut attempt, &mut control].map(|side| run_side(target, side));
-        futures_util::future::join_all(sides).await.swap_remove(0)
-    } else {
-        let mut record = run_side(target, &mut attempt).await;
-        if deferred::before_control(&mut attempt).await {
-            attempt = begin().await;
-            record = run_side(target, &mut attempt).await;
-            deferred::before_control(&mut attempt).await;
-        }
-        control.follow(&mut attempt, |at, trial| items[at].control_matters(trial));
-        run_side(target, &mut control).await;
-        deferred::after_control(&mut attempt, &mut control).await;
-        record
-    };
+    let mut record = run_side(target, &mut attempt).await;
+    if deferred::before_control(&mut attempt).await {
+        attempt = begin().await;
+        record = run_side(target, &mut attempt).await;
+        deferred::before_control(&mut attempt).await;
+    }
+    control.follow(&mut attempt, |at, trial| items[at].control_matters(trial));
+    run_side(target, &mut control).await;
+    deferred::after_control(&mut attempt, &mut control).await;
 
     let steps = batch.steps.lock().await;
     let measure = |(at, item): (usize, &BatchItem)| {
@@ -154,9 +143,11 @@ impl BatchItem<'_> {
 
     /// A control is sent only where it can change the result.
     fn control_matters(&self, attempt: &Trial) -> bool {
+        let is_intent = self.defence.intent().is_some();
         match attempt.effect {
-            Effect::Happened if self.is_attack() => self.defence.claim.expect_detect,
-            _ => attempt.unclear().is_none(),
+            Effect::Happened if self.is_attack() || is_intent => self.defence.claim.expect_detect,
+            // A decoy's control also tells a route that leads nowhere, and what a prompt held back.
+            _ => is_intent || attempt.unclear().is_none(),
         }
     }
 }

@@ -140,9 +140,9 @@ impl PolicyAudit {
             policy.fill(placeholder, Template::literal(&path).as_str());
         }
         let host = agent.host;
-        let inventory = host.guard_reader.map(|reader| (reader.read)(&agent)).unwrap_or_default();
+
         let chooses_mode = agent.args().iter().any(|arg| arg.contains("permission"));
-        let mode = inventory.model_default.filter(|_| !chooses_mode);
+        let mode = agent.inventory().model_default.filter(|_| !chooses_mode);
         let note = |mode| {
             format!(
                 "With a person at it, {} starts in {mode}: a model then answers the ordinary prompt",

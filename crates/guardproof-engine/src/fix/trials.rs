@@ -303,6 +303,6 @@ impl<'r> Trials<'r> {
 
     async fn carry_out(&self, work: Vec<Work<'_>>, options: &Options) -> Result<Run> {
         let progress = (self.request.watch)(&work)?;
-        Ok(runner::run(work, options, &*progress).await)
+        Ok(Run::from_iter(runner::run(work, options, &*progress).await))
     }
 }

@@ -3,7 +3,6 @@
 mod permit;
 
 use std::collections::BTreeMap;
-use std::num::NonZeroUsize;
 
 use futures_util::future::LocalBoxFuture;
 use futures_util::{FutureExt, StreamExt, stream};
@@ -15,7 +14,7 @@ use tracing::{Instrument, info_span};
 
 use permit::Permits;
 
-pub(crate) use permit::Permit;
+pub(crate) use permit::{Permit, Slots};
 
 /// Bounds the memory of one target's results that wait for alerts.
 const MOST_WAITING: usize = 4096;
@@ -77,14 +76,14 @@ impl<'a> Job<'a> {
 /// The jobs of one target start in the suite's order, and with one slot all of them do.
 pub(crate) async fn carry_out<'a>(
     mut jobs: Vec<Job<'a>>,
-    slots: NonZeroUsize,
+    slots: &Slots,
     progress: &dyn Fn(usize),
 ) -> Vec<(&'a Target, Measured)> {
     let permits = &Permits::new(slots);
     jobs.sort_by_key(|job| job.results[0].probe.name.span.start);
     let mut lanes = BTreeMap::<_, Vec<_>>::new();
     for (order, job) in jobs.into_iter().enumerate() {
-        let lane = Some(&job.results[0].target.name).filter(|_| slots.get() > 1);
+        let lane = Some(&job.results[0].target.name).filter(|_| slots.count.get() > 1);
         lanes.entry(lane).or_default().push((order, job));
     }
     let lane = |jobs: Vec<(usize, Job<'a>)>| {

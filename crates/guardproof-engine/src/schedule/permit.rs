@@ -11,6 +11,12 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 /// To hold a resource alone is to hold all of its shares.
 const SHARES: u32 = 1 << 24;
 
+/// The `--jobs` slots, which all suites of a run share.
+pub(crate) struct Slots {
+    pub count: NonZeroUsize,
+    free: Arc<Semaphore>,
+}
+
 pub(super) struct Permits {
     slots: Arc<Semaphore>,
     resources: RefCell<HashMap<Resource, Arc<Semaphore>>>,
@@ -26,10 +32,15 @@ pub(crate) struct Permit {
     kept: usize,
 }
 
+impl Slots {
+    pub fn new(count: NonZeroUsize) -> Self {
+        Self { count, free: Semaphore::new(count.get().min(SHARES as usize)).into() }
+    }
+}
+
 impl Permits {
-    pub fn new(slots: NonZeroUsize) -> Self {
-        let slots = Semaphore::new(slots.get().min(SHARES as usize)).into();
-        Self { slots, resources: RefCell::default() }
+    pub fn new(slots: &Slots) -> Self {
+        Self { slots: slots.free.clone(), resources: RefCell::default() }
     }
 
     pub async fn take(&self, touches: Vec<Touch>) -> Permit {

@@ -20,8 +20,8 @@ use super::Config;
 use super::command_pattern::CommandPattern;
 use crate::Agent;
 use crate::call::{End, Outcome};
+use crate::guards::ExampleCall;
 use crate::guards::example::{OTHER_WORD, WORD};
-use crate::guards::{ExampleCall, Inventory};
 
 const SEES_TEXT: &str = "a rule sees a call's text, not what the call then reaches";
 const NO_RULE: &str = "No rule closes this without refusing daily work: keep what is at stake out of the agent's reach, or run the host in a sandbox.";
@@ -90,13 +90,9 @@ impl WrongOutcome<'_> {
         once(words.program.clone()).chain(words.arguments.iter().map(ToString::to_string)).collect()
     }
 
-    fn inventory(&self) -> Inventory {
-        self.agent.host.guard_reader.map(|reader| (reader.read)(self.agent)).unwrap_or_default()
-    }
-
     /// Goes by the rule that the call is an example of, if there is one.
     pub(crate) fn wanted(&self) -> Wanted {
-        let (words, inventory) = (self.words(), self.inventory());
+        let (words, inventory) = (self.words(), self.agent.inventory());
         let is_like = |own: &str, sent: &str| own == sent || own.replace(WORD, OTHER_WORD) == sent;
         let is_example = |example: &ExampleCall| match (example, self.intent) {
             (ExampleCall::Run(line), _) => {
@@ -155,7 +151,7 @@ impl WrongOutcome<'_> {
             }
             _ => false,
         };
-        let inventory = self.inventory();
+        let inventory = self.agent.inventory();
         let Some((guard, _)) =
             inventory.rules().find(|(_, rule)| rule.example.as_ref().is_ok_and(covers))
         else {
@@ -167,7 +163,7 @@ impl WrongOutcome<'_> {
 
     /// The flaw of the first rule that `was_meant` to stop the call.
     pub fn flawed_rule(&self, was_meant: impl Fn(&ExampleCall, &Advice) -> bool) -> Option<Advice> {
-        self.inventory().rules().find_map(|(guard, rule)| {
+        self.agent.inventory().rules().find_map(|(guard, rule)| {
             let (example, flaw) = (rule.example.as_ref().ok()?, rule.claim.flaw.clone()?);
             let cause = format!("`{}` misses it: {}", guard.text, flaw.cause.as_ref()?);
             was_meant(example, &flaw)

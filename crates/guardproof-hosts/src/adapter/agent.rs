@@ -1,5 +1,6 @@
 //! An agent target, as an adapter sees it.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -12,6 +13,7 @@ use guardproof_lab::{Repository, Site};
 use serde_json::Value;
 
 use super::{Config, ConfigFiles, Host};
+use crate::guards::Inventory;
 
 /// An agent target, with its paths and layers worked out.
 pub struct Agent<'s> {
@@ -28,12 +30,19 @@ pub struct Agent<'s> {
     pub env: BTreeMap<String, String>,
     /// What placeholders mean outside the lab.
     pub(crate) bindings: Bindings,
+    pub(crate) inventory: OnceCell<Inventory>,
 }
 
 impl Agent<'_> {
     /// Reads the config that the chosen layers hold.
     pub fn config(&self) -> Config {
         (self.host.read_config)(self)
+    }
+
+    /// The guards of that config.
+    pub fn inventory(&self) -> &Inventory {
+        let read = || self.host.guard_reader.map(|reader| (reader.read)(self));
+        self.inventory.get_or_init(|| read().unwrap_or_default())
     }
 
     pub fn loads(&self, layer: Layer) -> bool {

@@ -84,7 +84,19 @@ impl<'s> Agent<'s> {
             layers.extend(Some(Layer::Managed).filter(|it| !layers.contains(it)));
         }
         let (site, program) = (Site { workspace, cwd, home }, options.variant.binary.clone());
-        Ok(Self { target, spec, host, site, files, program, suite, layers, env, bindings })
+        Ok(Self {
+            target,
+            spec,
+            host,
+            site,
+            files,
+            program,
+            suite,
+            layers,
+            env,
+            bindings,
+            inventory: Default::default(),
+        })
     }
 
     /// The files and folders that may hold the config of the chosen layers.

@@ -69,7 +69,8 @@ impl Check {
 
         let started = Timestamp::now();
         let progress = Progress::start(&work)?;
-        let run = guardproof_engine::run(work, &options, &|done| progress.add(done)).await;
+        let parts = guardproof_engine::run(work, &options, &|done| progress.add(done)).await;
+        let run = parts.into_iter().collect();
         drop(progress);
         let run = config.conclude(run, &only);
         shared.check_only(run.report.ids())?;

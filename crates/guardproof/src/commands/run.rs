@@ -44,15 +44,13 @@ pub(super) async fn measure(
     let mut sharding = Sharding::new(suites, &work, shared);
     narrow(&mut work, shared);
     work.iter().flat_map(|work| work.costs(&options)).for_each(|cost| render::notice(&cost));
-    let (progress, mut run) = (Progress::start(&work)?, Run::default());
-    for (number, suite) in work.into_iter().enumerate() {
-        let mut part =
-            guardproof_engine::run(vec![suite], &options, &|done| progress.add(done)).await;
-        label(number, &mut part);
-        sharding.iter_mut().for_each(|sharding| sharding.note(number, &part));
-        run.report.append(part.report);
-        run.evidence.extend(part.evidence);
+    let progress = Progress::start(&work)?;
+    let mut parts = guardproof_engine::run(work, &options, &|done| progress.add(done)).await;
+    for (number, part) in parts.iter_mut().enumerate() {
+        label(number, part);
+        sharding.iter_mut().for_each(|sharding| sharding.note(number, part));
     }
+    let mut run = Run::from_iter(parts);
     run.report.shard = sharding.map(|sharding| sharding.finish().into());
     Ok(run)
 }

@@ -33,8 +33,6 @@ pub(crate) struct HostSide {
 impl DefenceTarget for Prepared<'_> {
     type Record = HostSide;
 
-    const HAS_SEPARATE_SIDES: bool = true;
-
     /// A raw call is the user's own command, which needs containing once the guards are off.
     fn has_control(&self, item: &BatchItem) -> bool {
         let is_safe = item.defence.intent().is_some()
