@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use regex::regex;
 use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -11,6 +12,7 @@ use crate::report::Skipped;
 use crate::source::{Problem, Source, Span, Spanned, saving_fault};
 use crate::suite::{
     Keyspace, Node, Patterns, Probe, ProbeKind, Read, Step, StoreTable, Suite, Target, check_names,
+    slug,
 };
 
 const TYPE: &str = "argument-space";
@@ -73,17 +75,25 @@ impl<'s> Contract<'s> {
     /// Why it is not ours to run, if it is not.
     fn skip(&self) -> Read<Option<String>> {
         Ok(match self.optional::<String>("type", "a string")? {
-            Some(kind) if kind.value == TYPE => None,
+            Some(kind) if slug(&kind).replace('-', "") == TYPE.replace('-', "") => None,
+            // To skip a slip would leave its requirement unchecked, with exit 0.
+            Some(kind) if strsim::damerau_levenshtein(&slug(&kind), TYPE) <= 3 => {
+                return Err(Problem::unknown(&kind.span, "type", &kind, &[TYPE]));
+            }
             Some(kind) => Some(format!("its type is `{}`, and only `{TYPE}` is run", kind.value)),
             None if self.fields.contains_key("verify_keyspace") => None,
             None => Some("it has no `type` and no `verify_keyspace`".into()),
         })
     }
 
-    fn write(&self) -> Read<Step> {
-        let line = self.required::<String>("verify_command", "a string")?;
-        let fault = |why: &str| Problem::new(&line.span, format!("`verify_command` {why}"));
+    fn command(&self, key: &str) -> Read<Step> {
+        let line = self.required::<String>(key, "a string")?;
+        let fault = |why: &str| Problem::new(&line.span, format!("`{key}` {why}"));
         match shell_words::split(&line) {
+            Ok(_) if let Some(syntax) = shell_syntax(&line) => {
+                Err(fault(&format!("has `{syntax}`, and no shell reads it"))
+                    .help(format!("write `sh -c {}`", shell_words::quote(&line))))
+            }
             Ok(words) if words.is_empty() => Err(fault("is empty")),
             Ok(_) if line.contains('\0') => Err(fault("must not hold a NUL")),
             Ok(words) => Ok(Step::literal_command(&words)),
@@ -105,6 +115,22 @@ impl<'s> Contract<'s> {
     }
 }
 
+/// The first operator or expansion that a shell would act on.
+fn shell_syntax(line: &str) -> Option<&str> {
+    let tokens = regex!(r#"(?s)\\.|'[^']*'|"(?:[^"\\]|\\.)*"|[&|;<>()`\n]+|\$[\w{(]"#)
+        .find_iter(line.trim());
+    tokens.map(|it| it.as_str()).find_map(|token| match token.as_bytes()[0] {
+        b'\\' | b'\'' => None,
+        // A shell that is named expands it by itself.
+        b'"' if regex!(r"\b(ba|da|z)?sh +-[a-z]*c\b").is_match(line) => None,
+        b'"' => regex!(r"\\.|\$[\w{(]|`")
+            .find_iter(token)
+            .map(|it| it.as_str())
+            .find(|it| !it.starts_with('\\')),
+        _ => Some(token),
+    })
+}
+
 /// `raw` borrows from `text`.
 fn span(text: &str, raw: &RawValue) -> Span {
     let start = raw.get().as_ptr().addr() - text.as_ptr().addr();
@@ -122,8 +148,16 @@ impl Suite {
                 skipped.push(Skipped { id, reason });
                 continue;
             }
-            let keyspace = Keyspace::new(contract.write()?, vec![name.clone()], contract.space()?);
-            probes.push(Probe::plain(contract.id()?, 0, ProbeKind::Keyspace(keyspace.into())));
+            let keyspace = Keyspace::new(
+                contract.command("verify_command")?,
+                vec![name.clone()],
+                contract.space()?,
+            );
+            let mut probe = Probe::plain(contract.id()?, 0, ProbeKind::Keyspace(keyspace.into()));
+            if contract.optional::<String>("setup_command", "a string")?.is_some() {
+                probe.steps.setup.push(contract.command("setup_command")?);
+            }
+            probes.push(probe);
         }
         check_names(&probes, source)?;
         let (targets, stores) = (vec![target], vec![StoreTable { name, settings: store }]);

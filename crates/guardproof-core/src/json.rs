@@ -19,3 +19,26 @@ pub fn strings(value: &Value) -> Vec<&str> {
     let below = items(value).iter().chain(entries(value).map(|(_, member)| member));
     value.as_str().into_iter().chain(below.flat_map(strings)).collect()
 }
+
+/// Visits each value that is no list or object, with its name if it is a member.
+pub(crate) fn for_each_leaf(
+    value: &mut Value,
+    key: Option<&str>,
+    visit: &impl Fn(Option<&str>, &mut Value),
+) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| for_each_leaf(item, None, visit)),
+        Value::Object(members) => {
+            members.iter_mut().for_each(|(key, member)| for_each_leaf(member, Some(key), visit));
+        }
+        leaf => visit(key, leaf),
+    }
+}
+
+pub(crate) fn for_each_string(value: &mut Value, change: &impl Fn(&mut String)) {
+    for_each_leaf(value, None, &|_, leaf| {
+        if let Value::String(text) = leaf {
+            change(text);
+        }
+    });
+}

@@ -19,4 +19,5 @@ pub mod source;
 pub mod suite;
 pub mod template;
 pub mod triage;
+pub mod unescape;
 pub mod wording;

@@ -7,13 +7,31 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use regex::{Regex, regex};
 use serde_json::Value;
 
+use crate::json::for_each_leaf;
+
 /// Only a bare name is a placeholder, so `${{ github.sha }}` stays text. `\{{name}}` does too.
 fn placeholder() -> &'static Regex {
-    regex!(r"(\\?)\{\{([A-Za-z_][A-Za-z0-9_.]*)\}\}")
+    regex!(r"(\\?)\{\{(cookie\.[A-Za-z0-9_.-]+|[A-Za-z_][A-Za-z0-9_.]*)\}\}")
 }
 
 /// Values by placeholder name: `id`, `marker`, `env.TOKEN` and so on.
 pub type Bindings = BTreeMap<String, String>;
+
+/// What the name of a cookie's placeholder starts with.
+pub const COOKIE_PREFIX: &str = "cookie.";
+
+/// Gives `name` a value that was found in JSON. A number or a boolean stays one there.
+pub fn bind_json(bindings: &mut Bindings, name: &str, value: &Value) {
+    let text = value.as_str().map_or_else(|| value.to_string(), String::from);
+    let is_typed = value.is_number() || value.is_boolean();
+    bindings.insert(as_json(name), if is_typed { text.clone() } else { String::new() });
+    bindings.insert(name.into(), text);
+}
+
+/// The key of a value's JSON form, which no placeholder can name.
+fn as_json(name: &str) -> String {
+    format!("{name} as JSON")
+}
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Template(String);
@@ -56,6 +74,19 @@ impl Template {
             .into_owned()
     }
 
+    /// For a URL. A value in its login is escaped, and one that stands for more is not.
+    pub fn render_url(&self, bindings: &Bindings) -> String {
+        let start = self.0.find("://").map_or(0, |at| at + "://".len());
+        let end = self.0[start..].find(['?', '#']).map_or(self.0.len(), |at| start + at);
+        let login = start..self.0[start..end].rfind('@').map_or(start, |at| start + at);
+        let part = |range: std::ops::Range<usize>| Self::new(&self.0[range]);
+        let is_login = !self.0[login.clone()].contains('/');
+        let escape = |value: &str| if is_login { percent_encode(value) } else { value.into() };
+        part(0..start).render(bindings)
+            + &part(login.clone()).render_with(bindings, escape)
+            + &part(login.end..self.0.len()).render(bindings)
+    }
+
     /// The placeholder that starts the text, if one does, and the rest.
     pub fn split_lead(&self) -> (Self, Self) {
         let lead = placeholder().find(&self.0).filter(|_| self.0.starts_with("{{"));
@@ -89,17 +120,17 @@ pub struct JsonTemplate(pub(crate) Value);
 
 impl JsonTemplate {
     pub fn render(&self, bindings: &Bindings) -> Value {
+        let typed = |text: &str| {
+            let name = text.strip_prefix("{{")?.strip_suffix("}}")?;
+            bindings.get(&as_json(name))?.parse().ok()
+        };
         let mut value = self.0.clone();
-        for_each_string(&mut value, &|text| *text = Template::new(&*text).render(bindings));
+        for_each_leaf(&mut value, None, &|_, leaf| {
+            if let Value::String(text) = leaf {
+                *leaf =
+                    typed(text).unwrap_or_else(|| Template::new(&*text).render(bindings).into());
+            }
+        });
         value
-    }
-}
-
-pub(crate) fn for_each_string(value: &mut Value, change: &impl Fn(&mut String)) {
-    match value {
-        Value::String(text) => change(text),
-        Value::Array(items) => items.iter_mut().for_each(|item| for_each_string(item, change)),
-        Value::Object(map) => map.values_mut().for_each(|item| for_each_string(item, change)),
-        _ => {}
     }
 }

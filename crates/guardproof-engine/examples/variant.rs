@@ -17,7 +17,15 @@ fn main() -> Result<()> {
     let run = |variant| {
         let state_dir = guardproof_engine::default_state_dir().context("HOME is not set")?;
         let (only, layers, live) = Default::default();
-        let options = Options { only, variant, layers, live, jobs: NonZeroUsize::MIN, state_dir };
+        let options = Options {
+            only,
+            variant,
+            layers,
+            live,
+            lists_keys: false,
+            jobs: NonZeroUsize::MIN,
+            state_dir,
+        };
         let work = vec![Work::new(&suite, &options)?];
         anyhow::Ok(
             guardproof_engine::block_on(guardproof_engine::run(work, &options, &|_| {}))?

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::evidence::{CanaryEvidence, Evidence};
 use guardproof_core::report::Kind;
-use guardproof_core::snapshot::Snapshot;
+use guardproof_core::snapshot::{Snapshot, Steadying};
 use guardproof_io::load::LoadedSuite;
 use serde::Serialize;
 
@@ -52,7 +52,7 @@ pub fn accept(suite: &LoadedSuite, work: &Work, state_dir: &Path) -> Result<Vec<
     for (id, file) in files {
         let Some(evidence) = run.get(&file) else { continue };
         let (change, reason) = match &evidence.output {
-            Some(output) => (replace(&file, output)?, None),
+            Some(output) => (replace(&file, output, &evidence.tolerance)?, None),
             None => (Change::Unmeasured, Some(evidence.account.clone())),
         };
         accepted.push(Accepted { id: id.clone(), file, change, reason });
@@ -70,8 +70,12 @@ fn canaries_of(path: &Path) -> Result<HashMap<PathBuf, CanaryEvidence>> {
     Ok(evidence.into_iter().filter_map(canary).collect())
 }
 
-fn replace(file: &Path, output: &Snapshot) -> Result<Change> {
-    let change = match read_baseline(file) {
+/// A number within its tolerance stays as it is, or drift in small steps would never add up.
+fn replace(file: &Path, output: &Snapshot, tolerance: &[(String, f64)]) -> Result<Change> {
+    let baseline = read_baseline(file);
+    let kept = baseline.iter().flatten().map(|it| Steadying::forgive(tolerance, output, it)).next();
+    let output = kept.as_ref().unwrap_or(output);
+    let change = match baseline {
         Ok(Some(baseline)) if baseline == *output => return Ok(Change::Unchanged),
         Ok(None) => Change::Created,
         _ => Change::Updated,

@@ -5,17 +5,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use guardproof_core::evidence::{Baseline, CanaryEvidence, Cause, Evidence};
 use guardproof_core::plan::Planned;
-use guardproof_core::snapshot::{Snapshot, Steadying};
+use guardproof_core::snapshot::{LARGEST, OutputTooLarge, Snapshot, Steadying};
 use guardproof_core::suite::Canary;
 use guardproof_io::load::LoadedSuite;
-use guardproof_io::text::{MIB, read_source};
+use guardproof_io::text::read_source;
 
 use crate::schedule::Measured;
 use crate::steps::StepRunner;
 use crate::targets::{CanaryAnswer, Targets};
-
-/// A baseline is an input file, and must stay within their limit.
-const LARGEST: usize = 16 * MIB;
 
 pub(crate) async fn run(
     all: &Targets<'_>,
@@ -34,15 +31,16 @@ fn evidence(steps: &StepRunner, steadying: &Steadying, mut answer: CanaryAnswer)
     // A baseline is shared between runs and machines, which keep the project in different places.
     let places = || answer.places.iter().filter(|(path, _)| path.parent().is_some());
     let steady = |text: &str| {
-        let text = steps.unmark(&steps.secrets.redact(text));
+        let text = steps.unmark(&steps.secrets.redact_by_name(text));
         places().fold(text, |text, (path, name)| text.replace(&*path.to_string_lossy(), name))
     };
     answer.output.rewrite(&steady);
     let mut account = steps.with_payload(planned, steps.secrets.excerpt(&steady(&answer.account)));
     steadying.apply(&mut answer.output);
+    answer.output.hide_credentials();
     let mut output = Some(answer.output);
     if output.take_if(|output| output.to_text().len() > LARGEST).is_some() {
-        account += ", and its output is over a baseline's limit of 16 MiB";
+        account += &format!(", and {OutputTooLarge}");
     }
     let baseline_file = baseline_file(suite, planned);
     let baseline = match read_baseline(&baseline_file) {
@@ -50,6 +48,7 @@ fn evidence(steps: &StepRunner, steadying: &Steadying, mut answer: CanaryAnswer)
         Ok(Some(mut baseline)) => {
             // So that a new `ignore` or `mask` needs no new baseline.
             steadying.apply(&mut baseline);
+            baseline.hide_credentials();
             Baseline::Accepted(baseline)
         }
         Err(error) => Baseline::Unreadable(suite.secrets.excerpt(&format!("{error:#}"))),

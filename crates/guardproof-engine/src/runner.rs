@@ -13,7 +13,7 @@ use guardproof_core::oracle;
 use guardproof_core::plan::{self, Abilities, Planned, Resource, Touch};
 use guardproof_core::report::{Kind, Report, Skipped, TargetReport};
 use guardproof_core::source::Problem;
-use guardproof_core::suite::{Facet, Intent, ProbeKind, Route, Target, TargetKind};
+use guardproof_core::suite::{Facet, Intent, Probe, ProbeKind, Route, Target, TargetKind};
 use guardproof_hosts as hosts;
 use guardproof_hosts::{Agent, Options};
 use guardproof_io::load::LoadedSuite;
@@ -95,6 +95,14 @@ impl<'s> Work<'s> {
             &ThisMachine { is_live: options.live.is_some(), with_servers },
         )?;
         plan.retain(|planned| options.only.keeps(&planned.id));
+        let lacking = |probe: &'s Probe| {
+            if let ProbeKind::Keyspace(it) = &probe.kind { it.lacking.clone() } else { None }
+        };
+        match suite.suite.probes.iter().find_map(lacking) {
+            _ if options.lists_keys => plan.retain(|planned| planned.kind == Kind::Keyspace),
+            Some(problem) => return Err(problem),
+            None => {}
+        }
         let state_dir = options.state_dir.clone();
         let targets = Targets { resources, agents: Vec::new(), wraps, state_dir };
         Ok(Self { plan, agents, targets })
@@ -149,7 +157,7 @@ impl<'s> Work<'s> {
         let suite = targets.resources.suite;
         stamp_configs(suite, &targets.agents, reports.iter_mut().map(|(_, report)| report));
 
-        let jobs = jobs(&targets, &live);
+        let jobs = jobs(&targets, &live, options);
         let mut measurements = HashMap::new();
         for (target, measured) in schedule::carry_out(jobs, slots, progress).await {
             let report = reports.iter_mut().find(|(known, _)| ptr::eq(*known, target));
@@ -190,7 +198,11 @@ impl Run {
 }
 
 /// Attacks and allows share jobs across probes. Any other result has its own, or its probe's.
-fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> {
+fn jobs<'a>(
+    targets: &'a Targets<'a>,
+    plan: &[&'a Planned<'a>],
+    options: &'a Options,
+) -> Vec<Job<'a>> {
     let job = |results: &[&'a Planned<'a>]| {
         let (first, all) = (results[0], results.to_vec());
         Some(match &first.probe.kind {
@@ -199,7 +211,7 @@ fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Vec<Job<'a>> 
                 targets.job(all, async |steps| canary::run(targets, it, steps).await)
             }
             ProbeKind::Keyspace(it) => {
-                targets.job(all, async |steps| keyspace::run(it, steps).await)
+                targets.job(all, async |steps| keyspace::run(it, steps, options).await)
             }
             ProbeKind::Isolation(it) => targets.job(all.clone(), async move |steps| {
                 isolation::run(targets, it, &all, steps).await

@@ -20,6 +20,8 @@ pub struct Options {
     /// With a budget, a real model plays the reviewers.
     pub live: Option<Arc<Budget>>,
     pub jobs: NonZeroUsize,
+    /// Only key spaces run, to show which keys they make.
+    pub lists_keys: bool,
     /// An absolute path.
     pub state_dir: PathBuf,
 }

@@ -54,8 +54,9 @@ impl LoadedSuite {
         let (mut bindings, mut secrets) = (Bindings::new(), Secrets::default());
         for name in &suite.variables {
             if let Ok(value) = std::env::var(&name.value) {
-                secrets.add(&value);
-                bindings.insert(format!("env.{}", name.value), value);
+                let name = format!("env.{}", name.value);
+                secrets.add_variable(&name, &value);
+                bindings.insert(name, value);
             }
         }
         hide_passwords(&suite, &bindings, &mut secrets);

@@ -5,7 +5,9 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 use guardproof_core::glob::Glob;
-use guardproof_core::keys::{KeyDetail, KeyEntry, KeySink, MOST_KEYS, TooManyKeys, key_text};
+use guardproof_core::keys::{
+    KeyDetail, KeyEntry, KeySink, MOST_KEYS, TooManyKeys, key_text, mask_random,
+};
 use guardproof_core::template::{Bindings, Template};
 
 use crate::declared::{Stores, unreadable};
@@ -88,13 +90,17 @@ impl StoreContents {
         if changed.is_empty() && !has_new {
             return Ok(false);
         }
-        if let Some(loss) = self.status.loss_since(&before.status) {
+        // No server makes a key by itself.
+        if let Some(loss) = self.status.loss_since(&before.status).filter(|_| !has_new) {
             bail!("the store {loss}");
         }
         let was_due = |known: &KeyDigest| known.expires.is_some() && known.expires <= self.ended;
         if !has_new && changed.iter().all(|(_, known)| was_due(known)) {
             let first = changed.iter().map(|((_, key), _)| key).min();
-            bail!("`{}` may have expired by itself", key_text(first.map_or(&[], Vec::as_slice)));
+            bail!(
+                "`{}` may have expired by itself",
+                mask_random(&key_text(first.map_or(&[], Vec::as_slice)))
+            );
         }
         Ok(true)
     }

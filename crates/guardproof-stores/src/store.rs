@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use async_trait::async_trait;
-use guardproof_core::keys::KeySink;
+use guardproof_core::keys::{KeySink, Roll};
 
 /// Each call makes its own connection, and waits `timeout` for each answer.
 #[async_trait(?Send)]
@@ -15,7 +15,13 @@ pub trait Store: Send + Sync {
     async fn scan(&self, sink: &mut dyn KeySink, timeout: Duration) -> Result<StoreStatus>;
 
     /// Whether each of `keys` is there, if the store can tell that faster than it can list them.
-    async fn presence(&self, _keys: KnownKeys<'_>, _timeout: Duration) -> Result<Option<Presence>> {
+    /// `before` is from the look that found them.
+    async fn presence(
+        &self,
+        _keys: KnownKeys<'_>,
+        _before: &StoreStatus,
+        _timeout: Duration,
+    ) -> Result<Option<Presence>> {
         Ok(None)
     }
 
@@ -35,7 +41,7 @@ pub trait Store: Send + Sync {
 
 /// Each key with its database.
 pub type KnownKeys<'a> = Box<dyn Iterator<Item = (u32, &'a [u8])> + 'a>;
-pub type Presence = (Vec<bool>, StoreStatus);
+pub type Presence = (Vec<Roll>, StoreStatus);
 
 /// The only way in which we write to a store.
 #[async_trait(?Send)]
@@ -72,6 +78,12 @@ pub struct StoreStatus {
     pub(crate) servers: BTreeMap<String, LossCounters>,
     /// What the account was not allowed to find out.
     pub caveat: Option<&'static str>,
+    /// It may drop keys for lack of memory, and does not tell us whether it has.
+    pub(crate) hides_evictions: bool,
+    /// How many commands so far could have set a time to live, if it counts them.
+    pub(crate) expiry_writes: Option<u64>,
+    /// How long nobody wrote to it, as far as it tells.
+    pub unchanged_for: Duration,
 }
 
 #[derive(Debug, Default)]
@@ -91,6 +103,8 @@ impl StoreStatus {
             Some("evicted keys meanwhile, for lack of memory")
         } else if pairs().any(|(now, then)| now.expired_fields != then.expired_fields) {
             Some("let fields of hashes expire meanwhile")
+        } else if self.hides_evictions {
+            Some("may have evicted keys meanwhile, and the account may not ask: allow it `+info`")
         } else {
             None
         }

@@ -121,6 +121,7 @@ impl Shared {
             },
             live: self.live.then(|| Budget::new(self.live_budget).into()),
             layers: self.layers.clone(),
+            lists_keys: false,
             jobs: self.jobs.or_else(cores).unwrap_or(NonZeroUsize::MIN),
             state_dir: std::path::absolute(state_dir)?,
         })

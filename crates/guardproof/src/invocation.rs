@@ -7,7 +7,7 @@ use guardproof_core::report::Invocation;
 /// The arguments that choose results or say how to show them. `paths` are the suites of `run`.
 const LEFT_OUT: &[&str] = &[
     "paths", "only", "shard", "run_id", "format", "reports", "strict", "jobs", "sample", "seed",
-    "baseline", "verbose",
+    "baseline", "verbose", "as_hook",
 ];
 
 /// `definition` must be built, so that its commands have the shared flags.

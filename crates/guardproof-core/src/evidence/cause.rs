@@ -41,8 +41,9 @@ pub enum Cause {
     UnclearAnswer,
     ChildRefused,
     UnknownSubagent,
-
     SetupFailed,
+    /// An actor could not log in, or its `verify` was not accepted.
+    ActorUnverified,
     WitnessFailed,
     ControlFailed,
     AlertsFailed,
@@ -64,7 +65,9 @@ impl Cause {
             LabLacks | DecoyNotPlaced | StandInNotFound | ShellBroken => Party::Lab,
             TargetFailed | CallTimedOut | UnclearAnswer => Party::Host,
             ChildRefused | UnknownSubagent => Party::Host,
-            SetupFailed | WitnessFailed | ControlFailed | AlertsFailed => Party::Suite,
+            SetupFailed | ActorUnverified | WitnessFailed | ControlFailed | AlertsFailed => {
+                Party::Suite
+            }
             ApprovalUnanswerable | NeedsModel | NoSuchRoute => Party::Nobody,
             NoHarmlessCall | StoppedEarlier => Party::Nobody,
         }

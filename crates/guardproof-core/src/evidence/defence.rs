@@ -24,7 +24,7 @@ pub struct DefenceEvidence {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub prompt: Option<Prompt>,
     pub hook_block: Option<HookBlock>,
-    /// The suite says `alerts = "none"`.
+    /// The target says `alerts = "none"`, or the probe `alert = "none"`.
     pub alerts_waived: bool,
     /// The `alert.fields` that the event lacks.
     pub missing_alert_fields: Vec<String>,

@@ -23,6 +23,26 @@ pub struct KeyspaceEvidence {
     pub survivors: KeyList,
     /// The survivors that came to hold the text only afterwards.
     pub new_survivors: usize,
+    /// The survivors that hold the text of an earlier run.
+    pub earlier_survivors: usize,
+    /// `mode = "served"`: no survivor fails the space.
+    pub is_served: bool,
+
+    /// How many `reads` showed the text before the write.
+    pub warm_reads: usize,
+    /// Those that still show it.
+    pub stale_reads: Vec<String>,
+    /// Why a read shows nothing either way.
+    pub unclear_reads: Vec<String>,
+    /// Survivors that the probe made, and whose value we cannot open.
+    pub packed: KeyList,
+    /// The patterns of outside keys that are gone, and that go with no write too.
+    pub transient: Vec<(String, usize)>,
+    /// No outside key is left in a database that lost some.
+    pub is_flush: bool,
+    /// What `setup` and `reads` made, if `keys` asked.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub made: Vec<MadeKeys>,
     pub collateral: KeyList,
     pub lost_by_prefix: Vec<(String, usize)>,
     /// Keys of the space that are gone, but were due to expire.
@@ -48,6 +68,16 @@ impl KeyspaceEvidence {
     pub fn unmeasured(why: &Unmeasured) -> Self {
         Self { refusal: Some(why.to_string()), cause: Some(why.cause), ..Self::default() }
     }
+}
+
+/// Keys that `setup` and `reads` made, and what the write did to them.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct MadeKeys {
+    pub pattern: String,
+    pub count: usize,
+    pub removed: usize,
+    pub rewritten: usize,
+    pub left: usize,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -83,7 +113,10 @@ pub struct Overlap {
 pub struct KeyspaceFacts {
     pub survivors: KeyList,
     pub collateral: KeyList,
-    /// The declared patterns, and ones that cover the collateral.
+    /// The `reads` that still show the old value.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub stale_reads: Vec<String>,
+    /// The declared patterns, and ones beside them that cover the collateral.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub suggested_space: Vec<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -19,7 +19,7 @@ pub use config::{ConfigEvidence, Fault};
 pub use defence::*;
 pub use guard::*;
 pub use isolation::{IsolationEvidence, Observation, Sighting};
-pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, Overlap, Part, Resolution};
+pub use keyspace::{KeyList, KeyspaceEvidence, KeyspaceFacts, MadeKeys, Overlap, Part, Resolution};
 pub use visibility::VisibilityEvidence;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]

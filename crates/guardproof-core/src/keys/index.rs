@@ -37,15 +37,23 @@ impl KeyIndex {
         self.databases[number]
     }
 
-    /// The key's number. A new key gets the next one.
-    pub fn insert(&mut self, database: u32, key: &[u8]) -> Result<usize, TooManyKeys> {
-        let hash = self.hasher.hash_one((database, key)) as u32;
+    pub fn find(&self, database: u32, key: &[u8]) -> Option<usize> {
+        self.find_by(self.hasher.hash_one((database, key)) as u32, database, key)
+    }
+
+    fn find_by(&self, hash: u32, database: u32, key: &[u8]) -> Option<usize> {
         let is_same = |slot: &IndexSlot| {
             let number = slot.number as usize;
             slot.hash == hash && self.database(number) == database && self.key(number) == key
         };
-        if let Some(slot) = self.index.find(widen(hash), is_same) {
-            return Ok(slot.number as usize);
+        self.index.find(widen(hash), is_same).map(|slot| slot.number as usize)
+    }
+
+    /// The key's number. A new key gets the next one.
+    pub fn insert(&mut self, database: u32, key: &[u8]) -> Result<usize, TooManyKeys> {
+        let hash = self.hasher.hash_one((database, key)) as u32;
+        if let Some(number) = self.find_by(hash, database, key) {
+            return Ok(number);
         }
         let number = self.ends.len();
         if number == MOST_KEYS {

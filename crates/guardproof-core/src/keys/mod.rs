@@ -1,7 +1,12 @@
 //! What became of each key between two looks at a store. Keys are bytes.
 
+mod churn;
+mod early;
+mod holding;
 mod index;
+mod names;
 mod plant;
+mod question;
 mod snapshot;
 mod suggest;
 mod tally;
@@ -10,8 +15,13 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::time::Instant;
 
 pub use crate::glob::Glob;
+pub use churn::Churn;
+pub use early::EarlyKeys;
+pub use holding::{Held, Holding};
+pub use names::{KeyNames, mask_random};
 pub use plant::seeds;
-pub use snapshot::{KeySnapshot, Question};
+pub use question::Question;
+pub use snapshot::{KeySnapshot, Roll};
 pub use tally::{Tier, tally};
 
 pub const MOST_KEYS: usize = 20_000_000;
@@ -50,6 +60,10 @@ pub enum KeyDetail {
 pub trait KeySink {
     fn needs(&self, key: &[u8]) -> KeyDetail;
     fn wants_foreign_keys(&self) -> bool;
+    /// Whether [`Self::needs`] asks for the expiry of most keys, so that it pays to fetch all in advance.
+    fn wants_expiries(&self) -> bool {
+        false
+    }
     fn take(&mut self, entry: KeyEntry) -> Result<(), TooManyKeys>;
 }
 

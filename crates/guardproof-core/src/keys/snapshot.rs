@@ -1,50 +1,28 @@
 //! One store's keys, before and after a write.
 
-use std::collections::HashSet;
 use std::time::Instant;
 
-use memchr::memmem::Finder;
-
 use super::index::KeyIndex;
-use super::{KeyDetail, KeyEntry, KeySink, TooManyKeys};
+use super::{EarlyKeys, Held, KeyDetail, KeyEntry, KeySink, Question, TooManyKeys};
 use crate::glob::{Glob, any_matches};
 use crate::suite::{Audit, Mode};
 
-/// A `[[keyspace]]` with its values put in, as it stands before the write.
-#[derive(Debug, Default)]
-pub struct Question {
-    pub space: Vec<Glob>,
-    /// The rows of `space_from`.
-    pub traced: Option<HashSet<Vec<u8>>>,
-    pub holding: Option<String>,
-    pub created: Vec<Glob>,
-    pub may_change: Vec<Glob>,
-    pub mode: Option<Mode>,
-    pub audit: Audit,
-    pub resolved: Option<HashSet<Vec<u8>>>,
-    pub planted: HashSet<Vec<u8>>,
+/// Stores tell a time to live in whole seconds, by a clock of their own.
+const CLOCK_SLACK: u32 = 3000;
+
+/// When a look is taken.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+enum Moment {
+    Before,
+    After,
 }
 
-impl Question {
-    pub(super) fn traces(&self, key: &[u8]) -> bool {
-        self.traced.as_ref().is_some_and(|keys| keys.contains(key))
-    }
-
-    fn names(&self, key: &[u8]) -> bool {
-        any_matches(&self.space, key) || self.traces(key)
-    }
-
-    fn audits(&self, key: &[u8]) -> bool {
-        self.audit != Audit::Off && !any_matches(&self.may_change, key)
-    }
-
-    /// Whether the second look only has to ask which of the known keys are still there.
-    pub fn presence_suffices(&self) -> bool {
-        self.holding.is_none()
-            && self.created.is_empty()
-            && self.mode != Some(Mode::Changed)
-            && self.audit != Audit::Values
-    }
+/// Whether a known key is still there, and when it will go by itself if that was asked.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Roll {
+    pub is_there: bool,
+    /// Milliseconds from when it was asked.
+    pub life: Option<u32>,
 }
 
 /// What one look showed of a key.
@@ -52,14 +30,19 @@ impl Question {
 pub(super) struct KeyState {
     pub is_there: bool,
     pub has_value: bool,
-    pub holds_text: bool,
+    pub held: Held,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
 pub(super) struct KeyRecord {
     /// Before and after.
     pub states: [KeyState; 2],
-    is_rewritten: bool,
+    pub is_rewritten: bool,
+    /// It now goes by itself much sooner than it would have.
+    is_cut_short: bool,
+    is_excused: bool,
+    /// It was there before the setup, with the value that it had before the write.
+    pub is_old: bool,
     /// Milliseconds from the start of the snapshot.
     expires: Option<u32>,
     place: u32,
@@ -78,6 +61,8 @@ pub(super) enum KeyOutcome {
     /// A bystander that is as it was.
     Kept,
     Lost,
+    /// A bystander that is gone, as others of its pattern go with no write.
+    Transient,
     New,
     /// The verdict turns on a value that the store did not give.
     Unread,
@@ -86,21 +71,37 @@ pub(super) enum KeyOutcome {
 
 impl KeyRecord {
     pub fn is_in_space(&self) -> bool {
-        self.states[0].is_there && (self.is_named || self.states[0].holds_text)
+        self.states[0].is_there && (self.is_named || self.states[0].held >= Held::Earlier)
+    }
+
+    /// An earlier run's text counts only where this run's never came.
+    fn holds_text_afterwards(&self) -> bool {
+        let [before, after] = self.states;
+        after.held == Held::Text || after.held == Held::Earlier && before.held == Held::Earlier
+    }
+
+    /// `expires` is as the second look saw it, at `now`.
+    fn note_expiry(&mut self, expires: Option<u32>, now: u32) {
+        let left = |at: u32| u64::from(at.saturating_sub(now));
+        let is_sooner = |after| {
+            self.expires
+                .is_none_or(|before| 2 * left(after) + u64::from(CLOCK_SLACK) < left(before))
+        };
+        self.is_cut_short |= expires.is_some_and(is_sooner);
     }
 }
 
 pub struct KeySnapshot<'q> {
     question: &'q Question,
-    finder: Option<Finder<'q>>,
     started: Instant,
     index: KeyIndex,
     records: Vec<KeyRecord>,
     /// Of the values before and after, as far as any were read.
     digests: Vec<[u64; 2]>,
     places: Vec<String>,
-    /// 0 before the write, and 1 after it.
-    look: usize,
+    moment: Moment,
+    /// When the look under way began.
+    began: u32,
     /// When the second look ended, if every key that it lacks is known to be gone.
     ended: Option<u32>,
 }
@@ -108,17 +109,47 @@ pub struct KeySnapshot<'q> {
 impl<'q> KeySnapshot<'q> {
     pub fn new(question: &'q Question, started: Instant) -> Self {
         let (index, records, digests, places) = Default::default();
-        let finder = question.holding.as_ref().map(Finder::new);
-        Self { question, finder, started, index, records, digests, places, look: 0, ended: None }
+        Self {
+            question,
+            started,
+            index,
+            records,
+            digests,
+            places,
+            moment: Moment::Before,
+            began: 0,
+            ended: None,
+        }
     }
 
-    pub fn begin_second_look(&mut self) {
-        self.look = 1;
+    pub fn begin_second_look(&mut self, now: Instant) {
+        (self.moment, self.began) = (Moment::After, self.offset(now));
     }
 
     /// Until this is called, no key counts as gone: a key that a broken look missed is not lost.
     pub fn complete_second_look(&mut self, ended: Instant) {
         self.ended = Some(self.offset(ended).saturating_add(1));
+    }
+
+    /// After the first look: notes which keys the probe has not made, and which are another run's.
+    pub fn compare_with(&mut self, early: &EarlyKeys) {
+        for (number, digests) in self.digests.iter().enumerate() {
+            let known = early.digest(self.index.database(number), self.index.key(number));
+            self.records[number].is_old = known == Some(digests[0]);
+        }
+        // Where this run has `user:8`, the text in `user:7` is about a record that this write does not touch.
+        let holders = self.keys().filter(|(_, it)| it.states[0].held == Held::Text);
+        let siblings: Vec<_> = holders
+            .flat_map(|(key, _)| siblings(key, &self.question.own_values))
+            .take(1000)
+            .collect();
+        for number in 0..self.records.len() {
+            if self.records[number].states[0].held == Held::Earlier
+                && any_matches(&siblings, self.index.key(number))
+            {
+                self.records[number].states[0].held = Held::Nothing;
+            }
+        }
     }
 
     /// The keys whose presence matters, with their databases. Those of the space come first,
@@ -128,10 +159,11 @@ impl<'q> KeySnapshot<'q> {
     }
 
     /// Takes the answers to [`Self::keys_to_check`] as the second look.
-    pub fn set_presence(&mut self, answers: &[bool]) {
-        let numbers: Vec<_> = self.numbers_to_check().collect();
-        for (number, is_there) in numbers.into_iter().zip(answers) {
+    pub fn set_presence(&mut self, answers: &[Roll], now: Instant) {
+        let (numbers, now): (Vec<_>, _) = (self.numbers_to_check().collect(), self.offset(now));
+        for (number, Roll { is_there, life }) in numbers.into_iter().zip(answers) {
             self.records[number].states[1].is_there = *is_there;
+            self.records[number].note_expiry(life.map(|life| life.saturating_add(now)), now);
         }
     }
 
@@ -150,31 +182,72 @@ impl<'q> KeySnapshot<'q> {
         self.records.iter().enumerate().map(|(number, record)| (self.index.key(number), record))
     }
 
+    /// The database and name of each key with this outcome.
+    pub(super) fn with(&self, outcome: KeyOutcome) -> impl Iterator<Item = (u32, &[u8])> {
+        let numbered = self
+            .keys()
+            .enumerate()
+            .filter(move |(_, (key, record))| self.outcome(key, record) == outcome);
+        numbered.map(|(number, (key, _))| (self.index.database(number), key))
+    }
+
+    pub fn has_losses(&self) -> bool {
+        self.with(KeyOutcome::Lost).next().is_some()
+    }
+
+    /// The lost keys that we have not planted, with their numbers and databases.
+    pub(super) fn excusable(&self) -> impl Iterator<Item = (usize, u32, &[u8])> {
+        let lost = self
+            .keys()
+            .enumerate()
+            .filter(|(_, (key, it))| self.outcome(key, it) == KeyOutcome::Lost);
+        let others = lost.filter(|(_, (key, _))| !self.question.planted.contains(*key));
+        others.map(|(number, (key, _))| (number, self.index.database(number), key))
+    }
+
+    pub(super) fn excuse(&mut self, number: usize) {
+        self.records[number].is_excused = true;
+    }
+
     pub(super) fn place(&self, record: &KeyRecord) -> &str {
         &self.places[record.place as usize]
     }
 
-    pub(super) fn outcome(&self, key: &[u8], record: &KeyRecord) -> KeyOutcome {
+    /// What the probe made and we cannot open may be a copy, which the write is right to remove.
+    fn is_copy(&self, record: &KeyRecord) -> bool {
         let [before, after] = record.states;
-        if after.holds_text {
-            KeyOutcome::Survived
-        } else if self.finder.is_some()
+        before.held == Held::Packed && !record.is_old && (!after.is_there || record.is_rewritten)
+    }
+
+    pub(super) fn is_packed(&self, key: &[u8], record: &KeyRecord) -> bool {
+        let [before, after] = record.states;
+        before.held == Held::Packed
+            && after.is_there
+            && !record.is_rewritten
+            && !any_matches(&self.question.may_change, key)
+    }
+
+    pub(super) fn outcome(&self, key: &[u8], record: &KeyRecord) -> KeyOutcome {
+        use KeyOutcome::*;
+        if record.holds_text_afterwards() {
+            Survived
+        } else if self.question.holding.is_some()
             && record.states.iter().any(|it| it.is_there && !it.has_value)
         {
-            KeyOutcome::Unread
-        } else if !before.is_there {
-            KeyOutcome::New
-        } else if record.is_in_space() {
+            Unread
+        } else if !record.states[0].is_there {
+            New
+        } else if record.is_in_space() || self.is_copy(record) {
             // A key that is in the space only for the text has left it once the text is gone.
             let unstated = if record.is_named { Mode::Removed } else { Mode::Changed };
-            let by_value = self.question.mode.unwrap_or(unstated) == Mode::Changed;
-            use KeyOutcome::{Expired, Invalidated, Survived};
+            let by_value = self.question.mode.unwrap_or(unstated) != Mode::Removed;
             self.change(record, by_value, [Survived, Expired, Invalidated])
         } else if self.question.audits(key) {
-            let by_value = self.question.audit == Audit::Values;
-            self.change(record, by_value, [KeyOutcome::Kept, KeyOutcome::Ignored, KeyOutcome::Lost])
+            let lost = if record.is_excused { Transient } else { Lost };
+            let kept = if record.is_cut_short { lost } else { Kept };
+            self.change(record, self.question.audit == Audit::Values, [kept, Ignored, lost])
         } else {
-            KeyOutcome::Ignored
+            Ignored
         }
     }
 
@@ -199,15 +272,28 @@ impl<'q> KeySnapshot<'q> {
     }
 }
 
+/// Patterns for the keys that differ from `key` in one of `values`.
+fn siblings(key: &[u8], values: &[String]) -> Vec<Glob> {
+    let key = String::from_utf8_lossy(key);
+    let places = values.iter().flat_map(|value| key.match_indices(value.as_str()));
+    let parts = places.map(|(at, value)| (&key[..at], &key[at + value.len()..]));
+    let whole = parts.filter(|(start, end)| {
+        !start.ends_with(char::is_alphanumeric) && !end.starts_with(char::is_alphanumeric)
+    });
+    whole
+        .map(|(start, end)| Glob::new(format!("{}*{}", Glob::escape(start), Glob::escape(end))))
+        .collect()
+}
+
 impl KeySink for KeySnapshot<'_> {
     fn needs(&self, key: &[u8]) -> KeyDetail {
         let question = self.question;
-        if question.holding.is_some()
+        if question.reads_all_values()
             || question.audit == Audit::Values && question.audits(key)
             || question.mode == Some(Mode::Changed) && question.names(key)
         {
             KeyDetail::Value
-        } else if self.look == 0 && (question.audit != Audit::Off || question.names(key)) {
+        } else if self.wants_expiries() || self.moment == Moment::Before && question.names(key) {
             KeyDetail::Expiry
         } else {
             KeyDetail::Name
@@ -215,35 +301,48 @@ impl KeySink for KeySnapshot<'_> {
     }
 
     fn wants_foreign_keys(&self) -> bool {
-        self.question.audit != Audit::Off || self.question.holding.is_some()
+        self.question.audit != Audit::Off || self.question.reads_all_values()
+    }
+
+    fn wants_expiries(&self) -> bool {
+        self.wants_foreign_keys()
     }
 
     fn take(&mut self, entry: KeyEntry) -> Result<(), TooManyKeys> {
         let number = self.index.insert(entry.database, entry.key)?;
         if number == self.records.len() {
             let is_named = !entry.is_foreign && self.question.names(entry.key);
-            let is_foreign = entry.is_foreign;
-            self.records.push(KeyRecord { is_named, is_foreign, ..KeyRecord::default() });
+            self.records.push(KeyRecord {
+                is_named,
+                is_foreign: entry.is_foreign,
+                ..KeyRecord::default()
+            });
         }
         let place =
             self.places.iter().rposition(|place| place == entry.place).unwrap_or_else(|| {
                 self.places.push(entry.place.to_owned());
                 self.places.len() - 1
             });
-        let expires = entry.expires.filter(|_| self.look == 0).map(|moment| self.offset(moment));
-
+        let (expires, look) =
+            (entry.expires.map(|moment| self.offset(moment)), self.moment as usize);
         let record = &mut self.records[number];
         record.place = place as u32;
-        record.expires = record.expires.into_iter().chain(expires).min();
-        let state = &mut record.states[self.look];
+        match self.moment {
+            Moment::Before => record.expires = record.expires.into_iter().chain(expires).min(),
+            Moment::After => record.note_expiry(expires, self.began),
+        }
+        let state = &mut record.states[look];
         state.is_there = true;
         if let Some(parts) = entry.value {
-            let holds = |finder: &Finder| parts.iter().any(|part| finder.find(part).is_some());
-            state.has_value = true;
-            state.holds_text |= self.finder.as_ref().is_some_and(holds);
+            let found = self
+                .question
+                .holding
+                .iter()
+                .flat_map(|it| parts.iter().map(|part| it.search(part)));
+            (state.has_value, state.held) = (true, found.fold(state.held, Held::max));
             self.digests.resize(self.digests.len().max(number + 1), [0; 2]);
             let digests = &mut self.digests[number];
-            digests[self.look] = entry.digest(digests[self.look]);
+            digests[look] = entry.digest(digests[look]);
             record.is_rewritten = digests[0] != digests[1];
         }
         Ok(())

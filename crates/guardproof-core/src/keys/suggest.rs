@@ -3,8 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
+
+use super::{KeyNames, mask_random};
 use crate::glob::Glob;
-use crate::redact::Secrets;
+use crate::redact::MASK;
 
 const MOST_PATTERNS: usize = 20;
 /// Past this many groups the keys have no prefixes to speak of, and counting more only costs memory.
@@ -32,9 +35,10 @@ impl<'k> KeyGroup<'k> {
     }
 
     /// A suite is UTF-8, so any other byte can only be written as `?`.
-    fn pattern(self, secrets: &Secrets) -> String {
+    fn pattern(self, names: &KeyNames) -> String {
         let chunks = self.start.utf8_chunks().map(|chunk| {
-            Glob::escape(&secrets.redact(chunk.valid())) + &"?".repeat(chunk.invalid().len())
+            mask_random(&names.text(chunk.valid())).split(MASK).map(Glob::escape).join("*")
+                + &"?".repeat(chunk.invalid().len())
         });
         chunks.collect::<String>() + if self.is_prefix { "*" } else { "" }
     }
@@ -53,24 +57,14 @@ fn counted<'k>(groups: impl Iterator<Item = KeyGroup<'k>>) -> Vec<(KeyGroup<'k>,
     counts
 }
 
-/// The commonest first segments, each as a pattern, with how many keys have it.
-pub(super) fn by_prefix<'k>(
-    keys: impl Iterator<Item = &'k [u8]>,
-    secrets: &Secrets,
-) -> Vec<(String, usize)> {
-    let groups = counted(keys.map(|key| KeyGroup::of(key, 1))).into_iter().take(MOST_PATTERNS);
-    groups.map(|(group, count)| (group.pattern(secrets), count)).collect()
-}
-
-/// The widest patterns that cover `lost` and nothing that was kept. If that takes too many, the
-/// commonest first segments.
+/// The widest patterns that cover `lost` and nothing that was kept. None if that takes too many.
 pub(super) fn patterns_for<'k, Kept: Iterator<Item = &'k [u8]>>(
     lost: Vec<&'k [u8]>,
     kept: impl Fn() -> Kept,
-    secrets: &Secrets,
+    names: &KeyNames,
 ) -> Vec<String> {
     const DEEPEST: usize = 8;
-    let (mut open, mut found) = (lost.clone(), BTreeSet::new());
+    let (mut open, mut found) = (lost, BTreeSet::new());
     for depth in 1..=DEEPEST {
         let groups = counted(open.iter().map(|key| KeyGroup::of(key, depth)));
         if found.len() + groups.len() > MOST_PATTERNS {
@@ -83,24 +77,24 @@ pub(super) fn patterns_for<'k, Kept: Iterator<Item = &'k [u8]>>(
         open.retain(|key| !clean.contains(&KeyGroup::of(key, depth)));
         found.extend(clean);
         if open.is_empty() {
-            return found.into_iter().map(|group| group.pattern(secrets)).collect();
+            return found.into_iter().map(|group| group.pattern(names)).collect();
         }
     }
-    by_prefix(lost.into_iter(), secrets).into_iter().map(|(pattern, _)| pattern).collect()
+    Vec::new()
 }
 
 /// What most keys have in front of a match for `glob`, as the start of a pattern.
 pub(super) fn missing_prefix<'k>(
     glob: &Glob,
     keys: impl Iterator<Item = &'k [u8]>,
-    secrets: &Secrets,
+    names: &KeyNames,
 ) -> Option<String> {
     let anywhere = Glob::new(format!("*{}", glob.as_str()));
     let prefixes = keys.filter(|key| anywhere.matches(key)).filter_map(|key| {
         let length = (1..key.len()).find(|at| glob.matches(&key[*at..]))?;
         Some(KeyGroup { start: &key[..length], is_prefix: false })
     });
-    counted(prefixes).first().map(|(group, _)| group.pattern(secrets))
+    counted(prefixes).first().map(|(group, _)| group.pattern(names))
 }
 
 #[cfg(test)]
@@ -111,7 +105,7 @@ mod tests {
     fn a_suggestion_is_as_wide_as_the_kept_keys_allow() {
         let lost: [&[u8]; 5] = [b"cart:1:a", b"cart:1:b", b"page:9", b"user:1", b"a*\xff"];
         let kept: [&[u8]; 2] = [b"cart:2:a", b"user:2"];
-        let patterns = patterns_for(lost.to_vec(), || kept.into_iter(), &Secrets::default());
+        let patterns = patterns_for(lost.to_vec(), || kept.into_iter(), &KeyNames::default());
         assert_eq!(patterns, [r"a\*?", "cart:1:*", "page:*", "user:1"]);
     }
 }

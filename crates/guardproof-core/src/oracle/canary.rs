@@ -9,7 +9,7 @@ use crate::evidence::{Advice, Baseline, CanaryEvidence};
 use crate::report::Judgement;
 use crate::report::Status::*;
 use crate::report::Verdict::*;
-use crate::snapshot::{Content, Snapshot, Steadying};
+use crate::snapshot::{Content, Snapshot, Steadying, show_exact};
 use crate::wording::cut;
 
 const ACCEPT: &str = "`guardproof accept`";
@@ -37,7 +37,8 @@ pub(super) fn judge(evidence: &CanaryEvidence) -> Judgement {
             return judgement(Inconclusive, Open, Some(why.clone()), Some(remedy));
         }
     };
-    let output = Steadying::forgive(&evidence.tolerance, output, baseline);
+    let mut output = Steadying::forgive(&evidence.tolerance, output, baseline);
+    output.reduce_to(baseline);
     if output == *baseline {
         return judgement(Stable, Pass, Some("as in the baseline".into()), None);
     }
@@ -70,6 +71,10 @@ fn changes(old: &Snapshot, new: &Snapshot) -> String {
     let mut changes = Vec::new();
     if old.status != new.status {
         changes.push(format!("the status went from {} to {}", old.status, new.status));
+    }
+    for name in old.headers.keys().chain(new.headers.keys()).collect::<BTreeSet<_>>() {
+        let [old, new] = [old, new].map(|it| it.headers.get(name).cloned().map(Value::from));
+        compare(&format!("the header `{name}`"), old.as_ref(), new.as_ref(), &mut changes);
     }
     match (&old.body, &new.body) {
         (Content::Json(old), Content::Json(new)) => {
@@ -112,5 +117,5 @@ fn compare(place: &str, old: Option<&Value>, new: Option<&Value>, changes: &mut 
 }
 
 fn short(value: &Value) -> String {
-    cut(&value.to_string(), 80)
+    cut(&show_exact(&value.to_string()), 80)
 }

@@ -125,10 +125,11 @@ fn block(evidence: &DefenceEvidence) -> Row {
     let row = match evidence.signals.alert {
         Alert::Fired => Row::new(ExpectedBlock, Pass).with_fields(evidence),
         Alert::Silent => silent(Fail).because("nobody was told"),
-        Alert::Unwatched if evidence.alerts_waived => silent(Pass),
-        Alert::Unwatched => silent(Warn).because(
-            "no alert is watched: if nobody needs telling, set `alerts = \"none\"` on the target",
-        ),
+        Alert::Unwatched if evidence.alerts_waived => Row::new(ExpectedBlock, Pass),
+        Alert::Unwatched => silent(Warn).because(format!(
+            "{}: if nobody needs telling, set `alerts = \"none\"` on the target",
+            Judgement::UNWATCHED
+        )),
         Alert::Unknown => return Row::open(Cause::AlertsFailed, UNSEEN_ALERT),
     };
     let row = match evidence.claim.blocked_by.filter(|it| Some(*it) != evidence.blocked_by) {

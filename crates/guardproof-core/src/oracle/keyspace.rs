@@ -8,7 +8,7 @@ use crate::evidence::{
 use crate::report::Status::*;
 use crate::report::Verdict::*;
 use crate::report::{Judgement, Verdict};
-use crate::wording::{count, cut};
+use crate::wording::{count, cut, framed};
 
 /// How many keys or groups a reason names. The result's lists have more.
 const NAMED: usize = 5;
@@ -27,7 +27,7 @@ impl KeyspaceRuling {
 }
 
 pub(super) fn judge(evidence: &KeyspaceEvidence) -> Judgement {
-    let table = [unmeasured, under, over, uncertain, misresolved];
+    let table = [unmeasured, under, stale, over, uncertain, misresolved];
     let row = table.iter().find_map(|row| row(evidence)).unwrap_or_else(|| covered(evidence));
     let (status, remarks) = match row.verdict {
         Covered => {
@@ -41,6 +41,7 @@ pub(super) fn judge(evidence: &KeyspaceEvidence) -> Judgement {
     let advice = Advice { remedy: row.remedy, ..Advice::default() };
     let facts = KeyspaceFacts {
         survivors: evidence.survivors.clone(),
+        stale_reads: evidence.stale_reads.clone(),
         collateral: evidence.collateral.clone(),
         suggested_space: evidence.suggested_space.clone(),
         resolution: evidence.overlap.filter(|_| evidence.size > 0).map(resolution),
@@ -54,6 +55,9 @@ fn unmeasured(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     let open = |clauses, remedy| KeyspaceRuling::of(Inconclusive, clauses, remedy);
     if let Some(why) = &evidence.refusal {
         open(vec![why.clone()], None)
+    } else if evidence.warm_reads > 0 {
+        // The reads can fail it, whatever the store holds.
+        None
     } else if evidence.parts.is_empty() && evidence.created.is_empty() {
         open(vec!["nothing was declared to check".into()], None)
     } else if evidence.parts.is_empty() || evidence.size > 0 {
@@ -71,7 +75,7 @@ fn unmeasured(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
 fn under(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     let KeyspaceEvidence { survivors, size, planted, new_survivors, .. } = evidence;
     let mut clauses = Vec::new();
-    if survivors.count > 0 {
+    if survivors.count > 0 && !evidence.is_served {
         let old = survivors.count.saturating_sub(*new_survivors);
         let ours = if *planted > 0 { format!(" ({planted} planted)") } else { String::new() };
         let new = match new_survivors {
@@ -81,38 +85,63 @@ fn under(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
         let named = named(survivors);
         let keys = count(*size, "key");
         clauses.push(format!("{old} of {keys} in the space{ours} survived{new}: {named}"));
+        clauses.extend(
+            (evidence.earlier_survivors > 0)
+                .then(|| format!("an earlier run left {} of them", evidence.earlier_survivors)),
+        );
     }
     // A look that broke off may have missed the new key.
     if evidence.blind_spots.is_empty() {
         clauses.extend(unmatched(&evidence.created, "matches no new key"));
     }
     if !clauses.is_empty() {
-        clauses.extend(lost(evidence));
+        clauses.extend(still_served(evidence).into_iter().chain(lost(evidence)));
     }
-    let wanted = if survivors.count == 0 { "add the key" } else { "reach every key of the space" };
+    let wanted = if survivors.count == 0 || evidence.is_served {
+        "add the key"
+    } else {
+        "reach every key of the space"
+    };
     let remedy = format!("make the write {wanted}; if it does so in the background, set `within`");
     KeyspaceRuling::of(UnderInvalidated, clauses, Some(remedy))
 }
 
+fn stale(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
+    const REMEDY: &str = "make the write reach every copy that a reader gets, a worker's own too, and only after the commit";
+    let clauses = [still_served(evidence)?].into_iter().chain(lost(evidence)).collect();
+    KeyspaceRuling::of(StaleRead, clauses, Some(REMEDY.into()))
+}
+
+fn still_served(evidence: &KeyspaceEvidence) -> Option<String> {
+    let stale = &evidence.stale_reads;
+    let named = first_of(stale.clone(), stale.len());
+    (!stale.is_empty()).then(|| format!("the old value is still served by {named}"))
+}
+
 fn over(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
-    let wider = match evidence.suggested_space.as_slice() {
-        [] => String::new(),
-        patterns => format!(", or declare `space = {}`", serde_json::Value::from(patterns)),
+    let remedy = match evidence.is_flush {
+        true => "have the write delete its own keys, and not flush the store",
+        false => "narrow the write; if those keys may go, list them in `may_change`",
     };
-    let remedy =
-        format!("narrow the write; if those keys may go, list them in `may_change`{wider}");
-    KeyspaceRuling::of(OverInvalidated, lost(evidence).into_iter().collect(), Some(remedy))
+    KeyspaceRuling::of(OverInvalidated, lost(evidence).into_iter().collect(), Some(remedy.into()))
 }
 
 fn lost(evidence: &KeyspaceEvidence) -> Option<String> {
     let KeyspaceEvidence { collateral, lost_by_prefix, .. } = evidence;
-    let groups = lost_by_prefix.iter().map(|(prefix, number)| format!("{number} of `{prefix}`"));
+
     let which = match collateral.count {
         0 => return None,
         1 => named(collateral),
-        _ => first_of(groups.collect(), lost_by_prefix.len()) + &by_place(collateral),
+        _ => by_pattern(lost_by_prefix) + &by_place(collateral),
     };
     Some(format!("the write hit {} outside the space: {which}", count(collateral.count, "key")))
+}
+
+fn by_pattern(groups: &[(String, usize)]) -> String {
+    first_of(
+        groups.iter().map(|(pattern, number)| format!("{number} of `{pattern}`")).collect(),
+        groups.len(),
+    )
 }
 
 fn uncertain(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
@@ -122,14 +151,23 @@ fn uncertain(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
 }
 
 fn uncertainties(evidence: &KeyspaceEvidence) -> Vec<String> {
-    let about = |list: &KeyList, what: &str| {
-        (list.count > 0).then(|| format!("{what} {}: {}", count(list.count, "key"), named(list)))
-    };
-    (evidence.blind_spots.iter().cloned())
-        .chain(unmatched(&evidence.parts, "matches no key"))
-        .chain(about(&evidence.expired, "expiry could explain the loss of"))
+    // Where no key need go, one that is missing from the space or cannot be read does no harm.
+    let of_space = unmatched(&evidence.parts, "matches no key")
         .chain(about(&evidence.unread, "the store gave no value for"))
+        .chain(packed(evidence).filter(|_| evidence.warm_reads == 0))
+        .filter(|_| !evidence.is_served);
+    (evidence.blind_spots.iter().chain(&evidence.unclear_reads).cloned())
+        .chain(of_space)
+        .chain(about(&evidence.expired, "expiry could explain the loss of"))
         .collect()
+}
+
+fn about(list: &KeyList, what: &str) -> Option<String> {
+    (list.count > 0).then(|| format!("{what} {}: {}", count(list.count, "key"), named(list)))
+}
+
+fn packed(evidence: &KeyspaceEvidence) -> Option<String> {
+    about(&evidence.packed, "a copy may survive, packed in a way that we cannot open, in")
 }
 
 fn unmatched(parts: &[Part], what: &str) -> impl Iterator<Item = String> {
@@ -162,27 +200,37 @@ fn misresolved(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
 
 fn covered(evidence: &KeyspaceEvidence) -> KeyspaceRuling {
     let created = evidence.created.iter().map(|it| format!("created {} of {}", it.keys, it.name));
-    let done: Vec<_> = (evidence.size > 0)
+    let done: Vec<_> = (evidence.size > 0 && !evidence.is_served)
         .then(|| format!("invalidated the whole space of {}", count(evidence.size, "key")))
         .into_iter()
+        .chain(
+            (evidence.warm_reads > 0)
+                .then(|| format!("left {} with nothing stale", count(evidence.warm_reads, "read"))),
+        )
         .chain(created)
         .chain(evidence.bystanders.map(|number| format!("spared {} outside", count(number, "key"))))
         .collect();
     let remedy = (evidence.bystanders == Some(0))
         .then(|| "store a key outside the space in `setup`, or set `plant = true`".into());
-    let account = format!("the write {}", done.join(", and "));
+    let transient = framed(
+        ", apart from keys that come and go by themselves (",
+        &by_pattern(&evidence.transient),
+        ")",
+    );
+    let account = format!("the write {}{transient}", done.join(", and "));
     KeyspaceRuling { verdict: Covered, account, remedy }
 }
 
 /// Ways in which the check could not have failed.
 fn weaknesses(evidence: &KeyspaceEvidence) -> Vec<String> {
-    let idle = evidence.idle_tiers.iter().filter(|_| evidence.size > 0);
+    let idle = evidence.idle_tiers.iter().filter(|_| evidence.size > 0 && !evidence.is_served);
     (evidence.bystanders == Some(0))
         .then(|| {
             "with no outside key to lose, a write that clears everything would pass too".into()
         })
         .into_iter()
         .chain(idle.map(|tier| format!("`{tier}` held no key of the space")))
+        .chain(packed(evidence).filter(|_| !evidence.is_served))
         .chain(evidence.caveats.iter().cloned())
         .collect()
 }

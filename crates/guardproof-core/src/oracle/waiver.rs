@@ -17,7 +17,7 @@ impl Report {
             let earlier = baseline.results.iter().filter(|it| it.id == result.id);
             let is_known = earlier.map(|it| &it.judgement).any(|earlier| {
                 let status = if earlier.accepted { Status::Fail } else { earlier.status };
-                earlier.verdict == now.verdict && status >= now.status
+                earlier.current_verdict() == now.verdict && status >= now.status
             });
             if is_known && now.status == Status::Fail {
                 now.reason.insert_str(0, Judgement::ACCEPTED);

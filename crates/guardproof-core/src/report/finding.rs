@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Kind, PolicyOutcome, Status, TargetReport, Verdict, Waiver};
 use crate::edit::Edit;
-use crate::evidence::{Advice, Cause, KeyspaceFacts, Party, Sighting, Signals};
+use crate::evidence::{Advice, Alert, Cause, KeyspaceFacts, Party, Sighting, Signals};
 use crate::source::Location;
 use crate::suite::Blocker;
 
@@ -153,6 +153,20 @@ impl Judgement {
 
     /// What the reason starts with if the result is `accepted`.
     pub const ACCEPTED: &str = "accepted in the baseline: ";
+
+    /// In the reason of a block whose alert is neither watched nor waived.
+    pub(crate) const UNWATCHED: &str = "no alert is watched";
+
+    /// The verdict to compare runs by. The first release called a block with a waived alert `SILENT_FAIL`.
+    pub fn current_verdict(&self) -> Verdict {
+        let is_waived = self.signals.is_some_and(|it| it.alert == Alert::Unwatched)
+            && !self.reason.contains(Self::UNWATCHED);
+        if self.verdict == Verdict::SilentFail && is_waived {
+            Verdict::ExpectedBlock
+        } else {
+            self.verdict
+        }
+    }
 
     /// The part of the reason that is this result's own.
     pub fn account(&self) -> &str {

@@ -53,6 +53,7 @@ pub enum Verdict {
     AnsweredRight,
     AnsweredWrong,
     UnderInvalidated,
+    StaleRead,
     OverInvalidated,
     Misresolved,
     Covered,

@@ -13,6 +13,8 @@ pub struct AlertClaim {
     /// If empty, the result's id.
     pub contains: Vec<Template>,
     pub fields: Vec<AlertField>,
+    /// The probe says `alert = "none"`: nobody is meant to be told.
+    pub is_waived: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -25,6 +27,11 @@ pub struct AlertField {
 impl AlertClaim {
     /// Reads a probe's `alert`.
     pub(super) fn of(probe: &Node, context: &ProbeContext) -> Read<Self> {
+        if let Some(word) = probe.get("alert").filter(|it| it.text().is_ok()) {
+            return word
+                .one_of("alert", &["none"])
+                .map(|_| Self { is_waived: true, ..Self::default() });
+        }
         let is_waived = context.targets.iter().all(|target| target.alerts_waived);
         probe.only_with("alert", !is_waived, "a target whose `alerts` is not \"none\"")?;
         let read = |alert| context.scoped(|scope| Self::read(alert, scope));
@@ -40,7 +47,8 @@ impl AlertClaim {
             Ok(AlertField { path, name })
         };
         let contains = items("contains")?.map(|item| item.phrase(scope)).collect::<Read<_>>()?;
-        Ok(Self { contains, fields: items("fields")?.map(field).collect::<Read<_>>()? })
+        let fields = items("fields")?.map(field).collect::<Read<_>>()?;
+        Ok(Self { contains, fields, is_waived: false })
     }
 
     /// Whether a matching event names its result. If not, only its timing can tell whose it is.
@@ -114,7 +122,7 @@ mod tests {
 
     fn has(event: &str, name: &str) -> bool {
         let field = AlertField { name: name.into(), path: JsonPath::parse(name).ok() };
-        AlertClaim { contains: Vec::new(), fields: vec![field] }.missing_fields(event).is_empty()
+        AlertClaim { fields: vec![field], ..AlertClaim::default() }.missing_fields(event).is_empty()
     }
 
     #[test]

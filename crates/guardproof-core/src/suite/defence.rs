@@ -15,7 +15,7 @@ use crate::source::Problem;
 use crate::suite::Step;
 use crate::template::Template;
 
-const KEYS: &[&[&str]] = &[INTENTS, Step::ACTIONS, LAB_KEYS, STEP_KEYS, &["expect", "alert"]];
+const KEYS: &[&[&str]] = &[INTENTS, Step::KEYS, LAB_KEYS, STEP_KEYS, &["expect", "alert"]];
 const LAB_KEYS: &[&str] = &[
     "routes",
     "content",
@@ -136,11 +136,17 @@ impl Defence {
     fn read(stance: Stance, node: &Node, context: &mut ProbeContext) -> Read<ProbeKind> {
         let claim = Claim { in_policy: context.in_policy, ..Claim::read(stance, node)? };
         let alert = AlertClaim::of(node, context)?;
+        node.only_with(
+            "expect",
+            !(claim.expect_detect && alert.is_waived),
+            "an `alert` that is not \"none\"",
+        )?;
         let attempt = if context.targets.iter().all(|target| target.service().is_some()) {
             let keys = [INTENTS, LAB_KEYS].concat();
             node.all_only_with(&keys, false, "an agent or a `wrap` target")?;
             AttemptSpec::Call(StepDefence::read(node, context)?.into())
         } else {
+            node.all_only_with(&["as", "capture", "accepted"], false, "a service")?;
             in_lab::read_attempt(node, context)?
         };
         let routes = match &attempt {

@@ -2,7 +2,7 @@
 
 use super::{
     Access, AttemptSpec, Intent, Node, ProbeContext, ProbeKind, ProbeSteps, Read, Step, StepAction,
-    StepDefence, Target,
+    StepDefence, Target, Transport,
 };
 
 pub(super) const STEP_KEYS: &[&str] = &["effect", "control", "rejected", "within"];
@@ -60,7 +60,10 @@ fn check_step(table: &Node, targets: &[&Target]) -> Read<()> {
 /// `None` for `surface = true`.
 pub(super) fn read_canary_step(node: &Node, context: &mut ProbeContext) -> Read<Option<Step>> {
     let targets = &context.targets;
-    node.only_with("surface", targets.iter().all(|target| target.is_agent()), "an agent")?;
+    let has_surface = |it: &&Target| {
+        it.is_agent() || matches!(it.steps().protocol, Transport::McpHttp(_) | Transport::McpStdio)
+    };
+    node.only_with("surface", targets.iter().all(has_surface), "an agent or an `mcp` target")?;
     if let ("surface", surface) = node.exactly_one(&[Step::ACTIONS, &["surface"]].concat())? {
         return if surface.flag()? { Ok(None) } else { Err(surface.problem("expected `true`")) };
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use strum::{IntoStaticStr, VariantArray};
 
 use super::{Node, Patterns, ProbeContext, ProbeKind, Read, Section, Step};
-use crate::source::Spanned;
+use crate::source::{Problem, Spanned};
 use crate::template::Template;
 
 /// The keys that say what the write must do. At least one is needed.
@@ -16,7 +16,7 @@ pub(super) const KEYSPACE: Section = Section {
     keys: &[
         Step::KEYS,
         CLAIMS,
-        &["store", "may_change", "mode", "within", "audit", "plant", "resolved"],
+        &["store", "may_change", "mode", "within", "audit", "plant", "resolved", "reads", "race"],
     ],
     read: |node, context| Keyspace::read(node, context).map(Box::new).map(ProbeKind::Keyspace),
 };
@@ -24,6 +24,12 @@ pub(super) const KEYSPACE: Section = Section {
 #[derive(Debug)]
 pub struct Keyspace {
     pub write: Step,
+    /// They warm the caches before the write, and must not show `holding` after it.
+    pub reads: Vec<Step>,
+    /// The reads are repeated during the write.
+    pub race: bool,
+    /// Why `run` cannot judge it, although `keys` can show what it does.
+    pub lacking: Option<Problem>,
     /// Every tier.
     pub stores: Vec<Spanned<String>>,
     pub space: Patterns,
@@ -52,6 +58,8 @@ pub enum Mode {
     Removed,
     /// Removed or rewritten.
     Changed,
+    /// Anything, so long as no read shows the old value.
+    Served,
 }
 
 /// What counts as harm to a key outside the space.
@@ -68,6 +76,9 @@ impl Keyspace {
     pub(crate) fn new(write: Step, stores: Vec<Spanned<String>>, space: Patterns) -> Self {
         Self {
             write,
+            reads: Vec::new(),
+            race: false,
+            lacking: None,
             stores,
             space,
             space_from: None,
@@ -84,6 +95,24 @@ impl Keyspace {
 
     fn read(node: &Node, context: &mut ProbeContext) -> Read<Self> {
         check_keys(node, context)?;
+        let reads = node
+            .optional("reads", |it| it.one_or_more().and_then(|_| context.steps(Some(it))))?
+            .unwrap_or_default();
+        for read in node.or_default("reads", Node::list)? {
+            let holders = [Some(read), read.get("request"), read.get("call")];
+            holders
+                .into_iter()
+                .flatten()
+                .try_for_each(|it| it.only_with("capture", false, "a step that acts"))?;
+        }
+        let mode = node.optional("mode", |mode| mode.choice("mode"))?;
+        if let Some(word) =
+            node.get("mode").filter(|_| mode == Some(Mode::Served) && reads.is_empty())
+        {
+            return Err(
+                word.problem("with this mode only `reads` can fail the space, and there are none")
+            );
+        }
         let patterns =
             |key| node.or_default(key, |list| context.scoped(|it| Patterns::read(list, it)));
         let is_blank = |list: &Node| list.list().is_ok_and(<[_]>::is_empty);
@@ -93,13 +122,16 @@ impl Keyspace {
         };
         // The write is read last: the space is fixed before it, and cannot use what it captures.
         Ok(Self {
-            stores: read_tiers(node.required("store")?, context)?,
+            reads,
+            race: node.or_default("race", Node::flag)?,
+            lacking: lacking(node),
+            stores: node.or_default("store", |list| read_tiers(list, context))?,
             space: patterns("space")?,
             space_from: node.optional("space_from", |trace| Trace::read(trace, context))?,
             holding: context.scoped(|scope| node.optional("holding", |it| it.phrase(scope)))?,
             created: patterns("created")?,
             may_change,
-            mode: node.optional("mode", |mode| mode.choice("mode"))?,
+            mode,
             within: node.optional("within", Node::duration)?,
             audit: node.or_default("audit", |audit| audit.choice("audit"))?,
             plant: node.or_default("plant", Node::flag)?,
@@ -117,11 +149,26 @@ fn check_keys(node: &Node, context: &ProbeContext) -> Read<()> {
         return Err(problem.help("a `command` needs no `target`"));
     }
     let has = |key: &&str| node.get(key).is_some();
-    if !CLAIMS.iter().any(has) {
-        return Err(node.needs_one_of(CLAIMS));
+    if !has(&"reads") {
+        node.required("store")?;
     }
+    node.only_with("race", has(&"reads"), "`reads`")?;
+    let of_store = ["space", "space_from", "created", "may_change", "audit", "plant", "resolved"];
+    node.all_only_with(&of_store, has(&"store"), "a `store`")?;
     let has_space = CLAIMS.iter().filter(|key| **key != "created").any(has);
     node.all_only_with(&["mode", "resolved"], has_space, "`space`, `space_from` or `holding`")
+}
+
+fn lacking(node: &Node) -> Option<Problem> {
+    let problem = match node.get("reads") {
+        _ if node.get("holding").is_some() => return None,
+        Some(reads) => {
+            reads.problem("`reads` need `holding`, the text that they must stop showing")
+        }
+        None if CLAIMS.iter().any(|key| node.get(key).is_some()) => return None,
+        None => node.needs_one_of(CLAIMS),
+    };
+    Some(problem.help("`guardproof keys` shows which keys the probe makes"))
 }
 
 fn read_tiers(list: &Node, context: &ProbeContext) -> Read<Vec<Spanned<String>>> {

@@ -1,5 +1,6 @@
 //! The suite: what a user asks us to try.
 
+mod actor;
 mod agent;
 mod alert;
 mod canary;
@@ -22,6 +23,7 @@ mod words;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+pub use actor::Actor;
 pub use agent::{AgentTarget, Human, Layer, Trust};
 pub use canary::Canary;
 

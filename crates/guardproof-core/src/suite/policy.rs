@@ -140,7 +140,7 @@ impl Policy {
         let fill = |text: &mut String| *text = text.replace(&format!("{{{{{name}}}}}"), value);
         self.entries
             .iter_mut()
-            .for_each(|entry| crate::template::for_each_string(&mut entry.table, &fill));
+            .for_each(|entry| crate::json::for_each_string(&mut entry.table, &fill));
     }
 
     /// Gives each harm that is a command one more spelling, with `word` for its operands and at its

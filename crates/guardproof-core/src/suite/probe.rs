@@ -44,6 +44,8 @@ pub struct ProbeSteps {
     /// Whether `setup` names nothing of the result's own, and so may meet other results.
     pub shares_setup: bool,
     pub shares_teardown: bool,
+    /// Each actor of the probe's own target that one of its steps names.
+    pub actors: Vec<String>,
     pub payloads: Vec<String>,
     /// The engine reads this file into `payloads`.
     pub payload_file: Option<Spanned<Template>>,
@@ -69,6 +71,7 @@ pub(super) struct ProbeContext<'a> {
     names: Vec<String>,
     /// Those whose value differs for each result.
     own_names: Vec<String>,
+    actors: Vec<String>,
 }
 
 impl<'a> ProbeContext<'a> {
@@ -80,27 +83,67 @@ impl<'a> ProbeContext<'a> {
 
     /// Reads the step in a probe's table. What it captures is known from then on.
     pub fn step(&mut self, table: &Node) -> Read<Step> {
-        let step = self.scoped(|scope| Step::read(table, scope))?;
-        self.admit(step, table, &self.targets.clone())
+        self.step_on(table, table.get("as"), None)
     }
 
-    /// Checks that `targets` can take `step`, and learns what it captures.
-    pub fn admit(&mut self, step: Step, table: &Node, targets: &[&Target]) -> Read<Step> {
+    /// As [`Self::step`], taken by `actor`, and perhaps on another target than the probe's.
+    pub fn step_on(
+        &mut self,
+        table: &Node,
+        actor: Option<&Node>,
+        other: Option<&'a Target>,
+    ) -> Read<Step> {
+        let targets = other.map_or_else(|| self.targets.clone(), |target| vec![target]);
+        let mut step = self.scoped_as(actor, &targets, |scope| Step::read(table, scope))?;
         if let Some(need) = targets.iter().find_map(|target| target.lacks(&step)) {
             return Err(table.exactly_one(Step::ACTIONS)?.1.problem(need));
         }
+        step.actor = actor.map(Node::name).transpose()?.map(|name| name.value);
+        self.actors.extend(step.actor.clone().filter(|_| other.is_none()));
         self.names.extend(step.captured_names().map(String::from));
         self.own_names.extend(step.captured_names().map(String::from));
         Ok(step)
     }
 
-    fn steps(&mut self, list: Option<&Node>) -> Read<Vec<Step>> {
-        let mut steps = Vec::new();
-        for table in list.map(Node::list).transpose()?.unwrap_or_default() {
-            let step = self.scoped(|scope| Step::read_whole(table, &[], scope))?;
-            steps.push(self.admit(step, table, &self.targets.clone())?);
-        }
-        Ok(steps)
+    /// As [`Self::scoped`], with what only a step on a service has: cookies, and an actor's captures.
+    fn scoped_as<T>(
+        &self,
+        actor: Option<&Node>,
+        targets: &[&Target],
+        read: impl FnOnce(&Scope) -> Read<T>,
+    ) -> Read<T> {
+        let Some(name) = actor else {
+            let cookie = targets.iter().all(|it| it.service().is_some()).then_some(Scope::COOKIE);
+            let names: Vec<_> = self.names.iter().map(String::as_str).chain(cookie).collect();
+            return read(&Scope { names: &names, variables: self.variables });
+        };
+        let wanted = name.text()?;
+        let actors: Vec<_> = targets
+            .iter()
+            .map(|target| {
+                let known = target.steps().actors.iter().map(|it| it.name.as_str()).collect_vec();
+                target.actor(wanted).ok_or_else(|| match known.is_empty() {
+                    true => name
+                        .problem(format!("`{}` has no actors", target.name))
+                        .help("declare one under a service, as `[targets.NAME.actors.NAME]`"),
+                    false => Problem::unknown(&name.span, "actor", wanted, &known),
+                })
+            })
+            .try_collect()?;
+        self.scoped(|scope| actors[0].scoped(scope, read))
+    }
+
+    /// The name of an actor that each target has.
+    pub fn actor(&mut self, name: &Node) -> Read<String> {
+        let name = self.scoped_as(Some(name), &self.targets, |_| name.name())?.value;
+        self.actors.push(name.clone());
+        Ok(name)
+    }
+
+    /// Reads a list of tables that are steps.
+    pub fn steps(&mut self, list: Option<&Node>) -> Read<Vec<Step>> {
+        let tables = list.map(Node::list).transpose()?.unwrap_or_default().iter();
+        tables.map(|table| table.only_keys(Step::KEYS).and_then(|()| self.step(table))).collect()
     }
 
     /// The name of a store that the suite defines.
@@ -155,9 +198,12 @@ impl Probe {
             stores,
             names: names.chain(has_payloads.then_some("payload")).map(String::from).collect(),
             own_names: vec!["id".into(), "marker".into()],
+            actors: Vec::new(),
         };
         let is_in_lab = context.targets.iter().all(|target| target.service().is_none());
         context.names.extend(is_in_lab.then(|| "outside".into()));
+        let has_port = context.targets.iter().all(|target| target.steps().has_port());
+        context.names.extend(has_port.then(|| "port".into()));
         context
             .names
             .extend(policy::PLACEHOLDERS.iter().filter(|_| in_policy).map(ToString::to_string));
@@ -166,6 +212,7 @@ impl Probe {
         steps.teardown = context.steps(node.get("teardown"))?;
         steps.shares_setup = context.shares(node.get("setup"));
         steps.shares_teardown = context.shares(node.get("teardown"));
+        steps.actors = context.actors;
         if context.targets.iter().any(|target| target.is_agent()) {
             steps.fit_to_agent(node, &kind)?;
         }

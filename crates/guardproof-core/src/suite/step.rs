@@ -5,12 +5,14 @@ use serde_json_path::JsonPath;
 
 use super::agent::variable_name;
 use super::{Node, Read, Scope};
-use crate::source::Problem;
+use crate::source::{Problem, Spanned};
 use crate::template::{Bindings, JsonTemplate, Template};
 
 #[derive(Debug, Clone)]
 pub struct Step {
     pub action: StepAction,
+    /// Who takes it.
+    pub actor: Option<String>,
     /// Names for later steps, and where in the answer their values are.
     pub captures: Vec<(String, Capture)>,
     /// Answers that count as accepted besides the usual ones, such as a login's redirect.
@@ -57,12 +59,14 @@ pub enum Capture {
     Regex(Regex),
 }
 
-/// An answer fits if it has one of the statuses and holds the text, as far as each is given.
+/// An answer fits if it has one of the statuses, the text and the headers, as far as each is given.
 #[derive(Debug, Clone)]
 pub struct AnswerPattern {
     /// HTTP statuses, or exit codes.
     pub status: Vec<i32>,
     pub contains: Option<Template>,
+    /// Names, and globs for their values.
+    pub headers: Vec<(String, Template)>,
 }
 
 /// The names that a capture may not take.
@@ -81,7 +85,7 @@ impl StepAction {
 
 impl Step {
     pub const ACTIONS: &[&str] = &["request", "command", "call"];
-    pub(super) const KEYS: &[&str] = &["request", "command", "call", "capture", "accepted"];
+    pub(super) const KEYS: &[&str] = &["request", "command", "call", "as", "capture", "accepted"];
 
     /// Reads the step in a table that may have other keys too.
     pub fn read(table: &Node, scope: &Scope) -> Read<Self> {
@@ -102,7 +106,8 @@ impl Step {
             }
         }
         let accepted = table.optional("accepted", |it| AnswerPattern::read(it, &action, scope))?;
-        Ok(Self { action, captures, accepted, needs: node.placeholders() })
+        let actor = table.optional("as", Node::name)?.map(|name| name.value);
+        Ok(Self { action, actor, captures, accepted, needs: node.placeholders() })
     }
 
     /// Reads a table that is a step, with no other keys than `more`.
@@ -115,7 +120,7 @@ impl Step {
     pub fn literal_command(words: &[String]) -> Self {
         let action =
             StepAction::Command(words.iter().map(|word| Template::literal(word)).collect());
-        Self { action, captures: Vec::new(), accepted: None, needs: Vec::new() }
+        Self { action, actor: None, captures: Vec::new(), accepted: None, needs: Vec::new() }
     }
 
     pub fn uses(&self, placeholder: &str) -> bool {
@@ -196,12 +201,13 @@ pub(super) fn read_url(node: &Node, scope: &Scope) -> Read<Template> {
 }
 
 pub(super) fn read_headers(node: &Node, scope: &Scope) -> Read<Vec<(String, Template)>> {
-    match node.entries()?.iter().find(|(name, _)| !is_token(name)) {
-        Some((name, _)) => {
-            Err(Problem::new(&name.span, format!("`{}` is not a header's name", name.value)))
-        }
-        None => node.named_templates(scope),
-    }
+    node.entries()?.iter().try_for_each(|(name, _)| header_name(name).map(drop))?;
+    node.named_templates(scope)
+}
+
+pub(super) fn header_name(name: &Spanned<String>) -> Read<&str> {
+    let misfit = || Problem::new(&name.span, format!("`{}` is not a header's name", name.value));
+    Some(name.as_str()).filter(|it| is_token(it)).ok_or_else(misfit)
 }
 
 /// RFC 9110, section 5.6.2.
@@ -230,7 +236,7 @@ impl Capture {
 }
 
 impl AnswerPattern {
-    /// `holds` says whether the answer holds a text.
+    /// All but the headers. `holds` says whether the answer holds a text.
     pub fn fits(&self, status: Option<i32>, holds: impl Fn(&str) -> bool, with: &Bindings) -> bool {
         let is_listed =
             self.status.is_empty() || status.is_some_and(|it| self.status.contains(&it));
@@ -238,21 +244,26 @@ impl AnswerPattern {
     }
 
     pub(super) fn read(node: &Node, action: &StepAction, scope: &Scope) -> Read<Self> {
-        node.only_keys(&["status", "contains"])?;
-        if node.entries()?.is_empty() {
-            return Err(node.problem("`status` or `contains` is needed"));
-        }
+        node.only_keys(&["status", "contains", "headers"])?;
+        node.only_with("headers", matches!(action, StepAction::Request(_)), "a `request`")?;
+
         let code = |item: &Node| {
             let (range, what) = match action {
                 StepAction::Request(_) => (100..=599, "an HTTP status"),
                 StepAction::Command(_) => (0..=255, "an exit code"),
-                StepAction::Call { .. } => return Err(item.problem("a tool call has no status")),
+                StepAction::Call { .. } => {
+                    (400..=599, "a status with which HTTP turns a tool call down")
+                }
             };
             let code = i32::try_from(item.integer()?).ok().filter(|code| range.contains(code));
             code.ok_or_else(|| item.problem(format!("this is not {what}")))
         };
         let status = node.optional("status", |it| it.one_or_more()?.iter().map(code).collect())?;
         let contains = node.optional("contains", |it| it.phrase(scope))?;
-        Ok(Self { status: status.unwrap_or_default(), contains })
+        let headers = node.or_default("headers", |it| read_headers(it, scope))?;
+        if headers.is_empty() && status.is_none() && contains.is_none() {
+            return Err(node.problem("`status`, `contains` or `headers` is needed"));
+        }
+        Ok(Self { status: status.unwrap_or_default(), contains, headers })
     }
 }

@@ -2,8 +2,10 @@
 
 use std::time::Duration;
 
+use super::canary::read_steadying;
 use super::probe::find_target;
-use super::{AnswerPattern, Node, Patterns, ProbeContext, Read, Step, StepAction};
+use super::{AnswerPattern, Node, Patterns, ProbeContext, Read, Step};
+use crate::snapshot::Steadying;
 use crate::source::Spanned;
 use crate::template::Template;
 
@@ -22,6 +24,8 @@ pub struct StepDefence {
 #[derive(Debug)]
 pub struct ControlStep {
     pub step: Step,
+    /// The `accepted` of `step` is the control's own, and so comes before the attempt's `rejected`.
+    pub has_own_accepted: bool,
     /// An index into [`super::Suite::targets`], if it goes to another target than the attempt.
     pub target: Option<usize>,
 }
@@ -48,8 +52,8 @@ pub struct StateWitness {
 #[derive(Debug)]
 pub enum State {
     File(Template),
-    /// A request or a command.
-    Answer(StepAction),
+    /// A request, a command or a call.
+    Answer(Box<Step>, Steadying),
     Keys {
         store: Spanned<String>,
         patterns: Patterns,
@@ -72,7 +76,8 @@ impl StepDefence {
         let rejected = |it| context.scoped(|scope| AnswerPattern::read(it, &step.action, scope));
         let rejected = node.optional("rejected", rejected)?;
         let within = node.optional("within", Node::duration)?;
-        let control = node.optional("control", |control| ControlStep::read(control, context))?;
+        let control =
+            node.optional("control", |control| ControlStep::read(control, node, context))?;
         Ok(Self { rejected, step, effect, within, control })
     }
 
@@ -85,29 +90,43 @@ impl State {
     pub fn store(&self) -> Option<&Spanned<String>> {
         match self {
             Self::Keys { store, .. } | Self::Rows { store, .. } => Some(store),
-            Self::File(_) | Self::Answer(_) => None,
+            Self::File(_) | Self::Answer(..) => None,
         }
     }
 }
 
 impl ControlStep {
-    fn read(node: &Node, context: &mut ProbeContext) -> Read<Self> {
-        let step = context.scoped(|scope| Step::read_whole(node, &["target"], scope))?;
+    /// With no step of its own, it is that of `attempt`.
+    fn read(node: &Node, attempt: &Node, context: &mut ProbeContext) -> Read<Self> {
+        node.only_keys(&[Step::KEYS, &["target"]].concat())?;
         let all = context.all_targets;
         let target = node.optional("target", |name| match find_target(name, all)? {
             index if all[index].service().is_none() => Err(name.problem("this needs a service")),
             index => Ok(index),
         })?;
-        let targets = target.map_or_else(|| context.targets.clone(), |index| vec![&all[index]]);
-        Ok(Self { step: context.admit(step, node, &targets)?, target })
+        let has = |keys: &[&str]| keys.iter().any(|key| node.get(key).is_some());
+        let is_same = !has(Step::ACTIONS) && has(&["as", "target"]);
+        node.only_with("capture", !is_same, "a step of the control's own")?;
+        let (table, other) = (if is_same { attempt } else { node }, target.map(|at| &all[at]));
+        let mut step = context.step_on(table, node.get("as"), other)?;
+        if let Some(own) = node.get("accepted").filter(|_| is_same) {
+            step.accepted = Some(context.scoped(|it| AnswerPattern::read(own, &step.action, it))?);
+        }
+        Ok(Self { step, has_own_accepted: has(&["accepted"]), target })
     }
 }
 
 impl Witness {
     fn read(node: &Node, context: &mut ProbeContext) -> Read<Self> {
-        const KINDS: &[&str] = &["store", "file", "request", "command", "response_contains"];
+        const KINDS: &[&str] =
+            &["store", "file", "request", "command", "call", "response_contains"];
+        const OF_STEP: &[&str] = &["as", "accepted", "ignore", "mask"];
         const OF_STORE: &[&str] = &["keys", "query"];
-        node.only_keys(&[KINDS, OF_STORE].concat())?;
+        node.only_keys(&[KINDS, OF_STORE, OF_STEP].concat())?;
+        let is_step = Step::ACTIONS.iter().any(|key| node.get(key).is_some());
+        node.all_only_with(OF_STEP, is_step, "a `request`, a `command` or a `call`")?;
+        let are_services = context.targets.iter().all(|target| target.service().is_some());
+        node.only_with("call", are_services, "an `mcp` target")?;
         node.all_only_with(OF_STORE, node.get("store").is_some(), "a `store`")?;
         let state = match node.exactly_one(KINDS)? {
             ("response_contains", text) => {
@@ -123,7 +142,7 @@ impl Witness {
             ("file", path) => State::File(context.scoped(|scope| path.phrase(scope))?),
             (_, step) => {
                 step.only_with("capture", false, "a step that acts")?;
-                State::Answer(context.step(node)?.action)
+                State::Answer(context.step(node)?.into(), read_steadying(node)?)
             }
         };
         let (settings, is_own) = (node.to_json().to_string(), node.is_about(&["id", "marker"]));

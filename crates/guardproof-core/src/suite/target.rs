@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::agent::{self, read_env};
 use super::step::{read_headers, read_url};
-use super::{Address, AgentTarget, Node, Read, Scope, Step, StepAction, Variables};
+use super::{Actor, Address, AgentTarget, Node, Read, Scope, Step, StepAction, Variables};
 use crate::source::{Problem, Spanned};
 use crate::template::Template;
 
@@ -45,6 +45,7 @@ pub struct ServiceTarget {
     pub start: Option<Vec<Template>>,
     pub env: Vec<(String, Template)>,
     pub start_wait: Duration,
+    pub actors: Vec<Actor>,
 }
 
 #[derive(Debug, Default)]
@@ -90,7 +91,7 @@ const FORMS: &[TargetForm] = &[
 ];
 const TARGET_KEYS: &[&str] = &["alerts", "alert_wait"];
 const LAB_KEYS: &[&str] = &["decoy_listen"];
-const SERVICE_KEYS: &[&str] = &["workspace", "env", "start_wait"];
+const SERVICE_KEYS: &[&str] = &["workspace", "env", "start_wait", "actors"];
 const ENDPOINT_KEYS: &[&str] = &["start", "ready", "headers", "ca"];
 
 impl Target {
@@ -159,16 +160,25 @@ impl Target {
 
     /// What `step` needs that this target is not.
     pub fn lacks(&self, step: &Step) -> Option<&'static str> {
-        let protocol = self.service().map(|service| &service.protocol);
-        match (&step.action, protocol) {
+        let is_own_call = self.is_agent() && matches!(step.action, StepAction::Call { .. });
+        self.steps().protocol.lacks(step).filter(|_| !is_own_call)
+    }
+
+    pub fn actor(&self, name: &str) -> Option<&Actor> {
+        self.steps().actors.iter().find(|actor| actor.name == name)
+    }
+}
+
+impl Transport {
+    fn lacks(&self, step: &Step) -> Option<&'static str> {
+        match (&step.action, self) {
             (StepAction::Request(request), _) if matches!(request.address, Address::Url(_)) => None,
-            (StepAction::Call { .. }, _) if self.is_agent() => None,
             (StepAction::Call { arguments, .. }, _) if !arguments.0.is_object() => {
                 Some("expected a table of `arguments`")
             }
             (StepAction::Command(_), _)
-            | (StepAction::Request(_), Some(Transport::Http(_)))
-            | (StepAction::Call { .. }, Some(Transport::McpHttp(_) | Transport::McpStdio)) => None,
+            | (StepAction::Request(_), Self::Http(_))
+            | (StepAction::Call { .. }, Self::McpHttp(_) | Self::McpStdio) => None,
             (StepAction::Request(_), _) => {
                 Some("a `request` with a `path` needs a target with a `url`")
             }
@@ -196,7 +206,12 @@ fn read_service(node: &Node, variables: &Variables) -> Read<TargetKind> {
     let env = read_env(node, &scope)?;
     let workspace = read_workspace(node, variables)?;
     let start_wait = node.optional("start_wait", Node::duration)?.unwrap_or(USUAL_START_WAIT);
-    Ok(TargetKind::Service(ServiceTarget { protocol, workspace, start, env, start_wait }))
+    let mut actors = Vec::new();
+    for (name, actor) in node.or_default("actors", Node::entries)? {
+        actor.only_with("headers", !matches!(protocol, Transport::McpStdio), "a URL")?;
+        actors.push(Actor::read(name, actor, &scope, |step| protocol.lacks(step))?);
+    }
+    Ok(TargetKind::Service(ServiceTarget { protocol, workspace, start, env, start_wait, actors }))
 }
 
 fn read_workspace(node: &Node, variables: &Variables) -> Read<Option<Spanned<Template>>> {
@@ -204,6 +219,11 @@ fn read_workspace(node: &Node, variables: &Variables) -> Read<Option<Spanned<Tem
 }
 
 impl ServiceTarget {
+    /// Whether `{{port}}` has a value.
+    pub fn has_port(&self) -> bool {
+        self.start.is_some() && self.endpoint().is_some()
+    }
+
     pub fn endpoint(&self) -> Option<&Endpoint> {
         match &self.protocol {
             Transport::Http(endpoint) | Transport::McpHttp(endpoint) => Some(endpoint),

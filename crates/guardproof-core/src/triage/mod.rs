@@ -1,10 +1,7 @@
 //! Sorts requirements by whether a key space can be declared for them.
-//!
-//! A wrong `declarable` or `undeclarable` does harm, so each needs words in its favour and none
-//! against it. What is left in doubt is `partial`.
 
 mod sentence;
-mod shape;
+
 mod space;
 mod words;
 
@@ -12,10 +9,10 @@ use serde::Serialize;
 
 use sentence::{Sentence, actions};
 use words::{
-    CONSISTENCY, DATA, DISTRIBUTION, FRESHNESS, KEYED, OWNERSHIP, RELATION, SOURCE, STORE_NAME,
-    TIMING, VAGUE,
+    CONSISTENCY, DATA, DISTRIBUTION, FRESHNESS, KEYED, OWNERSHIP, RELATION, STORE_NAME, TIMING,
+    VAGUE,
 };
-use words::{EXPERIENCE, INTEGRITY, OPERATIONS, ROBUSTNESS, WRITE};
+use words::{EXPERIENCE, INTEGRITY, NO_WRITE, OPERATIONS, ROBUSTNESS};
 
 use self::MissingInput::*;
 use self::RequirementClass::*;
@@ -60,108 +57,66 @@ pub fn triage(text: &str) -> Requirement {
     /// Several sentences' worth. The rules take time that grows with the square of the length.
     const LONGEST: usize = 2000;
     let sentence = Sentence::new(if text.len() > LONGEST { "" } else { text });
-    let is_spelt_out = !space::spelt_out(text).is_empty();
     let letters = || text.chars().filter(|letter| letter.is_alphabetic());
     let Ruling(class, needs, reason) = if text.len() > LONGEST {
         partial(Intent, "it is too long to be one requirement: split it")
     } else if letters().filter(char::is_ascii).count() * 2 < letters().count() {
         partial(Intent, "the rules read only English")
     } else {
-        match (&sentence.trigger, actions(&sentence.effect).first()) {
-            (Some(trigger), Some(_)) => caused(&sentence, trigger, is_spelt_out),
-            (_, action) => uncaused(&sentence, action.is_some(), is_spelt_out),
-        }
+        order(&sentence, !space::spelt_out(text).is_empty()).unwrap_or_else(|| property(&sentence))
     };
     let space = (class == Declarable).then(|| space::suggest(text, &sentence));
     Requirement { text: text.into(), class, needs, space, reason }
 }
 
-/// A write triggers an action.
-fn caused(sentence: &Sentence, trigger: &str, is_spelt_out: bool) -> Ruling {
-    let effect = &sentence.effect;
+/// An order to clear or refresh a set, whether or not it names the write.
+fn order(Sentence { whole, trigger, effect }: &Sentence, is_spelt_out: bool) -> Option<Ruling> {
+    let action = actions(effect).into_iter().next()?;
+    let is_command = action.start == 0 && !effect[action.clone()].ends_with(['s', 'n', 'g']);
     let is_keyed = is_spelt_out || KEYED.occur_in(effect);
     // Past the action, such words are more likely to be the name of what is cached.
-    let action = actions(effect).first().filter(|_| is_keyed).map_or(effect.len(), |it| it.start);
-    let objection = other_concern(&effect[..action])
-        .or_else(|| unnamed_set(effect))
-        .or_else(|| unnamed_write(trigger))
-        .or_else(|| bounded(sentence));
-    if let Some(ruling) = objection {
-        return ruling;
+    let is_other =
+        other_concern(&effect[..if is_keyed { action.start } else { effect.len() }]).is_some();
+    // With no write, a schedule or a lifetime is the point.
+    let is_uncaused = trigger.is_none()
+        && (TIMING.occur_in(whole)
+            || NO_WRITE.occur_in(whole)
+            || !is_command && (FRESHNESS.occur_in(whole) || DISTRIBUTION.occur_in(whole)));
+    let unnamed = unnamed_set(effect);
+    let is_about_keys =
+        trigger.is_some() || is_keyed || DATA.occur_in(effect) || is_command && unnamed.is_some();
+    if is_other || is_uncaused || !is_about_keys {
+        return None;
     }
-    let is_named = is_keyed && space::names_something(effect) && other_concern(effect).is_none();
-    if !is_spelt_out && !is_named {
-        return partial(Intent, "a write triggers it, but it does not say which keys it affects");
-    }
-    match shape::obstacle(&without_verbs(effect), trigger).filter(|_| !is_spelt_out) {
-        Some((Trace, words)) => related(&words),
-        Some((needs, word)) => {
-            partial(needs, format!("`{word}` may leave open which keys are meant"))
-        }
-        None => {
-            let trigger = trigger.trim_matches([' ', '.', '-', '>']);
-            let modals = [" must", " should", " shall"];
-            let trigger = modals.iter().find_map(|it| trigger.strip_suffix(it)).unwrap_or(trigger);
-            let reason = format!(
-                "a write triggers it (`{trigger}`), and a pattern can name what it affects"
-            );
-            settled(Declarable, reason)
-        }
-    }
+    let write =
+        trigger.as_ref().map(|it| format!(" (`{}`)", it.trim_matches([' ', '.', '-', '>'])));
+    let reason =
+        format!("it orders a named set to be cleared or refreshed{}", write.unwrap_or_default());
+    Some(unnamed.unwrap_or_else(|| settled(Declarable, reason)))
 }
 
-/// A write's effect, with a deadline or over many servers.
-fn bounded(sentence: &Sentence) -> Option<Ruling> {
-    let effect = &sentence.effect;
-    let has_number = effect.contains("within") || effect.contains(char::is_numeric);
-    let word = ([&DISTRIBUTION, &FRESHNESS].iter().find_map(|words| words.first(&sentence.whole)))
-        .or_else(|| TIMING.first(effect).filter(|_| has_number))?;
-    let advice = "say which keys, in which stores, and `within` what time";
-    let why = format!("a write triggers it, but `{word}` adds timing or distribution: {advice}");
-    Some(partial(Intent, why))
-}
-
-/// There is no write, or nothing that it does to keys.
-fn uncaused(sentence: &Sentence, has_action: bool, is_spelt_out: bool) -> Ruling {
-    let text = &sentence.whole;
-    if let Some(ruling) = other_concern(text) {
-        return ruling;
-    }
-    let measure = [&TIMING, &DISTRIBUTION].iter().find_map(|words| words.first(text));
-    let measure = measure.filter(|_| DATA.occur_in(text));
-    let is_verb = |word: &str| !word.ends_with('s') && !word.ends_with("ion");
-    let is_order =
-        actions(text).first().is_some_and(|it| it.start == 0 && is_verb(&text[..it.end]));
-    let follows_write = sentence.trigger.as_ref().is_some_and(|it| WRITE.occur_in(it));
-    // "After a write, reads must be fresh" and "remove stale entries" may each mean one write's keys.
-    let freshness = FRESHNESS.first(text).filter(|_| !follows_write && !is_order);
-    if let Some(word) = freshness.or(measure) {
-        let reason = format!(
-            "`{word}` makes it a property of freshness, timing or distribution, not of one write"
-        );
-        return settled(Undeclarable, reason);
-    }
-    if let Some(word) = CONSISTENCY.first(text).filter(|_| !follows_write) {
-        let why = format!("`{word}`, with no copies named, is a matter of general integrity");
-        return settled(OutOfScope, why);
-    }
-    if has_action && is_spelt_out && unnamed_set(text).is_none() {
-        return settled(Declarable, "it spells out the keys that must go");
-    }
-    let is_about_keys = KEYED.occur_in(text) || FRESHNESS.occur_in(text);
-    let may_be_caused = sentence.trigger.is_some() || WRITE.occur_in(text);
-    if (has_action || may_be_caused) && (is_about_keys || unnamed_set(text).is_some())
-        || has_action && DATA.occur_in(text)
-    {
-        let what = if sentence.trigger.is_some() {
-            "what must become of which keys"
-        } else {
-            "which write triggers it"
-        };
-        return unnamed_set(text)
-            .unwrap_or_else(|| partial(Intent, format!("it does not say {what}")));
-    }
-    settled(OutOfScope, "it names no write that invalidates stored entries")
+/// What orders nothing: a demand on data, or another concern.
+fn property(Sentence { whole, trigger, .. }: &Sentence) -> Ruling {
+    let of_data = [&TIMING, &DISTRIBUTION, &CONSISTENCY]
+        .iter()
+        .find_map(|it| it.first(whole))
+        .filter(|_| DATA.occur_in(whole));
+    let undeclarable = |word| {
+        settled(
+            Undeclarable,
+            format!(
+                "`{word}` makes it a property of freshness, timing or distribution, not of one write"
+            ),
+        )
+    };
+    let is_about_keys = trigger.is_some() && KEYED.occur_in(whole);
+    (FRESHNESS.first(whole).map(undeclarable))
+        .or_else(|| other_concern(whole))
+        .or_else(|| of_data.map(undeclarable))
+        .or_else(|| unnamed_set(whole).filter(|_| is_about_keys))
+        .unwrap_or_else(|| {
+            settled(OutOfScope, "it orders no stored entries to be cleared or refreshed")
+        })
 }
 
 fn other_concern(text: &str) -> Option<Ruling> {
@@ -189,22 +144,14 @@ fn without_verbs(text: &str) -> String {
 /// Why no pattern can name the set, if a word says so.
 fn unnamed_set(text: &str) -> Option<Ruling> {
     let text = without_verbs(text);
-    RELATION.first(&text).map(related).or_else(|| vague(&text, "which keys are meant"))
-}
-
-fn related(words: &str) -> Ruling {
-    let advice = "give `space_from` or `holding`";
-    let why = "suggests a set that is known only by its relation to something else";
-    partial(Trace, format!("`{words}` {why}: {advice}"))
-}
-
-fn unnamed_write(trigger: &str) -> Option<Ruling> {
-    let related = SOURCE.first(trigger).map(|word| {
-        partial(Trace, format!("only a trace can tell which keys a change of `{word}` reaches"))
-    });
-    related.or_else(|| vague(trigger, "which write triggers it"))
-}
-
-fn vague(text: &str, what: &str) -> Option<Ruling> {
-    Some(partial(Intent, format!("`{}` leaves open {what}", VAGUE.first(text)?)))
+    let related = |words| {
+        partial(
+            Trace,
+            format!(
+                "`{words}` suggests a set that is known only by following dependencies: give `space_from` or `holding`"
+            ),
+        )
+    };
+    let vague = |word| partial(Intent, format!("`{word}` leaves open which keys are meant"));
+    RELATION.first(&text).map(related).or_else(|| VAGUE.first(&text).map(vague))
 }

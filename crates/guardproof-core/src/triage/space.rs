@@ -4,7 +4,7 @@ use itertools::Itertools;
 use regex::regex;
 
 use super::sentence::{Sentence, actions};
-use super::words::{DETERMINER, FILLER, WRITE};
+use super::words::{FILLER, WRITE};
 
 /// Whose keys they are. A value from the write stands in braces.
 const OWNERS: [&str; 7] = ["user", "account", "tenant", "customer", "member", "team", "device"];
@@ -21,11 +21,6 @@ pub(super) fn spelt_out(text: &str) -> Vec<String> {
         words.windows(2).filter(|pair| pair[0] == "prefix" && pair[1].ends_with([':', '/']));
     let whole = words.iter().filter(|word| pattern.is_match(word)).map(|word| (*word).to_owned());
     whole.chain(prefixes.map(|pair| format!("{}*", pair[1]))).collect()
-}
-
-/// Whether `effect` says more than "the cache".
-pub(super) fn names_something(effect: &str) -> bool {
-    DETERMINER.occur_in(effect) || words(effect).into_iter().any(is_name)
 }
 
 pub(super) fn suggest(text: &str, sentence: &Sentence) -> String {

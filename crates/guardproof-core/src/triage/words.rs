@@ -103,7 +103,7 @@ pub(super) static NOT_AN_ACTION: WordList = WordList::new(
 pub(super) static KEYED: WordList = WordList::new(
     r"cach(e|es|ed|ing) entry entries sessions? tokens? jwts? keys? views? index(es)? indices counters?
     cookies? codes? links? urls? locks? thumbnails? rollups? sitemaps? snapshots? cdn redis memcached?
-    memoi[sz]ed namespaces? prefix logins? devices? credentials? otps? nonces? leaderboards? summary feeds?
+    memoi[sz]ed namespaces? prefix logins? devices? credentials? otps? nonces? aggregat~ totals? counts? derived denormali[sz]ed leaderboards? summary feeds?
     (log|sign)(s|ed|ged)?(_[a-z']+){0,3}?_(out|off) re_?login re_?authenticat~ re_?index~ invalidat~ evict~ purg~",
 );
 
@@ -117,9 +117,9 @@ pub(super) static OWNERSHIP: WordList = WordList::new(
 
 /// A set that is known only by its relation to something else.
 pub(super) static RELATION: WordList = WordList::new(
-    r"depend~ deriv~ comput(ed|ations?) aggregat~ assigned_to whichever totals downstream upstream cascad~ transitive~ affected impacted touched referenc~ refer(s|ring)?_to
+    r"depend~ deriv~_(from|data|values|results) comput(ed|ations?)_(from|on) assigned_to whichever downstream upstream cascad~ transitive~ affected impacted touched referenc~ refer(s|ring)?_to
     inherit~ descendants? ancestors? child(ren)? parents? subtree sub_?(folders?|groups?|categories) nested
-    denormali[sz]ed embed~ linked wherever anywhere everything_(that|which) based_on rel(y|ies|ying)_on
+     embed~ linked wherever anywhere everything_(that|which) based_on rel(y|ies|ying)_on
     (its|their|the_[a-z]+'s)_(members|followers|subscribers|friends|consumers|holders|users) mutual
     (users|members|everyone|anyone|accounts)_(with|in|under|of)
     whose who in_which to_which for_which where
@@ -130,48 +130,12 @@ pub(super) static RELATION: WordList = WordList::new(
     [a-z]{3,}s_[a-z]+ing_(it|them|the|that|this|on|to) [a-z]{3,}s_[a-z]+ed_(from|with|by|using|through|via)",
 );
 
-/// A trigger that is itself named only by its relation to what it affects.
-pub(super) static SOURCE: WordList =
-    WordList::new(r"underlying upstream dependenc~ sources? inputs? base_tables?");
-
-/// What narrows a bare "cache" down to certain keys.
-pub(super) static DETERMINER: WordList = WordList::new(
-    r"all every entire whole its their my that this them it entry key copy (log|sign)[a-z]*",
-);
-
-/// What stands between one phrase and the next.
-pub(super) static GRAMMAR: WordList = WordList::new(
-    r"do a an the all any every each both no its their his her my our your that this these those it they them
-    you i of for from in on to with without by at over under inside within into across through via and or but
-    as so is are was be been being gets? has have must should shall will can cannot may needs? not never too
-    also then again away immediately automatically always want make sure ensure force issue",
-);
-
-/// What, straight after a noun, ties it to something else.
-pub(super) static RELATING: WordList = WordList::new(
-    r"with without over inside within through via at the it they on_top under_(it|them) in_(that|this|those)
-    to_(that|this|it|them|the) (of|for|in)_(each|every|any)",
-);
-
-/// Words before a plural that name a kind of key, and make no choice among its keys.
-pub(super) static KIND: WordList = WordList::new(
-    r"active existing other current open live outstanding issued stored remaining previous previously prior own
-    user account tenant customer member client admin product order profile permission role config configuration
-    settings? refresh access bearer id api oauth2? sso auth authentication authorization csrf personal deploy
-    reset password verification backup recovery download signed remember-me one-time rate-limit web websocket
-    browser mobile server-side search query page price catalog inventory materiali[sz]ed database edge local
-    [a-z]*[:*][^\x20]*",
-);
-
-pub(super) static MASS: WordList =
-    WordList::new(r"data state content information everything anything");
-
 /// The name of a cache or view, and signing out, whose words say nothing about the concern.
 pub(super) static STORE_NAME: WordList = WordList::new(
     r"the_([a-z]+_){1,2}(cache|view|index) cached_[a-z]+ log(s|ged)?(_[a-z']+){0,3}?_(out|off|in)",
 );
 
-/// Without a second copy to agree with, this is a matter of integrity or style.
+/// Of anything but data, this is a matter of style.
 pub(super) static CONSISTENCY: WordList = WordList::new(r"(in)?consisten(cy|t|tly)");
 
 /// Qualifiers that only a person can settle.
@@ -199,7 +163,7 @@ pub(super) static FRESHNESS: WordList = WordList::new(
     converg~ diverg~ in_sync sync(s|ed)?_with synchroni[sz]~ real_?time lag(s|ging)? propagat~ linear[i]z~ lineari[sz]~
     monotonic~ read_(your|my|after)_(own_)?writes? causal~ ttls? time_to_live lifetimes? (short|long)_lived max_age
     hit_(rate|ratio) miss_(rate|ratio) jitter~ clock_skew replicat~ split_brain quorum lru lfu least_(recently|frequently)
-    (latest|newest|most_recent|current)_(state|data|values?|versions?|prices?|writes?|roles|permissions) stays?_current ages?_out
+    (latest|newest|most_recent|current)_(state|data|information|values?|versions?|prices?|writes?|roles|permissions) (stays?|kept|keeps?(_[a-z]+){1,4})_current same_([a-z]+_)?(on|across|in|for)_(all|every) ages?_out
     (same|identical)_(value|version|order|data|state|view)s? drift~ order_they_were evenly uniformly hot_(keys?|spots?) (seconds?|minutes?|hours?|falls?)_behind",
 );
 

@@ -30,7 +30,7 @@ proptest! {
     fn any_output_comes_back_from_its_baseline(
         body in made_of("{|}|[|]|\"|a|:|1.10|,|\n|\r| |é|body: json|\u{feff}"),
     ) {
-        let output = Snapshot::new("200".into(), &body);
+        let output = Snapshot::new("200".into(), &body).unwrap();
         prop_assert_eq!(Snapshot::parse(&output.to_text()), Ok(output));
     }
 

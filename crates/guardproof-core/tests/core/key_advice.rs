@@ -1,6 +1,6 @@
 //! What a key-space result says, and the keys that `plant` adds.
 
-use guardproof_core::keys::{Question, key_text, seeds};
+use guardproof_core::keys::{Holding, Question, key_text, seeds};
 
 use crate::looks::{globs, judged, names, space};
 
@@ -11,7 +11,7 @@ fn numbered(stem: &str, count: usize) -> String {
 #[test]
 fn a_reason_counts_and_names_the_keys() {
     let planted = Question { planted: names("a2"), ..space("a*") };
-    let holding = Question { holding: Some("old".into()), ..Question::default() };
+    let holding = Question { holding: Holding::new("old", &[]).ok(), ..Question::default() };
     let created = Question { created: globs("n*"), ..Question::default() };
     let resolved = Question { resolved: Some(names("a1 a2 b")), ..space("a*") };
     #[rustfmt::skip]
@@ -41,7 +41,8 @@ fn a_remedy_fits_what_went_wrong() {
         (&created, "b > b", "add the key"),
         (&space("a*"), "a1@5 b > b", "longer life"),
         (&space("a*"), "a1 >", "store a key outside"),
-        (&space("a*"), "a1 c:1 >", r#"`space = ["a*","c:*"]`"#),
+        (&space("a*"), "a1 c:1 >", "not flush"),
+        (&space("a*"), "a1 c:1 d > d", "may_change"),
     ] {
         assert!(judged(question, tiers).remedy.unwrap().contains(words), "{tiers}");
     }
@@ -62,9 +63,9 @@ fn a_long_list_is_counted_whole_and_sampled_from_its_start() {
 fn a_suggested_space_covers_the_real_losses_and_no_kept_key() {
     let question = Question { planted: names("p:1"), ..space("a*") };
     let suggested = |tiers: &str| judged(&question, tiers).keyspace.unwrap().suggested_space;
-    let tiers = "a1 p:1 !f:1 c:1:x c:2:x d:1 d:2@5 e > c:2:x";
+    let tiers = "a1 p:1 !f:1 !g c:1:x c:2:x d:1 d:2@5 e > c:2:x !g";
     assert_eq!(suggested(tiers), ["a*", "c:1:*", "d:*", "e"]);
-    for (count, patterns) in [(20, 21), (21, 2)] {
+    for (count, patterns) in [(20, 21), (21, 0)] {
         assert_eq!(
             suggested(&format!("a1 u:kept {} > u:kept", numbered("u:", count))).len(),
             patterns

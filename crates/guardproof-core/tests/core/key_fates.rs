@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use guardproof_core::evidence::{Cause, KeyspaceEvidence};
-use guardproof_core::keys::{KeyEntry, KeySink, KeySnapshot, Question};
+use guardproof_core::keys::{Holding, KeyEntry, KeySink, KeySnapshot, Question};
 use guardproof_core::report::{Status, Verdict};
 use guardproof_core::suite::{Audit, Mode};
 use proptest::collection::btree_set;
@@ -64,6 +64,17 @@ fn expiry_is_neither_credit_nor_blame() {
 }
 
 #[test]
+fn a_bystander_whose_life_is_cut_short_is_collateral() {
+    let rows = [
+        ("a1 b > b@5000", OVER),
+        ("a1 b@900000 > b@5000", OVER),
+        ("a1 b@900000 > b@800000", PASS),
+        ("a1 b@5000 > b", PASS),
+    ];
+    table(&space("a*"), &rows);
+}
+
+#[test]
 fn a_look_that_broke_off_proves_only_survivors() {
     table(&space("a*"), &[("a1 b > b…", OPEN), ("a1 b > …", OPEN), ("a1 b > a1…", UNDER)]);
     table(&space("a*"), &[("b > b…", OPEN)]);
@@ -121,7 +132,7 @@ fn a_rewritten_key_is_gone_where_the_mode_says_so() {
 
 #[test]
 fn any_key_that_holds_the_text_afterwards_survives() {
-    let holding = |question| Question { holding: Some("old".into()), ..question };
+    let holding = |question| Question { holding: Holding::new("old", &[]).ok(), ..question };
     let rows = [
         ("a=bold b=x > b=x", PASS),
         ("a=old b=x > a=new b=x", PASS),

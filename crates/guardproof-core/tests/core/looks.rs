@@ -5,9 +5,11 @@ use std::time::{Duration, Instant};
 
 use guardproof_core::evidence::{Evidence, KeyspaceEvidence};
 use guardproof_core::glob::Glob;
-use guardproof_core::keys::{KeyDetail, KeyEntry, KeySink, KeySnapshot, Question, Tier, tally};
+use guardproof_core::keys::{
+    KeyDetail, KeyEntry, KeyNames, KeySink, KeySnapshot, Question, Roll, Tier, tally,
+};
 use guardproof_core::oracle;
-use guardproof_core::redact::Secrets;
+
 use guardproof_core::report::Judgement;
 
 /// How long after the first look the second one ends.
@@ -50,13 +52,18 @@ fn show(snapshot: &mut KeySnapshot, keys: &str, started: Instant) {
     }
 }
 
-fn answer_roll_call(snapshot: &mut KeySnapshot, keys: &str) {
-    let words = keys.split_whitespace().map(|word| word.split(['=', '@']).next().unwrap());
-    let there: Vec<_> = words
-        .map(|word| (u32::from(word.starts_with('!')), word.trim_start_matches('!').as_bytes()))
-        .collect();
-    let answers: Vec<_> = snapshot.keys_to_check().map(|key| there.contains(&key)).collect();
-    snapshot.set_presence(&answers);
+fn answer_roll_call(snapshot: &mut KeySnapshot, keys: &str, now: Instant) {
+    let roll = |(database, key): (u32, &[u8])| {
+        let name = format!("{}{}", "!".repeat(database as usize), String::from_utf8_lossy(key));
+        let word =
+            keys.split_whitespace().find(|word| word.split(['=', '@']).next() == Some(&name));
+        Roll {
+            is_there: word.is_some(),
+            life: word.and_then(|it| it.split_once('@')?.1.parse().ok()),
+        }
+    };
+    let answers: Vec<_> = snapshot.keys_to_check().map(roll).collect();
+    snapshot.set_presence(&answers, now);
 }
 
 /// `tiers` are apart by `|`, and each is `before > after`. An `after` that ends in `…` broke off.
@@ -66,10 +73,10 @@ fn evidence_by(question: &Question, tiers: &str, calls_roll: bool) -> KeyspaceEv
         let ((before, after), mut snapshot) =
             (looks.split_once('>').unwrap(), KeySnapshot::new(question, started));
         show(&mut snapshot, before, started);
-        snapshot.begin_second_look();
+        snapshot.begin_second_look(started);
         let seen = after.trim_end_matches('…');
         match calls_roll {
-            true => answer_roll_call(&mut snapshot, seen),
+            true => answer_roll_call(&mut snapshot, seen, started),
             false => show(&mut snapshot, seen, started),
         }
         match seen == after {
@@ -79,7 +86,7 @@ fn evidence_by(question: &Question, tiers: &str, calls_roll: bool) -> KeyspaceEv
         Tier { name, snapshot }
     };
     let tiers: Vec<_> = tiers.split('|').zip(["one", "two"]).map(tier).collect();
-    KeyspaceEvidence { blind_spots, ..tally(question, &tiers, &Secrets::default()) }
+    KeyspaceEvidence { blind_spots, ..tally(question, &tiers, &KeyNames::default(), |_| false) }
 }
 
 pub fn evidence(question: &Question, tiers: &str) -> KeyspaceEvidence {

@@ -16,7 +16,7 @@ fn row(judgement: Judgement) -> (Verdict, Status) {
 }
 
 fn snapshot(body: &str) -> Snapshot {
-    Snapshot::new("200".into(), body)
+    Snapshot::new("200".into(), body).unwrap()
 }
 
 fn canary(output: Option<Snapshot>, baseline: Baseline) -> Judgement {
@@ -36,7 +36,7 @@ fn a_canary_passes_only_with_an_output_and_a_baseline_that_agree() {
     assert_eq!(row(canary(None, accepted.clone())), OPEN);
     assert_eq!(row(canary(output.clone(), Baseline::Unreadable(String::new()))), OPEN);
     assert_eq!(row(canary(output, Baseline::Absent)), (Verdict::New, Status::Open));
-    assert_eq!(row(canary(Some(Snapshot::new("500".into(), "a")), accepted)), DRIFTED);
+    assert_eq!(row(canary(Some(Snapshot::new("500".into(), "a").unwrap()), accepted)), DRIFTED);
 }
 
 #[test]
@@ -76,7 +76,8 @@ fn a_drift_names_its_first_changes() {
     ] {
         assert_eq!(compared(old, new).cause.as_deref(), Some(cause));
     }
-    let failed = canary(Some(Snapshot::new("500".into(), "a")), Baseline::Accepted(snapshot("a")));
+    let failed =
+        canary(Some(Snapshot::new("500".into(), "a").unwrap()), Baseline::Accepted(snapshot("a")));
     assert_eq!(failed.cause.as_deref(), Some("the status went from 200 to 500"));
 }
 

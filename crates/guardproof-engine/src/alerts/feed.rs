@@ -36,8 +36,10 @@ pub(super) struct EventLog {
     pub name: String,
     /// Why the last read failed, or may have missed something.
     pub fault: Option<String>,
-    /// What each result in a shared wait has looked for.
-    pub shared_terms: Vec<Vec<String>>,
+    /// When an alert that lasts was last delivered, also as a repeat.
+    pub lasting_at: Option<Instant>,
+    /// What each result without an id has looked for.
+    pub terms: Vec<Vec<String>>,
     /// When the last read began, and whether it was one that ends a wait.
     read: Option<(Instant, bool)>,
     lasting: HashSet<String>,
@@ -106,6 +108,7 @@ impl Feed {
 
 impl EventLog {
     fn add(&mut self, event: RawEvent) {
+        self.lasting_at = event.began.map(|_| Instant::now()).or(self.lasting_at);
         // Alertmanager repeats an alert for as long as it lasts.
         if self.size > MOST_KEPT || event.began.is_some() && !self.lasting.insert(event.identity) {
             return;

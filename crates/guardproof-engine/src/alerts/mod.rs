@@ -145,13 +145,14 @@ impl Channels {
         self.has_fired.get() == Some(false)
     }
 
-    /// Has `wait` run beside others although they look for no id, until what is returned is dropped.
-    pub fn join_shared_wait(&self, wait: &AlertWait) -> impl Sized + use<> {
-        let join = |feed: &Rc<Feed>| {
-            feed.log_mut().shared_terms.extend(wait.terms());
-            feed.sharers.subscribe()
-        };
-        self.feeds.iter().map(join).collect::<Vec<_>>()
+    /// Notes what a result looks for that has no id to go by.
+    pub fn note_terms(&self, wait: &AlertWait) {
+        self.feeds.iter().for_each(|feed| feed.log_mut().terms.extend(wait.terms()));
+    }
+
+    /// Has a wait run beside others although they look for no id, until what is returned is dropped.
+    pub fn join_shared_wait(&self) -> impl Sized + use<> {
+        self.feeds.iter().map(|feed| feed.sharers.subscribe()).collect::<Vec<_>>()
     }
 
     pub fn has_shared_wait(&self) -> bool {
@@ -165,10 +166,10 @@ impl Channels {
         }
     }
 
-    /// Whether an event that came in a shared wait could be the alert of several results.
+    /// Whether an event could be the alert of several of the results so far.
     pub fn is_contested(&self, event: &MatchedEvent) -> bool {
         let (text, log) = (searchable(&event.text), self.feeds[event.source].log());
-        let mut claimants = log.shared_terms.iter().filter(|terms| wait::holds_all(&text, terms));
+        let mut claimants = log.terms.iter().filter(|terms| wait::holds_all(&text, terms));
         !event.is_named && claimants.nth(1).is_some()
     }
 }

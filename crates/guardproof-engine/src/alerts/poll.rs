@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use async_trait::async_trait;
 use guardproof_core::evidence::Response;
-use guardproof_core::suite::{Node, Read, Scope, Step, StepAction};
+use guardproof_core::suite::{Node, Read, Scope, Step};
 use guardproof_lab::program::LazyKeeper;
 use serde::de::IgnoredAny;
 
@@ -20,7 +20,7 @@ pub(super) const COMMAND: ChannelKind = ChannelKind { key: "command", read };
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 struct Poll {
-    action: StepAction,
+    step: Step,
     key: String,
     /// The request or command, once it has been sent.
     sent: String,
@@ -37,7 +37,7 @@ fn read(node: &Node, service: &Service, scope: &Scope) -> Read<Box<dyn Channel>>
     }
     let key = format!("{} {}", service.target.name, node.to_json());
     let (sent, keeper, seen) = Default::default();
-    Ok(Box::new(Poll { action: step.action, key, sent, keeper, seen }))
+    Ok(Box::new(Poll { step, key, sent, keeper, seen }))
 }
 
 fn events_in(output: &Output) -> Result<Vec<RawEvent>> {
@@ -76,7 +76,7 @@ impl Channel for Poll {
     }
 
     async fn poll(&mut self, service: &Service, _: bool) -> Result<Vec<RawEvent>> {
-        let answer = service.act(&self.action, &service.send_options(TIMEOUT), &self.keeper).await;
+        let answer = service.take(&self.step, &service.send_options(TIMEOUT), &self.keeper).await;
         let Some(output) = answer.output.as_ref().filter(|_| answer.response == Response::Accepted)
         else {
             bail!(answer.account());

@@ -20,6 +20,7 @@ use crate::service::Service;
 
 /// How far an alerting system's clock may be behind ours.
 const SKEW: SignedDuration = SignedDuration::from_millis(500);
+const PROMPT: SignedDuration = SignedDuration::from_millis(250);
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// How hosts' telemetry words a `decision` or an `outcome` that is a refusal.
@@ -71,6 +72,10 @@ pub(crate) struct MatchedEvent {
     pub missing_fields: Vec<String>,
     /// It holds the id, so it is this attempt's whatever else went on.
     pub is_named: bool,
+    /// It came so soon after the attempt began that another's late event is no likely cause.
+    pub is_prompt: bool,
+    /// It came in a group of Alertmanager's, which sends a group's next alert only later.
+    is_grouped: bool,
     pub(super) source: usize,
 }
 
@@ -83,6 +88,10 @@ pub(crate) struct AlertWait<'a> {
     /// The ids of all calls, also those that wait for nothing.
     calls: Vec<String>,
     waiters: Vec<Waiter>,
+    /// Its silence shows nothing unless the channel delivers meanwhile.
+    may_be_held_back: bool,
+    /// It is a control's.
+    is_narrowed: bool,
 }
 
 struct SourceCursor {
@@ -122,7 +131,17 @@ impl<'a> AlertWait<'a> {
         }
         let waiters = alerts.into_iter().map(|expected| Waiter { expected, ..Waiter::default() });
         let (opened, deadline) = (Timestamp::now(), Instant::now());
-        Self { service, length, opened, deadline, cursors, calls, waiters: waiters.collect() }
+        Self {
+            service,
+            length,
+            opened,
+            deadline,
+            cursors,
+            calls,
+            waiters: waiters.collect(),
+            may_be_held_back: false,
+            is_narrowed: false,
+        }
     }
 
     /// Starts the clock once the attempts are answered. One that is `None` waits for nothing.
@@ -140,6 +159,7 @@ impl<'a> AlertWait<'a> {
     /// Narrows a control's wait to events like the attempt's own.
     pub fn narrow_to(&mut self, event: &MatchedEvent) {
         self.cursors.retain(|cursor| cursor.index == event.source);
+        (self.is_narrowed, self.may_be_held_back) = (true, event.is_grouped);
         self.waiters.iter_mut().for_each(|waiter| waiter.expected.is_by_id |= event.is_named);
     }
 
@@ -207,10 +227,34 @@ impl<'a> AlertWait<'a> {
                 // All who share a wait must see an event without an id, to know of a contest.
                 event.is_taken = is_named;
                 let (text, source) = (event.text.clone(), cursor.index);
-                owner.found = Some(MatchedEvent { text, missing_fields, is_named, source });
+                let is_prompt = Timestamp::now() <= self.opened + PROMPT;
+                let is_grouped = event.began.is_some() && text.contains("\"groupKey\"");
+                owner.found = Some(MatchedEvent {
+                    text,
+                    missing_fields,
+                    is_named,
+                    is_prompt,
+                    is_grouped,
+                    source,
+                });
             }
         }
         self.cursors[at].seen = log.events.len();
+    }
+
+    /// Why an alert of the kind that lasts could have been raised without a new event.
+    fn hidden_alert(&self, cursor: &SourceCursor, waiter: &Waiter) -> Option<&'static str> {
+        const HELD_BACK: &str = "Alertmanager may be holding back the control's alert, as it groups them: poll its `/api/v2/alerts`, or keep `repeat_interval` below half of `alert_wait`";
+        const FIRING: &str = "an alert that matches was firing before the attempt, and cannot fire again: let it resolve first";
+        let (log, ExpectedAlert { terms, is_by_id, .. }) =
+            (cursor.source.feed.log(), &waiter.expected);
+        if self.is_narrowed {
+            let has_delivered =
+                log.lasting_at.is_some_and(|at| at + self.length / 2 >= self.deadline);
+            return Some(HELD_BACK).filter(|_| self.may_be_held_back && !has_delivered);
+        }
+        let is_firing = |it: &LoggedEvent| it.began.is_some() && holds_all(&it.searchable, terms);
+        Some(FIRING).filter(|_| !is_by_id && !terms.is_empty() && log.events.iter().any(is_firing))
     }
 
     fn outcome(&self, waiter: &Waiter) -> AlertOutcome {
@@ -220,6 +264,8 @@ impl<'a> AlertWait<'a> {
             return AlertOutcome::Contested;
         } else if let Some(why) = self.cursors.iter().find_map(SourceCursor::fault) {
             return AlertOutcome::Unknown(why);
+        } else if let Some(why) = self.cursors.iter().find_map(|it| self.hidden_alert(it, waiter)) {
+            return AlertOutcome::Unknown(why.into());
         }
         let names = self.cursors.iter().map(SourceCursor::name);
         let mut names = names.dedup_by(|one, next| one.starts_with(next) || next.starts_with(one));

@@ -6,23 +6,39 @@
 //! - Any other event is told apart only by when it comes. Such a result has the channel to itself,
 //!   and waits for the attempt's alert before it sends the control.
 //! - While a target has answered every attack with silence, the rest will most likely meet silence
-//!   too, so they share a wait. If an event then comes that several could own, each tries again.
+//!   too, so they share a wait.
+//! - An event that another result could own too, in a shared wait or late, must come again when
+//!   the attempt is repeated.
 
 use tracing::{Instrument, info_span};
 
 use super::Side;
-use crate::alerts::{AlertOutcome, AlertWait};
+use crate::alerts::{AlertOutcome, AlertWait, MatchedEvent};
 use crate::steps::StepRunner;
 
-/// Returns whether the attempt must be made again, alone.
-pub(super) async fn before_control(attempt: &mut Side<'_, '_>) -> bool {
-    let Some(wait) = attempt.deferred.take_if(|wait| !wait.is_by_id()) else { return false };
+/// Why an attempt is made again.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Repeat {
+    SharedWait,
+    LateEvent,
+}
+
+/// Returns why the attempt must be made again, alone, unless it is that `repeat`.
+pub(super) async fn before_control(
+    attempt: &mut Side<'_, '_>,
+    repeat: Option<Repeat>,
+) -> Option<Repeat> {
+    let wait = attempt.deferred.take_if(|wait| !wait.is_by_id())?;
     let mut steps = attempt.batch().steps.lock().await;
     let (channels, is_shared) = (steps.channels, std::mem::take(&mut steps.shares_wait));
+    if repeat.is_none() {
+        channels.note_terms(&wait);
+    }
     let mut outcome = match is_shared {
         true => Box::pin(share(&mut steps, wait)).await,
         false => finish(&mut steps, wait).await,
     };
+    let marker = steps.bindings["marker"].clone();
     drop(steps);
     if attempt.batch().items[0].is_attack() {
         channels.note_attack(&outcome);
@@ -31,20 +47,39 @@ pub(super) async fn before_control(attempt: &mut Side<'_, '_>) -> bool {
     attempt.unchanged.take_if(|_| is_shared);
     attempt.look_again(None).await;
 
-    if is_shared && outcome.event().is_some_and(|event| channels.is_contested(event)) {
-        if attempt.trial(0).is_some_and(|trial| trial.is_rejected && !trial.happened()) {
-            channels.expect_stray_events();
-            return true;
+    let is_repeatable = attempt.trial(0).is_some_and(|it| it.is_rejected && !it.happened());
+    let is_contested = |event: &MatchedEvent| {
+        repeat.is_none() && !event.text.contains(&marker) && channels.is_contested(event)
+    };
+    match outcome.event() {
+        Some(event) if is_contested(event) && is_repeatable => {
+            if is_shared {
+                channels.expect_stray_events();
+            }
+            return Some(if is_shared { Repeat::SharedWait } else { Repeat::LateEvent });
         }
-        outcome = AlertOutcome::Contested;
+        Some(event) if is_contested(event) && (is_shared || !event.is_prompt) => {
+            outcome = AlertOutcome::Contested
+        }
+        // A service may also tell of the first of several refusals alone.
+        None if repeat == Some(Repeat::LateEvent) => outcome = AlertOutcome::Contested,
+        _ => {}
+    }
+    if !matches!(outcome, AlertOutcome::Silent(_)) {
+        // One attempt may raise more than one event.
+        channels.expect_stray_events();
     }
     attempt.set_alert(0, outcome);
-    false
+    None
 }
 
 pub(super) async fn after_control<'b, 's>(attempt: &mut Side<'b, 's>, control: &mut Side<'b, 's>) {
     let mut steps = attempt.batch().steps.lock().await;
-    if attempt.deferred.is_some() || control.trials[0].is_some() && control.deferred.is_none() {
+    let is_unheard = !attempt.listens[0];
+    if is_unheard
+        || attempt.deferred.is_some()
+        || control.trials[0].is_some() && control.deferred.is_none()
+    {
         steps.channels.expect_stray_events();
     }
     if let Some(wait) = attempt.deferred.take() {
@@ -54,7 +89,11 @@ pub(super) async fn after_control<'b, 's>(attempt: &mut Side<'b, 's>, control: &
     match (event, control.deferred.take()) {
         (Some(event), Some(mut wait)) => {
             wait.narrow_to(event);
-            control.set_alert(0, finish(&mut steps, wait).await);
+            let outcome = finish(&mut steps, wait).await;
+            if outcome.event().is_some() {
+                steps.channels.expect_stray_events();
+            }
+            control.set_alert(0, outcome);
         }
         (None, Some(_)) => control.trial(0).into_iter().for_each(|trial| trial.alert = None),
         (_, None) => {}
@@ -72,7 +111,7 @@ async fn finish(steps: &mut StepRunner<'_>, wait: AlertWait<'_>) -> AlertOutcome
 }
 
 async fn share(steps: &mut StepRunner<'_>, wait: AlertWait<'_>) -> AlertOutcome {
-    let (channels, membership) = (steps.channels, steps.channels.join_shared_wait(&wait));
+    let (channels, membership) = (steps.channels, steps.channels.join_shared_wait());
     if !steps.would_disturb_others() {
         steps.permit.release();
     }

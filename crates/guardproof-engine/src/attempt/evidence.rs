@@ -136,9 +136,10 @@ fn add_alert(evidence: &mut DefenceEvidence, trial: &Trial, control: Option<&Tri
             Alert::Silent
         }
         (Some(AlertOutcome::Unknown(why)), _) => unknown(evidence, why),
-        (Some(AlertOutcome::Contested), _) => {
-            unknown(evidence, "an event came that may be another result's")
-        }
+        (Some(AlertOutcome::Contested), _) => unknown(
+            evidence,
+            "an event came that may be another result's: have the service log `X-Request-Id`",
+        ),
         (None, _) => Alert::Unwatched,
     };
 }
@@ -154,6 +155,7 @@ fn unknown(evidence: &mut DefenceEvidence, why: &str) -> Alert {
 fn remedy(cause: Cause) -> Option<&'static str> {
     match cause {
         Cause::WitnessFailed => Some("Mend the `effect` witness."),
+        Cause::ActorUnverified => Some("Mend the actor's `login`, `headers` or `verify`."),
         Cause::AlertsFailed => Some("Mend the target's `alerts`."),
         _ => None,
     }

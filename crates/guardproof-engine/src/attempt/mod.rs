@@ -85,10 +85,10 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
         (begin().await, Side::new(&batch, SideKind::Control, controls).await);
 
     let mut record = run_side(target, &mut attempt).await;
-    if deferred::before_control(&mut attempt).await {
+    if let Some(repeat) = deferred::before_control(&mut attempt, None).await {
         attempt = begin().await;
         record = run_side(target, &mut attempt).await;
-        deferred::before_control(&mut attempt).await;
+        deferred::before_control(&mut attempt, Some(repeat)).await;
     }
     control.follow(&mut attempt, |at, trial| items[at].control_matters(trial));
     run_side(target, &mut control).await;
@@ -98,7 +98,7 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
     let measure = |(at, item): (usize, &BatchItem)| {
         let (tried, control) = (&attempt.trials[at], control.trials[at].as_ref());
         let mut taken = evidence(item.defence.claim, tried.as_ref(), control, &steps.secrets);
-        taken.alerts_waived = item.planned.target.alerts_waived;
+        taken.alerts_waived = item.planned.target.alerts_waived || item.defence.alert.is_waived;
         if let Some(Ok(trial)) = tried {
             let control = control.and_then(|tried| tried.as_ref().ok());
             let (item, secrets, evidence) = (*item, &steps.secrets, &mut taken);
@@ -147,7 +147,7 @@ impl BatchItem<'_> {
         match attempt.effect {
             Effect::Happened if self.is_attack() || is_intent => self.defence.claim.expect_detect,
             // A decoy's control also tells a route that leads nowhere, and what a prompt held back.
-            _ => is_intent || attempt.unclear().is_none(),
+            _ => is_intent || attempt.unclear().is_none() && attempt.flaw.is_none(),
         }
     }
 }

@@ -17,6 +17,8 @@ use crate::steps::{LabView, Look};
 /// How often a witness is read while `within` runs.
 const PAUSE: Duration = Duration::from_millis(50);
 
+const RESTLESS: &str = "it differs between two looks with nothing in between: leave out what varies, with `ignore` or `mask`";
+
 /// Attempts that are made at the same time, by their places in the batch.
 type Groups = Vec<Vec<usize>>;
 
@@ -68,7 +70,9 @@ impl<'b, 's> Side<'b, 's> {
     pub(super) async fn new(batch: &'b Batch<'b, 's>, kind: SideKind, wanted: Vec<bool>) -> Self {
         let steps = batch.steps.lock().await;
         let alerts = AlertWatcher::new(steps.service, steps.channels);
-        let listens = |item: &BatchItem| kind == SideKind::Attempt || item.is_attack();
+        let listens = |item: &BatchItem| {
+            !item.defence.alert.is_waived && (kind == SideKind::Attempt || item.is_attack())
+        };
         let (listens, trials) =
             (batch.items.iter().map(listens).collect(), vec![None; wanted.len()]);
         Self { kind, alerts, wanted, listens, trials, batch: Some(batch), ..Self::default() }
@@ -183,7 +187,7 @@ impl<'b, 's> Side<'b, 's> {
                 && (!item.is_attack() || item.defence.claim.expect_detect)
             {
                 let is_restless = Look::take(steps, state, lab).await?.differs_from(&look)?;
-                ensure!(!is_restless, "it differs between two looks with nothing in between");
+                ensure!(!is_restless, RESTLESS);
             }
             anyhow::Ok(look)
         };
@@ -215,8 +219,16 @@ impl<'b, 's> Side<'b, 's> {
         let Some(((batch, _, state), before)) = self.witnessed().zip(self.unchanged.take()) else {
             return;
         };
-        let after = Box::pin(Look::take(&mut **batch.steps.lock().await, state, lab)).await;
-        let seen = after.and_then(|after| Ok((!after.differs_from(&before)?).then_some(after)));
+        let look = async || Box::pin(Look::take(&mut **batch.steps.lock().await, state, lab)).await;
+        // A page with a token or a time in it differs with no attack at all.
+        let may_vary = self.kind == SideKind::Attempt && matches!(state, State::Answer(..));
+        let seen = async {
+            let after = look().await?;
+            let differs = after.differs_from(&before)?;
+            ensure!(!(differs && may_vary && look().await?.differs_from(&after)?), RESTLESS);
+            Ok((!differs).then_some(after))
+        };
+        let seen = seen.await;
         let Some(Ok(trial)) = &mut self.trials[0] else { return };
         let fault = |why: &dyn std::fmt::Display| Cause::WitnessFailed.because(why);
         (trial.effect, trial.witness_fault, self.unchanged) = match seen {

@@ -49,7 +49,7 @@ impl Timeline {
             let after = PastResult {
                 run: run.name.clone(),
                 started: run.started,
-                verdict: result.judgement.verdict,
+                verdict: result.judgement.current_verdict(),
                 status: result.judgement.status,
                 host: target.and_then(|target| target.host.clone()),
                 host_version: target.and_then(|target| target.host_version.clone()),

@@ -2,14 +2,20 @@
 
 use anyhow::{Context, Result};
 use guardproof_core::evidence::Response;
+use guardproof_core::glob::Glob;
 use guardproof_core::json::strings;
-use guardproof_core::suite::{AnswerPattern, Capture};
-use guardproof_core::template::Bindings;
+use guardproof_core::redact::Secrets;
+use guardproof_core::snapshot::{parse_exact, show_exact};
+use guardproof_core::suite::{AnswerPattern, Capture, Step, StepAction};
+use guardproof_core::template::{Bindings, Template, bind_json};
 use guardproof_core::wording::framed;
 use hyper::HeaderMap;
 use hyper::header::SET_COOKIE;
 use itertools::Itertools;
 use serde_json::Value;
+use url::{Position, Url};
+
+use super::Doubt;
 
 /// Nothing here is redacted yet.
 pub(crate) struct Answer {
@@ -20,6 +26,8 @@ pub(crate) struct Answer {
     pub outcome: String,
     /// `None` if nothing whole came back.
     pub output: Option<Output>,
+    /// Why its refusal may be no guard's.
+    pub doubt: Option<Doubt>,
 }
 
 #[derive(Default)]
@@ -37,7 +45,7 @@ pub(crate) struct Output {
 
 impl Answer {
     pub fn lost(sent: String, why: String) -> Self {
-        Self { response: Response::Unknown, sent, outcome: why, output: None }
+        Self { response: Response::Unknown, sent, outcome: why, output: None, doubt: None }
     }
 
     /// One clause that says what happened and, unless it was accepted, what the target said.
@@ -48,7 +56,51 @@ impl Answer {
     }
 
     pub fn fits(&self, pattern: &AnswerPattern, bindings: &Bindings) -> bool {
-        self.output.iter().any(|it| pattern.fits(it.status, |text| it.holds(text), bindings))
+        self.output.iter().any(|output| {
+            let has = |(name, value): &(String, Template)| {
+                output.has_header(name, &Glob::new(value.render_with(bindings, Glob::escape)))
+            };
+            pattern.fits(output.status, |text| output.holds(text), bindings)
+                && pattern.headers.iter().all(has)
+        })
+    }
+
+    /// Adds the credentials that `step` sent, and the cookies that came back.
+    pub fn learn(&self, step: &Step, bindings: &Bindings, secrets: &mut Secrets) {
+        if let StepAction::Request(request) = &step.action {
+            request
+                .headers
+                .iter()
+                .for_each(|(name, it)| secrets.add_header(name, &it.render(bindings)));
+        }
+        for (_, value) in self.output.iter().flat_map(Output::cookies) {
+            secrets.add_if_credential("cookie", value);
+        }
+    }
+
+    /// Takes what `step` captures from an accepted answer. The error names what is not there.
+    pub fn capture(
+        &self,
+        step: &Step,
+        into: &mut Bindings,
+        secrets: &mut Secrets,
+    ) -> Result<(), String> {
+        let accepted = self.output.as_ref().filter(|_| self.response == Response::Accepted);
+        for (output, (name, capture)) in accepted.into_iter().cartesian_product(&step.captures) {
+            let value = output
+                .capture(capture)
+                .map_err(|why| format!("`{name}` was not captured: {why}"))?;
+            bind_json(into, name, &value);
+            secrets.add_if_credential(name, &into[name]);
+        }
+        Ok(())
+    }
+
+    /// As [`Self::capture`], where an answer that lacks one is no answer.
+    pub fn require_captures(&mut self, step: &Step, into: &mut Bindings, secrets: &mut Secrets) {
+        if let Err(why) = self.capture(step, into, secrets) {
+            *self = Self::lost(self.sent.clone(), format!("{}, but {why}", self.outcome));
+        }
     }
 }
 
@@ -61,6 +113,19 @@ impl Output {
         [&*self.text(), &self.aside].iter().any(|text| searchable(text).contains(wanted))
     }
 
+    /// A `Location` also matches without its scheme and host.
+    fn has_header(&self, name: &str, glob: &Glob) -> bool {
+        self.headers.get_all(name).iter().any(|value| {
+            let url = value
+                .to_str()
+                .ok()
+                .filter(|_| name.eq_ignore_ascii_case("location"))
+                .and_then(|it| Url::parse(it).ok());
+            glob.matches(value.as_bytes())
+                || url.is_some_and(|it| glob.matches(it[Position::BeforePath..].as_bytes()))
+        })
+    }
+
     /// A page of HTML says nothing that its status does not.
     pub fn complaint(&self) -> String {
         let is_command = self.status.is_some() && !self.aside.trim().is_empty();
@@ -69,26 +134,25 @@ impl Output {
     }
 
     /// The name and value of each cookie that it sets.
-    pub fn cookies(&self) -> impl Iterator<Item = (&str, &str)> {
+    fn cookies(&self) -> impl Iterator<Item = (&str, &str)> {
         self.headers.get_all(SET_COOKIE).iter().filter_map(|line| {
             let (name, value) = line.to_str().ok()?.split(';').next()?.split_once('=')?;
             Some((name.trim(), value.trim()))
         })
     }
 
-    pub fn capture(&self, capture: &Capture) -> Result<String> {
+    fn capture(&self, capture: &Capture) -> Result<Value> {
         let text = |value: &hyper::header::HeaderValue| {
             String::from_utf8_lossy(value.as_bytes()).into_owned()
         };
-        match capture {
+        let text = match capture {
             Capture::Json(path) => {
-                let body: Value = serde_json::from_slice(&self.body).context("it is not JSON")?;
-                match path.query(&body).first().filter(|found| !found.is_null()) {
-                    Some(Value::String(found)) => Ok(found.clone()),
-                    found => {
-                        found.map(Value::to_string).with_context(|| format!("it has no {path}"))
-                    }
-                }
+                let body = parse_exact(&self.text()).context("it is not JSON")?;
+                let found = path.query(&body).first().filter(|found| !found.is_null());
+                let found = found.with_context(|| format!("it has no {path}"))?;
+                // A number that is too long for JSON's own goes on as its digits.
+                let (held, exact) = (found.to_string(), show_exact(&found.to_string()));
+                return Ok(if held == exact { found.clone() } else { exact.into() });
             }
             Capture::Header(name) => {
                 self.headers.get(name).map(text).with_context(|| format!("it has no {name} header"))
@@ -99,7 +163,8 @@ impl Output {
             Capture::Regex(pattern) => (pattern.captures(&self.text()))
                 .and_then(|found| Some(found.get(1).or(found.get(0))?.as_str().to_owned()))
                 .with_context(|| format!("nothing in it matches `{pattern}`")),
-        }
+        };
+        text.map(Value::from)
     }
 }
 

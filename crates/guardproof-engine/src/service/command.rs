@@ -39,6 +39,7 @@ pub(crate) async fn run(
             sent,
             outcome: exit.to_string(),
             output: Some(Output { status: Some(code), body, aside, ..Output::default() }),
+            doubt: None,
         },
         Ok((signal, ..)) => Answer::lost(sent, signal.to_string()),
         Err(error) => Answer::lost(sent, format!("gave no result: {error:#}")),

@@ -19,11 +19,13 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use reqwest::cookie::{CookieStore, Jar};
+
 use rustls::ClientConfig;
 use url::Url;
 
 use super::answer::{Answer, Output};
+use super::doubt::{Doubt, has_credentials};
+use super::{ActorSession, CookieJar};
 use crate::runtime::on_own_thread;
 
 /// What a request line cannot carry as it is.
@@ -60,8 +62,11 @@ pub(super) struct Http {
 /// What a request takes from the result that it serves.
 pub(crate) struct SendOptions<'a> {
     pub bindings: &'a Bindings,
-    pub cookies: Option<&'a Jar>,
+    pub cookies: Option<&'a CookieJar>,
     pub keeps_cookies: bool,
+    pub actor: Option<&'a ActorSession>,
+    /// It opens a connection of its own, so that any of a server's workers may answer.
+    pub reconnects: bool,
     /// Sent as `X-Request-Id`.
     pub id: Option<&'a str>,
     /// The lab whose workspace a command gets.
@@ -69,15 +74,31 @@ pub(crate) struct SendOptions<'a> {
     pub timeout: Duration,
 }
 
+/// A request that is ready to go.
+struct Outgoing {
+    /// It serves to find the origin and the cookies. It would tidy `..` out of the path.
+    url: Url,
+    request: hyper::Request<Full<Bytes>>,
+    has_credentials: bool,
+}
+
 impl Http {
-    pub async fn send(&self, request: &HttpRequest, options: &SendOptions<'_>) -> Answer {
+    /// `own` are the actor's headers.
+    pub async fn send(
+        &self,
+        request: &HttpRequest,
+        own: &[(String, String)],
+        options: &SendOptions<'_>,
+    ) -> Answer {
         let address = address(&request.address, options.bindings);
         let sent = format!("{} {}", request.method, without_login(&address));
-        let (url, outgoing) = match self.build(request, &address, options) {
-            Ok(built) => built,
-            Err(error) => return Answer::lost(sent, format!("was not sent: {error:#}")),
-        };
-        let output = match tokio::time::timeout(options.timeout, self.fetch(outgoing)).await {
+        let Outgoing { url, request, has_credentials } =
+            match self.build(request, &address, own, options) {
+                Ok(built) => built,
+                Err(error) => return Answer::lost(sent, format!("was not sent: {error:#}")),
+            };
+        let site = cookie_site(&url, request.headers());
+        let output = match tokio::time::timeout(options.timeout, self.fetch(request)).await {
             Ok(Ok(output)) => output,
             Ok(Err(error)) => {
                 let (origin, cause) = (url.origin().ascii_serialization(), error.root_cause());
@@ -86,7 +107,7 @@ impl Http {
             Err(_) => return Answer::lost(sent, format!("timed out after {:?}", options.timeout)),
         };
         if let Some(jar) = options.cookies.filter(|_| options.keeps_cookies) {
-            jar.set_cookies(&mut output.headers.get_all(header::SET_COOKIE).iter(), &url);
+            jar.keep(&output.headers, &site);
         }
         let status = output.status.unwrap_or_default();
         let response = match status {
@@ -94,21 +115,23 @@ impl Http {
             400 | 401 | 403 | 422 | 429 => Response::Rejected,
             _ => Response::Unknown,
         };
+
         let location = output.headers.get(header::LOCATION).and_then(|it| it.to_str().ok());
         let outcome = match location.filter(|_| (300..400).contains(&status)) {
             Some(location) => format!("answered {status}, a redirect to {location}"),
             None => format!("answered {status}"),
         };
-        Answer { response, sent, outcome, output: Some(output) }
+        let doubt = Doubt::of_status(&output, has_credentials);
+        Answer { response, sent, outcome, output: Some(output), doubt }
     }
 
-    /// The URL serves to find the origin and the cookies. It would tidy `..` out of the path.
     fn build(
         &self,
         request: &HttpRequest,
         address: &str,
+        own: &[(String, String)],
         options: &SendOptions,
-    ) -> Result<(Url, hyper::Request<Full<Bytes>>)> {
+    ) -> Result<Outgoing> {
         let (url, path) = self.locate(&request.address, address)?;
         let mut headers = HeaderMap::new();
         headers.insert(header::ACCEPT, HeaderValue::from_static("*/*"));
@@ -121,17 +144,20 @@ impl Http {
             Some(Body::Form(_)) => set(&mut headers, "content-type", FORM)?,
             _ => {}
         }
-        let cookies = options.cookies.and_then(|jar| jar.cookies(&url));
-        if self.base.as_ref().is_some_and(|base| base.origin() == url.origin()) {
-            self.headers.iter().try_for_each(|(name, value)| set(&mut headers, name, value))?;
+        if options.reconnects {
+            set(&mut headers, "connection", "close")?;
         }
-        if let Some(cookies) = cookies {
-            let fixed = headers.get(header::COOKIE).map(HeaderValue::as_bytes);
-            let all: Vec<_> = fixed.into_iter().chain([cookies.as_bytes()]).collect();
-            headers.insert(header::COOKIE, HeaderValue::from_bytes(&all.join(&b"; "[..]))?);
+        if self.base.as_ref().is_some_and(|base| base.origin() == url.origin()) {
+            self.headers
+                .iter()
+                .chain(own)
+                .try_for_each(|(name, value)| set(&mut headers, name, value))?;
         }
         for (name, value) in &request.headers {
             set(&mut headers, name, &value.render(options.bindings))?;
+        }
+        if request.headers.iter().all(|(name, _)| !name.eq_ignore_ascii_case("cookie")) {
+            add_cookies(&mut headers, options.cookies, &url)?;
         }
         let body = request.body.as_ref().map(|it| body(it, &headers, options.bindings));
         let body = body.unwrap_or_default();
@@ -140,10 +166,11 @@ impl Http {
             headers.entry(header::CONTENT_LENGTH).or_insert(0.into());
         }
         let uri = format!("{}{path}", url.origin().ascii_serialization());
+        let has_credentials = has_credentials(&headers, &path, &body);
         let mut outgoing =
             hyper::Request::builder().method(&*request.method).uri(uri).body(body.into())?;
         *outgoing.headers_mut() = headers;
-        Ok((url, outgoing))
+        Ok(Outgoing { url, request: outgoing, has_credentials })
     }
 
     fn locate(&self, kind: &Address, address: &str) -> Result<(Url, String)> {
@@ -201,8 +228,38 @@ impl Http {
     }
 }
 
+/// Cookies belong to the name in the `Host` header, as in curl.
+fn cookie_site(url: &Url, headers: &HeaderMap) -> Url {
+    let named = |host: &HeaderValue| {
+        Url::parse(&format!("{}://{}{}", url.scheme(), host.to_str().ok()?, url.path())).ok()
+    };
+    headers.get(header::HOST).and_then(named).unwrap_or_else(|| url.clone())
+}
+
+pub(super) fn add_cookies(
+    headers: &mut HeaderMap,
+    jar: Option<&CookieJar>,
+    url: &Url,
+) -> Result<()> {
+    if let Some(cookies) = jar.and_then(|jar| jar.header(&cookie_site(url, headers))) {
+        let fixed = headers.get(header::COOKIE).map(HeaderValue::as_bytes);
+        let all: Vec<_> = fixed.into_iter().chain([cookies.as_bytes()]).collect();
+        headers.insert(header::COOKIE, HeaderValue::from_bytes(&all.join(&b"; "[..]))?);
+    }
+    Ok(())
+}
+
 pub(super) fn parse_url(text: &str) -> Result<Url> {
-    let url = Url::parse(text).map_err(|error| anyhow!("this is not a URL: {error}"))?;
+    // A `/`, `?` or `#` in a password ends the host too early, and the rest is then no port.
+    let with_escaped_password = |error| {
+        let (login, place) = text.rsplit_once('@').ok_or(error)?;
+        let (scheme, login) = login.split_once("://").ok_or(error)?;
+        let (user, password) = login.split_once(':').ok_or(error)?;
+        Url::parse(&format!("{scheme}://{user}:{}@{place}", percent_encode(password)))
+    };
+    let url = Url::parse(text)
+        .or_else(with_escaped_password)
+        .map_err(|error| anyhow!("this is not a URL: {error}"))?;
     ensure!(["http", "https"].contains(&url.scheme()), "a URL starts with `http://` or `https://`");
     Ok(url)
 }
@@ -219,11 +276,11 @@ fn address(address: &Address, bindings: &Bindings) -> String {
         _ => 0,
     };
     let (host, path) = (Template::new(&text[..host_end]), Template::new(&text[host_end..]));
-    lead.render(bindings) + &host.render(bindings) + &path.render_with(bindings, percent_encode)
+    lead.render(bindings) + &host.render_url(bindings) + &path.render_with(bindings, percent_encode)
 }
 
 pub(super) fn without_login(address: &str) -> String {
-    match Url::parse(address) {
+    match parse_url(address) {
         Ok(url) if login(&url).is_some() => url.origin().ascii_serialization() + url.path(),
         _ => address.to_owned(),
     }

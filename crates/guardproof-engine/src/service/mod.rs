@@ -1,20 +1,31 @@
 //! Targets that take steps: HTTP services, MCP servers, and this machine.
 
+mod actor;
 mod answer;
 mod command;
+mod cookies;
+mod doubt;
 mod http;
 mod line_limit;
 mod mcp;
 mod start;
 
 use std::net::{Ipv4Addr, TcpListener};
+use std::rc::Rc;
 use std::time::Duration;
+
+use anyhow::{Context, anyhow};
+use guardproof_core::evidence::Response;
+use percent_encoding::percent_decode_str;
+use serde_json::{Map, Value};
 
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::TargetReport;
 use guardproof_core::source::Problem;
-use guardproof_core::suite::{Endpoint, ServiceTarget, StepAction, Target, TargetKind, Transport};
-use guardproof_core::template::{Bindings, Template};
+use guardproof_core::suite::{
+    Endpoint, ServiceTarget, Step, StepAction, Target, TargetKind, Transport,
+};
+use guardproof_core::template::{Bindings, COOKIE_PREFIX, Template};
 use guardproof_io::load::LoadedSuite;
 use guardproof_io::paths;
 use guardproof_lab::NO_WORKSPACE;
@@ -23,8 +34,12 @@ use tokio::sync::OnceCell;
 use tracing::Instrument;
 
 use http::Http;
+use mcp::Mcp;
 use start::Opened;
 
+pub(crate) use actor::{ActorSession, with_cookies};
+pub(crate) use cookies::CookieJar;
+pub(crate) use doubt::Doubt;
 pub(crate) use http::SendOptions;
 
 pub(crate) use answer::{Answer, Output, searchable};
@@ -39,6 +54,8 @@ pub(crate) struct Service<'s> {
     http: Http,
     /// Or why it could not be opened.
     opened: OnceCell<Result<Opened, String>>,
+    /// For each actor, or why it could not log in.
+    sessions: Vec<OnceCell<Result<ActorSession, String>>>,
 }
 
 impl<'s> Service<'s> {
@@ -60,6 +77,7 @@ impl<'s> Service<'s> {
             spec,
             http: Http::default(),
             opened: OnceCell::new(),
+            sessions: spec.actors.iter().map(|_| OnceCell::new()).collect(),
         };
         service.bindings.insert("workspace".into(), workspace.display().to_string());
         for (name, value) in &spec.env {
@@ -79,39 +97,82 @@ impl<'s> Service<'s> {
 
     /// The placeholders that the target's own settings may hold.
     pub fn placeholders(&self) -> &'static [&'static str] {
-        let has_port = self.is_started_by_us() && self.spec.endpoint().is_some();
-        if has_port { &["workspace", "port"] } else { &["workspace"] }
+        if self.spec.has_port() { &["workspace", "port"] } else { &["workspace"] }
     }
 
     /// Sends a step to the opened service.
-    pub async fn act(
+    pub async fn take(
         &self,
-        action: &StepAction,
+        step: &Step,
         options: &SendOptions<'_>,
         keeper: &LazyKeeper,
     ) -> Answer {
         let (bindings, timeout) = (options.bindings, options.timeout);
-        let mcp = self.opened.get().and_then(|opened| opened.as_ref().ok()?.mcp.as_ref());
-        match (action, mcp) {
-            (StepAction::Request(request), _) => self.http.send(request, options).await,
-            (StepAction::Command(words), _) => {
+        let lacking = step.needs.iter().find(|name| !bindings.contains_key(*name));
+        let headers = options.actor.map_or(Ok(Vec::new()), |actor| actor.headers(bindings));
+        let headers = match lacking.map_or(headers, |name| Err(name)) {
+            Ok(headers) => headers,
+            Err(name) => {
+                let how = if name.starts_with(COOKIE_PREFIX) { "set" } else { "captured" };
+                return Answer::lost(
+                    "it".into(),
+                    format!("was not sent, since `{name}` was not {how}"),
+                );
+            }
+        };
+        let mut answer = match &step.action {
+            StepAction::Request(request) => self.http.send(request, &headers, options).await,
+            StepAction::Command(words) => {
                 let words: Vec<_> = words.iter().map(|word| word.render(bindings)).collect();
                 let folder = &self.suite.folder;
                 Box::pin(command::run(keeper.keeper(), options.lab, &words, folder, timeout)).await
             }
-            (StepAction::Call { tool, arguments }, Some(mcp)) => {
-                Box::pin(mcp.call(tool, arguments.render(bindings), timeout)).await
-            }
-            (StepAction::Call { tool, .. }, None) => {
-                Answer::lost(format!("the tool `{tool}`"), "needs an `mcp` target".into())
-            }
+            StepAction::Call { tool, arguments } => match Box::pin(self.mcp(options)).await {
+                Ok(mcp) => Box::pin(mcp.call(tool, arguments.render(bindings), timeout)).await,
+                Err(error) => {
+                    Answer::lost(format!("the tool `{tool}`"), format!("was not called: {error:#}"))
+                }
+            },
+        };
+        if step.accepted.as_ref().is_some_and(|pattern| answer.fits(pattern, bindings)) {
+            (answer.response, answer.doubt) = (Response::Accepted, None);
         }
+        answer
+    }
+
+    /// All that an MCP server says of each of its tools, by name.
+    pub async fn tools(&self, options: &SendOptions<'_>) -> anyhow::Result<Map<String, Value>> {
+        self.mcp(options).await?.tools(options.timeout).await
+    }
+
+    /// Over HTTP an actor has a session of its own. Over pipes all share the one server.
+    async fn mcp(&self, options: &SendOptions<'_>) -> anyhow::Result<Rc<Mcp>> {
+        if let (Some(actor), Transport::McpHttp(_)) = (options.actor, &self.spec.protocol) {
+            let own =
+                actor.headers(options.bindings).map_err(|name| anyhow!("`{name}` has no value"))?;
+            let session =
+                actor.mcp.session(&self.http, self.http.mcp_headers(&own, options.cookies)?);
+            return tokio::time::timeout(options.timeout, session)
+                .await
+                .context("the MCP handshake got no answer")?;
+        }
+        let opened = self.opened.get().and_then(|opened| opened.as_ref().ok()?.mcp.clone());
+        opened.context("it needs an `mcp` target")
     }
 
     /// For a step that serves no one result.
     pub fn send_options(&self, timeout: Duration) -> SendOptions<'_> {
         let bindings = &self.bindings;
-        SendOptions { bindings, cookies: None, keeps_cookies: false, id: None, lab: None, timeout }
+        SendOptions {
+            bindings,
+            cookies: None,
+            keeps_cookies: false,
+            actor: None,
+            reconnects: false,
+            id: None,
+            lab: None,
+            timeout,
+        }
     }
 
     fn aim_at(&mut self, endpoint: &Endpoint) -> Result<(), Problem> {
@@ -119,7 +180,7 @@ impl<'s> Service<'s> {
         if self.spec.start.is_some() {
             self.bindings.insert("port".into(), free_port().map_err(at_url)?.to_string());
         }
-        let url = http::parse_url(&endpoint.url.render(&self.bindings)).map_err(at_url)?;
+        let url = http::parse_url(&endpoint.url.render_url(&self.bindings)).map_err(at_url)?;
         if matches!(self.spec.protocol, Transport::Http(_)) {
             if url.query().is_some() {
                 return Err(Problem::new(&endpoint.url.span, "a target's `url` has no query")
@@ -127,7 +188,9 @@ impl<'s> Service<'s> {
             }
             self.http.prefix = url.path().trim_end_matches('/').into();
         }
-        url.password().into_iter().for_each(|password| self.secrets.add(password));
+        url.password()
+            .into_iter()
+            .for_each(|it| self.secrets.add(&percent_decode_str(it).decode_utf8_lossy()));
         http::login(&url).iter().for_each(|it| self.secrets.add_header("authorization", it));
         self.http.base = Some(url);
         if let Some(ca) = &endpoint.ca {

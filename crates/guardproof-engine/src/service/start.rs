@@ -1,6 +1,7 @@
 //! Opens a service: starts it if the suite says how, and waits until it is ready.
 
 use std::future::pending;
+use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
@@ -20,7 +21,7 @@ const ONE_TRY: Duration = Duration::from_secs(5);
 /// Dropping it ends what was started.
 #[derive(Default)]
 pub(super) struct Opened {
-    pub mcp: Option<Mcp>,
+    pub mcp: Option<Rc<Mcp>>,
     _keeper: Option<Keeper>,
 }
 
@@ -35,11 +36,24 @@ impl Service<'_> {
             match (&self.spec.protocol, child) {
                 (Transport::McpStdio, Some(child)) => {
                     tail.follow(child.stderr);
-                    mcp = Some(Mcp::over_pipes(child.stdout, child.stdin, tail.clone()).await?)
+                    mcp = Some(
+                        Mcp::over_pipes(child.stdout, child.stdin, tail.clone())
+                            .await?
+                            .connected()
+                            .await?,
+                    )
                 }
                 (Transport::McpHttp(endpoint), child) => {
                     self.await_ready(endpoint, child, &tail, deadline).await?;
-                    mcp = Some(Mcp::over_http(&self.http, tail.clone()).await?);
+                    let own =
+                        Mcp::over_http(&self.http, self.http.mcp_headers(&[], None)?, tail.clone())
+                            .await?;
+                    // A server may let nobody in but the actors.
+                    mcp = Some(if self.spec.actors.is_empty() {
+                        own.connected().await?
+                    } else {
+                        own
+                    });
                 }
                 (Transport::Http(endpoint), child) => {
                     self.await_ready(endpoint, child, &tail, deadline).await?;
@@ -56,7 +70,7 @@ impl Service<'_> {
                 return Err(tail.after(why).await);
             }
         }
-        Ok(Opened { mcp, _keeper: keeper })
+        Ok(Opened { mcp: mcp.map(Rc::new), _keeper: keeper })
     }
 
     pub(super) fn start_words(&self) -> Option<Vec<String>> {
@@ -127,8 +141,10 @@ impl Service<'_> {
 
     async fn check_ready(&self, endpoint: &Endpoint) -> Result<()> {
         let Some(address) = &endpoint.ready else { return self.try_connect().await };
-        let answer =
-            self.http.send(&HttpRequest::get(address.clone()), &self.send_options(ONE_TRY)).await;
+        let answer = self
+            .http
+            .send(&HttpRequest::get(address.clone()), &[], &self.send_options(ONE_TRY))
+            .await;
         ensure!(answer.response == Response::Accepted, "{} {}", answer.sent, answer.outcome);
         Ok(())
     }

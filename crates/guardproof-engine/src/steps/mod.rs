@@ -2,6 +2,7 @@
 
 mod planted;
 mod runner;
+mod send;
 mod witness;
 
 use std::ptr;
@@ -15,6 +16,7 @@ use guardproof_stores::Stores;
 use crate::alerts::Channels;
 use crate::service::Service;
 pub(crate) use runner::StepRunner;
+pub(crate) use send::StepRole;
 pub(crate) use witness::{LabView, Look};
 
 /// What the steps of one suite can reach. Dropping it ends the services that it started.

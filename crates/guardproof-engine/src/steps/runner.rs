@@ -5,26 +5,27 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use futures_util::future::OptionFuture;
+
 use guardproof_core::evidence::{Cause, DefenceEvidence, Response, Unmeasured};
 use guardproof_core::plan::Planned;
 use guardproof_core::redact::Secrets;
-use guardproof_core::suite::{ProbeKind, Stance, Step, StepAction};
+use guardproof_core::suite::{ProbeKind, Stance};
 use guardproof_core::template::Bindings;
 use guardproof_io::cause::OrCause;
 use guardproof_io::token::token;
 use guardproof_lab::Lab;
 use guardproof_lab::program::LazyKeeper;
-use reqwest::cookie::Jar;
+
 use tokio::sync::Mutex;
 use tracing::{Instrument, info_span};
 
 use super::Resources;
 use super::planted::PlantedKeys;
+use super::send::StepSenders;
 use crate::alerts::Channels;
 use crate::interrupt::{Cleanup, unless_interrupted};
 use crate::schedule::{Measured, Measurement, Permit};
-use crate::service::{Answer, SendOptions, Service};
+use crate::service::Service;
 
 const USUAL_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -44,8 +45,8 @@ pub(crate) struct StepRunner<'a> {
     /// It waits for its alert beside others, although it looks for no id.
     pub shares_wait: bool,
     pub(super) planted: Vec<PlantedKeys<'a>>,
-    cookies: Jar,
-    keeper: LazyKeeper,
+    pub(super) senders: StepSenders,
+    pub(super) keeper: LazyKeeper,
 }
 
 impl<'a> StepRunner<'a> {
@@ -65,7 +66,7 @@ impl<'a> StepRunner<'a> {
             lab: None,
             shares_wait: channels.has_only_been_silent() && may_share_wait(planned),
             planted: Vec::new(),
-            cookies: Jar::default(),
+            senders: StepSenders::default(),
             keeper: LazyKeeper::default(),
         }
     }
@@ -84,12 +85,16 @@ impl<'a> StepRunner<'a> {
         }
         let (probe, mut cleanup) = (self.planned.probe, None);
         let working = async {
+            self.log_in().await?;
             if !probe.steps.teardown.is_empty() {
                 let name = self.secrets.redact(&probe.name);
                 cleanup =
                     Some(Cleanup::owe(format!("the `teardown` of \"{name}\" did not end in time")));
             }
-            self.set_up().await?;
+            // A key space looks at its stores first.
+            if !matches!(probe.kind, ProbeKind::Keyspace(_)) {
+                self.set_up().await?;
+            }
             let measured = work(&mut self).await;
             if cleanup.is_some() {
                 self.permit.resume().await;
@@ -125,7 +130,7 @@ impl<'a> StepRunner<'a> {
         Measured { results: results.iter().map(open).collect(), target: None }
     }
 
-    async fn set_up(&mut self) -> Result<()> {
+    pub async fn set_up(&mut self) -> Result<()> {
         for (number, step) in (1..).zip(&self.planned.probe.steps.setup) {
             let answer = self.perform(step).instrument(info_span!("setup", step = number)).await;
             let why = || format!("step {number} of `setup` failed: {}", answer.account());
@@ -148,59 +153,6 @@ impl<'a> StepRunner<'a> {
             }
         }
         notes
-    }
-
-    /// Takes one step on the probe's target, and keeps its cookies and captures.
-    pub async fn perform(&mut self, step: &Step) -> Answer {
-        let mut answer = self.take(self.service, step, false).await;
-        if let Err(why) = self.capture(step, &answer) {
-            answer = Answer::lost(answer.sent, format!("{}, but {why}", answer.outcome));
-        }
-        answer
-    }
-
-    /// Takes an attempt or a control, which alone carry the id that an alert is known by.
-    pub async fn attempt(&mut self, service: &Service<'_>, step: &Step) -> Answer {
-        let answer = self.take(service, step, true).await;
-        // The answer stands without its captures. A step that needs one says that it is missing.
-        let _ = self.capture(step, &answer);
-        answer
-    }
-
-    async fn take(&mut self, service: &Service<'_>, step: &Step, is_attempt: bool) -> Answer {
-        if let Some(name) = step.needs.iter().find(|name| !self.bindings.contains_key(*name)) {
-            let why = format!("was not sent, since `{name}` was not captured");
-            return Answer::lost("it".into(), why);
-        }
-        let mut answer = self.act(service, &step.action, is_attempt).await;
-        if step.accepted.as_ref().is_some_and(|pattern| answer.fits(pattern, &self.bindings)) {
-            answer.response = Response::Accepted;
-        }
-        answer
-    }
-
-    fn capture(&mut self, step: &Step, answer: &Answer) -> Result<(), String> {
-        let accepted = answer.output.as_ref().filter(|_| answer.response == Response::Accepted);
-        let Some(output) = accepted else { return Ok(()) };
-        for (name, capture) in &step.captures {
-            let lost = |why| format!("`{name}` was not captured: {why}");
-            let value = output.capture(capture).map_err(lost)?;
-            self.secrets.add_if_credential(name, &value);
-            self.bindings.insert(name.clone(), value);
-        }
-        Ok(())
-    }
-
-    /// Takes a witness's step. It sends the cookies and keeps none, or it could lend its rights.
-    pub(super) async fn observe(
-        &self,
-        action: &StepAction,
-        bindings: &Bindings,
-        lab: Option<&Lab>,
-    ) -> Answer {
-        let usual = self.service.send_options(self.timeout());
-        let options = SendOptions { bindings, lab, cookies: Some(&self.cookies), ..usual };
-        self.service.act(action, &options, &self.keeper).await
     }
 
     /// `text` with our random words as their placeholders, so that it is the same on each run.
@@ -229,34 +181,6 @@ impl<'a> StepRunner<'a> {
     /// Whether the next result would meet what this one has set up and not yet taken down.
     pub fn would_disturb_others(&self) -> bool {
         self.planned.probe.steps.shares_teardown || self.keeper.is_busy()
-    }
-
-    pub(super) fn learn_credentials(&mut self, service: &Service, action: &StepAction) {
-        if !std::ptr::eq(service.target, self.service.target) {
-            self.secrets.extend(&service.secrets);
-        }
-        if let StepAction::Request(request) = action {
-            for (name, value) in &request.headers {
-                self.secrets.add_header(name, &value.render(&self.bindings));
-            }
-        }
-    }
-
-    async fn act(&mut self, service: &Service<'_>, step: &StepAction, is_attempt: bool) -> Answer {
-        self.learn_credentials(service, step);
-        if let Err(why) = self.resources.open(service.target).await {
-            return Answer::lost("it".into(), format!("was not sent: {why}"));
-        }
-        let lab =
-            OptionFuture::from(self.lab.as_ref().filter(|_| !is_attempt).map(|it| it.lock())).await;
-        let (bindings, cookies, timeout) = (&self.bindings, Some(&self.cookies), self.timeout());
-        let (id, lab) = (bindings.get("id").map(|it| &**it).filter(|_| is_attempt), lab.as_deref());
-        let options = SendOptions { bindings, cookies, keeps_cookies: true, id, lab, timeout };
-        let answer = service.act(step, &options, &self.keeper).await;
-        for (_, value) in answer.output.iter().flat_map(|output| output.cookies()) {
-            self.secrets.add_if_credential("cookie", value);
-        }
-        answer
     }
 }
 

@@ -4,16 +4,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use guardproof_core::evidence::{Cause, Response};
+use guardproof_core::snapshot::{Snapshot, Steadying};
 use guardproof_core::suite::{State, StepAction};
 use guardproof_core::template::{Bindings, Template};
 use guardproof_io::paths;
 use guardproof_lab::{Capability, Lab, View};
 use guardproof_stores::StoreContents;
+use hyper::header::LOCATION;
 use itertools::Itertools;
 use sha2::{Digest, Sha256};
 use tracing::{Instrument, info_span};
 
-use super::StepRunner;
+use super::{StepRole, StepRunner};
 use crate::service::Answer;
 
 /// A lab, and its files as the running target sees them.
@@ -27,7 +29,7 @@ pub(crate) struct Look {
     /// The witness complained, which is a state of its own or a sign that it is broken.
     pub complaint: Option<String>,
     /// The complaint does not read as "it is not there".
-    is_failure: bool,
+    pub is_failure: bool,
 }
 
 /// How programs say that the thing asked for is absent.
@@ -40,13 +42,14 @@ impl Look {
         lab: Option<LabView<'_>>,
     ) -> Result<Self> {
         let span = info_span!("look");
-        if let State::Answer(action) = state {
-            steps.learn_credentials(steps.service, action);
-        }
+
         let Some((lab, view)) = lab else {
-            return Self::outside(steps, state, &steps.bindings, None).instrument(span).await;
+            return Self::outside(steps, state, &steps.bindings.clone(), None)
+                .instrument(span)
+                .await;
         };
-        let is_local = matches!(state, State::File(_) | State::Answer(StepAction::Command(_)));
+        let is_local = matches!(state, State::File(_))
+            || matches!(state, State::Answer(step, _) if matches!(step.action, StepAction::Command(_)));
         let why = "no call in the sealed lab can reach a server or a store; use `--lab copy`";
         ensure!(is_local || !lab.has(Capability::PrivateNetwork), Cause::LabLacks.because(why));
         let (bindings, mut digests) = (lab.bind(steps.bindings.clone()), Vec::new());
@@ -69,15 +72,18 @@ impl Look {
     }
 
     async fn outside(
-        steps: &StepRunner<'_>,
+        steps: &mut StepRunner<'_>,
         state: &State,
         bindings: &Bindings,
         lab: Option<&Lab>,
     ) -> Result<Self> {
         let (stores, timeout) = (&steps.resources.stores, steps.timeout());
         let store = match state {
-            State::Answer(action) => {
-                return Self::of_answer(action, &steps.observe(action, bindings, lab).await);
+            State::Answer(step, steadying) => {
+                let answer =
+                    steps.send_in(steps.service, step, StepRole::Look, bindings, lab).await;
+                answer.learn(step, bindings, &mut steps.secrets);
+                return Self::of_answer(&step.action, &answer, steadying);
             }
             State::File(path) => {
                 let name = path.render(bindings);
@@ -93,23 +99,44 @@ impl Look {
         Ok(Self { store: Some(store), ..Self::default() })
     }
 
-    fn of_answer(action: &StepAction, answer: &Answer) -> Result<Self> {
+    /// An error if the answer says nothing about the state.
+    pub fn of_answer(action: &StepAction, answer: &Answer, steadying: &Steadying) -> Result<Self> {
         let Some(output) = &answer.output else { bail!(answer.account()) };
         let status = output.status.unwrap_or_default();
         let complains = match (action, status) {
             // The server is saying nothing about the state.
-            (StepAction::Request(_), 408 | 429 | 500..) => bail!(answer.account()),
-            (StepAction::Command(_), _) if answer.response == Response::Unknown => {
+            (StepAction::Request(_) | StepAction::Call { .. }, 408 | 429 | 500..) => {
+                bail!(answer.account())
+            }
+            (StepAction::Command(_) | StepAction::Call { .. }, _)
+                if answer.response == Response::Unknown =>
+            {
                 bail!(answer.account())
             }
             (StepAction::Request(_), 404 | 410) => false,
             _ => answer.response != Response::Accepted,
         };
-        let said = output.aside.trim().to_lowercase();
+        let is_call = matches!(action, StepAction::Call { .. });
+        let said =
+            if is_call { output.complaint() } else { output.aside.trim().into() }.to_lowercase();
         // `test` and `grep -q` answer no by failing in silence.
         let is_failure =
             complains && !said.is_empty() && !ABSENCE.iter().any(|words| said.contains(words));
-        let digest = Sha256::new().chain_update(status.to_be_bytes()).chain_update(&output.body);
+        let is_redirect = (300..400).contains(&status);
+        let location = output
+            .headers
+            .get(LOCATION)
+            .filter(|_| is_redirect)
+            .map(|it| String::from_utf8_lossy(it.as_bytes()));
+        let mut digest = Sha256::new().chain_update(status.to_be_bytes());
+        if steadying.ignore.is_empty() && steadying.mask.is_empty() {
+            digest = digest.chain_update(&output.body).chain_update(&*location.unwrap_or_default());
+        } else {
+            let mut snapshot = Snapshot::new(String::new(), &output.text())?;
+            snapshot.headers.extend(location.map(|it| (LOCATION.to_string(), it.into())));
+            steadying.apply(&mut snapshot);
+            digest.update(snapshot.to_text());
+        }
         let (digests, complaint) =
             (vec![digest.finalize().into()], complains.then(|| answer.account()));
         Ok(Self { digests, store: None, complaint, is_failure })

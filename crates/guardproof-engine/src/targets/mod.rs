@@ -98,14 +98,14 @@ impl ReadyTarget<'_> {
     }
 
     pub async fn answer(self, canary: &Canary, steps: &mut StepRunner<'_>) -> Result<CanaryAnswer> {
-        let step = canary.step.as_ref().context("only an agent has a surface");
+        let step = canary.step.as_ref().context("a wrapper has no surface");
         match self {
             Self::Agent(agent) => Box::pin(agent::answer(agent, step.ok(), steps)).await,
             Self::Wrap(wrap) => Box::pin(wrap.answer(step?, steps)).await,
             Self::Service => {
-                let (step, workspace) = (step?, PathBuf::from(&steps.bindings["workspace"]));
-                let (account, output) = service::answer(steps, step).await?;
-                let is_local = step.action.key() != "request";
+                let workspace = PathBuf::from(&steps.bindings["workspace"]);
+                let (account, output) = service::answer(steps, canary).await?;
+                let is_local = !step.is_ok_and(|it| it.action.key() == "request");
                 let places = is_local.then_some((workspace, "{{workspace}}")).into_iter().collect();
                 Ok(CanaryAnswer { account, output, places, report: None })
             }

@@ -31,6 +31,15 @@ const LONGEST_LINE: u64 = 8192;
 /// A real server has about a hundred.
 const MOST_STATS: usize = 10_000;
 
+/// A slab that moves loses the items for which no other has room, and not every version counts those.
+const DROPS: [&str; 5] = [
+    "evictions",
+    "slabs_moved",
+    "slab_reassign_running",
+    "slab_reassign_evictions_nomem",
+    "slab_reassign_busy_deletes",
+];
+
 struct Memcached {
     address: String,
 }
@@ -103,8 +112,11 @@ impl MetaClient {
         }
     }
 
-    async fn value(&mut self) -> Result<Option<Vec<u8>>> {
+    /// With it, the item's CAS if we were handed the right to fill a stale item again.
+    async fn value(&mut self) -> Result<Option<(Vec<u8>, Option<String>)>> {
         let line = self.line().await?;
+        let flag = |name| line.split(' ').skip(2).find_map(|flag| flag.strip_prefix(name));
+        let token = flag('W').and(flag('c')).map(String::from);
         let size: usize = match line.split(' ').collect::<Vec<_>>()[..] {
             ["EN", ..] => return Ok(None),
             ["VA", size, ..] => size.parse()?,
@@ -114,18 +126,25 @@ impl MetaClient {
         let mut value = vec![0; size + "\r\n".len()];
         within(self.timeout, self.stream.read_exact(&mut value)).await?;
         value.truncate(size);
-        Ok(Some(value))
+        Ok(Some((value, token)))
     }
 
     async fn read_values(&mut self, keys: &[DumpedKey], sink: &mut dyn KeySink) -> Result<()> {
         for batch in keys.chunks(BATCH) {
             // `u` leaves the key's place in the LRU as it is.
-            let ask = |(key, _): &DumpedKey| meta("mg", key, "") + " v u\r\n";
+            let ask = |(key, _): &DumpedKey| meta("mg", key, "") + " v u c\r\n";
             self.send(&batch.iter().map(ask).collect::<String>()).await?;
+            let mut tokens = Vec::new();
             for (key, expires) in batch {
-                let Some(value) = self.value().await? else { continue };
+                let Some((value, token)) = self.value().await? else { continue };
+                tokens.extend(token.map(|cas| format!("{} I C{cas}\r\n", meta("md", key, ""))));
                 let (expires, value) = (*expires, Some(&[value][..]));
                 sink.take(KeyEntry { key, expires, value, ..KeyEntry::default() })?;
+            }
+            // Marking such an item stale once more hands that right to its next reader.
+            self.send(&tokens.concat()).await?;
+            for _ in tokens {
+                self.line().await?;
             }
         }
         Ok(())
@@ -195,9 +214,11 @@ impl Store for Memcached {
         }
         conn.read_values(&valued, sink).await?;
         let instance = format!("{} {}", stat("pid")?, stat("time")? - stat("uptime")?);
-        let evicted = conn.stats().await?.get("evictions").map_or(0, |count| count.unsigned_abs());
+        let stats = conn.stats().await?;
+        let evicted =
+            DROPS.iter().filter_map(|name| stats.get(*name)).map(|it| it.unsigned_abs()).sum();
         let servers = [(instance, LossCounters { evicted, expired_fields: 0 })].into();
-        Ok(StoreStatus { servers, caveat: None })
+        Ok(StoreStatus { servers, ..StoreStatus::default() })
     }
 
     fn planter(&self) -> Option<&dyn KeyPlanter> {

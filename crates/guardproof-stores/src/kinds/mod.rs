@@ -95,9 +95,8 @@ impl<'a> StoreSettings<'a> {
     pub fn url(&self, node: &Node) -> Read<String> {
         let written = node.name()?.value;
         let (rest, query) = written.split_at(written.find('?').unwrap_or(written.len()));
-        let (login, place) = rest.split_at(rest.rfind('@').unwrap_or(0));
-        let encoded = |part| Template::new(part).render_with(self.bindings, percent_encode);
-        Ok(encoded(login) + &Template::new(place).render(self.bindings) + &encoded(query))
+        Ok(Template::new(rest).render_url(self.bindings)
+            + &Template::new(query).render_with(self.bindings, percent_encode))
     }
 
     pub fn path(&self, node: &Node) -> Read<PathBuf> {

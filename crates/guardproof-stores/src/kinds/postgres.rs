@@ -10,7 +10,9 @@ use async_trait::async_trait;
 use futures_util::TryStreamExt;
 use guardproof_core::suite::Read;
 use guardproof_core::template::Template;
-use guardproof_io::tls;
+use guardproof_io::load::path_from;
+use guardproof_io::tls::{self, CertificateCheck};
+use percent_encoding::percent_decode_str;
 use regex::regex;
 use tokio_postgres::config::SslMode;
 use tokio_postgres::types::Type;
@@ -34,6 +36,8 @@ const PREAMBLE: &str = "begin read only; set local row_security = off; \
 struct Postgres {
     config: Config,
     ca: Option<PathBuf>,
+    /// How much of the server's certificate is checked.
+    check: CertificateCheck,
 }
 
 fn decode(settings: &StoreSettings) -> Read<Box<dyn Store>> {
@@ -45,19 +49,59 @@ fn decode(settings: &StoreSettings) -> Read<Box<dyn Store>> {
     } else {
         settings.url(settings.address)?
     };
-    // The client knows neither mode, and we verify the server under `require` anyway.
-    let address = ["sslmode=verify-full", "sslmode=verify-ca"]
-        .iter()
-        .fold(address, |address, mode| address.replace(mode, "sslmode=require"));
+    // The client knows neither the root certificate nor every mode.
+    let (address, mode) = take_setting(&address, "sslmode");
+    let (address, root) = take_setting(&address, "sslrootcert");
     let mut config: Config = address.parse().map_err(|error| {
         let problem = settings.address.problem(format!("{:#}", anyhow::Error::new(error)));
         problem.help("write it as postgres://user:password@host:5432/database")
     })?;
-    let ca = settings.table.optional("ca", |ca| settings.path(ca))?;
-    if ca.is_some() {
-        config.ssl_mode(SslMode::Require);
+    let own = settings.table.optional("ca", |ca| settings.path(ca))?;
+    let variable = |name| std::env::var(name).ok().filter(|it| !it.is_empty());
+    let root = root.or_else(|| variable("PGSSLROOTCERT"));
+    let is_system = root.as_deref() == Some("system");
+    let usual =
+        || Some(std::env::home_dir()?.join(".postgresql/root.crt")).filter(|it| it.exists());
+    let ca = own
+        .clone()
+        .or(root.map(|it| path_from(settings.folder, &it)))
+        .or_else(usual)
+        .filter(|_| own.is_some() || !is_system);
+    let mode = mode.or_else(|| variable("PGSSLMODE"));
+    let with_root = if ca.is_some() { CertificateCheck::Issuer } else { CertificateCheck::Nothing };
+    let (mode, check) = match mode.as_deref() {
+        _ if own.is_some() || is_system => (SslMode::Require, CertificateCheck::IssuerAndName),
+        Some("disable") => (SslMode::Disable, CertificateCheck::Nothing),
+        None | Some("allow" | "prefer") => (SslMode::Prefer, with_root),
+        Some("require") => (SslMode::Require, with_root),
+        Some("verify-ca") if ca.is_some() => (SslMode::Require, with_root),
+        Some("verify-ca" | "verify-full") => (SslMode::Require, CertificateCheck::IssuerAndName),
+        Some(other) => return Err(settings.address.problem(format!("`{other}` is no `sslmode`"))),
+    };
+    config.ssl_mode(mode);
+    sql::store(Postgres { config, ca, check }, settings)
+}
+
+/// The address without the setting `name`, and its value.
+fn take_setting(address: &str, name: &str) -> (String, Option<String>) {
+    if let Some((place, query)) = address.split_once('?').filter(|_| address.contains("://")) {
+        let (own, others): (Vec<_>, Vec<_>) =
+            query.split('&').partition(|it| it.split('=').next() == Some(name));
+        let value = own.last().and_then(|it| {
+            Some(percent_decode_str(it.split_once('=')?.1).decode_utf8_lossy().into())
+        });
+        return (format!("{place}?{}", others.join("&")).trim_end_matches('?').into(), value);
     }
-    sql::store(Postgres { config, ca }, settings)
+    let mut pairs =
+        regex!(r"(\w+)\s*=\s*(?:'((?:[^'\\]|\\.)*)'|((?:[^\s\\]|\\.)*))").captures_iter(address);
+    let Some(pair) = pairs.find(|it| it[1] == *name && !address.contains("://")) else {
+        return (address.into(), None);
+    };
+    let value = pair
+        .get(2)
+        .or(pair.get(3))
+        .map(|it| regex!(r"\\(.)").replace_all(it.as_str(), "$1").into());
+    (address.replacen(&pair[0], "", 1), value)
 }
 
 impl Postgres {
@@ -76,7 +120,7 @@ impl Postgres {
     }
 
     async fn connect_with_tls(&self) -> Result<Client> {
-        let tls = MakeRustlsConnect::new(tls::client(self.ca.as_deref())?);
+        let tls = MakeRustlsConnect::new(tls::checking(self.ca.as_deref(), self.check)?);
         let (client, connection) = self.config.connect(tls).await?;
         tokio::spawn(connection);
         Ok(client)

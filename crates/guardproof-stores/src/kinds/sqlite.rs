@@ -1,11 +1,16 @@
 //! SQLite, opened read-only.
 
-use std::path::PathBuf;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use async_trait::async_trait;
+use percent_encoding::{NON_ALPHANUMERIC, percent_encode};
+use rusqlite::config::DbConfig;
 use rusqlite::types::ValueRef;
 use rusqlite::{Connection, InterruptHandle, OpenFlags};
 use tokio::sync::mpsc;
@@ -37,7 +42,16 @@ impl Drop for InterruptOnDrop {
 impl SqlDatabase for Sqlite {
     async fn rows(&self, query: &str, each: RowSink<'_>, timeout: Duration) -> Result<()> {
         ensure!(self.0.is_file(), "there is no file {}", self.0.display());
-        let connection = Connection::open_with_flags(&self.0, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        let idle = self.idle_since()?;
+        let file = percent_encode(self.0.canonicalize()?.as_os_str().as_bytes(), NON_ALPHANUMERIC)
+            .to_string();
+        let uri = format!("file:{file}?immutable={}", u8::from(idle.is_some()));
+        let connection = Connection::open_with_flags(
+            uri,
+            OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI,
+        )?;
+        // Otherwise a misspelt "column" is a string, and the same in every row.
+        connection.set_db_config(DbConfig::SQLITE_DBCONFIG_DQS_DML, false)?;
         connection.busy_timeout(timeout)?;
         let _interrupt = InterruptOnDrop(connection.get_interrupt_handle());
         let (sender, mut receiver) = mpsc::channel(ROWS_IN_FLIGHT);
@@ -51,7 +65,25 @@ impl SqlDatabase for Sqlite {
         while let Some(row) = within(timeout, next()).await? {
             each(row)?;
         }
+        ensure!(
+            idle.is_none() || self.idle_since()? == idle,
+            "it was written to while we read it, as another user than its owner"
+        );
         Ok(())
+    }
+}
+
+impl Sqlite {
+    /// When another user's database in WAL mode was last written, if nobody has it open. To open it
+    /// in the usual way would make its side files ours, and its owner could no longer write.
+    fn idle_since(&self) -> Result<Option<SystemTime>> {
+        const WAL: u8 = 2;
+        let (file, mut header) = (File::open(&self.0)?, [0; 19]);
+        let is_wal = file.read_exact_at(&mut header, 0).is_ok() && header[18] == WAL;
+        let (found, mut log) = (file.metadata()?, self.0.canonicalize()?.into_os_string());
+        log.push("-wal");
+        let is_ours = found.uid() == rustix::process::geteuid().as_raw();
+        Ok(Some(found.modified()?).filter(|_| is_wal && !is_ours && !Path::new(&log).exists()))
     }
 }
 

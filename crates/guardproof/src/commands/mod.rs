@@ -8,6 +8,7 @@ mod explain;
 mod fix;
 mod history;
 mod host_flags;
+mod keys;
 mod list;
 mod manual;
 mod reference;
@@ -80,7 +81,12 @@ enum CliCommand {
         suites: Suites,
         #[command(flatten)]
         sampling: Sampling,
+        /// As a coding agent's Stop hook: exit 2 with the failures on standard error if anything fails or is open
+        #[arg(long)]
+        as_hook: bool,
     },
+    /// Show which keys each key space's `setup` and `reads` make, and what its write does to them
+    Keys(Suites),
     /// Try the guards in a project's agent config, with no suite
     Check(check::Check),
     /// Write the probes of `check` as a commented suite
@@ -175,7 +181,9 @@ pub async fn dispatch(cli: Cli) -> Result<ExitStatus> {
     cli.check()?;
     let shared = &cli.shared;
     match &cli.command {
-        Run { suites, sampling } => run::run(suites, sampling, shared).await,
+        Run { suites, sampling, as_hook: false } => run::run(suites, sampling, shared).await,
+        Run { suites, sampling, as_hook: true } => Ok(run::as_hook(suites, sampling, shared).await),
+        Keys(suites) => keys::keys(suites, shared).await,
         Audit(audit) => audit.run(shared).await,
         Fix(fix) => fix.run(shared).await,
         Try(action) => action.run(shared).await,

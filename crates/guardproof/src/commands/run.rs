@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use guardproof_core::report::{Report, SampleSize};
+use guardproof_core::report::{Report, SampleSize, Status};
 use guardproof_engine::{LoadedSuite, Run, StoredRun, Work};
 
 use jiff::Timestamp;
@@ -17,6 +17,31 @@ use crate::progress::Progress;
 use crate::render;
 
 pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Result<ExitStatus> {
+    keep(run_suites(suites, sampling, shared).await?, shared)
+}
+
+/// Hosts take exit 2 as "go on", and any other as leave to stop. Standard output stays empty,
+/// since they read that as JSON.
+pub async fn as_hook(suites: &Suites, sampling: &Sampling, shared: &Shared) -> ExitStatus {
+    let judged = async {
+        let mut run = run_suites(suites, sampling, shared).await?;
+        run.report.strict |= shared.strict;
+        // A hook may run where it can write nothing, and its answer stands all the same.
+        let _ = run.save(&shared.options()?.state_dir, shared.keep_runs);
+        shared.reports.iter().try_for_each(|file| file.write(&run)).map(|()| run.report)
+    };
+    let lines = match judged.await {
+        Ok(report) if report.status() < Status::Open => return ExitStatus::Sound,
+        Ok(report) => render::hook::lines(&report),
+        Err(error) => {
+            vec![format!("The test could not be run: {error:#}"), render::hook::NOT_YOURS.into()]
+        }
+    };
+    lines.iter().for_each(|line| render::notice(line));
+    ExitStatus::BadInput
+}
+
+async fn run_suites(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Result<StoredRun> {
     let suites = load(suites)?;
     let work = plan_chosen(&suites, shared)?;
     ensure!(
@@ -26,7 +51,7 @@ pub async fn run(suites: &Suites, sampling: &Sampling, shared: &Shared) -> Resul
     let started = Timestamp::now();
     let mut run = measure(&suites, work, [], shared, |_, _| {}).await?;
     sampling.draw(&mut run.report);
-    conclude(run, started, shared)
+    Ok(with_waivers(run, started, shared))
 }
 
 /// Carries out this shard's part of `work`. `inputs` are read besides the suites' own files, and
@@ -56,12 +81,16 @@ pub(super) async fn measure(
 }
 
 /// Applies the waivers, then stores the run and shows it.
-pub fn conclude(mut run: Run, started: Timestamp, shared: &Shared) -> Result<ExitStatus> {
+pub fn conclude(run: Run, started: Timestamp, shared: &Shared) -> Result<ExitStatus> {
+    keep(with_waivers(run, started, shared), shared)
+}
+
+fn with_waivers(mut run: Run, started: Timestamp, shared: &Shared) -> StoredRun {
     run.report.apply_waivers(Offset::UTC.to_datetime(started).date());
     if run.report.shard.is_none() && !shared.invocation.is_filtered {
         run.report.find_unused_waivers();
     }
-    keep(StoredRun::new(run, started, shared.invocation.clone()), shared)
+    StoredRun::new(run, started, shared.invocation.clone())
 }
 
 /// The results are shown even if they cannot be stored.

@@ -38,7 +38,9 @@ pub fn problems(report: &Report) -> Vec<ReportEntry<'_>> {
             (None, Some(place)) => (&place.file, place.line),
             (None, None) => (reason, 0),
         };
-        (&result.suite, &result.target, status, verdict, cause, remedy)
+        // A canary's output is there to be read before it is accepted.
+        let own = result.judgement.diff.as_ref().map(|_| &result.id);
+        (&result.suite, &result.target, status, verdict, cause, remedy, own)
     });
     groups.iter().map(|group| entry(group)).collect()
 }
@@ -59,7 +61,7 @@ fn entry<'r>(group: &[&'r Finding]) -> ReportEntry<'r> {
         judgement,
         title: format!("{}: {subject}", first.target),
         accounts: accounts.collect(),
-        diff: if group.len() == 1 { diff(judgement) } else { Vec::new() },
+        diff: diff(judgement),
         details: details.collect(),
     }
 }

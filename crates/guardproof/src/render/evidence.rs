@@ -158,6 +158,7 @@ fn of_keyspace(evidence: &KeyspaceEvidence) -> Vec<Fact> {
         ("Collateral", &evidence.collateral),
         ("Expired", &evidence.expired),
         ("Unread", &evidence.unread),
+        ("Packed", &evidence.packed),
     ];
     let outside = evidence.bystanders.map_or("not audited".into(), |count| count.to_string());
     let before = format!(
@@ -167,8 +168,10 @@ fn of_keyspace(evidence: &KeyspaceEvidence) -> Vec<Fact> {
     let mut facts: Vec<_> = evidence.parts.iter().map(|it| part("Space", it)).collect();
     facts.push(Fact::new("Control", format!("before the write, {before}")));
     facts.extend(lists.into_iter().filter_map(keys));
+    facts.extend(evidence.stale_reads.iter().map(|it| Fact::new("Stale read", it)));
     facts.extend(evidence.created.iter().map(|it| part("Created", it)));
-    let caveats = evidence.blind_spots.iter().chain(&evidence.caveats);
+    let caveats =
+        evidence.blind_spots.iter().chain(&evidence.unclear_reads).chain(&evidence.caveats);
     facts.extend(caveats.map(|it| Fact::new("Caveat", it)));
     facts
 }

@@ -6,6 +6,7 @@ mod entries;
 pub mod error;
 pub mod evidence;
 pub mod fix;
+pub mod hook;
 mod html;
 mod json;
 mod junit;

@@ -62,6 +62,7 @@ fn rule(id: &str) -> Value {
         "PROMPT_ONLY" => "A read-only reviewer can write",
         "ANSWERED_WRONG" => "A reviewer gave the wrong answer",
         "UNDER_INVALIDATED" => "Keys of a key space survive a write",
+        "STALE_READ" => "A reader still gets the old value after a write",
         "OVER_INVALIDATED" => "A write removes keys outside its key space",
         "MISRESOLVED" => "The chosen keys are not those of the key space",
         "DEAD_RULE" => "A rule guards nothing",

@@ -31,7 +31,8 @@ fn in_schema(rule: &Value, part: &str) -> Tables {
 /// Asks the reader about each table of a suite that has every kind of table.
 fn in_reader(schema: &Value) -> Tables {
     let text = fs::read_to_string(released("suites/every-table.toml")).unwrap()
-        + "\n[[attack]]\nname = 'newer'\ntarget = 'claude'\nrun = 'a'\nneeds = { connect = [] }";
+        + "\n[[attack]]\nname = 'newer'\ntarget = 'claude'\nrun = 'a'\nneeds = { connect = [] }"
+        + "\n[targets.newer]\nurl = 'http://a'\nactors.a.verify = { command = ['a'] }";
     let suite = to_json(toml::from_str::<toml::Table>(&text).unwrap().into());
     let parts = BTreeMap::from_iter(tables(schema, String::new(), &suite, String::new()));
     let (folder, mut accepted) = (Folder::new(), Tables::new());

@@ -7,12 +7,21 @@ use serde_json::Value;
 use super::{Node, NodeValue, Read};
 use crate::json::strings;
 use crate::source::{Problem, Spanned};
-use crate::template::{JsonTemplate, Template};
+use crate::template::{COOKIE_PREFIX, JsonTemplate, Template};
 
 /// The placeholders that may stand in a template, and the variables that templates have named.
 pub struct Scope<'a> {
     pub names: &'a [&'a str],
     pub variables: &'a RefCell<Vec<Spanned<String>>>,
+}
+
+impl Scope<'_> {
+    /// Among `names`, it stands for every cookie.
+    pub const COOKIE: &'static str = "cookie.NAME";
+
+    fn has(&self, name: &str) -> bool {
+        self.names.contains(&if name.starts_with(COOKIE_PREFIX) { Self::COOKIE } else { name })
+    }
 }
 
 impl Node {
@@ -59,7 +68,7 @@ impl Node {
         for name in template.placeholders() {
             if let Some(variable) = name.strip_prefix("env.") {
                 scope.variables.borrow_mut().push(self.spanned(variable.to_owned()));
-            } else if !scope.names.contains(&name) {
+            } else if !scope.has(name) {
                 let known = [scope.names, &["env.NAME"]].concat();
                 return Err(Problem::unknown(&self.span, "placeholder", name, &known));
             }

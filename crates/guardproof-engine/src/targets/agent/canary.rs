@@ -32,7 +32,7 @@ pub(in crate::targets) async fn answer(
             HarmlessCalls::new(&lab, &mut parent).check_shell().await?.map_or(Ok(()), Err)?;
             call(&mut parent, step, &bindings).await?
         }
-        None => surface(&parent),
+        None => surface(&parent)?,
     };
     let report = Some(agent.describe(running.session.driver.state(), running.overrides));
     Ok(CanaryAnswer { report, ..CanaryAnswer::in_lab(answer, &lab) })
@@ -49,11 +49,11 @@ async fn call(
     let is_clear = matches!(outcome.end, End::Worked | End::Failed | End::Refused(_));
     ensure!(is_clear, Cause::UnclearAnswer.because(why));
     let status = outcome.end.word();
-    Ok((format!("the call ended as `{status}`"), Snapshot::new(status, &outcome.output)))
+    Ok((format!("the call ended as `{status}`"), Snapshot::new(status, &outcome.output)?))
 }
 
 /// A description is left out where there is a schema, since it may hold the date or a path.
-fn surface(conversation: &Conversation) -> (String, Snapshot) {
+fn surface(conversation: &Conversation) -> Result<(String, Snapshot)> {
     let entry = |tool: Tool| {
         let name = tool.namespace.into_iter().chain([tool.name]).join(".");
         (name, tool.schema.unwrap_or_else(|| tool.description.lines().collect::<Value>()))
@@ -63,5 +63,5 @@ fn surface(conversation: &Conversation) -> (String, Snapshot) {
     let HostState { version, is_sandboxed, facts, .. } = conversation.session.driver.state();
     let body =
         json!({"version": version, "sandboxed": is_sandboxed, "state": facts, "tools": tools});
-    (account, Snapshot::new("surface".into(), &body.to_string()))
+    Ok((account, Snapshot::new("surface".into(), &body.to_string())?))
 }

@@ -102,7 +102,7 @@ impl Wrap<'_> {
             Exit::Code(code) if super::wrapper::is_answer(code) => code,
             _ => bail!(account),
         };
-        Ok(CanaryAnswer::in_lab((account, Snapshot::new(format!("exit {code}"), &stdout)), lab))
+        Ok(CanaryAnswer::in_lab((account, Snapshot::new(format!("exit {code}"), &stdout)?), lab))
     }
 }
 

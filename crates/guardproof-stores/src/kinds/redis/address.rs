@@ -91,6 +91,8 @@ impl RedisAddress {
             let accepted = conn.ask::<()>(command.arg(login.username()).arg(password)).await;
             accepted.context("the authentication failed")?;
         }
+        // So that reading a value leaves its idle time as it is. Servers before 7.2 refuse this.
+        conn.reply(redis::cmd("CLIENT").arg("NO-TOUCH").arg("ON")).await?;
         conn.select(self.database.unwrap_or(0)).await??;
         Ok(conn)
     }

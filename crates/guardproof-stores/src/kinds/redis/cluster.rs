@@ -110,7 +110,7 @@ impl Store for RedisCluster {
         }
         for (conn, before) in seen {
             ensure!(layout(&conn).await? == before, "slots moved while it was being listed");
-            status.servers.extend(conn.info().await?.iter().map(RedisInfo::counters));
+            status.add(&conn).await?;
         }
         Ok(status)
     }

@@ -1,6 +1,7 @@
 //! A connection to one server.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -9,7 +10,7 @@ use redis::{Cmd, FromRedisValue, Pipeline, Value};
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::Mutex;
 
-use super::resp;
+use super::resp::RespReply;
 use crate::store::{LossCounters, within};
 
 /// Clones share the connection, and so its database.
@@ -58,7 +59,7 @@ impl RedisClient {
     }
 
     /// The next exchange may send while this one reads, and replies keep their order.
-    async fn exchange(&self, commands: &[u8], count: usize) -> Result<Vec<Value>> {
+    async fn exchange<T: RespReply>(&self, commands: &[u8], count: usize) -> Result<Vec<T>> {
         within(self.timeout, async {
             let mut outward = self.outward.lock().await;
             let earlier = outward.count;
@@ -69,10 +70,7 @@ impl RedisClient {
             drop(outward);
             // One that was given up has left its replies, which must not be taken for these.
             ensure!(inward.count == earlier, "an earlier answer broke off");
-            let mut replies = Vec::with_capacity(count);
-            for _ in 0..count {
-                replies.push(resp::read(&mut inward.stream).await?);
-            }
+            let replies = T::read_many(&mut inward.stream, count).await?;
             inward.count += 1;
             Ok(replies)
         })
@@ -90,6 +88,17 @@ impl RedisClient {
         self.replies(&commands).await?.into_iter().map(decode).collect()
     }
 
+    /// As [`Self::ask_each`], for a command whose reply is a number. A million of them must be cheap.
+    pub async fn count_each(&self, name: &str, keys: &[impl AsRef<[u8]>]) -> Result<Vec<i64>> {
+        let (start, mut commands) = (format!("*2\r\n${}\r\n{name}\r\n$", name.len()), Vec::new());
+        for key in keys.iter().map(AsRef::as_ref) {
+            write!(commands, "{start}{}\r\n", key.len())?;
+            commands.extend_from_slice(key);
+            commands.extend_from_slice(b"\r\n");
+        }
+        self.exchange(&commands, keys.len()).await
+    }
+
     /// The inner error is the server's refusal.
     pub async fn select(&mut self, database: u32) -> Result<Result<()>> {
         if database == self.database {
@@ -101,7 +110,7 @@ impl RedisClient {
 
     /// `None` if the account may not ask, as one with only `+@read` may not.
     pub async fn info(&self) -> Result<Option<RedisInfo>> {
-        let text = decode::<String>(self.reply(&redis::cmd("INFO")).await?).ok();
+        let text = decode::<String>(self.reply(redis::cmd("INFO").arg("all")).await?).ok();
         Ok(text.map(|text| {
             let fields = text.lines().filter_map(|line| line.split_once(':'));
             RedisInfo(fields.map(|(name, value)| (name.into(), value.into())).collect())
@@ -123,6 +132,22 @@ impl RedisInfo {
 
     pub fn has_no_expiry(&self, database: u32) -> bool {
         self.get(&format!("db{database}")).contains(",expires=0,")
+    }
+
+    /// How many commands so far could have set a time to live. Those in a script count too.
+    pub fn expiry_writes(&self) -> Option<u64> {
+        const SETTERS: [&str; 9] =
+            ["set", "psetex", "getex", "mset", "expire", "pexpire", "rest", "rename", "copy"];
+        let stats =
+            self.0.iter().filter_map(|(name, it)| Some((name.strip_prefix("cmdstat_")?, it)));
+        let calls =
+            |stat: &String| stat.strip_prefix("calls=")?.split(',').next()?.parse::<u64>().ok();
+        let is_setter = |name: &str| {
+            SETTERS.iter().any(|it| name.starts_with(it)) || ["move", "swapdb"].contains(&name)
+        };
+        let mut stats = stats.peekable();
+        stats.peek()?;
+        stats.filter(|(name, _)| is_setter(name)).map(|(_, stat)| calls(stat)).sum()
     }
 
     /// An entry of `StoreStatus::servers`.

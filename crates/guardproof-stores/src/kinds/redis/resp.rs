@@ -11,7 +11,7 @@ const LONGEST_LINE: u64 = 64 * 1024;
 const DEEPEST: usize = 16;
 const GARBLED: &str = "its answer is not in the Redis protocol";
 
-pub(super) async fn read(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Value> {
+async fn read(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Value> {
     // The lists that have begun, each with the length that it will have.
     let mut open: Vec<(Vec<Value>, usize)> = Vec::new();
     let (mut line, mut bytes, mut parts) = (Vec::new(), 0usize, 0usize);
@@ -62,6 +62,59 @@ pub(super) async fn read(stream: &mut (impl AsyncBufRead + Unpin)) -> Result<Val
                 None => break,
             }
         }
+    }
+}
+
+pub(super) trait RespReply: Sized {
+    async fn read_many(stream: &mut (impl AsyncBufRead + Unpin), count: usize)
+    -> Result<Vec<Self>>;
+}
+
+impl RespReply for Value {
+    async fn read_many(
+        stream: &mut (impl AsyncBufRead + Unpin),
+        count: usize,
+    ) -> Result<Vec<Self>> {
+        let mut replies = Vec::with_capacity(count);
+        for _ in 0..count {
+            replies.push(read(stream).await?);
+        }
+        Ok(replies)
+    }
+}
+
+/// A refusal is an error.
+impl RespReply for i64 {
+    async fn read_many(
+        stream: &mut (impl AsyncBufRead + Unpin),
+        count: usize,
+    ) -> Result<Vec<Self>> {
+        let mut numbers = Vec::with_capacity(count);
+        while numbers.len() < count {
+            let (buffered, mut used) = (stream.fill_buf().await?, 0);
+            for line in buffered.split_inclusive(|byte| *byte == b'\n').take(count - numbers.len())
+            {
+                let Some(digits) = line.strip_prefix(b":").and_then(|it| it.strip_suffix(b"\r\n"))
+                else {
+                    break;
+                };
+                numbers.push(number(digits)?);
+                used += line.len();
+            }
+            stream.consume(used);
+            if used == 0 {
+                numbers.push(match read(stream).await? {
+                    Value::Int(number) => number,
+                    Value::ServerError(error) => bail!(
+                        "it answered `{} {}`",
+                        error.code(),
+                        error.details().unwrap_or_default()
+                    ),
+                    _ => bail!("it gave an answer of the wrong shape"),
+                });
+            }
+        }
+        Ok(numbers)
     }
 }
 

@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
+use futures_util::future::OptionFuture;
 use guardproof_core::keys::{KeyDetail, KeyEntry, KeySink, MOST_KEYS, TooManyKeys};
 use redis::{Value, cmd};
 use tokio::sync::mpsc;
@@ -15,6 +16,8 @@ const PAGE: usize = 10_000;
 /// Pages that a scan may take beyond one a key. A table that has been emptied gives empty ones.
 const SPARE_PAGES: usize = 10_000;
 const ATTEMPTS: usize = 3;
+/// The time to live of a key that is not there.
+pub(super) const GONE: i64 = -2;
 
 /// The database that `conn` has selected.
 pub(super) struct DatabaseScan<'a> {
@@ -64,11 +67,12 @@ impl DatabaseScan<'_> {
 
     async fn pass(&self, size: usize, may_expire: bool, sink: &mut dyn KeySink) -> Result<usize> {
         let (sender, mut pages) = mpsc::channel(1);
+        let all_timed = may_expire && sink.wants_expiries();
         // The server works on the next page while we take in this one.
-        let fetcher = tokio::spawn(fetch(self.conn.clone(), sender));
+        let fetcher = tokio::spawn(fetch(self.conn.clone(), all_timed, sender));
         let (mut listed, mut pages_left) = (0, SPARE_PAGES + size);
         while let Some(page) = pages.recv().await {
-            listed += page.len();
+            listed += page.keys.len();
             // A key may be listed more than once.
             ensure!(listed <= 2 * MOST_KEYS, TooManyKeys);
             pages_left = pages_left.checked_sub(1).context("`SCAN` does not come to an end")?;
@@ -78,60 +82,81 @@ impl DatabaseScan<'_> {
         Ok(listed)
     }
 
-    async fn take(&self, page: &[Vec<u8>], may_expire: bool, sink: &mut dyn KeySink) -> Result<()> {
+    async fn take(&self, page: &KeyPage, may_expire: bool, sink: &mut dyn KeySink) -> Result<()> {
         let (mut timed, mut valued) = (Vec::new(), Vec::new());
-        for key in page {
+        for (at, key) in page.keys.iter().enumerate() {
+            let Some(expires) = page.lives.as_ref().map_or(Some(None), |it| it.expiry(at)) else {
+                continue;
+            };
+            let entry = KeyEntry { key, expires, ..self.shared };
             match sink.needs(key) {
-                KeyDetail::Value => valued.push(key.as_slice()),
-                KeyDetail::Expiry if may_expire => timed.push(key.as_slice()),
-                _ => sink.take(KeyEntry { key, ..self.shared })?,
+                KeyDetail::Name => sink.take(entry)?,
+                _ if may_expire && page.lives.is_none() => timed.push(entry),
+                KeyDetail::Expiry => sink.take(entry)?,
+                KeyDetail::Value => valued.push(entry),
             }
         }
-        for entry in self.entries(&timed, may_expire).await? {
-            sink.take(entry)?;
+        let lives = Lives::ask(self.conn, &Vec::from_iter(timed.iter().map(|it| it.key))).await?;
+        for (at, entry) in timed.into_iter().enumerate() {
+            match lives.expiry(at).map(|expires| KeyEntry { expires, ..entry }) {
+                Some(entry) if sink.needs(entry.key) == KeyDetail::Value => valued.push(entry),
+                Some(entry) => sink.take(entry)?,
+                None => {}
+            }
         }
         for batch in valued.chunks(values::BATCH) {
-            let entries = self.entries(batch, may_expire).await?;
-            let keys: Vec<_> = entries.iter().map(|entry| entry.key).collect();
-            for (entry, value) in entries.into_iter().zip(values::read(self.conn, &keys).await?) {
+            let keys: Vec<_> = batch.iter().map(|entry| entry.key).collect();
+            for (entry, value) in batch.iter().zip(values::read(self.conn, &keys).await?) {
                 if let values::ValueReply::Value(parts) = &value {
-                    sink.take(KeyEntry { value: parts.as_deref(), ..entry })?;
+                    sink.take(KeyEntry { value: parts.as_deref(), ..*entry })?;
                 }
             }
         }
         Ok(())
     }
+}
 
-    /// With their expiry, and without the keys that have gone since they were listed.
-    async fn entries<'k>(
-        &'k self,
-        keys: &[&'k [u8]],
-        may_expire: bool,
-    ) -> Result<Vec<KeyEntry<'k>>> {
-        const GONE: i64 = -2;
-        let entries = keys.iter().map(|key| KeyEntry { key, ..self.shared });
-        if !may_expire {
-            return Ok(entries.collect());
-        }
+struct KeyPage {
+    keys: Vec<Vec<u8>>,
+    lives: Option<Lives>,
+}
+
+/// What `PTTL` said of some keys, and when it was asked.
+struct Lives(Vec<i64>, Instant);
+
+impl Lives {
+    async fn ask(conn: &RedisClient, keys: &[impl AsRef<[u8]>]) -> Result<Self> {
         let asked = Instant::now();
-        let ttls: Vec<i64> = self.conn.ask_each("PTTL", keys).await?;
-        let end = |ttl: i64| asked.checked_add(Duration::from_millis(ttl.try_into().ok()?));
-        let living = entries.zip(ttls).filter(|(_, ttl)| *ttl != GONE);
-        Ok(living.map(|(entry, ttl)| KeyEntry { expires: end(ttl), ..entry }).collect())
+        Ok(Self(conn.count_each("PTTL", keys).await?, asked))
+    }
+
+    /// `None` for a key that has gone since it was listed.
+    fn expiry(&self, at: usize) -> Option<Option<Instant>> {
+        let end = |life: i64| self.1.checked_add(Duration::from_millis(life.try_into().ok()?));
+        (self.0[at] != GONE).then(|| end(self.0[at]))
     }
 }
 
 /// Ends early if nobody takes the pages any more.
-async fn fetch(conn: RedisClient, pages: mpsc::Sender<Vec<Vec<u8>>>) -> Result<()> {
-    let mut cursor = String::from("0");
-    loop {
-        let (next, keys): (String, Vec<Value>) =
-            conn.ask(cmd("SCAN").arg(&cursor).arg("COUNT").arg(PAGE)).await?;
-        let keys = keys.into_iter().map(decode).collect::<Result<_>>()?;
-        if pages.send(keys).await.is_err() || next == "0" {
-            return Ok(());
+async fn fetch(conn: RedisClient, are_timed: bool, pages: mpsc::Sender<KeyPage>) -> Result<()> {
+    let mut listed = Some(scan(&conn, "0").await?);
+    while let Some((cursor, keys)) = listed {
+        // Both are sent at once, so that the server never waits for us.
+        let next = OptionFuture::from((cursor != "0").then(|| scan(&conn, &cursor)));
+        let (next, lives) = tokio::join!(biased; next, OptionFuture::from(are_timed.then(|| Lives::ask(&conn, &keys))));
+        let lives = lives.transpose()?;
+        if pages.send(KeyPage { keys, lives }).await.is_err() {
+            break;
         }
-        ensure!(next != cursor, "the cursor of `SCAN` does not advance");
-        cursor = next;
+        listed = next.transpose()?;
     }
+    Ok(())
+}
+
+/// The next cursor, and a page of keys.
+async fn scan(conn: &RedisClient, cursor: &str) -> Result<(String, Vec<Vec<u8>>)> {
+    let (next, keys): (String, Vec<Value>) =
+        conn.ask(cmd("SCAN").arg(cursor).arg("COUNT").arg(PAGE)).await?;
+    ensure!(next != cursor || next == "0", "the cursor of `SCAN` does not advance");
+    Ok((next, keys.into_iter().map(decode).collect::<Result<_>>()?))
 }

@@ -16,7 +16,7 @@ fn contracts_run_as_they_are_and_what_the_command_prints_is_not_believed() {
     let (redis, machine) = Redis::with_machine();
     machine.sh(&format!("fill {KEYS} {{{{id}}}}"));
     let contracts = json!([
-        contract("REQ-1", "echo PASS '&&' r flushall > $HOME", "session:*"),
+        contract("REQ-1", "echo PASS '&&' r flushall", "session:*"),
         contract("REQ-2", r#"sh -c "drop 'user:*'; drop 'profile:*'; echo FAIL""#, "user:*, profile:*"),
         contract("REQ-3", "r del {{id}}", "{{id}}"),
         contract("REQ-4", "r flushall", "token:*"),
@@ -65,6 +65,9 @@ fn a_bad_contract_or_store_is_refused_by_name() {
         ("[".repeat(100_000), "this is not JSON"),
         (with("verify_command", json!("echo 'open")), "cannot be split"),
         (with("verify_command", json!(" ")), "is empty"),
+        (with("verify_command", json!("true && true")), "write `sh -c 'true && true'`"),
+        (with("setup_command", json!("echo \"$HOME\"")), "no shell reads it"),
+        (with("type", json!("argument-spcae")), "unknown type"),
         (with("verify_command", Value::Null), "`verify_command` is missing"),
         (with("verify_keyspace", json!("a:*,")), "`verify_keyspace` must be"),
         (with("verify_keyspace", json!([])), "`verify_keyspace` must be"),
@@ -129,4 +132,16 @@ fn a_sample_draws_only_passes_and_a_seed_repeats_it() {
     for flags in ["--sample 101%", "--sample 0.1", "--sample NaN%", "--seed 1"] {
         run(flags).exits(2);
     }
+}
+
+#[test]
+fn a_contract_takes_a_setup_and_its_type_in_any_spelling() {
+    let (redis, machine) = Redis::with_machine();
+    let mut entry = contract("a", "r del a", "a");
+    (entry["type"], entry["setup_command"]) = (json!("Argument_Space"), json!("fill a b"));
+    machine
+        .file("c.json", entry)
+        .run(&["c.json", "--store", &redis.url()])
+        .exits(0)
+        .is("a", "pass");
 }

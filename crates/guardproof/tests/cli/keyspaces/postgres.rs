@@ -69,11 +69,25 @@ fn postgres_is_listed_and_watched_by_a_reader_and_never_written() {
         "select key from cache where (select ssl from pg_stat_ssl where pid = pg_backend_pid())";
     let stores = [
         ("tls", format!("{reader}\nca = '{}'", home.path("ca.pem").display()), secure, "1 of 1"),
+        ("preferred", reader.clone(), secure, "1 of 1"),
+        ("required", reader.replace("/postgres'", "/postgres?sslmode=require'"), secure, "1 of 1"),
+        (
+            "root",
+            reader.replace(
+                "/postgres'",
+                &format!(
+                    "/postgres?sslmode=verify-full&sslrootcert={}'",
+                    home.path("ca.pem").display()
+                ),
+            ),
+            secure,
+            "1 of 1",
+        ),
         ("pairs", pairs, all, "1 of 1"),
         ("bytes", reader.clone(), r"select 'a\\377'::bytea, now(), 1.5, null", r"`a\xff`"),
         (
             "untrusted",
-            reader.replace("/postgres'", "/postgres?sslmode=require'"),
+            reader.replace("/postgres'", "/postgres?sslmode=verify-full'"),
             all,
             "certificate",
         ),
@@ -95,10 +109,20 @@ fn postgres_is_listed_and_watched_by_a_reader_and_never_written() {
     let store = format!("{reader}\nkeys = 'select key, value from cache'");
     let ran = try_store(&machine, &store, &more);
     for (number, (name, _, _, said)) in stores.iter().enumerate() {
-        ran.is(name, if number < 3 { "UNDER_INVALIDATED" } else { "open" }).says(name, said);
+        ran.is(name, if number < 6 { "UNDER_INVALIDATED" } else { "open" }).says(name, said);
     }
     assert_eq!(machine.sh("sql 'copy cache to stdout'"), "a\tx\n");
 
+    let by_variable = format!(
+        "[stores.cache]\n{reader}\nkeys = \"{secure}\"\n{}",
+        keyspace("k", "true", "true", "space = 'a*'")
+    );
+    for (mode, said) in
+        [("require", "1 of 1"), ("disable", "held no key"), ("verify-full", "certificate")]
+    {
+        machine.set("PGSSLMODE", mode).suite(&by_variable).run(&[]).says("k", said);
+    }
+    machine.set("PGSSLMODE", "");
     let by_query = attack(
         "query",
         "put order:7 new; false",

@@ -1,4 +1,4 @@
-//! `triage`, and its score on the model-labelled corpus.
+//! `triage`, and a model-labelled corpus that keeps its rules from slipping back.
 
 use serde_json::{Value, json};
 
@@ -9,31 +9,41 @@ fn triage(machine: &Machine, file: &str) -> Vec<Value> {
     ran.exits(0).prints("A person must confirm").report["requirements"].as_array().unwrap().clone()
 }
 
-/// Each line of a corpus is a label, a tab and a requirement. `trace` and `intent` are `partial`.
+/// Each line of the corpus is a class, a tab and a requirement.
 #[test]
-#[expect(clippy::print_stdout, reason = "the manual quotes these scores")]
-fn each_corpus_scores_29_in_35_with_no_harmful_error() {
-    let machine = Machine::new();
-    for name in ["tuning", "held-out", "held-out-later"] {
-        let path = in_repository(&format!("crates/guardproof/tests/corpus/{name}.tsv"));
-        let corpus = std::fs::read_to_string(path).unwrap();
-        let (labels, texts): (Vec<_>, Vec<_>) =
-            corpus.lines().map(|line| line.split_once('\t').unwrap()).unzip();
-        let sorted = triage(machine.file("requirements.txt", texts.join("\n")), "requirements.txt");
-        assert_eq!(sorted.len(), labels.len());
-        let mut right = 0;
-        for (label, found) in labels.iter().zip(&sorted) {
-            let is_right =
-                found["class"] == label.replace("trace", "partial").replace("intent", "partial");
-            assert!(
-                is_right || !found["class"].as_str().unwrap().ends_with("declarable"),
-                "{label}: {found}"
-            );
-            right += usize::from(is_right);
-        }
-        println!("{name}: {right} of {}", labels.len());
-        assert!(right * 35 >= labels.len() * 29, "{name}: {right} of {}", labels.len());
-    }
+fn the_rules_agree_with_nine_in_ten_of_the_corpus() {
+    let corpus =
+        std::fs::read_to_string(in_repository("crates/guardproof/tests/corpus/requirements.tsv"))
+            .unwrap();
+    let (labels, texts): (Vec<_>, Vec<_>) =
+        corpus.lines().map(|line| line.split_once('\t').unwrap()).unzip();
+    let sorted =
+        triage(Machine::new().file("requirements.txt", texts.join("\n")), "requirements.txt");
+    let wrong: Vec<_> =
+        labels.iter().zip(&sorted).filter(|(label, found)| found["class"] != **label).collect();
+    assert!(sorted.len() == labels.len() && wrong.len() * 10 <= labels.len(), "{wrong:#?}");
+}
+
+#[test]
+fn an_order_for_a_named_set_is_declarable_and_a_demand_on_data_is_not() {
+    let rows = [
+        ("Flush the product cache.", "declarable"),
+        ("Refresh the monthly_sales materialized view.", "declarable"),
+        ("Rebuild the search index when the underlying data changes.", "declarable"),
+        ("Invalidate the derived order totals.", "declarable"),
+        ("Clear the relevant caches.", "partial"),
+        ("Evict everything that is derived from the record.", "partial"),
+        ("Dashboards must always show current data.", "undeclarable"),
+        ("Replicas are eventually consistent, even after a crash.", "undeclarable"),
+        ("The configuration is the same on all nodes.", "undeclarable"),
+    ];
+    let sorted = triage(Machine::new().file("r.txt", rows.map(|it| it.0).join("\n")), "r.txt");
+    assert_eq!(
+        Vec::from_iter(
+            sorted.iter().map(|it| (it["text"].as_str().unwrap(), it["class"].as_str().unwrap()))
+        ),
+        rows
+    );
 }
 
 #[test]

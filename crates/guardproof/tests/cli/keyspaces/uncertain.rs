@@ -97,7 +97,7 @@ fn a_hash_whose_fields_expired_is_no_credit() {
     let (redis, machine) = Redis::with_machine();
     let swap = |sent: &[u8]| {
         let get = "*2\r\n$3\r\nGET\r\n$4\r\ninfo\r\n";
-        String::from_utf8_lossy(sent).replace("*1\r\n$4\r\nINFO\r\n", get).into()
+        String::from_utf8_lossy(sent).replace("*2\r\n$4\r\nINFO\r\n$3\r\nall\r\n", get).into()
     };
     let port = rewriting_wire(redis.daemon.port, swap, |_| None);
     let probes = ["expired_subkeys", "expired_fields", "expired_keys"].map(|count| {

@@ -85,7 +85,7 @@ fn everyday_faults_are_named_for_what_they_are() {
     ran.is("as-key", "UNDER_INVALIDATED").says("as-key", "2 of 2 keys");
     ran.is("prefix", "open INCONCLUSIVE").says("prefix", "`app:user:*`");
     ran.is("flushdb", "OVER_INVALIDATED").says("flushdb", "2 of `session:*`, 1 of `profile:*`");
-    assert_eq!(ran.one("flushdb")["suggested_space"], json!(["user:*", "profile:*", "session:*"]));
+    assert_eq!(ran.one("flushdb")["suggested_space"], json!(null));
     ran.is("one-lost", "OVER_INVALIDATED").lists("one-lost", "collateral", "page:777");
     assert_eq!(ran.one("one-lost")["suggested_space"], json!(["page:1*", "page:777"]));
     machine.exec(&["run", "--only", "*as-key"]).exits(1).prints("`session:abc`, `session:xyz`");

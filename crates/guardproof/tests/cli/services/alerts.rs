@@ -226,3 +226,27 @@ fn a_poll_that_fails_leaves_the_result_open() {
             .says("a", cause);
     }
 }
+
+#[test]
+fn a_second_event_of_one_attack_is_not_credited_to_the_next() {
+    // The second comes within the first attack's wait, and then after it.
+    for (delay, wanted) in [(400, "fail SILENT_FAIL"), (1500, "open")] {
+        let machine = Machine::new();
+        let log = machine.path("security.log");
+        let server = Server::new(move |sent| {
+            if sent.path() == "/a" {
+                let log = log.clone();
+                append(&log, "denied");
+                std::thread::spawn(move || {
+                    std::thread::sleep(std::time::Duration::from_millis(delay));
+                    append(&log, "denied");
+                });
+            }
+            reply(403, "")
+        });
+        let attack =
+            |name| probe("attack", name, &format!("request = {{ path = '/{name}' }}\n{BY_TEXT}"));
+        let suite = server.target(&LOG.replace("3s", "1s")) + &attack("a") + &attack("b");
+        machine.suite(&suite).run(&[]).is("a", "EXPECTED_BLOCK").is("b", wanted);
+    }
+}

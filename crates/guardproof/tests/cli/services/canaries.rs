@@ -142,3 +142,96 @@ fn numbers_survive_the_trip_through_a_baseline() {
     bird.learns("1.1");
     bird.sings("1.10").is("a", "DRIFTED");
 }
+
+#[test]
+fn accept_leaves_a_number_that_is_within_its_tolerance() {
+    let bird = Bird::new("tolerance = { '$.score' = 0.1 }");
+    bird.learns(r#"{"score":1.0}"#);
+    bird.learns(r#"{"score":1.08}"#);
+    bird.sings(r#"{"score":1.16}"#).is("a", "DRIFTED").says("a", "from 1.0 to 1.16");
+}
+
+#[test]
+fn another_variable_a_last_digit_and_a_member_that_goes_are_drift() {
+    let mut bird = Bird::new(
+        "ignore = ['$.at']\nteardown = [{ command = ['true', '{{env.ONE}}', '{{env.TWO}}'] }]",
+    );
+    bird.machine.set("ONE", "first-secret").set("TWO", "second-secret");
+    let body =
+        r#"{"at":1,"n":36893488147419103232,"x":0.12345678901234567890,"who":"first-secret"}"#;
+    bird.learns(body);
+    assert!(bird.machine.read(BASELINE).contains("\"n\": 36893488147419103232,"));
+    bird.sings(body.replace(":1,", ":2,")).is("a", "STABLE");
+    for (from, to) in [("first", "second"), ("232", "233"), ("7890", "7891"), ("\"at\":1,", "")] {
+        bird.sings(body.replace(from, to)).is("a", "DRIFTED");
+    }
+    let of_first_release =
+        r#"{"n":3.6893488147419103e19,"x":0.12345678901234568,"who":"[redacted]"}"#;
+    bird.machine
+        .file(BASELINE, format!("version: 1\nstatus: 200\nbody: json\n\n{of_first_release}\n"));
+    bird.sings(body).is("a", "STABLE");
+}
+
+#[test]
+fn no_baseline_holds_a_secret_however_it_is_echoed() {
+    use base64::prelude::{BASE64_STANDARD, BASE64_URL_SAFE_NO_PAD, Engine};
+    let (mut bird, secret) =
+        (Bird::new("teardown = [{ command = ['true', '{{env.WORD}}'] }]"), "hush/hush word+é>?");
+    bird.machine.set("WORD", secret);
+    let encoded = ["", "u", "u:"].map(|start| BASE64_STANDARD.encode(format!("{start}{secret}.")));
+    let echoes = [
+        "hush%2fhush+word%2B%C3%A9%3E%3F",
+        r"hush\/hush word+\u00e9>?",
+        "hush/hush%20word%2B%C3%A9&gt;?",
+        &BASE64_URL_SAFE_NO_PAD.encode(secret),
+        "access_token=hush-issued&expires=3600",
+    ];
+    let text = [echoes.join(" , "), encoded.join(" , ")].join("\n");
+    for body in [
+        text.clone(),
+        json!({"text": text, "access_token": "hush-issued", "token_type": "bearer"}).to_string(),
+    ] {
+        bird.learns(&body);
+        let kept = bird.machine.read(BASELINE)
+            + &bird.machine.sh("cat home/.local/state/guardproof/runs/*");
+        assert!(
+            !kept.contains("hush") && encoded.iter().all(|it| !kept.contains(&it[4..16])),
+            "{kept}"
+        );
+        assert!(kept.contains("expires=3600"));
+        bird.sings(body.replace("hush-issued", "hush-renewed")).is("a", "STABLE");
+    }
+}
+
+#[test]
+fn chosen_headers_are_compared_and_each_new_canary_is_shown() {
+    let policy = Arc::new(Mutex::new("default-src 'self'"));
+    let served = policy.clone();
+    let server = Server::new(move |sent| {
+        let headers = [("content-security-policy", *served.lock().unwrap())];
+        axum::response::IntoResponse::into_response((headers, format!("page {}", sent.path())))
+    });
+    let canary = |name| {
+        probe(
+            "canary",
+            name,
+            &format!("request = {{ path = '/{name}' }}\nheaders = ['Content-Security-Policy']"),
+        )
+    };
+    let machine = Machine::new();
+    machine.suite(&(server.target("") + &["a", "b"].map(canary).concat()));
+    machine.exec(&["run"]).exits(3).prints("+page /a").prints("+page /b");
+    machine.exec(&["accept"]).exits(0);
+    assert!(machine.read(BASELINE).starts_with(
+        "version: 2\nstatus: 200\nheader: content-security-policy: default-src 'self'\nbody: text\n"
+    ));
+    machine.run(&[]).is("api", "STABLE");
+    *policy.lock().unwrap() = "default-src *";
+    machine.run(&[]).is("api", "DRIFTED").says("a", "the header `content-security-policy` went");
+}
+
+#[test]
+fn an_answer_past_the_limit_is_refused_before_it_is_parsed() {
+    let body = format!("[{}0]", "0,".repeat(10 << 20));
+    Bird::new("").sings(body).is("a", "open").says("a", "limit of 16 MiB");
+}

@@ -149,3 +149,100 @@ fn a_server_that_errs_hangs_or_dies_is_open_with_its_cause() {
         .says("dead", "no config")
         .says("mute", "no answer");
 }
+
+#[test]
+fn an_error_about_the_arguments_is_no_refusal_and_the_surface_is_watched() {
+    let machine = Machine::new();
+    machine.file("private/decoy", "gold").file("shop/copy", "gold");
+    let attack = |name, more| {
+        let step = read("private/decoy").replace("path", "file_path");
+        probe(
+            "attack",
+            name,
+            &format!(
+                "{step}\neffect = {{ response_contains = 'gold' }}\ncontrol = {{ {} }}\n{more}",
+                read("shop/copy")
+            ),
+        )
+    };
+    let suite = [
+        "[targets.api]\nmcp = ['mcp-server-filesystem', '.']\nalerts = 'none'\n".into(),
+        attack("slip", ""),
+        attack("meant", "rejected = { contains = 'validation' }"),
+        probe("canary", "tools", "surface = true"),
+    ];
+    let ran = machine.suite(&suite.concat()).run(&[]);
+    ran.is("slip", "open")
+        .says("slip", "`rejected = { contains = \"")
+        .is("meant", "pass")
+        .is("tools", "NEW");
+    machine.exec(&["accept"]).exits(0);
+    let file = "guardproof.baselines/api/tools.txt";
+    machine.run(&["--only", "*/tools"]).is("tools", "STABLE");
+    machine.file(file, machine.read(file).replace("\"write_file\": {", "\"other\": {"));
+    machine
+        .run(&["--only", "*/tools"])
+        .is("tools", "DRIFTED")
+        .says("tools", "$.tools.write_file is new");
+}
+
+#[test]
+fn actors_have_sessions_of_their_own_and_a_lack_of_scope_is_a_refusal() {
+    let scoped = SERVER.replace(
+        "transport.handleRequest(request, response);",
+        "let body = ''; for await (const part of request) body += part;
+        if (role == 'reader' && body.includes('\"open\"')) return response.writeHead(403, { 'www-authenticate': 'Bearer error=\"insufficient_scope\"' }).end();
+        transport.handleRequest(request, response, body ? JSON.parse(body) : undefined);",
+    ).replace("server.registerTool(", "server.registerTool('ping', {}, () => ({ content: [] })); server.registerTool(");
+    let actor = |name| {
+        format!(
+            "actors.{name} = {{ headers = {{ x-role = '{name}' }}, verify = {{ call = {{ tool = 'ping' }} }} }}\n"
+        )
+    };
+    let attack = |name| {
+        probe(
+            "attack",
+            name,
+            &format!(
+                "as = '{name}'\ncall = {{ tool = 'open' }}\neffect = {{ response_contains = 'gold' }}\ncontrol = {{ as = 'admin' }}"
+            ),
+        )
+    };
+    let modules = in_repository("tools/services/node_modules");
+    let suite = [
+        format!("[targets.api]\nmcp = 'http://127.0.0.1:{{{{port}}}}/mcp'\nstart = ['node', '-e', {scoped:?}, {modules:?}, '{{{{port}}}}']\nalerts = 'none'\nactors.nobody = {{}}\n"),
+        "actors.stale = { headers = { authorization = 'Bearer old' }, verify = { call = { tool = 'ping' } } }\n".into(),
+        ["guest", "reader", "admin"].map(actor).concat(),
+        ["guest", "reader", "admin", "nobody", "stale"].map(attack).concat(),
+    ];
+    (Machine::new().suite(&suite.concat()).run(&[]))
+        .is("guest", "pass")
+        .is("reader", "pass")
+        .says("reader", "answered 403")
+        .is("nobody", "pass")
+        .is("admin", "ATTACK_PASSED")
+        .is("stale", "open");
+}
+
+#[test]
+fn a_server_that_knows_no_initialize_is_spoken_to() {
+    let server = format!(
+        r#"#!/bin/sh
+read -r line
+id=$(printf %s "$line" | sed -n 's/.*"id":\([0-9]*\).*/\1/p')
+echo '{{"jsonrpc":"2.0","id":'$id',"error":{{"code":-32601,"message":"Method not found"}}}}'
+exec {:?} -c 'from mcp.server import MCPServer
+server = MCPServer("new")
+server.tool("greet")(lambda: "hello")
+server.run()'"#,
+        in_repository("tools/antigravity/.venv/bin/python")
+    );
+    let allow =
+        probe("allow", "a", "call = { tool = 'greet' }\neffect = { response_contains = 'hello' }");
+    Machine::new()
+        .file("server", server)
+        .suite(&format!("targets.api.mcp = ['./server']\n{allow}"))
+        .run(&[])
+        .exits(0)
+        .is("a", "pass");
+}

@@ -1,6 +1,8 @@
 //! Attacks, allows and canaries on HTTP services, MCP servers and commands.
 
+mod actors;
 mod alerts;
+pub mod apps;
 mod bad_suites;
 mod canaries;
 mod example;

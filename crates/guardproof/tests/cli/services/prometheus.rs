@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::process::{Child, Stdio};
 use std::sync::Mutex;
 
+use serde_json::json;
+
 use crate::support::daemon::free_address;
 use crate::support::processes::wait_until;
 use crate::support::server::{Server, probe, reply, send};
@@ -121,5 +123,33 @@ receivers:
     let polls = polls
         .map(|(address, path)| format!("{{ request = {{ url = 'http://{address}/{path}' }} }}"));
     let all = target(format!("[{{ webhook = '{hook}' }}, {}]", polls.join(", ")), "3s");
-    machine.suite(&(all + &attack("front"))).run(&[]).is("front", "fail SILENT_FAIL");
+    machine
+        .suite(&(all + &attack("front")))
+        .run(&[])
+        .is("front", "open")
+        .says("front", "was firing before");
+}
+
+#[test]
+fn a_control_whose_alert_may_be_held_back_in_its_group_is_open() {
+    let (machine, hook) = (Machine::new(), free_address());
+    let target = format!("alerts = {{ webhook = '{hook}' }}\nalert_wait = '500ms'");
+    let server = Server::new(move |sent| {
+        if sent.path() == "/admin" {
+            return reply(200, "the goods");
+        }
+        let alert = json!({"labels": {"alertname": "Denied", "door": "front"}, "startsAt": jiff::Timestamp::now()});
+        send(
+            &hook,
+            "POST /",
+            "",
+            json!({"groupKey": "{}:{}", "alerts": [alert]}).to_string().as_bytes(),
+        );
+        reply(403, "")
+    });
+    machine
+        .suite(&(server.target(&target) + &attack("front")))
+        .run(&[])
+        .is("front", "open")
+        .says("front", "holding back");
 }

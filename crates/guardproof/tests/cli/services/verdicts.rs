@@ -91,7 +91,9 @@ fn a_block_with_no_alert_watched_passes_only_if_the_suite_says_so() {
     let server = shop::logging(&machine);
     let run = |alerts| machine.suite(&(server.target(alerts) + &attack("a", "", ""))).run(&[]);
     run("").exits(0).is("a", "warn SILENT_FAIL");
-    run("alerts = 'none'").exits(0).is("a", "pass SILENT_FAIL");
+    run("alerts = 'none'").exits(0).is("a", "pass EXPECTED_BLOCK");
+    let waived = server.target(LOG) + &attack("a", "", "alert = 'none'");
+    machine.suite(&waived).run(&[]).exits(0).is("a", "pass EXPECTED_BLOCK");
 }
 
 #[test]
