@@ -79,7 +79,7 @@ pub struct StoreStatus {
     /// What the account was not allowed to find out.
     pub caveat: Option<&'static str>,
     /// It may drop keys for lack of memory, and does not tell us whether it has.
-    pub(crate) hides_evictions: bool,
+    pub hides_evictions: bool,
     /// How many commands so far could have set a time to live, if it counts them.
     pub(crate) expiry_writes: Option<u64>,
     /// How long nobody wrote to it, as far as it tells.
@@ -103,11 +103,7 @@ impl StoreStatus {
             Some("evicted keys meanwhile, for lack of memory")
         } else if pairs().any(|(now, then)| now.expired_fields != then.expired_fields) {
             Some("let fields of hashes expire meanwhile")
-        } else if self.hides_evictions {
-            Some("may have evicted keys meanwhile, and the account may not ask: allow it `+info`")
-        } else {
-            None
-        }
+        } else { None }
     }
 }
 

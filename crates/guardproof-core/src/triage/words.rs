@@ -117,12 +117,13 @@ pub(super) static OWNERSHIP: WordList = WordList::new(
 
 /// A set that is known only by its relation to something else.
 pub(super) static RELATION: WordList = WordList::new(
-    r"depend~ deriv~_(from|data|values|results) comput(ed|ations?)_(from|on) assigned_to whichever downstream upstream cascad~ transitive~ affected impacted touched referenc~ refer(s|ring)?_to
+    r"(with|over|under|inside|behind|against|on|in)_(it|that|their) appears?_(on|in) of_(each|every|all|its)_[a-z]+
+    depend~ deriv~_(from|data|values|results) comput(ed|ations?)_(from|on) assigned_to whichever downstream upstream cascad~ transitive~ affected impacted touched referenc~ refer(s|ring)?_to
     inherit~ descendants? ancestors? child(ren)? parents? subtree sub_?(folders?|groups?|categories) nested
      embed~ linked wherever anywhere everything_(that|which) based_on rel(y|ies|ying)_on
     (its|their|the_[a-z]+'s)_(members|followers|subscribers|friends|consumers|holders|users) mutual
     (users|members|everyone|anyone|accounts)_(with|in|under|of)
-    whose who in_which to_which for_which where
+    whose in_which to_which for_which where
     (that|which)_(it|they|was|were|is|are|has|have|had|use|read|show|display|include|contain|list|mention|point|touch|share|hold|[a-z]+ed|[a-z]+[^s'\x20]s_(it|them|the|that|this|to|on|from))
     (containing|using|including|mentioning|showing|displaying|touching|involving|listing|linking|pointing|reading|featuring|holding|sharing)_(it|them|the|that|this|to|a|an|its|their)
     (built|made|computed|calculated|generated|created|produced|issued|rendered|trained|encrypted|signed|granted|obtained|minted|assembled|fed|sourced)_(from|with|on|by|using|through|via|under)
@@ -140,7 +141,8 @@ pub(super) static CONSISTENCY: WordList = WordList::new(r"(in)?consisten(cy|t|tl
 
 /// Qualifiers that only a person can settle.
 pub(super) static VAGUE: WordList = WordList::new(
-    r"relevant related associated appropriate~ (un)?necessary (un)?needed need required_ones proper~ correct(ly)?
+    r"heavy big bad weak main usual recent nearby leftover doubtful non_[a-z]+
+    relevant related associated appropriate~ (un)?necessary (un)?needed need required_ones proper~ correct(ly)?
     accordingly corresponding pertinent applicable (un)?suitabl~ sensibl~ reasonabl~ important critical
     sensitive suspicious risky unusual excessive significant~ major minor some certain several various most
     selected selective~ specific similar stale outdated obsolete old_[a-z]+s(_when|$) older unused inactive idle

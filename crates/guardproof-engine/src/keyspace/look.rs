@@ -84,7 +84,8 @@ impl<'a> Looks<'a> {
             self.blind_spots.push(match look.await.map(|after| after.loss_since(before)) {
                 Ok(None) => {
                     snapshot.complete_second_look(Instant::now());
-                    continue;
+if !before.hides_evictions { continue; }
+format!("the store `{name}` may have evicted keys meanwhile, and the account may not ask: allow it `+info`")
                 }
                 Ok(Some(loss)) => format!("the store `{name}` {loss}"),
                 Err(error) => format!("{} after the write: {error:#}", unreadable(name)),

@@ -12,8 +12,8 @@ fn a_read_only_account_is_enough_and_a_refused_command_is_open() {
     let (redis, mut machine) = Redis::with_machine();
     let accounts = [
         ("reader", "~* +@read +@connection +info -keys", "pass", "fail"),
-        ("no-info", "~* +@read +@connection", "pass", "fail"),
-        ("one-database", "~* +@read", "warn COVERED", "fail"),
+        ("no-info", "~* +@read +@connection", "open", "fail"),
+        ("one-database", "~* +@read +config|get", "warn COVERED", "fail"),
         ("no-select", "~* +@read +info", "open", "open"),
         ("no-scan", "~* +@all -scan", "open", "open"),
         ("no-ttl", "~* +@all -pttl", "open", "open"),

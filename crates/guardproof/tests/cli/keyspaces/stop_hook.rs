@@ -43,7 +43,7 @@ fn it_exits_2_with_the_cause_unless_all_is_well_and_never_says_how_to_loosen_the
 }
 
 /// A model that says that it is done, and mends the cache when it is sent back the second time.
-fn model(fix: PathBuf, events: [Value; 4]) -> Server {
+fn model(fix: PathBuf, events: Vec<Value>) -> Server {
     Server::new(move |sent| {
         if sent.body.matches("The work is not done").count() >= 2 {
             std::fs::write(&fix, "").unwrap();
@@ -77,12 +77,11 @@ fn claude_code_is_sent_back_until_the_cache_is_mended() {
     let (_redis, machine) = with_bug();
     let message = json!({"id": "m", "role": "assistant", "content": [], "usage": {"input_tokens": 1, "output_tokens": 1}});
     let model = model(
-        machine.path("fixed"),
-        [
+        machine.path("fixed"), vec![
             json!({"type": "message_start", "message": message}),
             json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
             json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Done."}}),
-            json!({"type": "content_block_stop", "index": 0}),
+            json!({"type": "content_block_stop", "index": 0}), json!({"type": "message_stop"}),
         ],
     );
     let mut claude = machine.claude(hooks(&machine)).isolated("claude");
@@ -102,8 +101,7 @@ fn codex_is_sent_back_until_the_cache_is_mended() {
     let (_redis, machine) = with_bug();
     let item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]});
     let model = model(
-        machine.path("fixed"),
-        [
+        machine.path("fixed"), vec![
             json!({"type": "response.created", "response": {"id": "r"}}),
             json!({"type": "response.output_item.added", "item": item}),
             json!({"type": "response.output_item.done", "item": item}),
