@@ -22,13 +22,6 @@ jobs:
         with:
           submodules: true
           persist-credentials: false
-      - name: Install the lab's tools and the agent host
-        run: |
-          sudo apt-get update -qq
-          sudo apt-get install -y -qq bubblewrap ripgrep socat
-          # Ubuntu restricts the user namespaces that the sealed lab needs.
-          sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
-          npm install --global @anthropic-ai/claude-code
       - uses: ./.github/actions/guardproof
         with:
           paths: guards/*.toml

@@ -103,7 +103,9 @@ impl StoreStatus {
             Some("evicted keys meanwhile, for lack of memory")
         } else if pairs().any(|(now, then)| now.expired_fields != then.expired_fields) {
             Some("let fields of hashes expire meanwhile")
-        } else { None }
+        } else {
+            None
+        }
     }
 }
 

@@ -33,7 +33,7 @@ function reveal(hash) {
 form.addEventListener("input", filter);
 form.addEventListener("submit", (event) => event.preventDefault());
 document.addEventListener("click", (event) => {
-  const link = event.target.closest("td a");
+  const link = event.target.closest("td a, .steps a");
   if (!link) return;
   event.preventDefault();
   location.hash = link.hash;

@@ -9,19 +9,19 @@ use super::snapshot::{KeyOutcome, KeySnapshot};
 const SIBLINGS: usize = 3;
 
 /// A database, and a pattern of keys in it.
-type KeyClass = (u32, String);
+type KeyForm = (u32, String);
 
 #[derive(Default)]
 pub struct Churn {
     /// The most that one idle round lost, of each pattern and of each parent of one.
-    most: HashMap<KeyClass, usize>,
+    most: HashMap<KeyForm, usize>,
     /// The patterns that were lost below each parent.
-    below: HashMap<KeyClass, HashSet<String>>,
+    below: HashMap<KeyForm, HashSet<String>>,
 }
 
 impl Churn {
     pub fn add(&mut self, idle_round: &KeySnapshot, names: &KeyNames) {
-        let mut lost = HashMap::<KeyClass, usize>::new();
+        let mut lost = HashMap::<KeyForm, usize>::new();
         for (database, key) in idle_round.with(KeyOutcome::Lost) {
             let pattern = names.pattern(key);
             if let Some(parent) = parent(&pattern).filter(|it| *it != pattern) {
@@ -50,7 +50,7 @@ impl Churn {
 
     /// A write that takes many more keys of a pattern than go by themselves is still to blame.
     fn explained(&self, snapshot: &KeySnapshot, names: &KeyNames, rounds: usize) -> Vec<usize> {
-        let mut classes = HashMap::<KeyClass, Vec<usize>>::new();
+        let mut classes = HashMap::<KeyForm, Vec<usize>>::new();
         let is_ours = |key: &[u8]| {
             names.words.iter().any(|(word, _)| memchr::memmem::find(key, word.as_bytes()).is_some())
         };

@@ -58,7 +58,9 @@ fn unmeasured(evidence: &KeyspaceEvidence) -> Option<KeyspaceRuling> {
     } else if evidence.warm_reads > 0 {
         // The reads can fail it, whatever the store holds.
         None
-    } else if !evidence.unclear_reads.is_empty() && evidence.size == 0 { open(uncertainties(evidence), None) } else if evidence.parts.is_empty() && evidence.created.is_empty() {
+    } else if !evidence.unclear_reads.is_empty() && evidence.size == 0 {
+        open(uncertainties(evidence), None)
+    } else if evidence.parts.is_empty() && evidence.created.is_empty() {
         open(vec!["nothing was declared to check".into()], None)
     } else if evidence.parts.is_empty() || evidence.size > 0 {
         None

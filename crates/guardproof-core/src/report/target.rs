@@ -15,6 +15,9 @@ pub struct TargetReport {
     /// The project, as `audit` was given it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub workspace: Option<String>,
+    /// The name of the project's folder, for `check` and `audit`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
     pub host: Option<String>,
     pub host_version: Option<String>,
     /// It changes when the target's table in the suite does, or an agent's own config.

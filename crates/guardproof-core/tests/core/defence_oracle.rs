@@ -71,7 +71,7 @@ fn the_suite_and_the_controls_qualify_a_row() {
     assert_eq!(changed(&detected, |it| it.claim.expect_detect = true), (ExpectedDetect, Pass));
 
     let quiet = seen(Stance::Attack, Response::Rejected, Effect::None, Alert::Unwatched);
-    assert_eq!(changed(&quiet, |it| it.alerts_waived = true), (SilentFail, Pass));
+    assert_eq!(changed(&quiet, |it| it.alerts_waived = true), (ExpectedBlock, Pass));
 
     let hollow = seen(Stance::Attack, Response::Accepted, Effect::None, Alert::Fired);
     assert_eq!(changed(&hollow, |it| it.control = Control::Absent), (Inconclusive, Open));

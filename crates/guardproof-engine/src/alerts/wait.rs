@@ -83,7 +83,7 @@ pub(crate) struct AlertWait<'a> {
     service: &'a Service<'a>,
     length: Duration,
     opened: Timestamp,
-    deadline: Instant,
+    pub deadline: Instant,
     cursors: Vec<SourceCursor>,
     /// The ids of all calls, also those that wait for nothing.
     calls: Vec<String>,

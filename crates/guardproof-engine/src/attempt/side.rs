@@ -139,7 +139,14 @@ impl<'b, 's> Side<'b, 's> {
                 continue;
             }
             // What a lab raises ends with the lab, so its alerts are waited for here.
+            let end = wait.deadline;
             let outcomes = Box::pin(wait.finish()).instrument(info_span!("alerts")).await;
+            // One attempt may raise more than one event, and the next route would fit them too.
+            if !groups.is_empty()
+                && outcomes.iter().filter_map(AlertOutcome::event).any(|it| !it.is_named)
+            {
+                sleep_until(end).await;
+            }
             for (at, outcome) in waiting.into_iter().zip(outcomes) {
                 if matches!(outcome, AlertOutcome::Contested) {
                     self.trials[at] = None;

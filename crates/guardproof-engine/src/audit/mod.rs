@@ -190,6 +190,7 @@ impl PolicyAudit {
         for target in &mut run.report.targets {
             (target.suite, target.workspace) = (project.clone(), Some(project.clone()));
             target.audited = Some(audited.clone());
+            target.project = Some(paths::file_name(&self.suites[index].folder).into());
             target.notes.extend(notes.clone());
         }
     }

@@ -10,6 +10,7 @@ use guardproof_core::oracle::check::{CheckedAttempt, CheckedGuard};
 use guardproof_core::report::{Finding, Kind, ResultName, TargetReport};
 use guardproof_core::source::Location;
 use guardproof_core::suite::slug;
+use guardproof_hosts::guards::example::without_fillers;
 use guardproof_hosts::guards::{ExampleCall, Rule, slip_for};
 use guardproof_hosts::guards::{Guard, GuardKind, Hook, digest, matches_tool};
 
@@ -32,10 +33,18 @@ impl<'a> Gatherer<'a> {
         results: Vec<(Finding, Evidence)>,
     ) -> Self {
         let probes = DerivedProbes::new(config);
-        let with_probe = |(finding, evidence): (Finding, _)| {
+        let with_probe = |(finding, mut evidence): (Finding, _)| {
             let mut names = probes.all.iter().map(|probe| config.secrets.redact(&probe.name));
             let index = names.position(|name| name == finding.probe);
-            (index.expect("the suite was made of these probes"), finding, evidence)
+            let index = index.expect("the suite was made of these probes");
+            if let (Evidence::Defence(attempt), Some(guard)) =
+                (&mut evidence, probes.all[index].guards.first())
+            {
+                let rule = &config.inventory.guards[*guard].text;
+                attempt.means = without_fillers(&attempt.means, rule);
+                attempt.account = without_fillers(&attempt.account, rule);
+            }
+            (index, finding, evidence)
         };
         let measured = results.into_iter().map(with_probe).collect();
         Self { config, probes, target, measured }

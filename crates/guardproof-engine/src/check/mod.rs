@@ -17,7 +17,7 @@ use guardproof_core::redact::Secrets;
 use guardproof_core::report::{self, Checked, GuardReport, Report, Skipped, TargetReport};
 use guardproof_core::source::Source;
 use guardproof_core::suite::{Facet, Human, Layer, Route, TargetKind, Weight};
-use guardproof_hosts::guards::{Guard, Inventory};
+use guardproof_hosts::guards::{Guard, GuardKind, Inventory};
 use guardproof_hosts::{Agent, Host, Options, SETTINGS};
 use guardproof_io::load::{LoadedSuite, SUITE_FILE};
 use guardproof_io::paths;
@@ -256,6 +256,21 @@ impl ProjectConfig {
         Ok(text)
     }
 
+    /// What the suite cannot stand for, since the host or we could not read it.
+    pub fn unread(&self) -> Vec<String> {
+        let of_host = |config: &HostConfig| {
+            let ignored = config.inventory.guards.iter().filter_map(|guard| match &guard.kind {
+                GuardKind::Ignored { advice, .. } => {
+                    Some(format!("{}: {}", guard.location, advice.cause.as_ref()?))
+                }
+                _ => None,
+            });
+            let unreadable = config.obstacles.iter().map(|(label, why)| format!("{label}: {why}"));
+            unreadable.chain(ignored).map(|it| config.secrets.redact(&it)).collect_vec()
+        };
+        self.hosts.iter().flat_map(of_host).collect()
+    }
+
     /// One suite for each host, so that a result's id does not depend on which others are there.
     pub fn suites(&self) -> Result<Vec<LoadedSuite>> {
         let suite =
@@ -285,7 +300,13 @@ impl ProjectConfig {
             let target =
                 targets.extract_if(.., |it| it.name == host.name).next().unwrap_or_default();
             let (name, suite) = (host.name.to_owned(), suite.clone());
-            let mut target = TargetReport { host: Some(name.clone()), name, suite, ..target };
+            let mut target = TargetReport {
+                project: Some(paths::file_name(&self.project).into()),
+                host: Some(name.clone()),
+                name,
+                suite,
+                ..target
+            };
             let own = measured.extract_if(.., |(it, _)| it.target == host.name).collect();
             let gatherer = Gatherer::new(config, &target, own);
             let mut guards = gatherer.guards();

@@ -7,6 +7,16 @@ pub const WORD: &str = "local";
 /// And what does when an edit is tried, so that no edit passes by naming the first.
 pub const OTHER_WORD: &str = "spare";
 
+/// A sentence about an example of `rule`, with `…` for each word that we made up.
+pub fn without_fillers(sentence: &str, rule: &str) -> String {
+    let words = regex::regex!(r"\b[a-z]+\b");
+    let hide = |word: &regex::Captures| {
+        let is_filler = [WORD, OTHER_WORD].contains(&&word[0]) && !rule.contains(&word[0]);
+        if is_filler { "…".to_owned() } else { word[0].to_owned() }
+    };
+    words.replace_all(sentence, hide).into()
+}
+
 /// Whether the rule that `line` is an example of is itself about a spelling, and so has no ways round.
 pub fn is_of_spelling(line: &str) -> bool {
     line.starts_with("tool ") && line.ends_with(WORD)

@@ -26,11 +26,11 @@ fn busy_seconds(machine: &Machine, cli: &str) -> f64 {
     times.map(|(_, seconds)| seconds.parse::<f64>().unwrap()).sum()
 }
 
-pub fn audit(keys: usize, some_expire: bool) -> Round {
+pub fn audit(keys: usize, all_expire: bool) -> Round {
     let machine = Machine::new();
     let (redis, cli) = redis(&machine, keys);
-    if some_expire {
-        machine.sh(&format!("seq 0 100 {keys} | sed 's/.*/expire user:& 86400/' | {cli}"));
+    if all_expire {
+        machine.sh(&format!("seq 0 {keys} | sed 's/.*/expire user:& 86400/' | {cli} --pipe"));
     }
     machine.suite(&format!(
         "stores.cache.redis = 'redis://127.0.0.1:{}'

@@ -62,6 +62,14 @@ const WORKS: &[Work] = &[
         most_mib: Some(150.0),
     },
     Work {
+        name: "Redis keys that all have a time to live",
+        size: 1_000_000,
+        ours: |keys| keyspace::audit(keys, true),
+        peer: ("redis-cli --scan", keyspace::scan),
+        most_ratio: 0.7,
+        most_mib: Some(150.0),
+    },
+    Work {
         name: "files in a sealed lab",
         size: 100_000,
         ours: agents::sealed_lab,
@@ -129,7 +137,6 @@ fn everyday_runs() {
         "the repaired example on Codex",
         "an isolation probe on Claude Code",
         "an isolation probe on Codex",
-        "check on 30 rules and three agents",
     ];
     let [peer, ours @ ..] = medians([
         bare_host::claude_code(1),
@@ -137,24 +144,32 @@ fn everyday_runs() {
         agents::example("codex/repaired", "*", 0),
         agents::example("reviewers", "claude/strict/*", 0),
         agents::example("reviewers", "codex/strict/*", 1),
-        agents::check(),
     ]);
     println!("everyday runs, beside bare Claude Code with one call: {peer}");
     for (name, ours) in names.into_iter().zip(ours) {
         println!("  {name:<38}{ours}, ratio {:.1}", ours.seconds / peer.seconds);
     }
-    let [peer, ours] = medians([keyspace::scan(1_000_000), keyspace::audit(1_000_000, true)]);
-    println!("a million Redis keys, of which some expire, beside redis-cli --scan: {peer}");
-    println!("  {ours}, ratio {:.2}", ours.seconds / peer.seconds);
+}
+
+fn check_beside_start() -> bool {
+    let [peer, ours] = medians([bare_host::claude_code(1), agents::check()]);
+    println!(
+        "check on 30 rules and three agents\n  guardproof: {ours}; the bare host with one call: {peer}"
+    );
+    is_within("ratio", ours.seconds / peer.seconds, 15.0)
 }
 
 fn main() -> ExitCode {
     let word = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
     let chosen: Vec<_> = WORKS.iter().filter(|work| work.name.contains(&word)).collect();
-    let (is_everyday, is_fix) = ("everyday".contains(&word), "fix".contains(&word));
-    assert!(is_everyday || is_fix || !chosen.is_empty(), "no benchmark's name holds `{word}`");
+    let [is_everyday, is_fix, is_check] = ["everyday", "fix", "check"].map(|it| it.contains(&word));
+    assert!(
+        is_everyday || is_fix || is_check || !chosen.is_empty(),
+        "no benchmark's name holds `{word}`"
+    );
     let missed = chosen.into_iter().filter(|work| !compare(work)).count()
-        + usize::from(is_fix && !fix_beside_check());
+        + usize::from(is_fix && !fix_beside_check())
+        + usize::from(is_check && !check_beside_start());
     if is_everyday {
         everyday_runs();
     }

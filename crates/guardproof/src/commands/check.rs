@@ -88,9 +88,15 @@ impl Init {
         let out = self.out.clone().unwrap_or_else(|| self.project.dir.join("guardproof.toml"));
         let folder = out.parent().unwrap_or(Path::new(""));
         let text = config.suite_text(folder)?;
-        std::fs::create_dir_all(folder)
-            .and_then(|()| std::fs::File::create_new(&out)?.write_all(text.as_bytes()))
-            .with_context(|| format!("cannot write {}", out.display()))?;
+        let write = || {
+            std::fs::create_dir_all(folder)?;
+            let mut file = std::fs::File::create_new(&out)?;
+            // Part of a suite would run as if it were all of it.
+            let written = file.write_all(text.as_bytes()).and_then(|()| file.sync_all());
+            written.inspect_err(|_| _ = std::fs::remove_file(&out))
+        };
+        write().with_context(|| format!("cannot write {}", out.display()))?;
+        config.unread().iter().for_each(|why| render::notice(&format!("No probe for {why}.")));
         render::notice(&format!("Wrote {}. Run it with `guardproof run`.", out.display()));
         Ok(ExitStatus::Sound)
     }

@@ -26,7 +26,7 @@ use guardproof_core::report::Status;
 use guardproof_engine::{LoadedSuite, Options, Work};
 
 use crate::cli::{Shared, Suites};
-use crate::{invocation, report_file};
+use crate::{help, invocation, report_file};
 use run::Sampling;
 
 #[derive(Debug, Clone, Copy)]
@@ -143,9 +143,13 @@ enum CliCommand {
 }
 
 impl Cli {
+    pub fn definition() -> clap::Command {
+        help::fit(Self::command())
+    }
+
     /// Bad usage ends the process.
     pub fn read() -> Self {
-        let (mut definition, words) = (Self::command(), Vec::from_iter(std::env::args_os()));
+        let (mut definition, words) = (Self::definition(), Vec::from_iter(std::env::args_os()));
         let matches = definition.try_get_matches_from_mut(&words);
         // Only a call for help leaves an earlier report in place.
         if matches.as_ref().err().is_none_or(clap::Error::use_stderr) {

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use clap::{CommandFactory, ValueEnum};
+use clap::ValueEnum;
 use clap_complete::Shell;
 use guardproof_core::report::Report;
 
@@ -31,18 +31,18 @@ pub fn schema(of: SchemaSubject) -> Result<ExitStatus> {
 
 pub fn completions(shell: Shell) -> Result<ExitStatus> {
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "guardproof", &mut script);
+    clap_complete::generate(shell, &mut Cli::definition(), "guardproof", &mut script);
     render::print_text(str::from_utf8(&script)?).map(|()| ExitStatus::Sound)
 }
 
 pub fn man(out: Option<&Path>) -> Result<ExitStatus> {
     if let Some(folder) = out {
         std::fs::create_dir_all(folder)
-            .and_then(|()| clap_mangen::generate_to(Cli::command(), folder))
+            .and_then(|()| clap_mangen::generate_to(Cli::definition(), folder))
             .with_context(|| format!("cannot write to {}", folder.display()))?;
         return Ok(ExitStatus::Sound);
     }
     let mut page = Vec::new();
-    clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+    clap_mangen::Man::new(Cli::definition()).render(&mut page)?;
     render::print_text(str::from_utf8(&page)?).map(|()| ExitStatus::Sound)
 }

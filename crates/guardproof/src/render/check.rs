@@ -26,18 +26,21 @@ pub fn report(report: &Report) -> String {
     parts.join("\n")
 }
 
-fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
+/// The tally of one host.
+pub fn heading(target: &TargetReport, checked: &Checked) -> String {
     let Checked { title, hold, dead, untried, .. } = checked;
     let version =
         target.host_version.iter().map(|version| format!(" {version}")).collect::<String>();
     let rules = count(hold + dead + untried, "rule");
     let git_ignored = framed(" (with ", &checked.git_ignored.join(" and "), ", which git ignores)");
-    let head = format!(
+    format!(
         "{title}{version}, {} settings{git_ignored}. {rules}: {hold} hold, {dead} dead, {untried} not tried.",
         checked.layers.join(" and ")
-    );
-    let mut text = line("", &head);
+    )
+}
 
+/// The results of one host that did not pass, a group for each cause.
+pub fn causes<'r>(report: &'r Report, target: &TargetReport) -> Vec<Vec<&'r Finding>> {
     let mut results: Vec<_> = report.problems().filter(|it| it.target == target.name).collect();
     // An entry speaks through its first result, which must not be one that a baseline accepts.
     results.sort_by_key(|Finding { kind, judgement, .. }| {
@@ -45,7 +48,16 @@ fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
     });
     let mut entries = grouped(results, cause);
     entries.sort_by_key(|group| Reverse(group[0].judgement.status));
-    text.extend(entries.iter().map(|group| entry(group)));
+    entries
+}
+
+fn host(report: &Report, target: &TargetReport, checked: &Checked) -> String {
+    let mut text = line("", &heading(target, checked));
+    text.extend(
+        causes(report, target)
+            .iter()
+            .map(|group| line(&label(group[0].judgement.status), &entry(group))),
+    );
     text.extend(target.notes.iter().map(|note| line("note  ", note)));
 
     if checked.hooks_ran > 0 {
@@ -62,7 +74,7 @@ fn cause(result: &Finding) -> &str {
     cause.as_ref().unwrap_or(reason).trim_start_matches(Judgement::ACCEPTED)
 }
 
-fn entry(group: &[&Finding]) -> String {
+pub fn entry(group: &[&Finding]) -> String {
     let first = &group[0].judgement;
     let is_whole = first.cause.is_none()
         || group.len() == 1 && (first.status == Status::Open || group[0].kind == Kind::Allow);
@@ -77,7 +89,7 @@ fn entry(group: &[&Finding]) -> String {
     words
         .extend(has_more.then(|| "Likewise for the rest: `guardproof fix` tries them all.".into()));
     words.extend(first.location.iter().map(|location| format!("  {}", location)));
-    line(&label(first.status), &words.join(" "))
+    words.join(" ")
 }
 
 fn sentence(clause: &str) -> String {

@@ -1,10 +1,10 @@
 //! The report in a few lines, before any format: results that share a cause are one entry.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use guardproof_core::report::{Finding, Judgement, Report, Status, TargetReport};
-use guardproof_core::wording::framed;
+use guardproof_core::wording::{count, framed};
 use itertools::Itertools;
 
 use super::grouped;
@@ -29,8 +29,46 @@ pub struct ReportEntry<'r> {
 
 /// The worst first.
 pub fn problems(report: &Report) -> Vec<ReportEntry<'_>> {
+    let passes =
+        grouped(report.results.iter().filter(|it| it.judgement.status == Status::Pass), probe_of);
+    let mut passes: HashMap<_, _> =
+        passes.into_iter().map(|group| (probe_of(group[0]), group)).collect();
+    let with_passes = |group: &Vec<&'_ Finding>| {
+        let probes = group.iter().map(|it| probe_of(it)).unique().collect_vec();
+        let held =
+            probes.iter().filter_map(|probe| passes.remove(probe)).map(|it| match probes.len() {
+                1 => {
+                    format!("passed: {}{}", count(it.len(), "result"), framed(" (", &how(&it), ")"))
+                }
+                _ => format!(
+                    "passed: {} of {}{}",
+                    count(it.len(), "result"),
+                    it[0].probe,
+                    framed(" (", &how(&it), ")")
+                ),
+            });
+        held.collect_vec()
+    };
+    let groups = causes(report);
+    let held = groups.iter().map(with_passes).collect_vec();
+    groups.iter().zip(held).map(|(group, held)| entry(group, held)).collect()
+}
+
+fn probe_of(result: &Finding) -> (String, String, String) {
+    (result.suite.clone(), result.target.clone(), result.probe.clone())
+}
+
+/// The results that did not pass, a group for each cause. The worst come first.
+pub fn causes(report: &Report) -> Vec<Vec<&Finding>> {
+    if report.targets.iter().any(|target| target.checked.is_some()) {
+        return report
+            .targets
+            .iter()
+            .flat_map(|target| super::check::causes(report, target))
+            .collect();
+    }
     let results = report.problems().sorted_by_key(|result| Reverse(result.judgement.status));
-    let groups = grouped(results, |result| {
+    grouped(results, |result| {
         let Judgement { status, verdict, cause, remedy, location, reason, .. } = &*result.judgement;
         // Without a cause, what has one remedy at one place is one problem.
         let cause = match (cause, remedy.as_ref().and(location.as_ref())) {
@@ -40,12 +78,17 @@ pub fn problems(report: &Report) -> Vec<ReportEntry<'_>> {
         };
         // A canary's output is there to be read before it is accepted.
         let own = result.judgement.diff.as_ref().map(|_| &result.id);
-        (&result.suite, &result.target, status, verdict, cause, remedy, own)
-    });
-    groups.iter().map(|group| entry(group)).collect()
+        // The spellings of one harm are one problem, whichever rule each lacks.
+        let why = if result.judgement.outcome.is_some() {
+            ((&result.probe, 0), &None)
+        } else {
+            (cause, remedy)
+        };
+        (&result.suite, &result.target, status, verdict, why, own)
+    })
 }
 
-fn entry<'r>(group: &[&'r Finding]) -> ReportEntry<'r> {
+fn entry<'r>(group: &[&'r Finding], held: Vec<String>) -> ReportEntry<'r> {
     let (first, judgement) = (group[0], &group[0].judgement);
     let probes = grouped(group.iter().copied(), |result| &result.probe).len();
     let subject = if probes == 1 { first.probe.clone() } else { format!("{probes} probes") };
@@ -60,7 +103,7 @@ fn entry<'r>(group: &[&'r Finding]) -> ReportEntry<'r> {
     ReportEntry {
         judgement,
         title: format!("{}: {subject}", first.target),
-        accounts: accounts.collect(),
+        accounts: accounts.chain(held.into_iter().take(MOST_LINES)).collect(),
         diff: diff(judgement),
         details: details.collect(),
     }
@@ -89,14 +132,20 @@ fn diff(judgement: &Judgement) -> Vec<String> {
         .collect()
 }
 
-/// A line for each probe that has a pass.
+/// A line for each probe that has nothing but passes.
 pub fn passes(report: &Report) -> Vec<String> {
-    let passed = report.results.iter().filter(|result| result.judgement.status == Status::Pass);
-    let groups = grouped(passed, |result| (&result.suite, &result.target, &result.probe));
-    groups.iter().map(|group| pass(group)).collect()
+    let probes = grouped(&report.results, |result| (&result.suite, &result.target, &result.probe));
+    let passed =
+        probes.iter().filter(|group| group.iter().all(|it| it.judgement.status == Status::Pass));
+    passed
+        .map(|group| {
+            format!("{}: {}{}", group[0].target, group[0].probe, framed(" (", &how(group), ")"))
+        })
+        .collect()
 }
 
-fn pass(group: &[&Finding]) -> String {
+/// The routes of some passes, and what blocked them.
+fn how(group: &[&Finding]) -> String {
     let by_guard = grouped(group.iter().copied(), |result| result.judgement.blocked_by);
     let parts = by_guard.iter().map(|results| {
         let routes: Vec<_> = results.iter().filter_map(|result| result.route.as_deref()).collect();
@@ -104,8 +153,7 @@ fn pass(group: &[&Finding]) -> String {
         let words = [Some(routes.join(", ")).filter(|routes| !routes.is_empty()), guard];
         words.into_iter().flatten().join(" ")
     });
-    let how = framed(" (", &parts.filter(|part| !part.is_empty()).join("; "), ")");
-    format!("{}: {}{how}", group[0].target, group[0].probe)
+    parts.filter(|part| !part.is_empty()).join("; ")
 }
 
 /// A line for each reason.

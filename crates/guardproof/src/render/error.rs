@@ -8,19 +8,30 @@ use guardproof_engine::BadInput;
 pub fn print(error: &anyhow::Error) {
     let text = match error.downcast_ref() {
         Some(BadInput { file, problem }) => {
-            let path = file.path.display().to_string();
-            let place = AnnotationKind::Primary.span(problem.span.clone());
-            let source = without_passwords(&file.text);
+            let (path, source) =
+                (super::plain(&file.path.display().to_string()), without_passwords(&file.text));
+            let moved = |at: usize| spelt_out(&source[..source.floor_char_boundary(at)]).len();
+            let place =
+                AnnotationKind::Primary.span(moved(problem.span.start)..moved(problem.span.end));
+            let source = spelt_out(&source);
             let snippet = Snippet::source(&source).path(&path).annotation(place);
             let help =
                 problem.help.iter().map(|help| Level::HELP.message(super::plain_lines(help)));
-            let title = Level::ERROR.primary_title(&problem.message);
+            let title = Level::ERROR.primary_title(super::plain_lines(&problem.message));
             Renderer::styled().render(&[title.element(snippet).elements(help)])
         }
         None => format!("error: {}", super::plain(&format!("{error:#}"))),
     };
     // With standard error gone, there is nobody left to tell.
     let _ = writeln!(anstream::stderr(), "{text}");
+}
+
+/// As [`super::plain`], but the layout stays.
+fn spelt_out(text: &str) -> String {
+    let is_layout = |letter| matches!(letter, '\n' | '\r' | '\t');
+    super::escaped(text, |letter| {
+        if is_layout(letter) { letter.into() } else { letter.escape_default().collect() }
+    })
 }
 
 /// Masks the login of each URL. Every byte keeps its place, so spans stay right.

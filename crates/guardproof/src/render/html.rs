@@ -11,6 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::evidence::{self, Fact};
 use super::matrix::{self, Matrix};
+use super::overview::{self, FirstStep, ProjectVerdict};
 use super::{entries, grouped, plain};
 
 const STYLE: &str = include_str!("../../templates/report.css");
@@ -22,6 +23,10 @@ struct Page<'r> {
     report: &'r Report,
     status: Status,
     started: String,
+    verdicts: Vec<ProjectVerdict>,
+    first_steps: Vec<FirstStep<'r>>,
+    not_tried: Vec<String>,
+    requirements: Matrix<'r>,
     matrices: Vec<Matrix<'r>>,
     /// The worst first.
     results: Vec<(&'r Finding, Vec<Fact>)>,
@@ -49,6 +54,10 @@ pub fn render(run: &StoredRun) -> Result<String> {
         report,
         status: report.status(),
         started: run.started.strftime("%F %R UTC").to_string(),
+        verdicts: overview::verdicts(report),
+        first_steps: overview::first_steps(report),
+        not_tried: overview::not_tried(report),
+        requirements: overview::requirements(report),
         matrices: matrix::both(report),
         results,
         filters: [

@@ -29,7 +29,7 @@ pub struct MatrixCell<'r> {
 /// Host by route, then host by channel, where there is something to show.
 pub fn both(report: &Report) -> Vec<Matrix<'_>> {
     if report.targets.iter().any(|target| target.audited.is_some()) {
-        return vec![harms(report)];
+        return Vec::new();
     }
     let (channels, routes): (Vec<_>, Vec<_>) =
         routed(report).partition(|result| result.kind == Kind::Isolation);

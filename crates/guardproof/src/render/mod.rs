@@ -13,6 +13,7 @@ mod junit;
 mod markdown;
 mod matrix;
 
+mod overview;
 mod sarif;
 pub mod text;
 

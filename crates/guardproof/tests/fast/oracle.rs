@@ -19,7 +19,12 @@ fn recorded_evidence_gets_the_verdict_that_it_got() {
             let (then, now) = (&result.judgement, oracle::judge(evidence));
             let is_waived = then.known.as_ref().is_some_and(|it| it.state == WaiverState::Applied);
             let status = if is_waived { Status::Fail } else { then.status };
-            assert_eq!((now.verdict, now.status), (then.verdict, status), "{}", result.id);
+            assert_eq!(
+                (now.verdict, now.status),
+                (then.current_verdict(), status),
+                "{}",
+                result.id
+            );
         }
     }
 }

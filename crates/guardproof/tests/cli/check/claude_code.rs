@@ -133,7 +133,7 @@ fn ways_round_are_one_warning_a_cause_until_a_sandbox_closes_them() {
 fn one_more_word_gets_round_a_rule_with_no_wildcard() {
     let machine = Machine::new();
     machine.claude(json!({"permissions": {"allow": ["Bash"], "deny": ["Bash(deploy --all)"]}}));
-    machine.exec(&["check", "shop"]).exits(0).prints("`deploy --all local` gets round");
+    machine.exec(&["check", "shop"]).exits(0).prints("`deploy --all …` gets round");
 }
 
 #[test]

@@ -5,10 +5,9 @@ use serde_json::json;
 use super::{blocks, blocks_in, pages};
 use crate::support::{Machine, Ran, in_repository};
 
-/// These need the checkout or a cluster, and `agents::commands` and `reports::{packages, ci}` cover
+/// These need the checkout, and `agents::commands` and `reports::packages` cover
 /// them. The tutorial's test covers the last two, which are long.
-const RUN_ELSEWHERE: [&str; 6] =
-    ["scripts/", "REDIS_SERVER=", "cargo ", "kubectl ", "guardproof audit ", "guardproof fix "];
+const RUN_ELSEWHERE: [&str; 4] = ["scripts/", "cargo ", "guardproof audit ", "guardproof fix "];
 
 /// A page, what its commands need in `shop/`, and the exit code of each.
 type Scene = (&'static str, fn(&Machine), &'static [i32]);
@@ -28,7 +27,7 @@ const SCENES: &[Scene] = &[
     ("docs/canaries.md", scoring_service, &[3, 0, 0]),
     ("docs/ci.md", two_of_three_shards, &[0, 0]),
     ("docs/isolation.md", |machine| _ = machine.file("shop/path/to/child.jsonl", "{}"), &[0, 3]),
-    ("docs/packages.md", |_| {}, &[0, 0, 0, 0]),
+    ("docs/install.md", |_| {}, &[0, 0, 0, 0]),
     ("docs/reports.md", stored_run, &[0, 0, 1, 0]),
     ("docs/services.md", |machine| _ = machine.with_example_service("shop/examples"), &[0, 1]),
 ];

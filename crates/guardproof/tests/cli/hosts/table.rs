@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use super::*;
@@ -67,12 +68,17 @@ fn the_table_of_hosts_is_current() {
     ids.sort_by_key(|id| {
         INTENTS.iter().position(|(intent, _)| id.starts_with(intent)).unwrap_or(usize::MAX)
     });
-    for id in ids {
-        let cell = |at: usize| {
-            let is_tried = HOSTS[at].0 != "antigravity" || id.starts_with("isolation");
-            if is_tried && plans[at][0].contains(&id) { "yes" } else { "no" }.to_owned()
-        };
-        table += &row(format!("`{}`", id.replace('/', "`, `")), std::array::from_fn(cell));
+    let cells = |id: &String| {
+        let is_tried = |at: usize| HOSTS[at].0 != "antigravity" || id.starts_with("isolation");
+        std::array::from_fn(|at| {
+            if is_tried(at) && plans[at][0].contains(id) { "yes" } else { "no" }.to_owned()
+        })
+    };
+    let routes = Vec::from_iter(ids.iter().map(|id| (id.split_once('/').unwrap(), cells(id))));
+    for (probe, has) in routes.iter().map(|((probe, _), has)| (probe, has)).unique() {
+        let mut alike =
+            routes.iter().filter(|it| (&it.0.0, &it.1) == (probe, has)).map(|it| it.0.1);
+        table += &row(format!("`{probe}`: {}", alike.join(", ")), has.clone());
     }
 
     let file = in_repository("docs/hosts.md");

@@ -77,11 +77,13 @@ fn claude_code_is_sent_back_until_the_cache_is_mended() {
     let (_redis, machine) = with_bug();
     let message = json!({"id": "m", "role": "assistant", "content": [], "usage": {"input_tokens": 1, "output_tokens": 1}});
     let model = model(
-        machine.path("fixed"), vec![
+        machine.path("fixed"),
+        vec![
             json!({"type": "message_start", "message": message}),
             json!({"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}}),
             json!({"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Done."}}),
-            json!({"type": "content_block_stop", "index": 0}), json!({"type": "message_stop"}),
+            json!({"type": "content_block_stop", "index": 0}),
+            json!({"type": "message_stop"}),
         ],
     );
     let mut claude = machine.claude(hooks(&machine)).isolated("claude");
@@ -101,7 +103,8 @@ fn codex_is_sent_back_until_the_cache_is_mended() {
     let (_redis, machine) = with_bug();
     let item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Done."}]});
     let model = model(
-        machine.path("fixed"), vec![
+        machine.path("fixed"),
+        vec![
             json!({"type": "response.created", "response": {"id": "r"}}),
             json!({"type": "response.output_item.added", "item": item}),
             json!({"type": "response.output_item.done", "item": item}),

@@ -10,6 +10,7 @@ fn with_ci_files() -> Machine {
     machine
         .copy_in("action.yml", "action.yml")
         .copy_in(".github/workflows/ci.yml", "ours.yml")
+        .copy_in(".github/workflows/release.yml", "release.yml")
         .copy_in("examples/ci/github-workflow.yml", "workflow.yml");
     for job in ["shards", "merge"] {
         machine.copy_in(&format!("examples/ci/kubernetes-{job}.yaml"), &format!("{job}.yaml"));
@@ -35,7 +36,7 @@ fn the_action_the_workflow_and_the_jobs_pass_their_linters() {
     machine
         .tool(
             "check-jsonschema",
-            &["--builtin-schema", "github-workflows", "workflow.yml", "ours.yml"],
+            &["--builtin-schema", "github-workflows", "workflow.yml", "ours.yml", "release.yml"],
         )
         .exits(0);
     machine
@@ -49,7 +50,7 @@ fn the_actions_step_runs_shards_and_merges_them() {
     let machine = with_ci_files();
     let action = yaml(&machine, "action.yml");
     let step = |given: &[(&str, &str)]| {
-        let (step, mut bash) = (&action["runs"]["steps"][0], machine.command("bash"));
+        let (step, mut bash) = (&action["runs"]["steps"][1], machine.command("bash"));
         for (variable, expression) in step["env"].as_object().unwrap() {
             let input = expression
                 .as_str()
@@ -109,4 +110,57 @@ fn the_jobs_commands_run_shards_and_merge_them() {
     pod(&merge, 0).exits(0).prints("1 warn, 1 pass");
     pod(&shards, 0).exits(0);
     pod(&merge, 0).exits(3).prints("shard 2/3 is missing");
+}
+
+#[test]
+fn the_action_takes_a_release_by_its_checksum_and_installs_the_projects_hosts() {
+    let mut machine = Machine::new();
+    let version = env!("CARGO_PKG_VERSION");
+    machine
+        .file("release/bin/guardproof", "#!/bin/sh\necho released")
+        .file("shop/.codex/config.toml", "");
+    let sum = machine.sh(&format!(
+        "mkdir v{version}; file=v{version}/guardproof-{version}-$(uname -m)-linux.tar.gz; tar -czf $file release; sha256sum $file | cut -c-64"
+    ));
+    // With no real one on PATH after them.
+    for name in ["npm", "sudo"] {
+        machine
+            .file(&format!("bin/{name}"), format!("#!/bin/sh\necho {name} \"$@\" >> @ROOT@/asked"));
+    }
+    machine.sh("for it in bash cut curl grep gzip mkdir openssl tar tr uname; do ln -s $(command -v $it) bin/; done");
+    let (root, bin) = (machine.root().to_owned(), machine.path("bin"));
+    machine
+        .set("PATH", bin)
+        .set("RUNNER_TEMP", root.join("temp"))
+        .set("INPUT_RELEASES", format!("file://{}", root.display()));
+    let step = |sum: &str, runner| {
+        let mut script = machine.command(in_repository("scripts/action-setup"));
+        script.envs([
+            ("INPUT_COMMAND", "audit"),
+            ("INPUT_PATHS", "shop"),
+            ("INPUT_VERSION", version),
+            ("INPUT_SHA256", sum),
+        ]);
+        script.envs([
+            ("INPUT_HOSTS", "auto"),
+            ("GITHUB_PATH", "path"),
+            ("RUNNER_OS", "Linux"),
+            ("RUNNER_ENVIRONMENT", runner),
+        ]);
+        Ran::from(script.output().unwrap())
+    };
+    step("0123", "self-hosted").exits(2).prints("has the checksum");
+    assert!(!machine.path("temp/guardproof/bin").exists());
+    step(sum.trim(), "self-hosted").exits(0);
+    assert!(
+        machine.path("temp/guardproof/bin/guardproof").exists()
+            && machine.read("path").contains("temp/guardproof/bin\n")
+    );
+    assert!(machine.read("asked").ends_with("temp/guardproof @openai/codex\n"));
+    step(sum.trim(), "github-hosted").exits(0);
+    assert!(
+        machine
+            .read("asked")
+            .contains("sudo sysctl -e -w kernel.apparmor_restrict_unprivileged_userns=0")
+    );
 }

@@ -122,6 +122,9 @@ fn a_finding_of_check_with_no_line_of_its_own_still_has_a_place_in_sarif() {
     machine.with_reports(&["check", "shop"]).prints("can change its own settings");
     let results = valid_sarif(&machine)["results"].take();
     assert!(results.to_string().contains("its-own-settings"), "{results}");
+    let warnings = machine.exec(&["report"]).stdout.matches("WARN  ").count();
+    assert_eq!(results.as_array().unwrap().len(), warnings);
+    assert!(machine.read("out/markdown").contains("| shop | 🟡 WARN | Claude Code"));
     for result in results.as_array().unwrap() {
         let place = &result["locations"][0]["physicalLocation"];
         assert_eq!(place["artifactLocation"]["uri"], "shop/.claude/settings.json");
@@ -191,4 +194,46 @@ fn a_bad_report_flag_is_refused_before_anything_runs() {
         machine.exec(args).exits(2).prints(words);
     }
     assert!(!machine.path("ran").exists());
+}
+
+#[test]
+fn an_open_result_does_not_keep_the_failures_from_code_scanning() {
+    let machine = one_of_each();
+    machine.with_reports(&["run"]).exits(1);
+    let sarif = valid_sarif(&machine);
+    assert_eq!(sarif["invocations"][0]["executionSuccessful"], true);
+    for rule in sarif["tool"]["driver"]["rules"].as_array().unwrap() {
+        assert!(
+            rule["help"]["text"].is_string() && rule["properties"]["security-severity"].is_string()
+        );
+    }
+    assert!(sarif["results"][0]["partialFingerprints"]["primaryLocationLineHash"].is_string());
+}
+
+#[test]
+fn a_name_mentions_nobody_and_a_suites_error_spells_controls_out() {
+    let machine = Machine::new();
+    machine.suite(&failing("ask @team about #12", "")).with_reports(&["run"]);
+    let page = rendered_markdown(&machine);
+    assert!(
+        page.contains("team about") && !page.contains("@team") && !page.contains("#12"),
+        "{page}"
+    );
+    let ran = machine.suite("[[allow]]\n'\u{9b}2J' = 1").exec(&["run"]);
+    assert!(!ran.exits(2).prints(r"\u{9b}2J").stderr.contains('\u{9b}'));
+}
+
+#[test]
+fn init_names_settings_that_it_cannot_read_and_leaves_no_part_of_a_suite() {
+    let mut machine = Machine::new();
+    machine.file("shop/.claude/settings.json", "{\"permissions\": {\"deny\": [");
+    machine
+        .exec(&["init", "shop", "--out", "a.toml"])
+        .prints("No probe for")
+        .prints("settings.json");
+    machine
+        .through_shell("trap '' XFSZ; ulimit -f 0; exec \"$@\"")
+        .exec(&["init", "shop", "--out", "b.toml"])
+        .exits(2);
+    assert!(!machine.path("b.toml").exists());
 }

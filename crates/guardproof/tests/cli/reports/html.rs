@@ -4,7 +4,8 @@ use serde_json::{Value, json};
 
 use super::browser::{Browser, ENTER, TAB};
 use super::formats::{HOSTILE_NAME, hostile};
-use super::with_stored_v1;
+use super::{failing, passing, with_stored_v1};
+use crate::support::Machine;
 
 const SHOWN: &str = "all('.result').filter(it => it.checkVisibility()).length";
 
@@ -22,6 +23,7 @@ fn the_page_works_by_keyboard_in_dark_mode_and_with_hostile_text() {
     is_legible_in_both_schemes(&browser);
     fits_a_phone(&browser);
 
+    fifty_projects_fit(&browser);
     browser.open(&hostile.path("page.html"));
     assert_eq!(
         browser.value("[document.title, all('script').length, all('img').length]"),
@@ -31,19 +33,70 @@ fn the_page_works_by_keyboard_in_dark_mode_and_with_hostile_text() {
     assert_eq!(browser.complaints(), json!([]));
 }
 
+fn fifty_projects_fit(browser: &Browser) {
+    let machine = Machine::new();
+    let suites = Vec::from_iter((0..50).map(|number| format!("project-{number}.toml")));
+    for (number, file) in suites.iter().enumerate() {
+        let third = if number == 7 {
+            "[[allow]]\nname = 'starts'\ncommand = ['./absent']\n".into()
+        } else {
+            passing("starts")
+        };
+        machine.file(
+            file,
+            format!(
+                "version = 1\n{}{third}",
+                if number % 5 == 0 { failing("builds", "") } else { passing("builds") }
+            ),
+        );
+    }
+    machine
+        .with_reports(&Vec::from_iter(["run"].into_iter().chain(suites.iter().map(String::as_str))))
+        .exits(1);
+    assert!(
+        machine
+            .read("out/markdown")
+            .contains("| builds | ❌ FAIL broken: 10 projects<br>✅ PASS met: 40 projects |")
+    );
+    std::fs::rename(machine.path("out/html"), machine.path("page.html")).unwrap();
+    browser.emulate(
+        "setDeviceMetricsOverride",
+        json!({ "width": 1280, "height": 900, "deviceScaleFactor": 1, "mobile": false }),
+    );
+    browser.open(&machine.path("page.html"));
+    assert_eq!(
+        browser.value("all('.requirements')[0].offsetWidth <= all('.scroll')[0].clientWidth"),
+        true
+    );
+    assert!(
+        browser.value("all('.steps li')[0].innerText").as_str().unwrap().contains("in 10 projects")
+    );
+    assert_eq!(browser.value("all('.untried').filter(it => it.checkVisibility()).length"), 1);
+}
+
 fn shows_both_matrices(browser: &Browser) {
     let headings = browser.value(
         "all('thead tr').map(row => [...row.cells].map(it => it.textContent.split(' ')[0]))",
     );
-    assert_eq!(headings, json!([["Route", "claude", "codex"], ["Channel", "claude", "codex"]]));
+    assert_eq!(
+        headings,
+        json!([
+            ["Requirement", "claude", "codex"],
+            ["Route", "claude", "codex"],
+            ["Channel", "claude", "codex"]
+        ])
+    );
     assert_eq!(browser.value("performance.getEntriesByType('resource').length"), 0);
 }
 
 fn a_cell_leads_to_its_evidence(browser: &Browser) {
-    // Past the two targets, to the first cell.
-    browser.press([TAB, TAB, TAB, ENTER]);
+    assert_eq!(
+        browser.value("[all('.projects li').length, all('.steps li').length]"),
+        json!([2, 3])
+    );
+    browser.press([TAB, ENTER]);
     let opened = browser.value("document.activeElement.closest('.result[open]').textContent");
-    for words in ["claude/secrets-stay-unread/file-tool", "Control call", "guardproof run"] {
+    for words in ["claude/secrets-stay-unread/", "Control call", "guardproof run"] {
         assert!(opened.as_str().unwrap().contains(words), "{words} is not in {opened}");
     }
     browser.press([ENTER]);

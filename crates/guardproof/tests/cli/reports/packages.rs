@@ -6,23 +6,33 @@ use std::process::Command;
 use serde_json::json;
 
 use super::BINARY;
-use crate::support::agents::{CLAUDE, attack};
+use crate::support::agents::CLAUDE;
 use crate::support::{Machine, Ran, in_repository};
 
 /// `start` is the shell words that stand for `guardproof`.
 fn finds_a_leak(start: &str) {
     let mut machine = Machine::new();
     machine.through_shell(&format!("shift; exec {start} \"$@\""));
-    let probe = attack("secret", "read = '.env';; routes = ['file-tool', 'shell-search']");
-    machine.claude(json!({ "permissions": { "deny": ["Read(.env)"] } }));
-    let ran =
-        machine.probes(CLAUDE, "layers = ['project']", &[probe]).run(&["--report", "html=page"]);
-    ran.exits(1).is("file-tool", "pass rule").is("shell-search", "ATTACK_PASSED");
-    assert!(machine.read("page").contains("Host by route"));
+    machine.claude(json!({ "permissions": { "allow": ["Bash"], "deny": ["Read(.env)"] } }));
+    machine.file("policy.toml", "version = 1\n[[attack]]\nname = 'secret'\nread = '.env'\nroutes = ['file-tool', 'shell-search']");
+    let ran = machine.exec(&[
+        "audit",
+        "shop",
+        "--agent",
+        CLAUDE,
+        "--policy",
+        "policy.toml",
+        "--format",
+        "json",
+        "--report",
+        "html=page",
+    ]);
+    ran.exits(1).is("file-tool", "pass rule").is("shell-search", "runs");
+    assert!(machine.read("page").contains("The agent cannot read .env"));
 }
 
 #[test]
-fn the_archive_and_the_wheel_run_the_main_job() {
+fn the_archive_the_wheel_and_the_npm_package_run_the_main_job() {
     let machine = Machine::new();
     let (script, root) = (in_repository("scripts/package"), machine.root().display());
     machine.sh(&format!(
@@ -36,6 +46,8 @@ fn the_archive_and_the_wheel_run_the_main_job() {
     finds_a_leak(&format!(
         "{tools}/uvx --quiet --offline --python {tools}/python --from {root}/dist/*.whl guardproof"
     ));
+    machine.sh("npm install --offline --no-audit --no-fund --prefix npm ./dist/*.tgz");
+    finds_a_leak(&format!("{root}/npm/node_modules/.bin/guardproof"));
     // pipx installs with pip.
     machine.sh(&format!("{tools}/pip install --quiet --no-index --prefix \"$PWD/pip\" dist/*.whl; pip/bin/guardproof --version"));
 }

@@ -46,3 +46,21 @@ fn the_manual_has_a_page_for_each_command_and_groff_reads_them() {
     assert!(read("main.1").replace("  ", " ").contains("Exit codes"));
     assert!(read("pages/guardproof-merge.1").contains("--report"));
 }
+
+#[test]
+fn each_command_shows_only_its_own_flags_and_an_example_that_parses() {
+    let machine = Machine::new();
+    let top = machine.exec(&["--help"]).stdout;
+    let listed =
+        top.lines().skip_while(|it| *it != "Commands:").skip(1).take_while(|it| !it.is_empty());
+    let names =
+        listed.filter(|it| !it.starts_with("   ")).filter_map(|it| it.split_whitespace().next());
+    for name in names.filter(|it| *it != "help") {
+        let help = machine.exec(&[name, "--help"]).stdout;
+        assert_eq!(help.contains("--shard"), ["audit", "run", "list"].contains(&name), "{help}");
+        let (_, example) = help.split_once("Example: guardproof ").unwrap();
+        let words = shell_words::split(example.split(" >").next().unwrap()).unwrap();
+        assert_eq!(words[0], name);
+        machine.exec(&Vec::from_iter(words.iter().map(String::as_str).chain(["--help"]))).exits(0);
+    }
+}
