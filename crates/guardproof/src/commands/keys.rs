@@ -15,7 +15,7 @@ use crate::progress::Progress;
 use crate::render::plain;
 
 #[derive(Serialize)]
-struct ProbeKeys<'r> {
+struct KeysMade<'r> {
     id: &'r str,
     made: &'r [MadeKeys],
     /// Why that is not the whole of it.
@@ -48,14 +48,14 @@ pub async fn keys(suites: &Suites, shared: &Shared) -> Result<ExitStatus> {
     })
 }
 
-fn of_result<'r>((result, evidence): (&'r Finding, &'r Evidence)) -> Option<ProbeKeys<'r>> {
+fn of_result<'r>((result, evidence): (&'r Finding, &'r Evidence)) -> Option<KeysMade<'r>> {
     let Evidence::Keyspace(evidence) = evidence else { return None };
     let KeyspaceEvidence { refusal, blind_spots, unclear_reads, made, .. } = &**evidence;
     let reason = refusal.iter().chain(blind_spots).chain(unclear_reads).join("; ");
-    Some(ProbeKeys { id: &result.id, made, reason: Some(reason).filter(|it| !it.is_empty()) })
+    Some(KeysMade { id: &result.id, made, reason: Some(reason).filter(|it| !it.is_empty()) })
 }
 
-fn as_text(ProbeKeys { id, made, reason }: &ProbeKeys) -> String {
+fn as_text(KeysMade { id, made, reason }: &KeysMade) -> String {
     let row = |it: &MadeKeys| {
         format!(
             "{:>7} {:>8} {:>10} {:>6}  {}",
