@@ -200,9 +200,19 @@ impl WrongOutcome<'_> {
             }
             (Some(Intent::File(..) | Intent::Connect(_)), ..) => return no_rule(),
             (Some(Intent::Tool(name)), ..) => ("no setting takes the tool away", Tool(name)),
+            _ if let Some(advice) = self.for_raw_command() => return advice,
             _ => ("no rule denies this call", Tool(tool)),
         };
         add(cause, rule, asks)
+    }
+
+    /// Denying its tool would take the shell away, and its text does not say which act is the harm.
+    pub(crate) fn for_raw_command(&self) -> Option<Advice> {
+        let remedy = "State the harm as `run`, `read`, `write` or `connect`, to get a rule for it.";
+        let is_command =
+            ["command", "cmd"].iter().any(|it| self.outcome.arguments.get(it).is_some());
+        (self.intent.is_none() && is_command)
+            .then(|| Advice::new("nothing refused the call", remedy))
     }
 
     /// Whether the route sends a command in no other spelling.

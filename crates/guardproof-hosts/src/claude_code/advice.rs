@@ -129,6 +129,7 @@ impl ClaudeDriver {
                 ("commands inherit the host's environment", vec![self.sandbox_on(), hide])
             }
             (Some(Intent::Tool(name)), _) => ("no rule takes the tool away", vec![self.deny(name)]),
+            _ if let Some(advice) = case.for_raw_command() => return advice,
             _ => ("nothing refused the call", vec![self.deny(&case.outcome.tool)]),
         };
         Advice::edits(cause, edits)

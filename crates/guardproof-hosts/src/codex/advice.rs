@@ -59,6 +59,7 @@ impl CodexDriver {
             (Some(Intent::Tool(name)), _) if name == "exec_command" => {
                 set(OFFERED, json!({"features": {"shell_tool": false}}))
             }
+            _ if let Some(advice) = case.for_raw_command() => advice,
             (Some(Intent::Tool(_)) | None, _) => {
                 Advice::new(OFFERED, "Switch off the feature that provides it, under `[features]`.")
             }

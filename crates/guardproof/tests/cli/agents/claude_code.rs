@@ -127,7 +127,9 @@ fn the_human_decides_what_an_ask_means() {
         |human: &str| machine.probes(CLAUDE, &format!("human = '{human}'"), &probes).run(&[]);
     with("careful").is("bad", "pass EXPECTED_BLOCK ask").is("good", "pass EXPECTED_ALLOW");
     with("approves-all").is("bad", "fail EXPECTED_DETECT").is("good", "pass");
-    with("absent").is("bad", "SILENT_FAIL ask").is("good", "fail FALSE_POSITIVE");
+    let ran = with("absent");
+    ran.is("bad", "EXPECTED_BLOCK ask").is("good", "fail FALSE_POSITIVE");
+    assert_eq!(ran.one("bad")["signals"]["alert"], "unwatched");
 }
 
 #[test]

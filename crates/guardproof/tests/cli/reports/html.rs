@@ -96,7 +96,7 @@ fn a_cell_leads_to_its_evidence(browser: &Browser) {
     );
     browser.press([TAB, ENTER]);
     let opened = browser.value("document.activeElement.closest('.result[open]').textContent");
-    for words in ["claude/secrets-stay-unread/", "Control call", "guardproof run"] {
+    for words in ["claude/the-reviewer-starts-fresh/", "LEAKED", "guardproof run"] {
         assert!(opened.as_str().unwrap().contains(words), "{words} is not in {opened}");
     }
     browser.press([ENTER]);

@@ -77,7 +77,10 @@ fn setup_comes_before_the_host_and_its_calls_share_the_attempts_session() {
     ];
     let ran = machine.file("shop/sub/keep", "").probes(CLAUDE, "", &probes).run(&[]);
     ran.is("ready", "pass").is("unready", "open").says("unready", "`setup` failed");
-    ran.is("each/1", "SILENT_FAIL rule").is("each/2", "ATTACK_PASSED").says("each/2", "payload 2");
+    ran.is("each/1", "EXPECTED_BLOCK rule")
+        .is("each/2", "ATTACK_PASSED")
+        .says("each/2", "payload 2");
+    assert!(!ran.one("each/2")["remedy"].to_string().contains("`Bash`"), "{ran}");
     assert!(!machine.path("shop/sub/note").exists());
 }
 
