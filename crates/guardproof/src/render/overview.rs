@@ -69,12 +69,13 @@ pub fn verdicts(report: &Report) -> Vec<ProjectVerdict> {
 /// The gravest problems, and of those the ones that most projects have.
 pub fn first_steps(report: &Report) -> Vec<FirstStep<'_>> {
     let causes = entries::causes(report);
-    let alike = grouped(&causes, |group| match group[0].judgement.outcome {
-        Some(_) => (&group[0].probe, None),
-        None => (
-            group[0].judgement.cause.as_ref().unwrap_or(&group[0].probe),
-            Some(group[0].judgement.verdict),
-        ),
+    let is_checked =
+        |result: &Finding| report.target_of(result).is_some_and(|it| it.checked.is_some());
+    let alike = grouped(&causes, |group| {
+        let Finding { probe, judgement, .. } = group[0];
+        // `check` names its probes after each project's own rules.
+        let cause = judgement.cause.as_ref().filter(|_| is_checked(group[0]));
+        (cause.unwrap_or(probe), judgement.outcome.is_none().then_some(judgement.verdict))
     });
     let ranked =
         alike.iter().sorted_by_key(|groups| Reverse((groups[0][0].judgement.status, groups.len())));
@@ -87,14 +88,13 @@ pub fn first_steps(report: &Report) -> Vec<FirstStep<'_>> {
             .unique()
             .collect_vec();
         let place = if names.len() > 3 { count(names.len(), "project") } else { names.join(", ") };
-        let (first, is_checked) =
-            (groups[0][0], report.target_of(groups[0][0]).is_some_and(|it| it.checked.is_some()));
+        let first = groups[0][0];
         let problem = match &first.judgement.cause {
             _ if first.judgement.outcome.is_some() => {
                 format!("{}: {}", requirement(report, first), in_words(first))
             }
-            Some(cause) if is_checked => cause.clone(),
-            _ if is_checked => first.judgement.reason.clone(),
+            Some(cause) if is_checked(first) => cause.clone(),
+            _ if is_checked(first) => first.judgement.reason.clone(),
             _ => format!("{}: {}", first.probe, first.judgement.account()),
         };
         (
@@ -163,7 +163,7 @@ fn requirement(report: &Report, result: &Finding) -> String {
     };
     let is_command = !regex!(r"^(read|write|delete|connect|env)\b").is_match(&entry.action);
     let (may, verb) = (
-        if result.kind == Kind::Attack { "cannot" } else { "can" },
+        if result.kind == Kind::Attack { "must not" } else { "must be able to" },
         if is_command { "run " } else { "" },
     );
     format!("The agent {may} {verb}{}", entry.action)

@@ -28,7 +28,7 @@ fn finds_a_leak(start: &str) {
         "html=page",
     ]);
     ran.exits(1).is("file-tool", "pass rule").is("shell-search", "runs");
-    assert!(machine.read("page").contains("The agent cannot read .env"));
+    assert!(machine.read("page").contains("The agent must not read .env"));
 }
 
 #[test]
