@@ -201,7 +201,9 @@ impl ClaudeDriver {
 
     fn for_command(&self, case: &WrongOutcome) -> Advice {
         let Wanted { command, has_plain_rule, asks, .. } = case.wanted();
-        let glob = command.plain_glob();
+        // A second `*` keeps the host from taking the glob for a prefix.
+        let with_plain_colon = |glob: String| if glob.ends_with(":*") { glob + "*" } else { glob };
+        let glob = with_plain_colon(command.plain_glob());
         // A closing ` *` may be nothing only where it is the rule's one wildcard.
         let plain = match (command.takes_more(), glob.contains('*')) {
             _ if has_plain_rule => vec![],
@@ -210,7 +212,8 @@ impl ClaudeDriver {
             (false, _) => vec![glob],
         };
         let list = if asks { "permissions.ask" } else { "permissions.deny" };
-        let globs = plain.into_iter().chain(command.spelling_globs());
+        let globs =
+            plain.into_iter().chain(command.spelling_globs().into_iter().map(with_plain_colon));
         let edits: Vec<_> =
             globs.map(|it| Edit::add(self.file(), list, format!("Bash({it})"))).collect();
         match self.covering_rule(case) {

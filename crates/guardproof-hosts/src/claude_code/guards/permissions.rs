@@ -237,6 +237,16 @@ fn misplaced_wildcard(text: &str) -> Option<(String, &'static str)> {
         ("Bash", Some(start)) if start.contains(" * ") => {
             Some((format!("Bash({start}*)"), "before a closing `:*`, a `*` is no wildcard"))
         }
+        ("Bash", Some(start)) if start.ends_with(' ') => {
+            // To git, `:topic` deletes that branch. A second `*` makes the colon an ordinary one.
+            let is_refspec = start.starts_with("git push ");
+            let meant =
+                if is_refspec { format!("{start}:**") } else { format!("{}:*", start.trim_end()) };
+            Some((
+                format!("Bash({meant})"),
+                "a closing `:*` takes all before it as the command, the space too",
+            ))
+        }
         ("Bash", None) => early_colon.captures(argument).map(|parts| {
             let meant = format!("Bash({} *{})", &parts[1], &parts[2]);
             (meant, "`:*` works only at the end of a rule")

@@ -29,6 +29,16 @@ fn dead_rules_a_key_that_is_not_loaded_and_the_ways_round_them() {
 }
 
 #[test]
+fn a_space_before_a_closing_colon() {
+    let machine = Machine::new();
+    let deny = ["Bash(git push origin :*)", "Bash(shipit now :*)"];
+    machine.claude(json!({"permissions": {"allow": ["Bash"], "deny": deny}})).commit();
+    repair(&machine, &["--only", "*deny-bash*"]);
+    let closed = ["run = 'git push origin :topic'", "run = 'shipit now'"];
+    shows(&machine, CLAUDE, "", &closed, &["run = 'git push origin topic'"]);
+}
+
+#[test]
 fn a_file_that_a_comma_voids_and_hooks_that_do_not_find_their_scripts() {
     let machine = Machine::new();
     let guard = |word: &str| format!("#!/bin/sh\ngrep -q {word} && exit 2\nexit 0");
