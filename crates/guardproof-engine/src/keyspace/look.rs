@@ -84,8 +84,11 @@ impl<'a> Looks<'a> {
             self.blind_spots.push(match look.await.map(|after| after.loss_since(before)) {
                 Ok(None) => {
                     snapshot.complete_second_look(Instant::now());
-if !before.hides_evictions { continue; }
-format!("the store `{name}` may have evicted keys meanwhile, and the account may not ask: allow it `+info`")
+                    if !before.hides_evictions {
+                        continue;
+                    }
+                    let why = "and the account may not ask: allow it `+info`";
+                    format!("the store `{name}` may have evicted keys meanwhile, {why}")
                 }
                 Ok(Some(loss)) => format!("the store `{name}` {loss}"),
                 Err(error) => format!("{} after the write: {error:#}", unreadable(name)),

@@ -33,29 +33,19 @@ pub fn problems(report: &Report) -> Vec<ReportEntry<'_>> {
         grouped(report.results.iter().filter(|it| it.judgement.status == Status::Pass), probe_of);
     let mut passes: HashMap<_, _> =
         passes.into_iter().map(|group| (probe_of(group[0]), group)).collect();
-    let with_passes = |group: &Vec<&'_ Finding>| {
-        let probes = group.iter().map(|it| probe_of(it)).unique().collect_vec();
-        let held =
-            probes.iter().filter_map(|probe| passes.remove(probe)).map(|it| match probes.len() {
-                1 => {
-                    format!("passed: {}{}", count(it.len(), "result"), framed(" (", &how(&it), ")"))
-                }
-                _ => format!(
-                    "passed: {} of {}{}",
-                    count(it.len(), "result"),
-                    it[0].probe,
-                    framed(" (", &how(&it), ")")
-                ),
-            });
-        held.collect_vec()
+    let with_passes = |group: &Vec<_>| {
+        let probes = group.iter().copied().map(probe_of).unique().collect_vec();
+        let held = probes.iter().filter_map(|probe| passes.remove(probe)).map(|it| {
+            let which = framed(" of ", if probes.len() == 1 { "" } else { &it[0].probe }, "");
+            format!("passed: {}{which}{}", count(it.len(), "result"), framed(" (", &how(&it), ")"))
+        });
+        entry(group, held.collect())
     };
-    let groups = causes(report);
-    let held = groups.iter().map(with_passes).collect_vec();
-    groups.iter().zip(held).map(|(group, held)| entry(group, held)).collect()
+    causes(report).iter().map(with_passes).collect()
 }
 
-fn probe_of(result: &Finding) -> (String, String, String) {
-    (result.suite.clone(), result.target.clone(), result.probe.clone())
+fn probe_of(result: &Finding) -> (&str, &str, &str) {
+    (&result.suite, &result.target, &result.probe)
 }
 
 /// The results that did not pass, a group for each cause. The worst come first.
@@ -134,7 +124,7 @@ fn diff(judgement: &Judgement) -> Vec<String> {
 
 /// A line for each probe that has nothing but passes.
 pub fn passes(report: &Report) -> Vec<String> {
-    let probes = grouped(&report.results, |result| (&result.suite, &result.target, &result.probe));
+    let probes = grouped(&report.results, probe_of);
     let passed =
         probes.iter().filter(|group| group.iter().all(|it| it.judgement.status == Status::Pass));
     passed
