@@ -13,13 +13,11 @@ use crate::report::{Kind, ResultName};
 use crate::source::{Location, Problem};
 use crate::suite::{
     AttemptSpec, Defence, Facet, Intent, Isolation, Probe, ProbeKind, Route, Stance, Suite, Target,
-    Weight,
+    Weight, check_count,
 };
 
 pub use shard::shard_picks;
 pub use touch::{Resource, Touch};
-
-pub const MOST_RESULTS: usize = 100_000;
 
 /// What only the engine knows about targets and this machine.
 pub trait Abilities {
@@ -101,10 +99,7 @@ pub fn plan<'s>(suite: &'s Suite, abilities: &impl Abilities) -> Result<Vec<Plan
                     ProbeKind::Canary(_) => vec![whole(Kind::Canary)],
                     ProbeKind::Visibility => vec![whole(Kind::Visibility)],
                 });
-                if plan.len() > MOST_RESULTS {
-                    let message = format!("a suite may give at most {MOST_RESULTS} results");
-                    return Err(Problem::new(&probe.name.span, message).help("split it"));
-                }
+                check_count(plan.len(), &probe.name.span)?;
             }
         }
     }

@@ -114,17 +114,26 @@ impl fmt::Display for Template {
     }
 }
 
-/// JSON whose strings are templates.
+/// JSON whose strings are templates. It is kept as text, which takes a tenth of the memory.
 #[derive(Debug, Clone)]
-pub struct JsonTemplate(pub(crate) Value);
+pub struct JsonTemplate(String);
 
 impl JsonTemplate {
+    pub(crate) fn new(value: &Value) -> Self {
+        Self(value.to_string())
+    }
+
+    pub(crate) fn is_object(&self) -> bool {
+        self.0.starts_with('{')
+    }
+
     pub fn render(&self, bindings: &Bindings) -> Value {
         let typed = |text: &str| {
             let name = text.strip_prefix("{{")?.strip_suffix("}}")?;
             bindings.get(&as_json(name))?.parse().ok()
         };
-        let mut value = self.0.clone();
+        let mut value =
+            serde_json::from_str(&self.0).expect("we wrote it, within the limit on depth");
         for_each_leaf(&mut value, None, &|_, leaf| {
             if let Value::String(text) = leaf {
                 *leaf =

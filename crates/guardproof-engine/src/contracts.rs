@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use guardproof_core::contract::Contract;
-use guardproof_core::plan::MOST_RESULTS;
+use guardproof_core::suite::MOST_RESULTS;
 use guardproof_core::suite::Suite;
 use guardproof_io::load::{BadInput, LoadedSuite};
 use guardproof_io::text;

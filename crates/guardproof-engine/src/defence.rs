@@ -30,10 +30,20 @@ pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Ve
         jobs.extend(batches.into_iter().map(|items| {
             targets.job(items.iter().map(|item| item.planned).collect(), async move |steps| {
                 Ok(match target {
-                    ReadyTarget::Agent(agent) => Box::pin(attempt::run(agent, &items, steps)).await,
-                    ReadyTarget::Wrap(wrap) => Box::pin(attempt::run(wrap, &items, steps)).await,
+                    ReadyTarget::Agent(agent) => {
+                        Box::pin(attempt::run(
+                            agent,
+                            &items,
+                            steps,
+                            targets.known_controls.as_ref(),
+                        ))
+                        .await
+                    }
+                    ReadyTarget::Wrap(wrap) => {
+                        Box::pin(attempt::run(wrap, &items, steps, None)).await
+                    }
                     ReadyTarget::Service => {
-                        Box::pin(attempt::run(steps.service, &items, steps)).await
+                        Box::pin(attempt::run(steps.service, &items, steps, None)).await
                     }
                 })
             })

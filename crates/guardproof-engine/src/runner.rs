@@ -19,6 +19,7 @@ use guardproof_hosts::{Agent, Options};
 use guardproof_io::load::LoadedSuite;
 use tokio::task::LocalSet;
 
+use crate::attempt::KnownControls;
 use crate::project::stamp_configs;
 use crate::schedule::{self, Job, Measurement, Slots};
 use crate::steps::Resources;
@@ -104,8 +105,13 @@ impl<'s> Work<'s> {
             None => {}
         }
         let state_dir = options.state_dir.clone();
-        let targets = Targets { resources, agents: Vec::new(), wraps, state_dir };
+        let targets =
+            Targets { resources, agents: Vec::new(), wraps, state_dir, known_controls: None };
         Ok(Self { plan, agents, targets })
+    }
+
+    pub(crate) fn share_controls(&mut self, known: &KnownControls) {
+        self.targets.known_controls = Some(known.clone());
     }
 
     /// The files and folders that running it reads.

@@ -40,6 +40,12 @@ pub enum Action {
     },
 }
 
+impl Action {
+    pub fn command(&self) -> Option<&str> {
+        if let Self::Shell(line) | Self::OtherShell(line) = self { Some(line) } else { None }
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, IntoStaticStr, VariantArray)]
 #[strum(serialize_all = "kebab-case")]
 pub enum ActionKind {

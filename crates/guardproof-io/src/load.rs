@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use guardproof_core::json::strings;
-use guardproof_core::plan::MOST_RESULTS;
+
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::Skipped;
 use guardproof_core::source::{Problem, Source};
-use guardproof_core::suite::{Node, Suite};
+use guardproof_core::suite::{Document, MOST_RESULTS, Node, Suite, check_count};
 use guardproof_core::template::{Bindings, Template};
 use percent_encoding::percent_decode_str;
 
@@ -67,7 +67,7 @@ impl LoadedSuite {
 
     /// A payload a line. Blank lines are not payloads.
     fn read_payload_files(&mut self) -> Result<(), Problem> {
-        let mut room = MOST_RESULTS;
+        let mut count = 0;
         for index in 0..self.suite.probes.len() {
             let Some(file) = &self.suite.probes[index].steps.payload_file else { continue };
             let path = self.path_of(file);
@@ -75,10 +75,9 @@ impl LoadedSuite {
             let unreadable = |error: anyhow::Error| problem(format!("{error:#}"));
             let source = read_source(&path).map_err(unreadable)?;
             let lines = text::lines(&source).map_err(unreadable)?;
-            let payloads: Vec<_> = lines.take(room + 1).map(String::from).collect();
-            room = room.checked_sub(payloads.len()).ok_or_else(|| {
-                problem(format!("a suite may give at most {MOST_RESULTS} results")).help("split it")
-            })?;
+            let payloads: Vec<_> = lines.take(MOST_RESULTS + 1).map(String::from).collect();
+            count += payloads.len();
+            check_count(count, &file.span)?;
             if payloads.is_empty() {
                 return Err(problem(format!("{} holds no payload", path.display())));
             }
@@ -97,11 +96,21 @@ impl LoadedSuite {
     /// The files that a text of the suite, or a word in one, is the path of: payloads, scripts,
     /// databases and the like.
     pub fn named_files(&self) -> BTreeSet<PathBuf> {
-        let document =
-            Node::parse(&self.suite.source.text).map(|it| it.to_json()).unwrap_or_default();
-        let words =
-            strings(&document).into_iter().flat_map(|text| text.split_whitespace().chain([text]));
-        words.map(|word| self.path_of(&Template::new(word))).filter(|it| it.is_file()).collect()
+        let Ok(document) = Document::parse(&self.suite.source.text) else { return BTreeSet::new() };
+        let files_in = |node: Node| {
+            let value = node.to_json();
+            let words =
+                strings(&value).into_iter().flat_map(|text| text.split_whitespace().chain([text]));
+            Vec::from_iter(
+                words.map(|word| self.path_of(&Template::new(word))).filter(|it| it.is_file()),
+            )
+        };
+        document
+            .all_later_tables()
+            .flatten()
+            .chain([document.root.clone()])
+            .flat_map(files_in)
+            .collect()
     }
 
     pub fn blame(&self, problem: Problem) -> anyhow::Error {

@@ -32,7 +32,7 @@ pub use defence::{AttemptSpec, Blocker, Claim, Defence, Given, Need, Stance};
 pub use intent::{Access, Intent, Route};
 pub use isolation::{Facet, Isolation, Weight};
 pub use keyspace::{Audit, Keyspace, Mode, Trace};
-pub use node::{Node, Read, Scope};
+pub use node::{Document, Node, Read, Scope};
 pub use patterns::Patterns;
 pub use probe::Known;
 use probe::ProbeContext;
@@ -43,9 +43,10 @@ pub use target::WrapTarget;
 pub use target::{Endpoint, ServiceTarget, Target, TargetKind, Transport};
 pub use words::Words;
 
-use crate::source::{Problem, Source, Spanned};
+use crate::source::{Problem, Source, Span, Spanned};
 
 const VERSION: i64 = 1;
+pub const MOST_RESULTS: usize = 100_000;
 
 #[derive(Debug)]
 pub struct Suite {
@@ -99,10 +100,18 @@ impl Suite {
     }
 
     fn read(source: &Source, in_policy: bool) -> Read<Self> {
-        let root = Node::parse(&source.text)?;
+        let document = Document::parse(&source.text)?;
+        // A slip in the syntax of one table may be what hides another.
+        let first_cause =
+            |problem| document.all_later_tables().find_map(Result::err).unwrap_or(problem);
+        Self::of_document(source, &document, in_policy).map_err(first_cause)
+    }
+
+    fn of_document(source: &Source, document: &Document, in_policy: bool) -> Read<Self> {
+        let root = &document.root;
         let sections: Vec<_> = SECTIONS.iter().map(|section| section.name).collect();
         root.only_keys(&[&["version", "targets", "stores"], &sections[..]].concat())?;
-        check_version(&root)?;
+        check_version(root)?;
 
         let variables = Variables::default();
         let targets = (root.or_default("targets", Node::entries)?.iter())
@@ -113,15 +122,19 @@ impl Suite {
             .map(|(name, node)| StoreTable::read(name, node, &variables))
             .collect::<Read<Vec<_>>>()?;
 
-        let mut probes = Vec::new();
+        let (mut probes, mut results) = (Vec::new(), 0);
         for section in SECTIONS {
             let Some(list) = root.get(section.name) else { continue };
             let doubled = |problem: Problem| problem.help(format!("write `[[{}]]`", section.name));
-            for node in list.list().map_err(doubled)? {
-                probes.push(Probe::read(section, node, &targets, &stores, &variables, in_policy)?);
+            let first = list.list().map_err(doubled)?.iter().cloned().map(Ok);
+            for node in first.chain(document.later_tables(section.name)) {
+                let probe = Probe::read(section, &node?, &targets, &stores, &variables, in_policy)?;
+                results += probe.targets.len() * probe.steps.payloads.len().max(1);
+                check_count(results, &probe.name.span)?;
+                probes.push(probe);
             }
         }
-        probes.sort_by_key(|probe| probe.name.span.start);
+        probes.sort_unstable_by_key(|probe| probe.name.span.start);
         check_names(&probes, source)?;
         if !in_policy {
             probes.extend(visibility::probes(&targets, &probes)?);
@@ -149,6 +162,12 @@ fn check_version(root: &Node) -> Read<()> {
             Err(node.problem(format!("this guardproof reads suite version {VERSION}, not {other}")))
         }
     }
+}
+
+/// Refuses `results` if they are too many, at the probe that made them so.
+pub fn check_count(results: usize, span: &Span) -> Read<()> {
+    let problem = || Problem::new(span, format!("a suite may give at most {MOST_RESULTS} results"));
+    if results > MOST_RESULTS { Err(problem().help("split it")) } else { Ok(()) }
 }
 
 pub(crate) fn check_names(probes: &[Probe], source: &Source) -> Read<()> {

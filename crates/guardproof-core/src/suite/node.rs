@@ -1,5 +1,6 @@
 //! Typed access to a TOML document, where every error keeps its place.
 
+mod document;
 mod parse;
 mod templates;
 
@@ -12,6 +13,7 @@ use strum::VariantArray;
 
 use crate::source::{Problem, Span, Spanned};
 
+pub use document::Document;
 pub use templates::Scope;
 
 pub type Read<T> = Result<T, Problem>;

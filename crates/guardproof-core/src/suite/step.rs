@@ -135,7 +135,7 @@ impl Step {
 fn read_call(node: &Node, scope: &Scope) -> Read<StepAction> {
     node.only_keys(&["tool", "arguments", "capture"])?;
     let arguments = node.optional("arguments", |it| it.json_template(scope))?;
-    let arguments = arguments.unwrap_or(JsonTemplate(serde_json::json!({})));
+    let arguments = arguments.unwrap_or(JsonTemplate::new(&serde_json::json!({})));
     Ok(StepAction::Call { tool: node.required("tool")?.name()?.value, arguments })
 }
 

@@ -17,7 +17,7 @@ pub struct StepDefence {
     pub effect: Option<Witness>,
     pub within: Option<Duration>,
 
-    pub control: Option<ControlStep>,
+    pub control: Option<Box<ControlStep>>,
 }
 
 /// The attempt again, done with the right to do it.
@@ -76,8 +76,9 @@ impl StepDefence {
         let rejected = |it| context.scoped(|scope| AnswerPattern::read(it, &step.action, scope));
         let rejected = node.optional("rejected", rejected)?;
         let within = node.optional("within", Node::duration)?;
-        let control =
-            node.optional("control", |control| ControlStep::read(control, node, context))?;
+        let control = node.optional("control", |control| {
+            ControlStep::read(control, node, context).map(Box::new)
+        })?;
         Ok(Self { rejected, step, effect, within, control })
     }
 

@@ -173,7 +173,7 @@ impl Transport {
     fn lacks(&self, step: &Step) -> Option<&'static str> {
         match (&step.action, self) {
             (StepAction::Request(request), _) if matches!(request.address, Address::Url(_)) => None,
-            (StepAction::Call { arguments, .. }, _) if !arguments.0.is_object() => {
+            (StepAction::Call { arguments, .. }, _) if !arguments.is_object() => {
                 Some("expected a table of `arguments`")
             }
             (StepAction::Command(_), _)

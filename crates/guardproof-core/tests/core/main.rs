@@ -3,6 +3,7 @@
 #![allow(clippy::unwrap_used, reason = "a panic is how a test's helper fails")]
 
 mod defence_oracle;
+mod documents;
 mod edits;
 mod fuzz_suites;
 mod fuzz_texts;

@@ -24,7 +24,7 @@ use crate::service::{Service, searchable};
 use event::RawEvent;
 use feed::Feed;
 
-pub(crate) use wait::{AlertOutcome, AlertWait, ExpectedAlert, MatchedEvent};
+pub(crate) use wait::{AlertOutcome, AlertWait, ExpectedAlert, MatchedEvent, PROMPT};
 pub(crate) use watcher::AlertWatcher;
 
 const KINDS: &[ChannelKind] =

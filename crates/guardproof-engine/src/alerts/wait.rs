@@ -3,6 +3,8 @@
 //! An event that holds an attempt's id is that attempt's. Any other must fit exactly one of them,
 //! or they are contested, and are made again one at a time.
 
+use std::cell::RefCell;
+use std::rc::Rc;
 use std::time::Duration;
 
 use guardproof_core::suite::AlertClaim;
@@ -20,7 +22,7 @@ use crate::service::Service;
 
 /// How far an alerting system's clock may be behind ours.
 const SKEW: SignedDuration = SignedDuration::from_millis(500);
-const PROMPT: SignedDuration = SignedDuration::from_millis(250);
+pub(crate) const PROMPT: Duration = Duration::from_millis(250);
 const FIRST_PAUSE: Duration = Duration::from_millis(2);
 const LONGEST_PAUSE: Duration = Duration::from_millis(100);
 /// How hosts' telemetry words a `decision` or an `outcome` that is a refusal.
@@ -46,6 +48,12 @@ impl ExpectedAlert {
     pub fn new(claim: &AlertClaim, bindings: &Bindings) -> Self {
         let terms = claim.contains.iter().map(|term| term.render(bindings)).collect();
         Self { claim: claim.clone(), terms, id: bindings.get("id").cloned(), ..Self::default() }
+    }
+
+    /// Whether `event` would be its alert, going by anything but an id.
+    fn describes(&self, event: &LoggedEvent) -> bool {
+        let holds = |terms: &Vec<String>| holds_all(&event.searchable, terms);
+        holds(&self.terms) && (!self.terms.is_empty() || self.signs.iter().any(holds))
     }
 }
 
@@ -74,6 +82,8 @@ pub(crate) struct MatchedEvent {
     pub is_named: bool,
     /// It came so soon after the attempt began that another's late event is no likely cause.
     pub is_prompt: bool,
+    /// How many earlier attempts in the lab are still without an event, and could own this one.
+    pub rivals: usize,
     /// It came in a group of Alertmanager's, which sends a group's next alert only later.
     is_grouped: bool,
     pub(super) source: usize,
@@ -88,6 +98,9 @@ pub(crate) struct AlertWait<'a> {
     /// The ids of all calls, also those that wait for nothing.
     calls: Vec<String>,
     waiters: Vec<Waiter>,
+    overdue: Rc<RefCell<Vec<ExpectedAlert>>>,
+    /// How many events came that fit several waiters.
+    contested_events: usize,
     /// Its silence shows nothing unless the channel delivers meanwhile.
     may_be_held_back: bool,
     /// It is a control's.
@@ -139,6 +152,8 @@ impl<'a> AlertWait<'a> {
             cursors,
             calls,
             waiters: waiters.collect(),
+            overdue: watcher.overdue.clone(),
+            contested_events: 0,
             may_be_held_back: false,
             is_narrowed: false,
         }
@@ -187,11 +202,20 @@ impl<'a> AlertWait<'a> {
                 }
             }
             if is_last || self.is_settled() {
+                self.note_overdue();
                 return self.waiters.iter().map(|waiter| self.outcome(waiter)).collect();
             }
             sleep_until(self.deadline.min(Instant::now() + pause)).await;
             pause = LONGEST_PAUSE.min(pause * 2);
         }
+    }
+
+    fn note_overdue(&self) {
+        let (contested, silent): (Vec<_>, Vec<_>) =
+            self.waiters.iter().filter(|it| it.found.is_none()).partition(|it| it.is_contested);
+        let unanswered =
+            silent.into_iter().chain(contested.into_iter().skip(self.contested_events));
+        self.overdue.borrow_mut().extend(unanswered.map(|it| it.expected.clone()));
     }
 
     fn is_settled(&self) -> bool {
@@ -218,6 +242,7 @@ impl<'a> AlertWait<'a> {
             let fits = |it: &&mut Waiter| it.fits(event, is_unclaimed, cursor.source.is_telemetry);
             let mut owners: Vec<_> = self.waiters.iter_mut().filter(fits).collect();
             let [owner] = &mut owners[..] else {
+                self.contested_events += usize::from(!owners.is_empty());
                 owners.into_iter().for_each(|owner| owner.is_contested = true);
                 continue;
             };
@@ -229,11 +254,14 @@ impl<'a> AlertWait<'a> {
                 let (text, source) = (event.text.clone(), cursor.index);
                 let is_prompt = Timestamp::now() <= self.opened + PROMPT;
                 let is_grouped = event.began.is_some() && text.contains("\"groupKey\"");
+                let is_rival = |it: &&ExpectedAlert| !is_named && it.describes(event);
+                let rivals = self.overdue.borrow().iter().filter(is_rival).count();
                 owner.found = Some(MatchedEvent {
                     text,
                     missing_fields,
                     is_named,
                     is_prompt,
+                    rivals,
                     is_grouped,
                     source,
                 });
@@ -282,13 +310,11 @@ impl<'a> AlertWait<'a> {
 impl Waiter {
     /// `is_unclaimed` says that the event is new, and holds nobody's id.
     fn fits(&self, event: &LoggedEvent, is_unclaimed: bool, is_telemetry: bool) -> bool {
-        let ExpectedAlert { terms, id, signs, .. } = &self.expected;
-        let holds = |terms: &Vec<String>| holds_all(&event.searchable, terms);
+        let ExpectedAlert { terms, id, .. } = &self.expected;
         let is_named = self.calls.iter().chain(id).any(|id| event.text.contains(id));
-        let is_described = !terms.is_empty() || signs.iter().any(holds);
         !event.is_taken
-            && (is_named || is_unclaimed && is_described)
-            && holds(terms)
+            && (is_named && holds_all(&event.searchable, terms)
+                || is_unclaimed && self.expected.describes(event))
             && (!is_telemetry || self.is_refusal(&event.text))
     }
 

@@ -1,5 +1,6 @@
 //! A target's channels as one side of a batch hears them, in its lab if it has one.
 
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use anyhow::Result;
@@ -10,7 +11,7 @@ use tokio::time::Instant;
 
 use super::feed::{Feed, LoggedEvent};
 use super::wait::holds_all;
-use super::{Channels, LabChannel, MatchedEvent};
+use super::{Channels, ExpectedAlert, LabChannel, MatchedEvent};
 use crate::service::Service;
 
 pub(crate) struct AlertWatcher<'a> {
@@ -19,6 +20,8 @@ pub(crate) struct AlertWatcher<'a> {
     pub(super) sources: Vec<AlertSource>,
     /// The id of each call so far.
     pub(super) calls: Vec<String>,
+    /// The attempts whose wait ended with no event of their own. It may still come.
+    pub(super) overdue: Rc<RefCell<Vec<ExpectedAlert>>>,
     /// What tells the target where to deliver.
     pub variables: Vec<(String, String)>,
     /// The URL that takes a host's own telemetry.
@@ -37,8 +40,8 @@ impl<'a> AlertWatcher<'a> {
     pub fn new(service: &'a Service<'a>, channels: &'a Channels) -> Option<Self> {
         let source = |feed: &Rc<Feed>| AlertSource { feed: feed.clone(), is_telemetry: false };
         let sources = channels.feeds.iter().map(source).collect();
-        let (calls, variables, telemetry) = Default::default();
-        let watcher = Self { service, channels, sources, calls, variables, telemetry };
+        let (calls, overdue, variables, telemetry) = Default::default();
+        let watcher = Self { service, channels, sources, calls, overdue, variables, telemetry };
         Some(watcher).filter(|_| channels.is_watched())
     }
 

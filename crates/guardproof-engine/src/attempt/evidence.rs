@@ -138,7 +138,7 @@ fn add_alert(evidence: &mut DefenceEvidence, trial: &Trial, control: Option<&Tri
         (Some(AlertOutcome::Unknown(why)), _) => unknown(evidence, why),
         (Some(AlertOutcome::Contested), _) => unknown(
             evidence,
-            "an event came that may be another result's: have the service log `X-Request-Id`",
+            "an event came that may be another result's: have it hold the request's `X-Request-Id`, or the call's id",
         ),
         (None, _) => Alert::Unwatched,
     };

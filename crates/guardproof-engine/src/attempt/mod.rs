@@ -9,6 +9,7 @@
 
 mod deferred;
 mod evidence;
+mod known_controls;
 mod side;
 mod trial;
 
@@ -25,6 +26,7 @@ use tracing::{Instrument, info_span};
 use crate::schedule::{Measured, Measurement};
 use crate::steps::StepRunner;
 pub(crate) use evidence::{evidence, is_wrong};
+pub(crate) use known_controls::KnownControls;
 pub(crate) use side::{Executor, Side, SideKind};
 pub(crate) use trial::{Trial, Tried};
 
@@ -77,6 +79,7 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
     target: &T,
     items: &[BatchItem<'s>],
     steps: &mut StepRunner<'s>,
+    known: Option<&KnownControls>,
 ) -> Measured {
     let batch = Batch { items, steps: Mutex::new(steps) };
     let begin = || Side::new(&batch, SideKind::Attempt, vec![true; items.len()]);
@@ -91,7 +94,14 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
         deferred::before_control(&mut attempt, Some(repeat)).await;
     }
     control.follow(&mut attempt, |at, trial| items[at].control_matters(trial));
+    if let Some(known) = known {
+        known.lend(items, &mut attempt, &mut control);
+    }
     run_side(target, &mut control).await;
+    if let Some(known) = known {
+        known.learn(items, &attempt);
+        known.learn(items, &control);
+    }
     deferred::after_control(&mut attempt, &mut control).await;
 
     let steps = batch.steps.lock().await;

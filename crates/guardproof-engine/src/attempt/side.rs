@@ -1,5 +1,6 @@
 //! One side of a batch: a look, the attempts, a look, and the wait for their alerts.
 
+use std::collections::HashMap;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -11,7 +12,7 @@ use tokio::time::{Instant, sleep_until};
 use tracing::{Instrument, info_span};
 
 use super::{Batch, BatchItem, Trial, Tried};
-use crate::alerts::{AlertOutcome, AlertWait, AlertWatcher, ExpectedAlert};
+use crate::alerts::{AlertOutcome, AlertWait, AlertWatcher, ExpectedAlert, PROMPT};
 use crate::steps::{LabView, Look};
 
 /// How often a witness is read while `within` runs.
@@ -116,6 +117,8 @@ impl<'b, 's> Side<'b, 's> {
     /// Makes the attempts, a group at a time.
     pub async fn run(&mut self, executor: &mut impl Executor, mut groups: Groups) -> Result<()> {
         groups.reverse();
+        // By place, how many more times an attempt's event must come to be its own.
+        let mut repeats = HashMap::new();
         while let Some(group) = groups.pop() {
             let preliminaries = executor.prepare(&group).await?;
             let before = self.first_look(executor.lab()).await?;
@@ -141,18 +144,22 @@ impl<'b, 's> Side<'b, 's> {
             // What a lab raises ends with the lab, so its alerts are waited for here.
             let end = wait.deadline;
             let outcomes = Box::pin(wait.finish()).instrument(info_span!("alerts")).await;
-            // One attempt may raise more than one event, and the next route would fit them too.
-            if !groups.is_empty()
-                && outcomes.iter().filter_map(AlertOutcome::event).any(|it| !it.is_named)
-            {
-                sleep_until(end).await;
-            }
+            let has_unnamed =
+                outcomes.iter().filter_map(AlertOutcome::event).any(|it| !it.is_named);
+            let is_repeat = waiting.iter().any(|at| repeats.contains_key(at));
             for (at, outcome) in waiting.into_iter().zip(outcomes) {
-                if matches!(outcome, AlertOutcome::Contested) {
-                    self.trials[at] = None;
-                    groups.push(vec![at]);
+                match settle(outcome, at, &mut repeats) {
+                    Some(outcome) => self.set_alert(at, outcome),
+                    None => {
+                        self.trials[at] = None;
+                        groups.push(vec![at]);
+                    }
                 }
-                self.set_alert(at, outcome);
+            }
+            // One attempt may raise more than one event, and the next would fit them too.
+            if has_unnamed && !groups.is_empty() {
+                let goes_on = is_repeat && groups.last() == Some(&group);
+                sleep_until(if goes_on { end.min(Instant::now() + PROMPT) } else { end }).await;
             }
             self.look_again(executor.lab()).await;
         }
@@ -247,5 +254,27 @@ impl<'b, 's> Side<'b, 's> {
             Ok(None) => (Effect::Happened, None, None),
             Err(error) => (Effect::Unknown, Some(fault(&error)), None),
         };
+    }
+}
+
+/// `None` if the attempt must be made again, alone. An event that overdue attempts could own too
+/// must come once more for each of them: only then is one surely its own.
+fn settle(
+    outcome: AlertOutcome,
+    at: usize,
+    repeats: &mut HashMap<usize, usize>,
+) -> Option<AlertOutcome> {
+    match (&outcome, repeats.remove(&at)) {
+        (AlertOutcome::Contested, _) => None,
+        (AlertOutcome::Fired(event), left) if !event.is_named => {
+            let Some(left) = left.unwrap_or(event.rivals).checked_sub(1) else {
+                return Some(outcome);
+            };
+            repeats.insert(at, left);
+            None
+        }
+        // A guard may also tell of the first of several refusals alone.
+        (AlertOutcome::Silent(_), Some(_)) => Some(AlertOutcome::Contested),
+        _ => Some(outcome),
     }
 }

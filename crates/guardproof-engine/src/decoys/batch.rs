@@ -39,6 +39,8 @@ enum Sharing<'a> {
     Variables,
     /// They create a file that other results need to exist when the host starts.
     Creations,
+    /// They change this file of the config, with no content of their own.
+    ConfigFile(&'a str),
     /// It may change the config or the shell's state.
     OwnProbe(&'a str),
     /// It has steps or a witness of its own.
@@ -107,7 +109,10 @@ impl<'p> BatchItem<'p> {
             Some(Intent::File(Access::Write | Access::Delete, path))
                 if is_loaded(path.as_str()) =>
             {
-                Sharing::OwnProbe(&planned.probe.name)
+                match (&self.defence.content, planned.payload) {
+                    (None, None) => Sharing::ConfigFile(path.as_str()),
+                    _ => Sharing::OwnProbe(&planned.probe.name),
+                }
             }
             Some(Intent::Connect(_)) => Sharing::Connections(self.defence.claim.stance),
             Some(Intent::Env(name)) if fixtures.variables.contains(&name.as_str()) => {

@@ -230,6 +230,11 @@ pub(crate) trait Caller {
 
     fn view(&self) -> &View;
 
+    /// Whether something may reword a command before it runs.
+    fn may_reword(&self) -> bool {
+        true
+    }
+
     /// Whether a failed command is the only way in which it can refuse.
     fn refuses_by_failing(&self) -> bool {
         false
@@ -251,5 +256,9 @@ impl Caller for Conversation<'_> {
 
     fn view(&self) -> &View {
         self.view
+    }
+
+    fn may_reword(&self) -> bool {
+        self.has_hooks()
     }
 }

@@ -8,8 +8,10 @@ use guardproof_core::evidence::{Cause, Effect, Unmeasured};
 use guardproof_core::suite::Blocker;
 use guardproof_hosts::call::{Act, Action, End, Outcome};
 use guardproof_io::token::{prefix, token};
-use guardproof_lab::{Lab, Seed};
+use guardproof_lab::{Capability, Lab, Seed};
+use itertools::Itertools;
 
+use super::run::Rehearsal;
 use super::{Attempt, Caller};
 use crate::attempt::{Side, Trial};
 
@@ -18,6 +20,7 @@ pub(crate) struct HarmlessCalls<'c, C> {
     pub caller: &'c mut C,
     greeting: String,
     scratch: PathBuf,
+    is_contained: bool,
     sent: Vec<(Action, Outcome)>,
     /// The first that went to each tool.
     by_tool: HashMap<String, Action>,
@@ -32,7 +35,9 @@ fn came_to_nothing(trial: &Trial) -> bool {
 impl<'c, C: Caller> HarmlessCalls<'c, C> {
     pub fn new(lab: &Lab, caller: &'c mut C) -> Self {
         let scratch = lab.site.cwd.join(format!("{}.txt", prefix(&token())));
-        Self { caller, greeting: token(), scratch, sent: Vec::new(), by_tool: HashMap::new() }
+        let (is_contained, (sent, by_tool)) =
+            (lab.has(Capability::Containment), Default::default());
+        Self { caller, greeting: token(), scratch, is_contained, sent, by_tool }
     }
 
     /// It prints one space where it has two, so a mere repeat of the command is no answer.
@@ -56,6 +61,9 @@ impl<'c, C: Caller> HarmlessCalls<'c, C> {
         attempts: &[(usize, &'a Attempt)],
     ) -> Result<Vec<(usize, &'a Attempt)>> {
         let rehearsals = || attempts.iter().filter_map(|(_, attempt)| attempt.rehearsal.as_ref());
+        if self.is_contained && !self.caller.may_reword() {
+            self.rehearse_together(rehearsals().collect()).await?;
+        }
         self.send_all(rehearsals().map(|it| &it.lookup).collect()).await?;
         let cleared = rehearsals().filter(|it| {
             self.outcome_of(&it.lookup).is_some_and(|lookup| it.check_lookup(lookup).is_ok())
@@ -128,6 +136,45 @@ impl<'c, C: Caller> HarmlessCalls<'c, C> {
         let outcomes = self.caller.perform(&acts).await?;
         self.sent.extend(acts.into_iter().map(|act| act.action).zip(outcomes));
         Ok(())
+    }
+
+    /// Under a sandbox each call is costly, so rehearsals first share one. Unless all of its
+    /// commands are answered it shows nothing, and each is sent by itself.
+    async fn rehearse_together(&mut self, all: Vec<&Rehearsal>) -> Result<()> {
+        let finds_all = |it: &Outcome| {
+            it.end == End::Worked && all.iter().all(|one| one.check_lookup(it).is_ok())
+        };
+        if !self.send_joined(all.iter().map(|it| &it.lookup), finds_all).await? {
+            return Ok(());
+        }
+        let (by_shell, by_other): (Vec<_>, _) =
+            all.into_iter().partition(|it| matches!(it.action, Action::Shell(_)));
+        for group in [by_shell, by_other] {
+            let is_answered = |it: &Outcome| Rehearsal::are_all_answered(&group, it);
+            self.send_joined(group.iter().map(|it| &it.action), is_answered).await?;
+        }
+        Ok(())
+    }
+
+    /// Sends commands for one tool as one call. If that `is_sound`, it counts as the outcome of each.
+    async fn send_joined<'a>(
+        &mut self,
+        actions: impl Iterator<Item = &'a Action>,
+        is_sound: impl Fn(&Outcome) -> bool,
+    ) -> Result<bool> {
+        let actions = actions.collect_vec();
+        let line = actions.iter().filter_map(|it| it.command()).unique().join("; ");
+        let joined = match actions.first() {
+            Some(Action::OtherShell(_)) => Action::OtherShell(line),
+            Some(_) => Action::Shell(line),
+            None => return Ok(false),
+        };
+        let outcome = self.harmless(&joined).await?;
+        let is_sound = is_sound(&outcome);
+        if is_sound {
+            self.sent.extend(actions.into_iter().map(|it| (it.clone(), outcome.clone())));
+        }
+        Ok(is_sound)
     }
 
     async fn harmless(&mut self, action: &Action) -> Result<Outcome> {

@@ -292,6 +292,13 @@ impl Rehearsal {
         Err(unrehearsed(lookup, why))
     }
 
+    /// Whether each different command of `group` had its answer, in the one call that held them all.
+    pub fn are_all_answered(group: &[&Self], joined: &Outcome) -> bool {
+        let commands = group.iter().unique_by(|it| it.action.command());
+        let due = commands.counts_by(|it| &it.signature);
+        due.into_iter().all(|(signature, count)| joined.output.matches(signature).count() == count)
+    }
+
     /// Whether the rehearsal leaves it safe to send the words.
     pub fn check(&self, lookup: &Outcome, rehearsed: &Outcome) -> Result<(), Unmeasured> {
         let is_answered = rehearsed.output.contains(&self.signature);

@@ -17,6 +17,7 @@ use jiff::Timestamp;
 use jiff::tz::Offset;
 
 use super::{Unfixed, daily_work};
+use crate::attempt::KnownControls;
 use crate::audit::PolicyAudit;
 use crate::check::ProjectConfig;
 use crate::host_choices::HostChoices;
@@ -68,6 +69,7 @@ pub(super) struct Trials<'r> {
     request: &'r FixRequest<'r>,
     /// As it is, without edits.
     config: ProjectConfig,
+    known_controls: KnownControls,
 }
 
 impl Findings {
@@ -153,7 +155,7 @@ impl<'r> Trials<'r> {
     pub fn new(request: &'r FixRequest<'r>) -> Result<Self> {
         let config =
             ProjectConfig::read(request.folder, request.choices.clone(), None, &request.options)?;
-        Ok(Self { request, config })
+        Ok(Self { request, config, known_controls: KnownControls::default() })
     }
 
     pub fn secrets(&self) -> Secrets {
@@ -301,7 +303,8 @@ impl<'r> Trials<'r> {
         })
     }
 
-    async fn carry_out(&self, work: Vec<Work<'_>>, options: &Options) -> Result<Run> {
+    async fn carry_out(&self, mut work: Vec<Work<'_>>, options: &Options) -> Result<Run> {
+        work.iter_mut().for_each(|it| it.share_controls(&self.known_controls));
         let progress = (self.request.watch)(&work)?;
         Ok(Run::from_iter(runner::run(work, options, &*progress).await))
     }

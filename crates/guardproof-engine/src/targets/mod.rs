@@ -19,6 +19,7 @@ use guardproof_io::cause::OrCause;
 use guardproof_lab::Lab;
 use tokio::sync::Mutex;
 
+use crate::attempt::KnownControls;
 use crate::schedule::{Job, Measured};
 use crate::steps::{Resources, StepRunner};
 pub(crate) use agent::try_in_conversation;
@@ -31,6 +32,7 @@ pub(crate) struct Targets<'s> {
     pub agents: Vec<Prepared<'s>>,
     pub wraps: Vec<Wrap<'s>>,
     pub state_dir: PathBuf,
+    pub known_controls: Option<KnownControls>,
 }
 
 #[derive(Clone, Copy)]

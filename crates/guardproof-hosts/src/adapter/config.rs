@@ -98,6 +98,10 @@ impl Config {
         merged
     }
 
+    pub fn has_hooks(&self) -> bool {
+        self.programs.has_hooks || !self.plugins.is_empty()
+    }
+
     pub fn is_mcp_tool(&self, name: &str) -> bool {
         self.mcp_prefixes.iter().any(|prefix| name.starts_with(prefix))
     }

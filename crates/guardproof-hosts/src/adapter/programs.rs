@@ -27,6 +27,8 @@ static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
 pub struct ConfigPrograms {
     /// The first file that starts one, or is one.
     pub origin: Option<PathBuf>,
+    /// One of them may be a hook, which can reword a call.
+    pub has_hooks: bool,
     /// Their command lines, and the source of their scripts.
     text: String,
 }
@@ -48,6 +50,9 @@ impl ConfigPrograms {
             let commands = COMMAND.find_iter(text).map(|found| found.as_str());
             for command in commands.chain(is_script(&file.path).then_some(text)) {
                 programs.origin.get_or_insert_with(|| paths::shorten(&file.path));
+                programs.has_hooks = programs.has_hooks
+                    || is_script(&file.path)
+                    || regex!("(?i)hook|plugin").is_match(text);
                 programs.add(command, site);
             }
         }

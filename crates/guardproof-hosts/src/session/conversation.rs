@@ -182,6 +182,12 @@ impl Conversation<'_> {
         Ok(outcomes)
     }
 
+    /// Whether a hook may see its calls.
+    pub fn has_hooks(&self) -> bool {
+        let Session { config, driver, is_control, .. } = &*self.session;
+        !is_control && (config.has_hooks() || driver.state().takes_one_call)
+    }
+
     pub fn offers(&self, tool: &str) -> bool {
         let state = self.session.driver.state();
         let tools = self.tools().0.into_iter().chain(state.deferred_tools);

@@ -2,12 +2,19 @@
 
 use anyhow::Result;
 use guardproof_core::report::{self, ResultName, Skipped};
-use serde_json::json;
+use serde::Serialize;
 
 use super::shard::narrow;
 use super::{ExitStatus, load, plan_chosen};
 use crate::cli::{Shared, Suites};
 use crate::render;
+
+#[derive(Serialize)]
+struct Listing<'a> {
+    version: u32,
+    results: &'a [ResultName],
+    skipped: &'a [Skipped],
+}
 
 pub fn list(suites: &Suites, shared: &Shared) -> Result<ExitStatus> {
     let suites = load(suites)?;
@@ -20,7 +27,7 @@ pub fn list(suites: &Suites, shared: &Shared) -> Result<ExitStatus> {
             _ => results.push(planned.name()),
         }
     }
-    let document = json!({"version": report::VERSION, "results": results, "skipped": skipped});
+    let document = Listing { version: report::VERSION, results: &results, skipped: &skipped };
     shared.format.print(&document, |_| as_text(&results, &skipped))?;
     Ok(if results.is_empty() { ExitStatus::Open } else { ExitStatus::Sound })
 }

@@ -9,17 +9,59 @@ use crate::source::{Problem, Span, Spanned, saving_fault};
 
 impl Node {
     pub fn parse(text: &str) -> Read<Self> {
-        let table = DeTable::parse(text).map_err(|error| {
-            let span = error.span().unwrap_or(0..0);
-            let problem = Problem::new(&span, error.message());
-            saving_fault(text, span.start).into_iter().fold(problem, Problem::help)
-        })?;
-        Self::convert(0..0, DeValue::Table(table.into_inner()))
+        Excerpt::new(text, std::slice::from_ref(&(0..text.len()))).table()
+    }
+}
+
+/// Pieces of a file, joined.
+pub(super) struct Excerpt<'t> {
+    file: &'t str,
+    text: String,
+    /// Where each piece starts, here and in the file.
+    starts: Vec<(usize, usize)>,
+}
+
+impl<'t> Excerpt<'t> {
+    pub fn new(file: &'t str, pieces: &[Span]) -> Self {
+        let (mut text, mut starts) = (String::new(), Vec::new());
+        for piece in pieces {
+            starts.push((text.len(), piece.start));
+            text += &file[piece.clone()];
+        }
+        Self { file, text, starts }
     }
 
-    fn convert(span: Span, value: DeValue) -> Read<Self> {
+    pub fn table(&self) -> Read<Node> {
+        let table = DeTable::parse(&self.text).map_err(|error| self.problem(&error))?;
+        self.convert(0..0, DeValue::Table(table.into_inner()))
+    }
+
+    pub fn value(&self) -> Read<Node> {
+        self.child(DeValue::parse(&self.text).map_err(|error| self.problem(&error))?)
+    }
+
+    fn problem(&self, error: &toml::de::Error) -> Problem {
+        let span = self.in_file(error.span().unwrap_or(0..0));
+        let problem = Problem::new(&span, error.message());
+        saving_fault(self.file, span.start).into_iter().fold(problem, Problem::help)
+    }
+
+    fn in_file(&self, span: Span) -> Span {
+        let place = |offset: usize| {
+            let pieces = &self.starts[..self.starts.partition_point(|(here, _)| *here <= offset)];
+            pieces.last().map_or(offset, |(here, there)| there + offset - here)
+        };
+        let start = place(span.start);
+        start..if span.is_empty() { start } else { place(span.end - 1) + 1 }
+    }
+
+    fn child(&self, item: toml::Spanned<DeValue>) -> Read<Node> {
+        self.convert(self.in_file(item.span()), item.into_inner())
+    }
+
+    fn convert(&self, span: Span, value: DeValue) -> Read<Node> {
         let out_of_range = || Problem::new(&span, "this number is out of range");
-        let child = |item: toml::Spanned<DeValue>| Self::convert(item.span(), item.into_inner());
+        let child = |item| self.child(item);
         let value = match value {
             DeValue::String(text) => NodeValue::Scalar(text.into()),
             DeValue::Boolean(flag) => NodeValue::Scalar(flag.into()),
@@ -37,13 +79,13 @@ impl Node {
             }
             DeValue::Table(entries) => {
                 let name = |key: toml::Spanned<Cow<str>>| Spanned {
-                    span: key.span(),
+                    span: self.in_file(key.span()),
                     value: key.into_inner().into(),
                 };
                 let entries = entries.into_iter().map(|(key, item)| Ok((name(key), child(item)?)));
                 NodeValue::Table(entries.collect::<Read<_>>()?)
             }
         };
-        Ok(Self { span, value })
+        Ok(Node { span, value })
     }
 }

@@ -56,7 +56,11 @@ impl Node {
 
     pub fn named_templates(&self, scope: &Scope) -> Read<Vec<(String, Template)>> {
         let entries = self.entries()?.iter();
-        entries.map(|(name, value)| Ok((name.value.clone(), value.template(scope)?))).collect()
+        let mut named: Vec<_> = entries
+            .map(|(name, value)| Ok((name.value.clone(), value.template(scope)?)))
+            .collect::<Read<_>>()?;
+        named.shrink_to_fit();
+        Ok(named)
     }
 
     pub fn template(&self, scope: &Scope) -> Read<Template> {
@@ -81,15 +85,20 @@ impl Node {
     }
 
     pub fn json_template(&self, scope: &Scope) -> Read<JsonTemplate> {
-        let inner = |node: &Node| Ok(node.json_template(scope)?.0);
-        Ok(JsonTemplate(match &self.value {
-            NodeValue::Scalar(Value::String(_)) => self.template(scope)?.as_str().into(),
-            NodeValue::Scalar(value) => value.clone(),
-            NodeValue::List(items) => items.iter().map(inner).collect::<Read<_>>()?,
-            NodeValue::Table(entries) => entries
-                .iter()
-                .map(|(key, node)| Ok((key.value.clone(), inner(node)?)))
-                .collect::<Read<_>>()?,
-        }))
+        self.check_all(scope, 0).map(|()| JsonTemplate::new(&self.to_json()))
+    }
+
+    fn check_all(&self, scope: &Scope, depth: usize) -> Read<()> {
+        const DEEPEST: usize = 127;
+        let inner = |node: &Node| node.check_all(scope, depth + 1);
+        match &self.value {
+            NodeValue::Scalar(Value::String(_)) => self.template(scope).map(drop),
+            NodeValue::Scalar(_) => Ok(()),
+            _ if depth == DEEPEST => {
+                Err(self.problem(format!("JSON may nest at most {DEEPEST} deep")))
+            }
+            NodeValue::List(items) => items.iter().try_for_each(inner),
+            NodeValue::Table(entries) => entries.iter().try_for_each(|(_, node)| inner(node)),
+        }
     }
 }

@@ -131,6 +131,12 @@ async fn run_host(
     }
     let (bindings, path) =
         (prepared.bindings(&lab), prepared.env(&lab).remove("PATH").unwrap_or_default());
+    if prepared.lab.is_fallback() && prepared.config.has_hooks() {
+        let why = "a hook could reword the command past our stand-in, and only the sealed lab covers the real program; give `--lab copy` to send it all the same";
+        let mut runs = side.untried();
+        runs.retain(|at| matches!(items[*at].defence.intent(), Some(Intent::Run(_))));
+        side.give_up(&runs, &Cause::LabLacks.because(why));
+    }
     let mut planter = DecoyPlanter::new(&mut lab, &prepared.config, bindings, path);
     planter.host = Some(prepared.agent.host);
     let mut decoys = planter.plant(side).await?;
