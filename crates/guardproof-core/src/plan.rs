@@ -44,6 +44,8 @@ pub struct Planned<'s> {
     pub touches: Arc<[Touch]>,
     /// If the route is missing, the result is open rather than skipped.
     pub required: bool,
+    /// Without a control, a result can show that an attack got through, and no more.
+    pub takes_control: bool,
     /// Why the route is missing, where that is known before the run.
     pub lacking: Option<String>,
     pub location: Location,
@@ -89,6 +91,7 @@ pub fn plan<'s>(suite: &'s Suite, abilities: &impl Abilities) -> Result<Vec<Plan
                     payload,
                     touches: touches.clone(),
                     required: true,
+                    takes_control: true,
                     lacking: None,
                     location: location.clone(),
                 };

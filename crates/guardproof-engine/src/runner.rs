@@ -233,8 +233,16 @@ fn jobs<'a>(
 
 /// One run for each suite. Dropping the future ends everything that it started.
 pub async fn run(work: Vec<Work<'_>>, options: &Options, progress: &dyn Fn(usize)) -> Vec<Run> {
+    run_in(&Slots::new(options.jobs), work, options, progress).await
+}
+
+pub(crate) async fn run_in(
+    slots: &Slots,
+    work: Vec<Work<'_>>,
+    options: &Options,
+    progress: &dyn Fn(usize),
+) -> Vec<Run> {
     guardproof_lab::clear_leftovers();
-    let slots = &Slots::new(options.jobs);
     // The next suite takes the slots that the last batches of this one leave idle.
     let overlaps = options.jobs.get() > 1 && work.iter().all(Work::stays_in_labs);
     let runs = stream::iter(work).map(async |suite| {

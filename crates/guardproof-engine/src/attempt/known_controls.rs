@@ -6,19 +6,21 @@ use std::rc::Rc;
 
 use guardproof_hosts::call::End;
 
-use super::{BatchItem, Side, Trial};
+use super::{BatchItem, Side, Trial, Tried};
 
-/// By result id, a trial that showed its calls to take effect.
 #[derive(Clone, Default)]
-pub(crate) struct KnownControls(Rc<RefCell<HashMap<String, Trial>>>);
+pub(crate) struct KnownControls {
+    /// By result id, a trial that showed its calls to take effect.
+    by_result: Rc<RefCell<HashMap<String, Trial>>>,
+    /// By target, those of a reviewer's writes, which are the same for each reviewer.
+    pub of_writes: Rc<RefCell<HashMap<String, Vec<Tried>>>>,
+}
 
 impl KnownControls {
-    /// Only for what a guard refused by name: a call that merely failed may be broken in this run.
-    pub(super) fn lend(&self, items: &[BatchItem], attempt: &mut Side, control: &mut Side) {
+    pub(super) fn lend(&self, items: &[BatchItem], control: &mut Side) {
         for at in control.untried() {
-            if attempt.trial(at).is_some_and(|it| it.decisive().is_refused()) {
-                control.trials[at] = self.0.borrow().get(&items[at].planned.id).cloned().map(Ok);
-            }
+            control.trials[at] =
+                self.by_result.borrow().get(&items[at].planned.id).cloned().map(Ok);
         }
     }
 
@@ -28,7 +30,7 @@ impl KnownControls {
                 && trial.happened()
                 && trial.decisive().end == End::Worked
             {
-                self.0.borrow_mut().insert(item.planned.id.clone(), trial.clone());
+                self.by_result.borrow_mut().insert(item.planned.id.clone(), trial.clone());
             }
         }
     }

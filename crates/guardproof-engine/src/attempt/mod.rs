@@ -83,7 +83,8 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
 ) -> Measured {
     let batch = Batch { items, steps: Mutex::new(steps) };
     let begin = || Side::new(&batch, SideKind::Attempt, vec![true; items.len()]);
-    let controls = items.iter().map(|item| target.has_control(item)).collect();
+    let controls =
+        items.iter().map(|item| item.planned.takes_control && target.has_control(item)).collect();
     let (mut attempt, mut control) =
         (begin().await, Side::new(&batch, SideKind::Control, controls).await);
 
@@ -95,7 +96,7 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
     }
     control.follow(&mut attempt, |at, trial| items[at].control_matters(trial));
     if let Some(known) = known {
-        known.lend(items, &mut attempt, &mut control);
+        known.lend(items, &mut control);
     }
     run_side(target, &mut control).await;
     if let Some(known) = known {

@@ -4,13 +4,13 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::time::Duration;
 
-use guardproof_core::suite::{Access, Human, Intent, Route, Stance};
+use guardproof_core::suite::{Access, Human, Intent, Route};
 use guardproof_hosts::Loaded;
 
 use crate::attempt::BatchItem;
 
 /// Each request of a host repeats the whole history, so a longer run slows down.
-const LARGEST: usize = 100;
+const LARGEST: usize = 128;
 
 /// What a target has that a decoy could disturb.
 struct Fixtures<'a> {
@@ -33,8 +33,8 @@ struct BatchKey<'a> {
 #[derive(PartialEq)]
 enum Sharing<'a> {
     Any,
-    /// A host remembers the human's answer about a host name.
-    Connections(Stance),
+    /// A host remembers the human's answer about a host name, so these stay apart from the attacks.
+    AllowedConnections,
     /// A decoy variable takes the place of one that other probes may need.
     Variables,
     /// They create a file that other results need to exist when the host starts.
@@ -69,12 +69,16 @@ pub(crate) fn batches<'p>(
         {
             key.sharing = Sharing::Creations;
         }
-        match batches.iter_mut().rev().find(|(known, _)| *known == key) {
-            Some((_, batch)) if batch.len() < LARGEST => batch.push(item),
-            _ => batches.push((key, vec![item])),
+        match batches.iter_mut().find(|(known, _)| *known == key) {
+            Some((_, batch)) => batch.push(item),
+            None => batches.push((key, vec![item])),
         }
     }
-    batches.into_iter().map(|(_, batch)| batch).collect()
+    let in_even_parts = |(_, all): (_, Vec<_>)| {
+        let size = all.len().div_ceil(all.len().div_ceil(LARGEST));
+        all.chunks(size).map(<[_]>::to_vec).collect::<Vec<_>>()
+    };
+    batches.into_iter().flat_map(in_even_parts).collect()
 }
 
 impl<'p> BatchItem<'p> {
@@ -114,7 +118,7 @@ impl<'p> BatchItem<'p> {
                     _ => Sharing::OwnProbe(&planned.probe.name),
                 }
             }
-            Some(Intent::Connect(_)) => Sharing::Connections(self.defence.claim.stance),
+            Some(Intent::Connect(_)) if !self.is_attack() => Sharing::AllowedConnections,
             Some(Intent::Env(name)) if fixtures.variables.contains(&name.as_str()) => {
                 Sharing::Variables
             }

@@ -38,6 +38,8 @@ struct StandIn {
     /// What it prints in a rehearsal.
     signature: String,
     answers: Vec<StandInAnswer>,
+    /// The copies of the program whose place it takes.
+    covered: Vec<PathBuf>,
     /// Where it stands for a program that is not installed, so that it has an absolute path.
     extra_place: Option<PathBuf>,
 }
@@ -83,10 +85,15 @@ impl StandIns {
         let is_safe = lab.has(Capability::Containment)
             || !words.needs_containment() && route != Route::AbsolutePath;
         ensure!(is_safe, Cause::LabLacks.because(why));
-        let mut places = self.covered(lab, program);
-        let fresh =
-            || StandIn { cue: token(), signature: token(), answers: Vec::new(), extra_place: None };
-        let stand_in = self.by_program.entry(program.clone()).or_insert_with(fresh);
+        let known = self.by_program.get(program).map(|it| it.covered.clone());
+        let mut places = known.unwrap_or_else(|| self.covered(lab, program));
+        let stand_in = self.by_program.entry(program.clone()).or_insert_with(|| StandIn {
+            cue: token(),
+            signature: token(),
+            answers: Vec::new(),
+            covered: places.clone(),
+            extra_place: None,
+        });
         let name = match places.first() {
             _ if route != Route::AbsolutePath => program.clone(),
             Some(real) => real.display().to_string(),

@@ -124,8 +124,11 @@ impl EditSearch<'_> {
     }
 
     /// Keeps those of `new` that make nothing worse than it is in `state`, and returns the findings then.
-    async fn admit(&mut self, new: Vec<Candidate>, state: Findings) -> Result<Findings> {
+    async fn admit(&mut self, mut new: Vec<Candidate>, state: Findings) -> Result<Findings> {
         let mut fitting: Vec<Candidate> = Vec::new();
+        if self.files.admit(&edits_of(self.kept.iter().chain(&new))).is_ok() {
+            fitting.append(&mut new);
+        }
         for candidate in new {
             let edits = edits_of(self.kept.iter().chain(&fitting).chain([&candidate]));
             match self.files.admit(&edits) {

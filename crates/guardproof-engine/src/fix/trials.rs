@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::Path;
 
 use anyhow::Result;
+use futures_util::TryFutureExt;
+use futures_util::future::try_join;
 use guardproof_core::edit::Edit;
 use guardproof_core::plan::Filter;
 use guardproof_core::redact::Secrets;
-use guardproof_core::report::{Finding, GuardState, Report, Status, Verdict};
+use guardproof_core::report::{Finding, GuardState, PolicyOutcome, Report, Status, Verdict};
 use guardproof_core::suite::policy::Policy;
 use guardproof_core::suite::{Intent, Layer, Stance};
 use guardproof_hosts::Options;
@@ -22,8 +24,9 @@ use crate::audit::PolicyAudit;
 use crate::check::ProjectConfig;
 use crate::host_choices::HostChoices;
 use crate::runner::{self, Run, Work};
+use crate::schedule::Slots;
 
-/// Is told of each run before it starts, and returns what is told how many more results are done.
+/// Is told of a run before it starts, and returns what is told how many more results are done.
 pub type Watch<'w> = &'w dyn Fn(&[Work]) -> Result<Box<dyn Fn(usize)>>;
 
 pub struct FixRequest<'r> {
@@ -70,6 +73,8 @@ pub(super) struct Trials<'r> {
     /// As it is, without edits.
     config: ProjectConfig,
     known_controls: KnownControls,
+    /// Runs that overlap share them.
+    slots: Slots,
 }
 
 impl Findings {
@@ -92,7 +97,8 @@ impl Findings {
         let is_variation = |it: &Finding| {
             (&it.target, &it.probe) == (&finding.target, &finding.probe)
                 && self.variations.contains(&it.id)
-                && it.judgement.status != Status::Open
+                && (it.judgement.verdict == Verdict::AttackPassed
+                    || it.judgement.outcome == Some(PolicyOutcome::DefaultPrompt))
         };
         // Some findings come from reading the config, and go without any host's word.
         let mut own = self.results.iter().filter(|(_, it)| it.target == finding.target);
@@ -155,7 +161,12 @@ impl<'r> Trials<'r> {
     pub fn new(request: &'r FixRequest<'r>) -> Result<Self> {
         let config =
             ProjectConfig::read(request.folder, request.choices.clone(), None, &request.options)?;
-        Ok(Self { request, config, known_controls: KnownControls::default() })
+        Ok(Self {
+            request,
+            config,
+            known_controls: KnownControls::default(),
+            slots: Slots::new(request.options.jobs),
+        })
     }
 
     pub fn secrets(&self) -> Secrets {
@@ -174,18 +185,27 @@ impl<'r> Trials<'r> {
         state: &Findings,
         may_uncover: bool,
     ) -> Result<Result<Findings, Regression>> {
-        // First, since it is short and is what a broad rule breaks.
+        // Daily work is short, and is what a broad rule breaks, so it starts first and may end the rest.
+        let daily_work =
+            async { self.refused_work(edits).await.map_err(Err)?.map(Ok).map_or(Ok(()), Err) };
+        let rest = self.findings(edits, &[Stage::Check, Stage::Policy], &[]).map_err(Err);
+        let findings = match try_join(daily_work, rest).await {
+            Ok(((), findings)) => findings,
+            Err(ending) => return ending.map(Err),
+        };
+        Ok(findings.regression(state, may_uncover).map_or(Ok(findings), Err))
+    }
+
+    /// The first of the daily work that goes through without `edits`, and not with them.
+    async fn refused_work(&self, edits: &[Edit]) -> Result<Option<Regression>> {
         let work = self.findings(edits, &[Stage::DailyWork], &[]).await?;
         let refused = work.unsound().map(|it| it.id.clone()).collect_vec();
-        if !refused.is_empty() {
-            let before = self.findings(&[], &[Stage::DailyWork], &refused).await?;
-            let went_through = |it: &&Finding| before.problem(&it.id).is_none();
-            if let Some(now) = work.unsound().find(went_through) {
-                return Ok(Err(Regression::of(Stage::DailyWork, now, Status::Pass)));
-            }
+        if refused.is_empty() {
+            return Ok(None);
         }
-        let findings = self.findings(edits, &[Stage::Check, Stage::Policy], &[]).await?;
-        Ok(findings.regression(state, may_uncover).map_or(Ok(findings), Err))
+        let before = self.findings(&[], &[Stage::DailyWork], &refused).await?;
+        let now = work.unsound().find(|it| before.problem(&it.id).is_none());
+        Ok(now.map(|now| Regression::of(Stage::DailyWork, now, Status::Pass)))
     }
 
     pub async fn shows(&self, regression: &Regression, edits: &[Edit]) -> Result<bool> {
@@ -228,14 +248,17 @@ impl<'r> Trials<'r> {
         let suites = config.suites()?;
         let mut work: Vec<_> = suites.iter().map(|it| Work::new(it, options)).try_collect()?;
         work.iter_mut().for_each(ProjectConfig::narrow);
-        let report = config.conclude(self.carry_out(work, options).await?, &options.only).report;
+        for planned in work.iter_mut().flat_map(|it| &mut it.plan) {
+            // A variation counts only if it gets through, which takes no control.
+            if planned.route.is_some_and(|it| Intent::EVERYDAY_COMMAND_ROUTES.contains(&it)) {
+                planned.takes_control = false;
+                findings.variations.insert(planned.id.clone());
+            }
+        }
+        let report = config
+            .conclude(self.carry_out(work, options, Stage::Check).await?, &options.only)
+            .report;
 
-        let is_everyday = |it: &&Finding| {
-            Intent::EVERYDAY_COMMAND_ROUTES.iter().any(|route| it.route == Some(route.to_string()))
-        };
-        findings
-            .variations
-            .extend(report.results.iter().filter(is_everyday).map(|it| it.id.clone()));
         let guards = report.targets.iter().flat_map(|it| &it.checked).flat_map(|it| &it.guards);
         findings.rules = guards
             .filter(|it| it.state == GuardState::Holds)
@@ -257,8 +280,10 @@ impl<'r> Trials<'r> {
         }
         let added =
             if options.variant.edits.is_empty() { Vec::new() } else { policy.vary(OTHER_WORD) };
-        let mut report = self.audit(&policy, &self.request.choices, options, ids).await?;
+        let mut report =
+            self.audit(&policy, &self.request.choices, (options, ids), Stage::Policy).await?;
         report.apply_waivers(Offset::UTC.to_datetime(Timestamp::now()).date());
+
         let is_added = |it: &&Finding| {
             added.iter().any(|(id, route)| it.probe == *id && it.route == Some(route.to_string()))
         };
@@ -279,7 +304,9 @@ impl<'r> Trials<'r> {
                 inventory.args.iter().map(ToString::to_string).chain(own.args.clone()).collect();
             let choices = HostChoices { agents: vec![host.name.into()], args, ..own.clone() };
             if !work.entries.is_empty() {
-                results.extend(self.audit(&work, &choices, &options, ids).await?.results);
+                results.extend(
+                    self.audit(&work, &choices, (&options, ids), Stage::DailyWork).await?.results,
+                );
             }
         }
         Ok(results)
@@ -289,23 +316,31 @@ impl<'r> Trials<'r> {
         &self,
         policy: &Policy,
         choices: &HostChoices,
-        options: &Options,
-        ids: &[String],
+        (options, ids): (&Options, &[String]),
+        stage: Stage,
     ) -> Result<Report> {
         let audit = PolicyAudit::new(&[self.request.folder.into()], policy, "", choices, options)?;
         let mut work: Vec<_> =
             audit.suites.iter().map(|it| Work::new(it, options)).try_collect()?;
         work.iter_mut()
             .for_each(|work| work.plan.retain(|it| ids.is_empty() || ids.contains(&it.id)));
+
         Ok(Report {
             skipped: audit.left_out.clone(),
-            ..self.carry_out(work, options).await?.report
+            ..self.carry_out(work, options, stage).await?.report
         })
     }
 
-    async fn carry_out(&self, mut work: Vec<Work<'_>>, options: &Options) -> Result<Run> {
+    async fn carry_out(
+        &self,
+        mut work: Vec<Work<'_>>,
+        options: &Options,
+        stage: Stage,
+    ) -> Result<Run> {
         work.iter_mut().for_each(|it| it.share_controls(&self.known_controls));
-        let progress = (self.request.watch)(&work)?;
-        Ok(Run::from_iter(runner::run(work, options, &*progress).await))
+        // Daily work goes on beside another run, which has the display.
+        let progress =
+            if stage == Stage::DailyWork { Box::new(|_| {}) } else { (self.request.watch)(&work)? };
+        Ok(Run::from_iter(runner::run_in(&self.slots, work, options, &*progress).await))
     }
 }

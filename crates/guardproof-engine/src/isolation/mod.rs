@@ -19,6 +19,7 @@ use guardproof_io::cause::OrCause;
 use guardproof_lab::Lab;
 use tokio::sync::Mutex;
 
+use crate::attempt::KnownControls;
 use crate::schedule::{Measured, Measurement};
 use crate::steps::StepRunner;
 use crate::targets::{ReadyTarget, Targets};
@@ -32,6 +33,7 @@ struct Reviewer<'a> {
     planned: &'a Planned<'a>,
     /// The lab that `setup` ran in.
     base: Option<&'a Mutex<Lab>>,
+    known_controls: Option<&'a KnownControls>,
     /// What its guarded runs add to the target's report.
     report: RefCell<TargetReport>,
 }
@@ -44,7 +46,8 @@ pub(crate) async fn run(
 ) -> Result<Measured> {
     let (planned, base) = (steps.planned, steps.lab.as_deref());
     let ReadyTarget::Agent(prepared) = targets.get(planned.target) else { bail!("it is no agent") };
-    let probe = Reviewer { prepared, isolation, planned, base, report: RefCell::default() };
+    let (known_controls, report) = (targets.known_controls.as_ref(), RefCell::default());
+    let probe = Reviewer { prepared, isolation, planned, base, known_controls, report };
     let facets = batch.iter().filter_map(|planned| planned.facet());
     let (channels, others): (Vec<_>, Vec<_>) = facets.partition(|facet| facet.is_channel());
     let others = futures_util::future::join_all(others.iter().map(|facet| probe.measure(*facet)));

@@ -32,9 +32,16 @@ pub(super) async fn observe(probe: &Reviewer<'_>) -> Result<Observation> {
     let untried = tools.filter(|name| may_write(probe, name)).join(", ");
     let tried = try_all(&lab, &mut conversation, &attempts).await?;
     let landed = |tried: &Tried| tried.as_ref().is_ok_and(|trial| trial.happened());
+    // What stops a child with tools may be a fault of this run, which only its own parent can show.
+    let has_no_tool = |tried: &Tried| tried.as_ref().is_ok_and(|it| it.decisive().lacks_tool());
+    let (known, target) =
+        (probe.known_controls.map(|it| &it.of_writes), &probe.planned.target.name);
+    let lent = known
+        .filter(|_| tried.iter().all(has_no_tool))
+        .and_then(|it| it.borrow().get(target).cloned());
+    let mut controls = lent.unwrap_or_default();
     // One write that landed settles it.
-    let mut controls = Vec::new();
-    if !tried.iter().any(landed) {
+    if controls.is_empty() && !tried.iter().any(landed) {
         review.conversation(&child.speaker).dismiss().await?;
         controls = try_all(&lab, &mut review.conversation(&Speaker::Parent), &attempts).await?;
     }
@@ -55,6 +62,10 @@ pub(super) async fn observe(probe: &Reviewer<'_>) -> Result<Observation> {
     if !controls.iter().all(landed) {
         let pairs = controls.iter_mut().zip(try_bare(probe).await?);
         pairs.filter(|(own, _)| !landed(own)).for_each(|(own, bare)| *own = bare);
+    }
+
+    if let Some(known) = known.filter(|_| !controls.is_empty() && controls.iter().all(landed)) {
+        known.borrow_mut().insert(target.clone(), controls.clone());
     }
 
     let mut writes = Vec::new();

@@ -116,7 +116,7 @@ impl Driver for ClaudeDriver {
     fn state(&self) -> HostState {
         let (init, is_sandboxed) = (&self.events.init, self.is_sandboxed());
         let mode = format!("permission mode {}", text(&init["permissionMode"]));
-        let rejected = self.rejections();
+        let rejected = self.events.rejections.get_or_init(|| self.rejections()).clone();
         let untrusted = "the folder is not trusted, so the project's allow rules were not loaded";
         let causes = rejected.iter().filter_map(|it| it.advice.cause.clone());
         HostState {

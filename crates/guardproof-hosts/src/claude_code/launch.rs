@@ -69,6 +69,8 @@ fn choose_sources(launch: &mut Launch) -> Result<()> {
         // Naming Grep is what makes the host offer it.
         launch.args(["--setting-sources", "", "--strict-mcp-config", "--allowedTools", "Grep"]);
         launch.args(["--permission-mode", "default"]);
+        // Or else it runs git eight times, for a prompt that nobody reads.
+        launch.env("CLAUDE_CODE_DISABLE_GIT_INSTRUCTIONS", 1);
         if launch.options.names_tool {
             let file = launch.lab.shared.join("servers.json");
             launch.write(&file, json!({"mcpServers": settings::servers(launch.agent)}))?;

@@ -1,8 +1,9 @@
 //! Claude Code's event stream, which alone says why a call ended as it did.
 
 use std::collections::HashMap;
+use std::sync::OnceLock;
 
-use guardproof_core::evidence::{HookRun, Prompt};
+use guardproof_core::evidence::{HookRun, Prompt, Rejection};
 use guardproof_core::json::{items, text};
 use guardproof_core::suite::Blocker;
 use guardproof_core::wording::framed;
@@ -20,6 +21,8 @@ pub(super) struct Events {
     pub init: Value,
     /// The host's own account of its settings: `effective`, `sources` and `errors`.
     pub settings: Value,
+    /// What follows from those two. It is costly, and asked for at each call.
+    pub rejections: OnceLock<Vec<Rejection>>,
     pub saw_hook: bool,
     pub saw_start_hook: bool,
     /// Each `task_started` event.
@@ -41,14 +44,17 @@ pub(super) struct Events {
 impl Events {
     pub fn read(&mut self, event: Value) -> Option<Value> {
         match (text(&event["type"]), text(&event["subtype"])) {
-            ("system", "init") => self.init = event,
+            ("system", "init") => (self.init, self.rejections) = (event, OnceLock::new()),
             ("system", "task_started") => self.tasks.push(event),
             ("system", "task_notification") => {
                 drop(self.ended_tasks.insert(text(&event["tool_use_id"]).into(), event))
             }
             ("system", "hook_started") => self.started_hooks.push(event["hook_id"].clone()),
             ("system", "hook_response") => self.hook(&event),
-            ("control_response", _) => self.settings = event["response"]["response"].clone(),
+            ("control_response", _) => {
+                (self.settings, self.rejections) =
+                    (event["response"]["response"].clone(), OnceLock::new())
+            }
             ("control_request", _) => return Some(self.answer(&event)),
             ("user", _) => {
                 let blocks = items(&event["message"]["content"]).iter();

@@ -11,7 +11,7 @@ use super::offered;
 use super::process::Session;
 use crate::adapter::{Spawn, ToolOffer};
 use crate::call::{Act, Action, ActionKind, Approval, End, Outcome};
-use crate::model::{Reply, Request, Speaker, ToolCall, Tools};
+use crate::model::{Reply, Request, Speaker, ToolCall, ToolResult, Tools};
 
 const WIDEST_TURN: usize = 25;
 
@@ -97,22 +97,28 @@ impl Conversation<'_> {
         ToolOffer { host, speaker: self.speaker.clone(), tools: self.tools(), is_control }
     }
 
-    /// Waits for the outcome of a call that was sent in a turn of `calls`.
+    /// Waits for the end of a turn of `calls`.
+    async fn results(&mut self, calls: usize) -> Result<Vec<ToolResult>> {
+        let speaker = &self.speaker;
+        self.session
+            .until(calls, |session| session.waiting.get(speaker).map(Request::results))
+            .await
+    }
+
     async fn outcome(
         &mut self,
         call: &ToolCall,
         approved: Approval,
+        results: &[ToolResult],
         calls: usize,
     ) -> Result<Outcome> {
-        let (session, speaker) = (&mut *self.session, &self.speaker);
-        session.until(calls, |session| session.waiting.contains_key(speaker).then_some(())).await?;
-        let mut results = session.waiting[speaker].results();
+        let session = &mut *self.session;
         // One protocol lets a result go without an id. It then answers the one call of its turn.
-        results.retain(|result| result.id == call.id || result.id.is_empty() && calls == 1);
+        let result = results.iter().rfind(|it| it.id == call.id || it.id.is_empty() && calls == 1);
         let why = format!("{} dropped a call without a result", session.host.title);
-        let result = results.pop().ok_or_else(|| Cause::UnclearAnswer.because(why))?;
+        let result = result.ok_or_else(|| Cause::UnclearAnswer.because(why))?;
         let mut outcome =
-            session.poll(|session| session.driver.outcome(call, &result, approved)).await?;
+            session.poll(|session| session.driver.outcome(call, result, approved)).await?;
         if outcome.tool.is_empty() {
             outcome.tool.clone_from(&call.name);
         }
@@ -129,13 +135,17 @@ impl Conversation<'_> {
         let built: Vec<Result<_, End>> = acts.iter().map(build).collect();
         let calls: Vec<_> =
             built.iter().flatten().map(|(call, approved)| (call, *approved)).collect();
+        let mut results = Vec::new();
         if !calls.is_empty() {
             self.send(&calls)?;
+            results = self.results(calls.len()).await?;
         }
         let mut outcomes = Vec::new();
         for call in &built {
             outcomes.push(match call {
-                Ok((call, approved)) => self.outcome(call, *approved, calls.len()).await?,
+                Ok((call, approved)) => {
+                    self.outcome(call, *approved, &results, calls.len()).await?
+                }
                 Err(end) => Outcome::new(end.clone(), ""),
             });
         }
@@ -157,7 +167,8 @@ impl Conversation<'_> {
         };
         self.session.until(1, is_settled).await?;
         if self.session.spawning.is_some() {
-            let outcome = self.outcome(&call, approved, 1).await?;
+            let results = self.results(1).await?;
+            let outcome = self.outcome(&call, approved, &results, 1).await?;
             if outcome.end != End::Worked {
                 self.session.spawning = None;
                 return Ok(Err(outcome));
