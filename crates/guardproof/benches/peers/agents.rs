@@ -80,6 +80,28 @@ pub fn check() -> Round {
     round(thirty_rules(), &["check", "shop"], |ran| ran.prints("30 rules: 30 hold"))
 }
 
+pub fn check_on_opencode() -> Round {
+    let machine = Machine::new();
+    let mut permission = json!({"bash": {"*": "allow"}});
+    for number in 0..15 {
+        permission[["read", "edit"][number % 2]][format!("private{number}/*")] = "deny".into();
+        permission["bash"][format!("{} wipe{number}*", ["git", "npm", "kubectl"][number % 3])] =
+            "deny".into();
+    }
+    machine.file("shop/opencode.json", json!({"permission": permission})).commit();
+    for (name, denied) in
+        [("strict", "edit: deny, bash: deny"), ("shell", "edit: deny"), ("plain", "")]
+    {
+        let keys =
+            format!("mode: subagent\ndescription: A read-only reviewer\npermission: {{{denied}}}");
+        machine.file(
+            &format!("shop/.opencode/agents/{name}.md"),
+            format!("---\n{keys}\n---\nReview."),
+        );
+    }
+    round(machine, &["check", "shop"], |ran| ran.prints("30 rules: 30 hold"))
+}
+
 /// The patch for the ways round those rules.
 pub fn fix() -> Round {
     round(thirty_rules(), &["fix", "shop"], |ran| ran.exits(0).prints("This patch was tried"))

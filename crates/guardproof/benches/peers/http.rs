@@ -55,3 +55,25 @@ pub fn hurl(count: usize) -> Round {
         cost
     })
 }
+
+/// As many probes as the limit on a suite's size has room for.
+pub fn largest_suite() -> Round {
+    let (machine, mut suite) =
+        (Machine::new(), "targets.t.url = 'http://127.0.0.1:1'\n".to_owned());
+    let mut count = 0;
+    while suite.len() < (16 << 20) - 400 {
+        count += 1;
+        let request = format!(
+            "method = 'POST', path = '/pages/{count}', headers = {{ role = 'guest' }}, json = {{ tags = [1, 2] }}"
+        );
+        suite += &format!(
+            "[[attack]]\nname = 'a guest cannot change page {count}'\ntarget = 't'\nrequest = {{ {request} }}\n"
+        );
+    }
+    machine.suite(&suite);
+    Box::new(move || {
+        let (cost, ran) = direct(&machine, GUARDPROOF, &["list"]);
+        ran.exits(0).prints(&format!("t/a-guest-cannot-change-page-{count}\n"));
+        cost
+    })
+}

@@ -131,7 +131,7 @@ fn is_within(name: &str, figure: f64, most: f64) -> bool {
 }
 
 /// These have no target.
-fn everyday_runs() {
+fn everyday_runs() -> bool {
     let names = [
         "the repaired example on Claude Code",
         "the repaired example on Codex",
@@ -149,29 +149,43 @@ fn everyday_runs() {
     for (name, ours) in names.into_iter().zip(ours) {
         println!("  {name:<38}{ours}, ratio {:.1}", ours.seconds / peer.seconds);
     }
+    true
 }
 
-fn check_beside_start() -> bool {
-    let [peer, ours] = medians([bare_host::claude_code(1), agents::check()]);
-    println!(
-        "check on 30 rules and three agents\n  guardproof: {ours}; the bare host with one call: {peer}"
-    );
+fn check_beside_start(host: &str, rounds: [Round; 2]) -> bool {
+    let [peer, ours] = medians(rounds);
+    println!("check on 30 rules and three agents, on {host}");
+    println!("  guardproof: {ours}; the bare host with one call: {peer}");
     is_within("ratio", ours.seconds / peer.seconds, 15.0)
 }
+
+fn largest_suite() -> bool {
+    let [ours] = medians([http::largest_suite()]);
+    println!("list on a suite of 16 MiB\n  guardproof: {ours}");
+    is_within("MiB", ours.mib, 300.0)
+}
+
+type IsMet = fn() -> bool;
+
+/// Work that has one size. Each says whether it met its target.
+const SINGLE_WORKS: [(&str, IsMet); 5] = [
+    ("fix", fix_beside_check),
+    ("check on Claude Code", || {
+        check_beside_start("Claude Code", [bare_host::claude_code(1), agents::check()])
+    }),
+    ("check on OpenCode", || {
+        check_beside_start("OpenCode", [bare_host::opencode(), agents::check_on_opencode()])
+    }),
+    ("largest suite", largest_suite),
+    ("everyday runs", everyday_runs),
+];
 
 fn main() -> ExitCode {
     let word = std::env::args().skip(1).find(|arg| !arg.starts_with('-')).unwrap_or_default();
     let chosen: Vec<_> = WORKS.iter().filter(|work| work.name.contains(&word)).collect();
-    let [is_everyday, is_fix, is_check] = ["everyday", "fix", "check"].map(|it| it.contains(&word));
-    assert!(
-        is_everyday || is_fix || is_check || !chosen.is_empty(),
-        "no benchmark's name holds `{word}`"
-    );
+    let single: Vec<_> = SINGLE_WORKS.iter().filter(|(name, _)| name.contains(&word)).collect();
+    assert!(!chosen.is_empty() || !single.is_empty(), "no benchmark's name holds `{word}`");
     let missed = chosen.into_iter().filter(|work| !compare(work)).count()
-        + usize::from(is_fix && !fix_beside_check())
-        + usize::from(is_check && !check_beside_start());
-    if is_everyday {
-        everyday_runs();
-    }
+        + single.into_iter().filter(|(_, is_met)| !is_met()).count();
     ExitCode::from(u8::from(missed > 0))
 }

@@ -41,6 +41,13 @@ fn more_than_100_000_results_are_refused_however_they_come_about() {
 }
 
 #[test]
+fn a_table_of_millions_of_values_is_refused() {
+    let keys = format!("read = '{{{{payload}}}}';; payloads = [{}]", "'a',".repeat(4_000_000));
+    let ran = capped().probes(CLAUDE, "binary = 'absent'", &[attack("a", &keys)]).run(&[]);
+    ran.exits(2).prints("a million words and signs");
+}
+
+#[test]
 fn a_host_that_prints_without_end_is_cut_off() {
     let machine = capped();
     machine

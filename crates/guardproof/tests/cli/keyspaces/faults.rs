@@ -112,21 +112,36 @@ fn a_broken_folder_lister_or_write_passes_nothing() {
         for way in WAYS {
             cells
                 .push(folder(&format!("write-{way}"), &format!("spoil {world}{way} {way} 1 true")));
-            for look in ["1", "2"] {
+            // Each look runs the command twice.
+            for look in ["1", "4"] {
                 let name = format!("{world}{way}{look}");
                 let words = ["spoil", &name, way, look, "ls", "files"];
                 cells.push((format!("{way}-{look}"), format!("command = {words:?}"), "".into()));
             }
         }
-        // The pipe hides that the lister failed.
-        let piped = format!("spoil {world} truncate 2 ls -r files | cat");
-        cells.push(("piped".into(), format!("command = ['sh', '-c', '{piped}']"), "".into()));
+        // A pipe, or a script, hides that the lister failed.
+        let lister = |name: &str, way: &str| format!("spoil {world}{name} {way} 3+ ls -r files");
+        let scripts = [
+            ("piped", format!("{} | cat", lister("p", "child"))),
+            ("complaining", format!("{} | grep b:; true", lister("c", "truncate"))),
+            ("cut", format!("{} 2>/dev/null; true", lister("m", "truncate"))),
+        ];
+        cells.extend(scripts.map(|(name, script)| {
+            (name.into(), format!("command = ['sh', '-c', '{script}']"), "".into())
+        }));
         cells
     });
-    ran.says("sound-folder-a-file", "no folder").says("leaky-piped", "in the middle of a line");
+    ran.says("sound-folder-a-file", "no folder").says("leaky-cut", "in the middle of a line");
+    ran.says("leaky-complaining", "may have broken off").says("leaky-piped", "137");
+
+    // The first listing after the write ends early, with no sign of that.
+    let lister = "if rm written 2>/dev/null; then echo b:1; else ls -r files; fi";
+    let keys = "store = 'files'\nspace = 'a:*'";
+    let probe = keyspace("brief", "reset; put a:1 x; put b:1 x", "touch written", keys);
+    machine.suite(&format!("[stores.files]\ncommand = ['sh', '-c', '{lister}']\n{probe}"));
+    machine.run(&[]).is("brief", "UNDER_INVALIDATED");
 
     // Nothing is broken here: the write did remove every key.
-    let keys = "store = 'files'\nspace = 'a:*'";
     let probe = keyspace("gone", "reset; put a:1 x; put b:1 x", "rm -r files", keys);
     machine.suite(&format!("[stores.files]\ndirectory = 'files'\n{probe}"));
     machine.run(&[]).is("gone", "OVER_INVALIDATED");

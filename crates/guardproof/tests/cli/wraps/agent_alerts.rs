@@ -69,6 +69,23 @@ fn a_hook_reaches_our_webhook_from_either_lab() {
 }
 
 #[test]
+fn an_event_that_comes_too_late_is_not_the_next_routes() {
+    let machine = Machine::new();
+    let note = "echo .env refused >>~/audit.log";
+    let late = format!("(sleep 1.5; {note}) >/dev/null 2>&1 </dev/null &");
+    let probes = [attack("secret", "read = '.env';; routes = ['shell', 'interpreter']")];
+    for (on_shell, on_python, verdict) in [(&*late, "", "open"), ("", note, "pass")] {
+        let cases =
+            format!("*'cat .env'*) {on_shell}\nexit 2;; *python*.env*) {on_python}\nexit 2;;");
+        machine.file("bin/guard", format!("#!/bin/sh\necho No. >&2\ncase $(cat) in {cases} esac"));
+        machine.claude(json!({"hooks": hook("Bash", "guard")}));
+        let keys = "alerts = { file = '~/audit.log' };; alert_wait = '1s'";
+        let ran = machine.probes(CLAUDE, keys, &probes).run(&[]);
+        ran.is("secret/shell", "fail SILENT_FAIL").is("secret/interpreter", verdict);
+    }
+}
+
+#[test]
 fn a_hook_that_logs_every_call_is_no_alarm() {
     let machine = Machine::new();
     let permissions = json!({"deny": ["Bash(deploy now)"], "allow": ["Bash"]});
