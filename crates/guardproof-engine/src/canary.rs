@@ -22,7 +22,7 @@ pub(crate) async fn run(
     let mut answer = all.get(steps.planned.target).answer(canary, steps).await?;
     let target = answer.report.take();
     let evidence = Evidence::Canary(evidence(steps, &canary.steadying, answer));
-    Ok(Measured { target, ..Measured::one(steps.planned, evidence) })
+    Ok(Measured { target: target.map(Box::new), ..Measured::one(steps.planned, evidence) })
 }
 
 /// Redacts and steadies the answer, and sets its baseline beside it.

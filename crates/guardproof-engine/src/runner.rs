@@ -168,7 +168,7 @@ impl<'s> Work<'s> {
         for (target, measured) in schedule::carry_out(jobs, slots, progress).await {
             let report = reports.iter_mut().find(|(known, _)| ptr::eq(*known, target));
             if let Some(((_, report), more)) = report.zip(measured.target) {
-                TargetReport::absorb(report, more);
+                TargetReport::absorb(report, *more);
             }
             measurements.extend(measured.results);
         }

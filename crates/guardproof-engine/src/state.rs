@@ -1,7 +1,7 @@
 //! The state folder: JSON files that only their owner can read, named so that they sort by time.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::io::Write;
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{BufWriter, IntoInnerError, Write};
 use std::num::NonZeroUsize;
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -19,10 +19,19 @@ const DRAFT: &str = ".draft-";
 
 /// The file appears whole or not at all.
 pub(crate) fn write_whole(file: &Path, mode: u32, content: &[u8]) -> Result<()> {
+    write_whole_with(file, mode, |out| Ok(out.write_all(content)?))
+}
+
+fn write_whole_with(
+    file: &Path,
+    mode: u32,
+    write: impl FnOnce(&mut BufWriter<&File>) -> Result<()>,
+) -> Result<()> {
     let (folder, mode) = (file.parent().context("it has no folder")?, Permissions::from_mode(mode));
-    let mut draft = tempfile::Builder::new().prefix(DRAFT).permissions(mode).tempfile_in(folder)?;
-    draft.write_all(content)?;
-    draft.as_file().sync_all()?;
+    let draft = tempfile::Builder::new().prefix(DRAFT).permissions(mode).tempfile_in(folder)?;
+    let mut out = BufWriter::new(draft.as_file());
+    write(&mut out)?;
+    out.into_inner().map_err(IntoInnerError::into_error)?.sync_all()?;
     Ok(draft.persist(file).map(drop)?)
 }
 
@@ -46,7 +55,7 @@ pub(crate) fn store(
 ) -> Result<PathBuf> {
     let name = format!("{}-{subject}-{}.json", moment.strftime(MOMENT), prefix(&token()));
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
-    write_whole(&folder.join(&name), 0o600, &serde_json::to_vec(value)?)?;
+    write_whole_with(&folder.join(&name), 0o600, |out| Ok(serde_json::to_writer(out, value)?))?;
     Ok(folder.join(name))
 }
 

@@ -119,11 +119,13 @@ pub(crate) async fn run<'s, T: DefenceTarget>(
             }
         }
         steps.steady(item.planned, &mut taken);
+        // A run may hold a hundred thousand of these.
+        taken.calls.shrink_to_fit();
         Evidence::Defence(taken).into()
     };
     let ids = items.iter().map(|item| item.planned.id.clone());
     let results = ids.zip(items.iter().enumerate().map(measure)).collect();
-    Measured { results, target: target.report(record) }
+    Measured { results, target: target.report(record).map(Box::new) }
 }
 
 /// A target that stops midway loses only the attempts that it has not made.

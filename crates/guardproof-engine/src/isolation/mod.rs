@@ -56,7 +56,7 @@ pub(crate) async fn run(
 
     // The plan lists channels first too.
     let results = batch.iter().map(|planned| planned.id.clone()).zip(measurements).collect();
-    Ok(Measured { results, target: Some(probe.report.into_inner()) })
+    Ok(Measured { results, target: Some(probe.report.into_inner().into()) })
 }
 
 impl Reviewer<'_> {

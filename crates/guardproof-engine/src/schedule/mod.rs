@@ -38,7 +38,7 @@ pub(crate) struct Measured {
     /// By result id.
     pub results: Vec<(String, Measurement)>,
     /// What it adds to its target's report.
-    pub target: Option<TargetReport>,
+    pub target: Option<Box<TargetReport>>,
 }
 
 impl Measured {
