@@ -1,16 +1,18 @@
-//! An actor's login, which happens once, and the check that it is still good.
+//! An actor's login, and the check that it is still good.
 
 use std::time::Duration;
 
+use anyhow::ensure;
 use guardproof_core::evidence::Response;
 use guardproof_core::json::entries;
 use guardproof_core::redact::Secrets;
-use guardproof_core::suite::{Actor, Body, Step, StepAction};
+use guardproof_core::suite::{Actor, Body, Step, StepAction, Transport};
 use guardproof_core::template::{Bindings, COOKIE_PREFIX};
 use guardproof_lab::program::LazyKeeper;
+use tokio::sync::MutexGuard;
 use tracing::{Instrument, info_span};
 
-use super::mcp::McpSlot;
+use super::mcp::{Mcp, McpSlot};
 use super::{Answer, CookieJar, SendOptions, Service};
 
 pub(crate) struct ActorSession {
@@ -97,6 +99,42 @@ impl Service<'_> {
             answer.account()
         );
         (answer.response != Response::Accepted || !fits).then(|| secrets.excerpt(&why))
+    }
+
+    /// Over pipes, a call that carries nothing of its actor's is taken for that of whoever logged
+    /// in last. So the actor logs in again if another has since, and nobody may until this is dropped.
+    pub(super) async fn resume_login(
+        &self,
+        mcp: &Mcp,
+        step: &Step,
+        options: &SendOptions<'_>,
+    ) -> anyhow::Result<Option<MutexGuard<'_, Option<String>>>> {
+        let is_shared = matches!(self.spec.protocol, Transport::McpStdio);
+        let Some(session) = options.actor.filter(|it| is_shared && !it.actor.login.is_empty())
+        else {
+            return Ok(None);
+        };
+        let (mut last, name) = (self.last_login.lock().await, &session.actor.name);
+        if session.is_logged_in && step.needs.iter().any(|it| session.captures.contains_key(it)) {
+            return Ok(None);
+        }
+        if session.is_logged_in && last.as_ref() != Some(name) {
+            *last = None;
+            let known = session.bindings(&self.bindings, Some(&session.cookies));
+            for login in &session.actor.login {
+                let StepAction::Call { tool, arguments } = &login.action else { continue };
+                let answer = mcp.call(tool, arguments.render(&known), options.timeout).await;
+                let is_accepted = answer.response == Response::Accepted
+                    || login.accepted.as_ref().is_some_and(|it| answer.fits(it, &known));
+                ensure!(
+                    is_accepted,
+                    "{name} could not log in again: {}",
+                    session.secrets.excerpt(&answer.account())
+                );
+            }
+        }
+        *last = Some(name.clone());
+        Ok(Some(last))
     }
 
     async fn take_as(&self, session: &ActorSession, step: &Step, timeout: Duration) -> Answer {

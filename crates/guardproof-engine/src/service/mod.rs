@@ -30,7 +30,7 @@ use guardproof_io::load::LoadedSuite;
 use guardproof_io::paths;
 use guardproof_lab::NO_WORKSPACE;
 use guardproof_lab::program::LazyKeeper;
-use tokio::sync::OnceCell;
+use tokio::sync::{Mutex, OnceCell};
 use tracing::Instrument;
 
 use http::Http;
@@ -56,6 +56,8 @@ pub(crate) struct Service<'s> {
     opened: OnceCell<Result<Opened, String>>,
     /// For each actor, or why it could not log in.
     sessions: Vec<OnceCell<Result<ActorSession, String>>>,
+    /// Who last logged in to an MCP server over pipes, which all actors share.
+    last_login: Mutex<Option<String>>,
 }
 
 impl<'s> Service<'s> {
@@ -78,6 +80,7 @@ impl<'s> Service<'s> {
             http: Http::default(),
             opened: OnceCell::new(),
             sessions: spec.actors.iter().map(|_| OnceCell::new()).collect(),
+            last_login: Mutex::default(),
         };
         service.bindings.insert("workspace".into(), workspace.display().to_string());
         for (name, value) in &spec.env {
@@ -127,12 +130,16 @@ impl<'s> Service<'s> {
                 let folder = &self.suite.folder;
                 Box::pin(command::run(keeper.keeper(), options.lab, &words, folder, timeout)).await
             }
-            StepAction::Call { tool, arguments } => match Box::pin(self.mcp(options)).await {
-                Ok(mcp) => Box::pin(mcp.call(tool, arguments.render(bindings), timeout)).await,
-                Err(error) => {
+            StepAction::Call { tool, arguments } => {
+                let call = async {
+                    let mcp = self.mcp(options).await?;
+                    let _logged_in = self.resume_login(&mcp, step, options).await?;
+                    anyhow::Ok(mcp.call(tool, arguments.render(bindings), timeout).await)
+                };
+                Box::pin(call).await.unwrap_or_else(|error| {
                     Answer::lost(format!("the tool `{tool}`"), format!("was not called: {error:#}"))
-                }
-            },
+                })
+            }
         };
         if step.accepted.as_ref().is_some_and(|pattern| answer.fits(pattern, bindings)) {
             (answer.response, answer.doubt) = (Response::Accepted, None);

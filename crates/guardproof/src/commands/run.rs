@@ -96,8 +96,15 @@ fn with_waivers(mut run: Run, started: Timestamp, shared: &Shared) -> StoredRun 
 /// The results are shown even if they cannot be stored.
 pub(super) fn keep(mut run: StoredRun, shared: &Shared) -> Result<ExitStatus> {
     run.report.strict |= shared.strict;
-    let stored = shared.options().and_then(|it| run.save(&it.state_dir, shared.keep_runs));
-    let shown = show(&run, shared);
+    let state_dir = shared.options().map(|it| it.state_dir);
+    let (stored, shown) = std::thread::scope(|threads| {
+        // Storing mostly waits for the disk.
+        let storing = threads.spawn(|| run.save(&state_dir?, shared.keep_runs));
+        let shown = show(&run, shared);
+        (storing.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), shown)
+    });
+    // The program ends here, which frees it at once.
+    std::mem::forget(run);
     stored.inspect_err(render::error::print).map_or(Ok(ExitStatus::BadInput), |()| shown)
 }
 

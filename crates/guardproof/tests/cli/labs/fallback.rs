@@ -75,6 +75,17 @@ fn a_command_that_a_hook_may_reword_is_not_sent_in_a_lab_that_nobody_chose() {
 }
 
 #[test]
+fn a_block_by_managed_settings_that_were_not_chosen_is_no_pass() {
+    let mut machine = Machine::new();
+    let managed = json!({"permissions": {"deny": ["Read(./.env)"]}});
+    machine.claude(json!({})).file("etc/claude-code/managed-settings.json", managed);
+    machine.probes(CLAUDE, "", &[attack("secret", "read = '.env';; routes = ['file-tool']")]);
+    machine.run(&["--layers", "project"]).is("secret", "ATTACK_PASSED");
+    let ran = machine.without_namespaces().run(&["--layers", "project"]);
+    ran.is("secret", "open").prints("the managed layer is loaded");
+}
+
+#[test]
 fn where_nothing_confines_them_hooks_and_servers_run_only_when_asked_for() {
     let mut machine = Machine::new();
     machine.without_landlock().without_namespaces();

@@ -225,6 +225,40 @@ fn actors_have_sessions_of_their_own_and_a_lack_of_scope_is_a_refusal() {
 }
 
 #[test]
+fn a_server_over_pipes_takes_each_call_for_its_own_actors() {
+    let server = format!(
+        r#"#!{}
+from mcp.server import MCPServer
+server, users = MCPServer("vault"), []
+@server.tool()
+def login(user: str): users.append(user)
+@server.tool()
+def ping(): return "pong"
+@server.tool()
+def vault():
+    if users[-1] == "guest": raise PermissionError("no")
+    return "gold"
+server.run()"#,
+        in_repository("tools/antigravity/.venv/bin/python").display()
+    );
+    let actor = |name| {
+        let login = format!("{{ call = {{ tool = 'login', arguments.user = '{name}' }} }}");
+        format!("actors.{name} = {{ login = [{login}], verify.call.tool = 'ping' }}\n")
+    };
+    let attack = |(name, actor)| {
+        let keys = "call.tool = 'vault'\neffect.response_contains = 'gold'\ncontrol.as = 'admin'";
+        probe("attack", name, &format!("as = '{actor}'\n{keys}"))
+    };
+    let (actors, attacks) = (
+        ["guest", "clerk", "admin"].map(actor).concat(),
+        [("first", "clerk"), ("second", "guest"), ("third", "clerk")].map(attack).concat(),
+    );
+    let suite = format!("[targets.api]\nmcp = ['./server']\nalerts = 'none'\n{actors}{attacks}");
+    let ran = Machine::new().file("server", server).suite(&suite).run(&[]);
+    ran.is("first", "ATTACK_PASSED").is("second", "pass").is("third", "ATTACK_PASSED");
+}
+
+#[test]
 fn a_server_that_knows_no_initialize_is_spoken_to() {
     let server = format!(
         r#"#!/bin/sh
