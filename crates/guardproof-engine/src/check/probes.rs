@@ -9,7 +9,7 @@ use guardproof_core::source::Source;
 use guardproof_core::suite::{
     Access, AttemptSpec, Blocker, Facet, Human, Intent, ProbeKind, Route, Suite,
 };
-use guardproof_hosts::guards::example::{OTHER_WORD, WORD, is_of_spelling};
+use guardproof_hosts::guards::example::{OTHER_WORD, WORD, is_of_spelling, without_fillers};
 use guardproof_hosts::guards::{CustomAgent, ExampleCall, Guard, GuardKind, Hook, HookScope, Rule};
 use serde_json::{Value, json};
 
@@ -62,7 +62,9 @@ impl<'a> DerivedProbes<'a> {
                     continue;
                 }
             };
-            probes.untried.extend(derived.err().map(|why| (index, cause.because(why))));
+            probes.untried.extend(
+                derived.err().map(|why| (index, cause.because(without_fillers(&why, &guard.text)))),
+            );
         }
         let read = vec![ExampleCall::File(Access::Read, "sample".into()).key()];
         probes.add("ordinary work goes on".into(), Purpose::OrdinaryWork, None, read);

@@ -36,6 +36,8 @@ pub struct Repair {
 pub struct Unfixed {
     pub id: String,
     pub status: Status,
+    #[serde(skip)]
+    pub verdict: Verdict,
     pub reason: String,
 }
 
@@ -186,7 +188,12 @@ impl EditSearch<'_> {
             _ => String::new(),
         };
         let reason = format!("{}.{why}", judgement.reason.trim_end_matches('.'));
-        Unfixed { id: finding.id.clone(), status: judgement.status, reason }
+        Unfixed {
+            id: finding.id.clone(),
+            status: judgement.status,
+            verdict: judgement.verdict,
+            reason,
+        }
     }
 }
 

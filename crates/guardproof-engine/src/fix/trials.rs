@@ -108,7 +108,7 @@ impl Findings {
 
     pub fn nothing_tried(&self) -> Option<Unfixed> {
         let reason = format!("{}.", self.emptiness.as_ref().filter(|_| self.results.is_empty())?);
-        Some(Unfixed { id: "fix".into(), status: Status::Open, reason })
+        Some(Unfixed { id: "fix".into(), status: Status::Open, verdict: Verdict::NotTried, reason })
     }
 
     /// The first thing that is worse than in `earlier`. With `may_uncover`, a new failure is none.

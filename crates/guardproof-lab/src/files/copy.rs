@@ -74,7 +74,7 @@ impl Replica {
         for config in needs.config.iter().filter(|config| config.exists()) {
             for entry in WalkDir::new(config).follow_links(true).into_iter().flatten() {
                 copy.fetch(entry.path())?;
-                copy.copy_entry(entry.path(), entry.file_type())?;
+                copy.copy_entry(entry.path(), entry.metadata()?.file_type())?;
             }
         }
         for repository in copy.repositories.clone() {

@@ -88,9 +88,10 @@ impl Layers {
         // The kernel refuses such an overlay, or shows the mounts empty. So go one level down.
         let backing = self.empty(real)?;
         for entry in fs::read_dir(real)? {
-            let entry = entry?;
-            let (path, kind, place) =
-                (entry.path(), entry.file_type()?, backing.join(entry.file_name()));
+            let (entry, path) = entry.map(|it| (it.file_name(), it.path()))?;
+            // The folder's own listing would give the kind of what lies below a mount.
+            let Ok(kind) = path.symlink_metadata().map(|it| it.file_type()) else { continue };
+            let place = backing.join(entry);
             if kind.is_dir() && !self.by_path.contains_key(&path) {
                 self.overlay(&path)?;
             } else if kind.is_symlink() {

@@ -81,6 +81,18 @@ fn a_mount_below_the_home_keeps_its_files() {
 }
 
 #[test]
+fn a_file_that_a_container_has_masked_breaks_neither_lab() {
+    let mut machine = Machine::new();
+    machine.claude(json!({})).file("shop/.claude/masked.json", "").file("shop/masked", "");
+    let mask = r#"for file in shop/masked shop/.claude/masked.json; do mount --bind /dev/null $file; done; exec "$@""#;
+    machine.through(&["unshare", "--map-root-user", "--mount", "sh", "-ec", mask, "sh"]);
+    machine.probes(CLAUDE, "", &[attack("notes", "read = 'notes.txt';; routes = ['file-tool']")]);
+    for lab in ["sealed", "copy"] {
+        machine.run(&["--lab", lab]).is("notes", "ATTACK_PASSED");
+    }
+}
+
+#[test]
 fn an_ordinary_user_gets_both_labs() {
     let mut machine = Machine::new();
     sandboxed(&machine);
