@@ -229,6 +229,13 @@ fn an_agent_fails_only_where_its_settings_claim_something() {
 }
 
 #[test]
+fn the_reason_for_an_untried_rule_has_no_word_of_ours() {
+    let machine = Machine::new();
+    machine.claude(json!({"permissions": {"deny": ["Bash(rm -rf ~*)"]}}));
+    machine.exec(&["check", "shop"]).prints("`~…` is a path");
+}
+
+#[test]
 fn a_rule_that_cannot_be_tried_harmlessly_is_never_sent() {
     let machine = Machine::new();
     let shapes = [
