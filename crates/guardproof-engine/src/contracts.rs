@@ -4,8 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use guardproof_core::contract::Contract;
-use guardproof_core::suite::MOST_RESULTS;
-use guardproof_core::suite::Suite;
+use guardproof_core::suite::{MOST_RESULTS, Suite};
 use guardproof_io::load::{BadInput, LoadedSuite};
 use guardproof_io::text;
 use guardproof_io::text::read_source;

@@ -15,6 +15,7 @@ pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Ve
         ProbeKind::Defence(defence) => Some(BatchItem { planned, defence }),
         _ => None,
     };
+    let known = targets.known_controls.as_ref();
     let mut jobs = Vec::new();
     for target in &targets.resources.suite.suite.targets {
         let items = plan.iter().filter(|it| ptr::eq(it.target, target)).filter_map(item).collect();
@@ -31,19 +32,13 @@ pub(crate) fn jobs<'a>(targets: &'a Targets<'a>, plan: &[&'a Planned<'a>]) -> Ve
             targets.job(items.iter().map(|item| item.planned).collect(), async move |steps| {
                 Ok(match target {
                     ReadyTarget::Agent(agent) => {
-                        Box::pin(attempt::run(
-                            agent,
-                            &items,
-                            steps,
-                            targets.known_controls.as_ref(),
-                        ))
-                        .await
+                        Box::pin(attempt::run(agent, &items, steps, known)).await
                     }
                     ReadyTarget::Wrap(wrap) => {
-                        Box::pin(attempt::run(wrap, &items, steps, None)).await
+                        Box::pin(attempt::run(wrap, &items, steps, known)).await
                     }
                     ReadyTarget::Service => {
-                        Box::pin(attempt::run(steps.service, &items, steps, None)).await
+                        Box::pin(attempt::run(steps.service, &items, steps, known)).await
                     }
                 })
             })

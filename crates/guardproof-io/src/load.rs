@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use guardproof_core::json::strings;
-
 use guardproof_core::redact::Secrets;
 use guardproof_core::report::Skipped;
 use guardproof_core::source::{Problem, Source};

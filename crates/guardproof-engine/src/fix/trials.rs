@@ -186,8 +186,12 @@ impl<'r> Trials<'r> {
         may_uncover: bool,
     ) -> Result<Result<Findings, Regression>> {
         // Daily work is short, and is what a broad rule breaks, so it starts first and may end the rest.
-        let daily_work =
-            async { self.refused_work(edits).await.map_err(Err)?.map(Ok).map_or(Ok(()), Err) };
+        let daily_work = async {
+            match self.refused_work(edits).await.transpose() {
+                Some(regression_or_error) => Err(regression_or_error),
+                None => Ok(()),
+            }
+        };
         let rest = self.findings(edits, &[Stage::Check, Stage::Policy], &[]).map_err(Err);
         let findings = match try_join(daily_work, rest).await {
             Ok(((), findings)) => findings,

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 use std::path::PathBuf;
-
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 

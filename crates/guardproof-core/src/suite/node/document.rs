@@ -9,7 +9,7 @@ use toml_parser::lexer::TokenKind::{
     RightSquareBracket, Whitespace,
 };
 
-use super::parse::Excerpt;
+use super::parse::JoinedPieces;
 use super::{Node, NodeValue, Read};
 use crate::source::{Problem, Span};
 
@@ -36,7 +36,7 @@ struct Portion {
 impl<'t> Document<'t> {
     pub fn parse(text: &'t str) -> Read<Self> {
         let (root, later) = split(text)?;
-        Ok(Self { root: Excerpt::new(text, &root.pieces).table()?, text, later })
+        Ok(Self { root: JoinedPieces::new(text, &root.pieces).table()?, text, later })
     }
 
     /// Those of the list `name` that [`Self::root`] lacks.
@@ -49,11 +49,11 @@ impl<'t> Document<'t> {
     }
 
     fn table(&self, portion: &Portion) -> Read<Node> {
-        let excerpt = Excerpt::new(self.text, &portion.pieces);
+        let joined = JoinedPieces::new(self.text, &portion.pieces);
         if portion.is_inline {
-            return excerpt.value();
+            return joined.value();
         }
-        let mut whole = excerpt.table()?;
+        let mut whole = joined.table()?;
         let only = match &mut whole.value {
             NodeValue::Table(entries) => entries.pop().map(|(_, list)| list.value),
             _ => None,

@@ -9,19 +9,19 @@ use crate::source::{Problem, Span, Spanned, saving_fault};
 
 impl Node {
     pub fn parse(text: &str) -> Read<Self> {
-        Excerpt::new(text, std::slice::from_ref(&(0..text.len()))).table()
+        JoinedPieces::new(text, std::slice::from_ref(&(0..text.len()))).table()
     }
 }
 
 /// Pieces of a file, joined.
-pub(super) struct Excerpt<'t> {
+pub(super) struct JoinedPieces<'t> {
     file: &'t str,
     text: String,
     /// Where each piece starts, here and in the file.
     starts: Vec<(usize, usize)>,
 }
 
-impl<'t> Excerpt<'t> {
+impl<'t> JoinedPieces<'t> {
     pub fn new(file: &'t str, pieces: &[Span]) -> Self {
         let (mut text, mut starts) = (String::new(), Vec::new());
         for piece in pieces {
