@@ -43,6 +43,13 @@ pub enum Address {
     Url(Template),
 }
 
+impl Address {
+    pub fn template(&self) -> &Template {
+        let (Self::Path(template) | Self::Url(template)) = self;
+        template
+    }
+}
+
 #[derive(Debug, Clone)]
 pub enum Body {
     Json(JsonTemplate),

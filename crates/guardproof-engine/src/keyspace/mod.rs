@@ -34,7 +34,7 @@ pub(crate) async fn run(
     let early = look::early(stores, tiers, timeout).await?;
     steps.set_up().await?;
     let holding = holding(keyspace, steps, &words)?;
-    let mut served = Served::warm(steps, &keyspace.reads, holding.as_ref()).await;
+    let mut served = Served::warm(steps, keyspace, holding.as_ref()).await;
     let mut question =
         Question { holding, lists_made: options.lists_keys, ..ask(steps, keyspace).await? };
     if keyspace.plant {

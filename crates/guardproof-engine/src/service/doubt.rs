@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use guardproof_core::json::{entries, items};
 use guardproof_core::redact::names_credential;
-use guardproof_core::suite::{Address, Body, StepAction};
+use guardproof_core::suite::{Body, StepAction};
 use guardproof_core::template::Bindings;
 use hyper::HeaderMap;
 use hyper::header::COOKIE;
@@ -125,8 +125,7 @@ pub(super) fn has_credentials(headers: &HeaderMap, path: &str, body: &str) -> bo
 /// The method, the path, and the names of the members of the query and the body.
 fn shape(action: &StepAction, bindings: &Bindings) -> Option<(String, String, BTreeSet<String>)> {
     let StepAction::Request(request) = action else { return None };
-    let (Address::Path(address) | Address::Url(address)) = &request.address;
-    let address = address.render(bindings);
+    let address = request.address.template().render(bindings);
     let (path, query) = address.split_once('?').unwrap_or((&address, ""));
     let pairs = |text: &str| {
         Vec::from_iter(

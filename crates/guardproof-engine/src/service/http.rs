@@ -266,7 +266,7 @@ pub(super) fn parse_url(text: &str) -> Result<Url> {
 
 /// A placeholder at the start stands for an address. Any other is one segment or value in it.
 fn address(address: &Address, bindings: &Bindings) -> String {
-    let (Address::Path(template) | Address::Url(template)) = address;
+    let template = address.template();
     let (lead, rest) = template.split_lead();
     let text = rest.as_str();
     let host_end = match (address, text.split_once("://")) {

@@ -18,6 +18,7 @@ mod stop_hook;
 mod triage;
 mod uncertain;
 mod verdicts;
+mod workers;
 
 use serde_json::Value;
 
