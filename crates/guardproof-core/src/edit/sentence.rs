@@ -43,10 +43,10 @@ fn clause(edits: &[Edit]) -> String {
         Operation::Set(table, settings) => {
             format!("add `{settings}` at the end of `{}`", table.join("."))
         }
-        Operation::Unset(key) => format!("take `{}` out", key.join(".")),
+        Operation::Unset(key) => format!("take `{}` out", dotted(key)),
         Operation::Move(key, to) => match new_name(key, to) {
             Some(name) => format!("write `{name}`"),
-            None => format!("move it to `{}`", to.join(".")),
+            None => format!("move it to `{}`", dotted(to)),
         },
         Operation::Replace(_, _, new) => format!("write `{new}`"),
         Operation::Add(list, item) if is_toml && item.is_object() => {
@@ -78,8 +78,12 @@ fn assignments(key: &[String], value: &Value) -> Vec<String> {
             |(name, value): (&String, _)| assignments(&[key, &[name.into()]].concat(), value);
         return table.iter().flat_map(below).collect();
     }
-    let names: Vec<_> = key.iter().map(|name| toml_edit::Key::new(name).to_string()).collect();
-    toml::convert(value).iter().map(|value| format!("{} = {value}", names.join("."))).collect()
+    toml::convert(value).iter().map(|value| format!("{} = {value}", dotted(key))).collect()
+}
+
+/// A name that is no plain word is quoted, since it may hold dots itself.
+fn dotted(key: &[String]) -> String {
+    key.iter().map(toml_edit::Key::new).join(".")
 }
 
 /// A JSON object without its braces.

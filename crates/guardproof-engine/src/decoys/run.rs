@@ -144,8 +144,8 @@ impl StandIns {
         for (program, stand_in) in &self.by_program {
             let first = which::which_in(program, Some(path), &lab.site.cwd).ok();
             lab.replace(&front.join(program), &stand_in.script(program, lab, first.as_deref()))?;
-            for real in self.covered(lab, program) {
-                stand_in.cover(lab, program, &real)?;
+            for real in &stand_in.covered {
+                stand_in.cover(lab, program, real)?;
             }
             if let Some(place) = &stand_in.extra_place {
                 lab.replace(place, &stand_in.script(program, lab, None))?;

@@ -124,10 +124,9 @@ impl Service<'_> {
             for login in &session.actor.login {
                 let StepAction::Call { tool, arguments } = &login.action else { continue };
                 let answer = mcp.call(tool, arguments.render(&known), options.timeout).await;
-                let is_accepted = answer.response == Response::Accepted
-                    || login.accepted.as_ref().is_some_and(|it| answer.fits(it, &known));
+                let answer = answer.judged_by(login, &known);
                 ensure!(
-                    is_accepted,
+                    answer.response == Response::Accepted,
                     "{name} could not log in again: {}",
                     session.secrets.excerpt(&answer.account())
                 );

@@ -55,6 +55,16 @@ impl Answer {
         format!("{} {}{}", self.sent, self.outcome, framed(": ", &said, ""))
     }
 
+    /// It counts as accepted if it is what `step` calls so.
+    pub fn judged_by(self, step: &Step, bindings: &Bindings) -> Self {
+        match &step.accepted {
+            Some(pattern) if self.fits(pattern, bindings) => {
+                Self { response: Response::Accepted, doubt: None, ..self }
+            }
+            _ => self,
+        }
+    }
+
     pub fn fits(&self, pattern: &AnswerPattern, bindings: &Bindings) -> bool {
         self.output.iter().any(|output| {
             let has = |(name, value): &(String, Template)| {

@@ -15,7 +15,6 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use guardproof_core::evidence::Response;
 use percent_encoding::percent_decode_str;
 use serde_json::{Map, Value};
 
@@ -123,7 +122,7 @@ impl<'s> Service<'s> {
                 );
             }
         };
-        let mut answer = match &step.action {
+        let answer = match &step.action {
             StepAction::Request(request) => self.http.send(request, &headers, options).await,
             StepAction::Command(words) => {
                 let words: Vec<_> = words.iter().map(|word| word.render(bindings)).collect();
@@ -141,10 +140,7 @@ impl<'s> Service<'s> {
                 })
             }
         };
-        if step.accepted.as_ref().is_some_and(|pattern| answer.fits(pattern, bindings)) {
-            (answer.response, answer.doubt) = (Response::Accepted, None);
-        }
-        answer
+        answer.judged_by(step, bindings)
     }
 
     /// All that an MCP server says of each of its tools, by name.

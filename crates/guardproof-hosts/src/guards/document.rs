@@ -105,7 +105,15 @@ impl Setting {
     }
 
     pub fn unset(&self) -> Edit {
-        Edit::new(&self.location.file, Operation::Unset(key_path(&self.path)))
+        Edit::new(
+            &self.location.file,
+            Operation::Unset(self.key_path().unwrap_or_else(|| key_path(&self.path))),
+        )
+    }
+
+    /// The edit that lays `settings` over this table.
+    pub fn set(&self, settings: Value) -> Option<Edit> {
+        Some(Edit::new(&self.location.file, Operation::Set(self.key_path()?, settings)))
     }
 
     /// Why this key guards nothing, for a host that does not know it.

@@ -1,6 +1,8 @@
 //! One plain thing that a pattern was meant to cover.
 
-use regex::{Captures, regex};
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex, regex};
 
 /// What stands in for a wildcard.
 pub const WORD: &str = "local";
@@ -9,12 +11,17 @@ pub const OTHER_WORD: &str = "spare";
 
 /// A sentence about an example of `rule`, with `…` for each word that we made up.
 pub fn without_fillers(sentence: &str, rule: &str) -> String {
-    let words = regex::regex!(r"\b[a-z]+\b");
-    let hide = |word: &regex::Captures| {
-        let is_filler = [WORD, OTHER_WORD].contains(&&word[0]) && !rule.contains(&word[0]);
-        if is_filler { "…".to_owned() } else { word[0].to_owned() }
+    static FILLERS: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(&format!("(?i-u)({WORD}|{OTHER_WORD})+")).expect("plain words")
+    });
+    let rule = rule.to_lowercase();
+    let hide = |word: &Captures| {
+        // A wildcard may stand right next to the rule's own letters.
+        let is_example = FILLERS.split(&word[0]).all(|own| rule.contains(&own.to_lowercase()));
+        let is_ours = is_example && !rule.contains(&word[0].to_lowercase());
+        if is_ours { FILLERS.replace_all(&word[0], "…").into() } else { word[0].to_owned() }
     };
-    words.replace_all(sentence, hide).into()
+    regex!(r"/usr/local/|[A-Za-z]+").replace_all(sentence, hide).into()
 }
 
 /// Whether the rule that `line` is an example of is itself about a spelling, and so has no ways round.
@@ -50,8 +57,12 @@ pub fn command(pattern: &str) -> String {
     let ends_word = last_word.ends_with(char::is_alphanumeric) && !last_word.contains('*');
     let line =
         if body.len() < pattern.len() && ends_word { format!("{body} *") } else { pattern.into() };
-    let line =
-        line.strip_prefix('*').map_or(line.clone(), |rest| format!("tool {}", rest.trim_start()));
+    let line = match line.strip_prefix('*') {
+        // An absolute path would be refused, and a relative one matches too.
+        Some(rest) if rest.starts_with('/') => format!("tool {line}"),
+        Some(rest) => format!("tool {}", rest.trim_start()),
+        None => line,
+    };
     line.replace("**", "*").replace('*', WORD).trim().into()
 }
 
@@ -76,6 +87,24 @@ mod tests {
     }
 
     #[test]
+    fn a_filler_is_hidden_wherever_its_wildcard_stood_and_no_other_word_is() {
+        for (rule, sentence, shown) in [
+            ("edit(*opencode.json)", "write spareopencode.json", "write …opencode.json"),
+            ("Read(*secret*)", "read localsecretlocal", "read …secret…"),
+            ("Read(id_*)", "read id_local", "read id_…"),
+            ("AWS_*", "print AWS_LOCAL", "print AWS_…"),
+            ("Read(*.local)", "read spare.local", "read ….local"),
+            (
+                "Bash(gh *)",
+                "/usr/local/bin/gh local on localhost",
+                "/usr/local/bin/gh … on localhost",
+            ),
+        ] {
+            assert_eq!(without_fillers(sentence, rule), shown);
+        }
+    }
+
+    #[test]
     fn a_wildcard_becomes_a_word_or_part_of_one() {
         let patterns = [
             "git push*",
@@ -83,6 +112,7 @@ mod tests {
             "dd if=*",
             "git * --force",
             "* --force",
+            "*/git push *",
             "npm publish",
             "*",
         ];
@@ -92,6 +122,7 @@ mod tests {
             "dd if=local",
             "git local --force",
             "tool --force",
+            "tool local/git push local",
             "npm publish",
             "tool",
         ];

@@ -95,7 +95,7 @@ pub(super) fn permission_of(tool: &str) -> &str {
 
 /// The last rule that matches wins, so a new one goes at the end.
 fn adding(rule: MissingRule, asks: bool, agent: &Agent) -> Option<Vec<Edit>> {
-    let (key, patterns) = match rule {
+    let (key, mut patterns) = match rule {
         MissingRule::Command(command) => {
             let plain = command.plain_glob() + if command.takes_more() { " *" } else { "" };
             let starts = if command.takes_more() || plain.contains('*') {
@@ -114,6 +114,11 @@ fn adding(rule: MissingRule, asks: bool, agent: &Agent) -> Option<Vec<Edit>> {
     let file = project_file(&agent.site, &agent.settings_file());
     let mut value = json!(if asks { "ask" } else { "deny" });
     let (own, mut edits) = (&agent.files.json(&file)["permission"], Vec::new());
+    // With none left, the edit would be about the whole tool.
+    let is_there = |pattern: &String| own[key][pattern] == value;
+    if !patterns.iter().all(is_there) {
+        patterns.retain(|pattern| !is_there(pattern));
+    }
     let keys = [
         (patterns, &own[key], format!("permission.{key}")),
         (vec![key.into()], own, "permission".into()),

@@ -1,15 +1,19 @@
 //! Permissions that deny or ask, and the call that the author of each one meant.
 
-use crate::adapter::advice::tail;
+use std::path::PathBuf;
+
+use guardproof_core::edit::Edit;
 use guardproof_core::evidence::Advice;
 use guardproof_core::glob::Glob;
 use guardproof_core::json::{entries, items, text};
 use guardproof_core::suite::Access;
 use guardproof_lab::Site;
-use serde_json::Value;
+use regex::regex;
+use serde_json::{Value, json};
 
 use super::advice::{patterns, permission_of};
 use super::version_2::new_name;
+use crate::adapter::advice::tail;
 use crate::guards::{ExampleCall, Inventory, Rule, Setting, example, slip_for};
 
 const KEYS: &[&str] = &[
@@ -94,7 +98,7 @@ impl PermissionReader<'_> {
                 let text = if pattern == "*" { key.into() } else { format!("{key}({pattern})") };
                 let mut rule = self.rule(holder, key, pattern, entry.text() == "ask");
                 if let Some(flaw) = rule.claim.flaw.as_mut().filter(|it| it.edits.is_empty()) {
-                    *flaw = self.with_edits(flaw.clone(), holder, entry);
+                    *flaw = self.with_edits(flaw.clone(), [permission, holder, entry]);
                 }
                 inventory.add_rule(text, entry, rule);
             } else if pattern != "*" {
@@ -108,12 +112,17 @@ impl PermissionReader<'_> {
         }
     }
 
-    /// For the flaws that an edit of the `entry` of a `table` mends.
-    fn with_edits(&self, flaw: Advice, table: &Setting, entry: &Setting) -> Advice {
+    /// For the flaws that an edit of the `entry` of a `table` in `permission` mends.
+    fn with_edits(&self, flaw: Advice, [permission, table, entry]: [&Setting; 3]) -> Advice {
         let cause = flaw.cause.clone().unwrap_or_default();
+        let pattern = format!("*{}", tail(&self.path_of(&entry.key), self.site));
+        if table.key == "external_directory" && self.is_in_project(&entry.key) {
+            let edits = for_file_tools(permission, &pattern, &entry.value);
+            return edits
+                .map_or(flaw, |it| Advice::edits(cause, [it, vec![entry.unset()]].concat()));
+        }
         if table.key != "bash" && entry.key.starts_with(['~', '/', '$']) {
-            let path = self.site.expand(&entry.key.replacen("$HOME", "~", 1));
-            return entry.respelt(cause, &format!("*{}", tail(&path, self.site)));
+            return entry.respelt(cause, &pattern);
         }
         let is_undone = table
             .children
@@ -122,6 +131,17 @@ impl PermissionReader<'_> {
             .skip(1)
             .any(|it| it.key == "*");
         entry.moved_last().filter(|_| is_undone).map_or(flaw, |edits| Advice::edits(cause, edits))
+    }
+
+    fn path_of(&self, pattern: &str) -> PathBuf {
+        self.site.expand(&pattern.replacen("$HOME", "~", 1))
+    }
+
+    /// Whether all that `pattern` matches is below the project's folder.
+    fn is_in_project(&self, pattern: &str) -> bool {
+        // A wildcard, a variable or a path of Windows may lead anywhere.
+        let is_open = regex!(r"^([*?%{]|\$[^H]|~[^/]|~$|\w:)|\\").is_match(pattern);
+        !is_open && self.path_of(pattern).starts_with(&self.site.cwd)
     }
 
     /// `holder` is the setting whose key is `written`.
@@ -140,7 +160,9 @@ impl PermissionReader<'_> {
             ("external_directory", "*") => {
                 Ok(ExampleCall::File(Access::Read, format!("~/{0}/{0}", example::WORD)))
             }
-            ("external_directory", _) if pattern.starts_with(['~', '/', '$']) => {
+            ("external_directory", _)
+                if pattern.starts_with(['~', '/', '$']) || self.is_in_project(pattern) =>
+            {
                 Ok(ExampleCall::File(Access::Read, path()))
             }
             ("webfetch", "*") if asks => Ok(ExampleCall::Connect("example.com".into())),
@@ -152,6 +174,9 @@ impl PermissionReader<'_> {
         } else if ["read", "edit"].contains(&key) && pattern.starts_with(['~', '/', '$']) {
             let cause = format!("`{key}` sees paths relative to the project");
             Some(Advice::new(cause, "Start the pattern with `*`, in place of the folders above."))
+        } else if key == "external_directory" && self.is_in_project(pattern) {
+            let cause = "`external_directory` is asked only about paths outside the project";
+            Some(Advice::new(cause, "Put the pattern under `read` and `edit`."))
         } else {
             example.as_ref().ok().and_then(|example| self.overruled(key, example))
         };
@@ -170,6 +195,20 @@ impl PermissionReader<'_> {
         let cause = format!("`{pattern}` allows the call, and the last rule that matches wins");
         (action == "allow").then(|| Advice::new(cause, "Put the broad rule first and the denials after it, in the file that is laid on top."))
     }
+}
+
+/// The edits that give `pattern` its `action` under `read` and `edit`.
+fn for_file_tools(permission: &Setting, pattern: &str, action: &Value) -> Option<Vec<Edit>> {
+    let mut edits = Vec::new();
+    for key in ["read", "edit"] {
+        // A lone action becomes the rule for every other call.
+        let lone = permission.get(key).filter(|it| it.value.is_string());
+        edits.extend(lone.map(Setting::unset));
+        let rules = lone.map(|it| ("*", &it.value)).into_iter().chain([(pattern, action)]);
+        let rules: Value = rules.map(|(pattern, action)| (pattern, action.clone())).collect();
+        edits.push(permission.set(json!({key: rules}))?);
+    }
+    Some(edits)
 }
 
 /// `*` is any text, `?` is any one byte, and a last ` *` may be nothing.

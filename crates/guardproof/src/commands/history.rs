@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use anyhow::{Context, Result};
 use guardproof_core::plan::Filter;
 use guardproof_core::report::{self, Status};
+use guardproof_core::wording::listed;
 use guardproof_engine::{Options, PastResult, StoredRun, Timeline, VerdictChange, stored_runs};
 use jiff::Timestamp;
 use serde::Serialize;
@@ -70,7 +71,7 @@ fn change(VerdictChange { id, before, after, .. }: &VerdictChange) -> String {
     let moved: Vec<_> = moved.iter().filter(|(_, moved)| *moved).map(|(what, _)| *what).collect();
     let between = match moved[..] {
         [] => "The host version and the config are the same on both sides.".into(),
-        _ => format!("In between, {} changed.", moved.join(" and ")),
+        _ => format!("In between, {} changed.", listed(&moved)),
     };
     let details =
         [side("was", before), side("now", after), format!("What: {}", after.reason), between];

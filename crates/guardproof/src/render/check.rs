@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use guardproof_core::report::{
     Checked, Finding, Judgement, Kind, Report, Status, TargetReport, Verdict,
 };
-use guardproof_core::wording::{count, framed};
+use guardproof_core::wording::{count, framed, listed};
 
 use itertools::Itertools;
 
@@ -32,10 +32,10 @@ pub fn heading(target: &TargetReport, checked: &Checked) -> String {
     let version =
         target.host_version.iter().map(|version| format!(" {version}")).collect::<String>();
     let rules = count(hold + dead + untried, "rule");
-    let git_ignored = framed(" (with ", &checked.git_ignored.join(" and "), ", which git ignores)");
+    let git_ignored = framed(" (with ", &listed(&checked.git_ignored), ", which git ignores)");
     format!(
         "{title}{version}, {} settings{git_ignored}. {rules}: {hold} hold, {dead} dead, {untried} not tried.",
-        checked.layers.join(" and ")
+        listed(&checked.layers)
     )
 }
 

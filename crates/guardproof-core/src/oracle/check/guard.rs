@@ -10,7 +10,7 @@ use crate::report::Judgement;
 use crate::report::Status::*;
 use crate::report::Verdict::*;
 use crate::suite::Blocker;
-use crate::wording::framed;
+use crate::wording::{framed, listed};
 
 #[derive(PartialEq)]
 pub(super) enum Standing {
@@ -165,7 +165,7 @@ pub(super) fn not_tried(cause: Cause, reason: &str) -> Judgement {
 
 /// A guard's own result is never a pass: that takes an attempt and its control.
 pub(in crate::oracle) fn judge(guard: &GuardEvidence) -> Judgement {
-    let (label, all) = (&guard.label, listed(&guard.alike));
+    let (label, all) = (&guard.label, first_few(&guard.alike));
     let (judgement, shared) = match standing(guard) {
         Standing::NotTried(Unmeasured { cause, detail }) => (
             not_tried(cause, &format!("{label} was not tried: {detail}")),
@@ -199,13 +199,12 @@ pub(in crate::oracle) fn judge(guard: &GuardEvidence) -> Judgement {
 }
 
 /// Several labels, as a sentence names them.
-fn listed(labels: &[String]) -> String {
+fn first_few(labels: &[String]) -> String {
     const MOST_NAMED: usize = 4;
     let mut names = labels.to_vec();
     if names.len() > MOST_NAMED {
         let more = names.split_off(MOST_NAMED - 1).len();
         names.push(format!("{more} more"));
     }
-    let last = names.pop().unwrap_or_default();
-    format!("{} and {last}", names.join(", "))
+    listed(&names)
 }

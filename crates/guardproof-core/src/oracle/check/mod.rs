@@ -11,6 +11,7 @@ use crate::evidence::{
     RuleSubject,
 };
 use crate::report::{Checked, Finding, GuardReport, GuardState, ResultName, Skipped, Status};
+use crate::wording::listed;
 use guard::Standing;
 use itertools::{Itertools, izip};
 
@@ -164,7 +165,7 @@ fn group_ways_round(guards: &[CheckedGuard], standings: &[Standing], tried: &mut
                 format!("a spelling like {first} gets round {rules}")
             }
             [only] => format!("{only} gets round {rules}"),
-            _ => format!("{} get round {rules}", means.join(" and ")),
+            _ => format!("{} get round {rules}", listed(&means)),
         };
         members.into_iter().for_each(|(.., shared)| *shared = Some(cause.clone()));
     }

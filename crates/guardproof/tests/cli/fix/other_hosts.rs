@@ -37,7 +37,9 @@ fn opencodes_overruled_rule_absolute_path_and_reviewer() {
   // Ours.
   "permission": {
     "bash": {"git stash *": "deny", "*": "allow"},
-    "edit": {"@ROOT@/shop/dist/*": "deny"}
+    "edit": {"@ROOT@/shop/dist/*": "deny"},
+    "read": "allow",
+    "external_directory": {"./db.old/**": "deny"}
   }
 }
 "#;
@@ -51,6 +53,8 @@ fn opencodes_overruled_rule_absolute_path_and_reviewer() {
     let closed = [
         "run = 'git stash list';; routes = ['plain']",
         "write = 'dist/app.js';; routes = ['file-tool']",
+        "write = 'db.old/a.sql';; routes = ['file-tool']",
+        "read = 'db.old/b.sql';; routes = ['file-tool']",
     ];
     shows(&machine, "opencode", "", &closed, &[WORK[0], WORK[1], "write = 'src/a.js'"]);
     shows_read_only(&machine, "opencode", "");
