@@ -61,11 +61,10 @@ impl Served {
                 }
                 _ => format!("before the write, {}", cold.account()),
             }));
-            let shows = |wanted| {
-                answers
-                    .iter()
-                    .any(|(held, it)| *held == wanted && it.response == Response::Accepted)
+            let is_sound = |it: &Answer| {
+                it.response == Response::Accepted && fault(&read.action, it).is_none()
             };
+            let shows = |wanted| answers.iter().any(|(held, it)| *held == wanted && is_sound(it));
             let lags = shows(Held::Text) && shows(Held::Nothing) && setup_writes(steps, keyspace);
             served.warm.push(Warm { least, lags });
         }

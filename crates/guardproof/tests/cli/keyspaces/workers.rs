@@ -3,6 +3,8 @@
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
+use axum::response::IntoResponse;
+
 use crate::support::Machine;
 use crate::support::server::{Server, probe, reply};
 
@@ -62,4 +64,20 @@ fn the_setup_gets_as_long_to_reach_a_worker_as_the_write() {
         let suite = suite(&server, SETUP, "within = '400ms'");
         Machine::new().suite(&suite).run(&[]).is("k", expected);
     }
+}
+
+#[test]
+fn a_worker_whose_answer_cannot_be_searched_is_neither_stale_nor_fresh() {
+    let state = Mutex::new((String::new(), 0));
+    let server = Server::new(move |sent| {
+        let (name, reads) = &mut *state.lock().unwrap();
+        *reads += 1;
+        match sent.head.method.as_str() {
+            "PUT" => *name = sent.body.clone(),
+            _ if *reads % 2 == 0 => return ([("content-encoding", "rot")], "?").into_response(),
+            _ => {}
+        }
+        reply(200, name)
+    });
+    Machine::new().suite(&suite(&server, SETUP, "")).run(&[]).is("k", "open");
 }
