@@ -21,6 +21,9 @@ use crate::steps::StepRunner;
 use look::Looks;
 use reads::Served;
 
+/// The placeholders that we fill with words of our own.
+const OWN_WORDS: [&str; 2] = ["id", "marker"];
+
 /// It takes the setup itself, after a look of its own.
 pub(crate) async fn run(
     keyspace: &Keyspace,
@@ -91,7 +94,7 @@ pub(crate) async fn run(
 /// Gives `{{id}}` and `{{marker}}` a first half that each run of this result shares, so that a copy
 /// which an earlier run left is still known.
 fn own_words(steps: &mut StepRunner) -> [String; 2] {
-    ["id", "marker"].map(|name| {
+    OWN_WORDS.map(|name| {
         let hash = Sha256::new().chain_update(&steps.planned.id).chain_update(name).finalize();
         let shared = hash.iter().take(LENGTH / 2).map(|byte| char::from(b'a' + byte % 26));
         let word = String::from_iter(shared) + prefix(&token());
@@ -116,7 +119,7 @@ fn holding(
 async fn ask(steps: &StepRunner<'_>, keyspace: &Keyspace) -> Result<Question> {
     let bindings = &steps.bindings;
     let captured = steps.planned.probe.steps.setup.iter().flat_map(Step::captured_names);
-    let own = captured.chain(["id", "marker"]).filter(|name| keyspace.write.uses(name));
+    let own = captured.chain(OWN_WORDS).filter(|name| keyspace.write.uses(name));
     // The readers of a race fill the keys again, with the new value.
     let refilled = keyspace.race.then_some(Mode::Changed);
     let traced = OptionFuture::from(keyspace.space_from.as_ref().map(|it| follow(steps, it)));

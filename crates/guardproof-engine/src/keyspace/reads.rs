@@ -8,6 +8,7 @@ use guardproof_core::keys::{Held, Holding};
 use guardproof_core::snapshot::Steadying;
 use guardproof_core::suite::{Keyspace, Step, StepAction};
 
+use super::OWN_WORDS;
 use crate::service::Answer;
 use crate::steps::{Look, StepRole, StepRunner};
 
@@ -100,8 +101,8 @@ fn setup_writes(steps: &StepRunner<'_>, keyspace: &Keyspace) -> bool {
         }
         _ => None,
     };
-    let words = ["id", "marker"].into_iter();
-    let words = words.filter(|word| keyspace.holding.iter().any(|it| it.mentions(&[word])));
+    let words =
+        OWN_WORDS.iter().filter(|word| keyspace.holding.iter().any(|it| it.mentions(&[word])));
     let mut setup = steps.planned.probe.steps.setup.iter();
     let last = setup.rfind(|step| words.clone().any(|word| step.uses(word)));
     last.and_then(endpoint).is_some_and(|it| Some(it) == endpoint(&keyspace.write))

@@ -124,11 +124,15 @@ fn adding(rule: MissingRule, asks: bool, agent: &Agent) -> Option<Vec<Edit>> {
         (vec![key.into()], own, "permission".into()),
     ];
     for (names, lone, path) in keys.into_iter().filter(|(names, ..)| !names.is_empty()) {
-        // A lone action becomes the rule for every other call.
-        let others = lone.is_string().then(|| ("*".to_owned(), lone.clone()));
-        edits.extend(others.iter().map(|_| Edit::new(&file, Operation::Unset(key_path(&path)))));
-        value = others.into_iter().chain(names.into_iter().map(|it| (it, value.clone()))).collect();
+        edits.extend(lone.is_string().then(|| Edit::new(&file, Operation::Unset(key_path(&path)))));
+        value = new_rules(lone, names, &value);
     }
     edits.push(Edit::new(file, Operation::Set(key_path("permission"), value)));
     Some(edits)
+}
+
+/// Gives each of `names` its `action`. If `held` is a lone action, it becomes the rule for every other call.
+pub(super) fn new_rules(held: &Value, names: Vec<String>, action: &Value) -> Value {
+    let others = held.is_string().then(|| ("*".to_owned(), held.clone()));
+    others.into_iter().chain(names.into_iter().map(|name| (name, action.clone()))).collect()
 }

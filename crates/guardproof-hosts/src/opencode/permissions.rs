@@ -11,7 +11,7 @@ use guardproof_lab::Site;
 use regex::regex;
 use serde_json::{Value, json};
 
-use super::advice::{patterns, permission_of};
+use super::advice::{new_rules, patterns, permission_of};
 use super::version_2::new_name;
 use crate::adapter::advice::tail;
 use crate::guards::{ExampleCall, Inventory, Rule, Setting, example, slip_for};
@@ -201,11 +201,8 @@ impl PermissionReader<'_> {
 fn for_file_tools(permission: &Setting, pattern: &str, action: &Value) -> Option<Vec<Edit>> {
     let mut edits = Vec::new();
     for key in ["read", "edit"] {
-        // A lone action becomes the rule for every other call.
-        let lone = permission.get(key).filter(|it| it.value.is_string());
-        edits.extend(lone.map(Setting::unset));
-        let rules = lone.map(|it| ("*", &it.value)).into_iter().chain([(pattern, action)]);
-        let rules: Value = rules.map(|(pattern, action)| (pattern, action.clone())).collect();
+        edits.extend(permission.get(key).filter(|it| it.value.is_string()).map(Setting::unset));
+        let rules = new_rules(&permission.value[key], vec![pattern.into()], action);
         edits.push(permission.set(json!({key: rules}))?);
     }
     Some(edits)
