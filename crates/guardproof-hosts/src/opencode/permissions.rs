@@ -134,13 +134,13 @@ impl PermissionReader<'_> {
     }
 
     fn path_of(&self, pattern: &str) -> PathBuf {
-        self.site.expand(&pattern.replacen("$HOME", "~", 1))
+        self.site.expand(&with_tilde(pattern))
     }
 
     /// Whether all that `pattern` matches is below the project's folder.
     fn is_in_project(&self, pattern: &str) -> bool {
         // A wildcard, a variable or a path of Windows may lead anywhere.
-        let is_open = regex!(r"^([*?%{]|\$[^H]|~[^/]|~$|\w:)|\\").is_match(pattern);
+        let is_open = regex!(r"^([*?%{$]|~[^/]|~$|\w:)|\\").is_match(&with_tilde(pattern));
         !is_open && self.path_of(pattern).starts_with(&self.site.cwd)
     }
 
@@ -151,7 +151,7 @@ impl PermissionReader<'_> {
             "fetch" => "webfetch",
             _ => slip_for(written, KEYS).unwrap_or(permission_of(written)),
         };
-        let path = || example::path(&pattern.replacen("$HOME", "~", 1));
+        let path = || example::path(&with_tilde(pattern));
         let example = match (key, pattern) {
             ("bash" | "*", "*") => Ok(ExampleCall::any_command()),
             ("bash", _) => Ok(ExampleCall::Run(example::command(pattern))),
@@ -195,6 +195,10 @@ impl PermissionReader<'_> {
         let cause = format!("`{pattern}` allows the call, and the last rule that matches wins");
         (action == "allow").then(|| Advice::new(cause, "Put the broad rule first and the denials after it, in the file that is laid on top."))
     }
+}
+
+fn with_tilde(pattern: &str) -> String {
+    pattern.replacen("$HOME", "~", 1)
 }
 
 /// The edits that give `pattern` its `action` under `read` and `edit`.

@@ -85,3 +85,15 @@ fn copilot_clis_commands_hook_and_reviewer() {
     );
     shows_read_only(&machine, "copilot-cli", all);
 }
+
+#[test]
+fn opencodes_external_directory_behind_a_variable_is_not_moved_into_the_project() {
+    let machine = Machine::new();
+    let config = json!({"permission": {"external_directory": {"$HOSTDIR/**": "deny"}}});
+    machine.file("shop/opencode.json", config);
+    let ran = machine.exec(&["check", "shop", "--only=*/deny-external*"]);
+    assert!(
+        ran.stdout.contains("$HOSTDIR") && !ran.stdout.contains("outside the project"),
+        "{ran}"
+    );
+}
